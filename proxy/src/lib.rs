@@ -1,0 +1,6 @@
+//! tfrelay: a caching, tracing relay between Terraform or OpenTofu and their providers.
+
+mod environment;
+mod profile;
+mod telemetry;
+mod workspace;

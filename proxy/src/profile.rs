@@ -1,0 +1,322 @@
+//! The profile format: one JSON record a line, appended as the run goes, so that an interrupted
+//! run still opens. The first line is a [`Record::Run`]. No record holds a value from the
+//! configuration, the state or the environment.
+//!
+//! Times are microseconds since the run began. Readers skip records and fields that they don't
+//! know; any other change needs a new [`VERSION`].
+
+use serde::{Deserialize, Serialize};
+
+pub const FORMAT: &str = "tfrelay-profile";
+pub const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Record {
+    Run(Header),
+    /// Core was run without the relay. Such a profile has no calls and no end.
+    Direct {
+        reason: String,
+    },
+    Block(Block),
+    PackageCheck(PackageCheck),
+    Provider(Provider),
+    CoreStart {
+        at_us: u64,
+    },
+    /// Core's CPU time so far, every 50 ms or so.
+    CoreSample {
+        at_us: u64,
+        cpu_us: u64,
+    },
+    ProcessStart(ProcessStart),
+    ProcessEnd(ProcessEnd),
+    Schema(Schema),
+    Call(Call),
+    /// Where tfrelay stepped aside, such as a provider left to core.
+    Note {
+        subject: String,
+        text: String,
+    },
+    End(End),
+}
+
+impl Record {
+    pub fn append_to(&self, out: &mut Vec<u8>) {
+        // These types hold nothing that JSON can't express.
+        if serde_json::to_writer(&mut *out, self).is_ok() {
+            out.push(b'\n');
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Header {
+    pub format: String,
+    pub version: u32,
+    pub tfrelay: String,
+    pub started_unix_ms: u64,
+    /// The core program's file name.
+    pub core: String,
+    /// The subcommand alone, such as `plan` or `state show`: arguments may be secret.
+    pub command: String,
+    pub directory: String,
+    pub parallelism: u32,
+}
+
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    #[default]
+    Managed,
+    Data,
+    Ephemeral,
+    List,
+    Action,
+}
+
+/// A resource, data, ephemeral, list or action block, once for each call of its module.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Block {
+    /// Without instance keys: `module.net.data.aws_vpc.main`.
+    pub address: String,
+    pub mode: Mode,
+    pub type_name: String,
+    /// The provider's full address.
+    pub provider: String,
+    /// Relative to the root module's directory.
+    pub file: String,
+    pub line: u32,
+    pub repetition: Repetition,
+    /// Whether it has a precondition or a postcondition.
+    pub conditions: bool,
+    /// Addresses of the blocks of the same module that it names, `depends_on` included.
+    pub refers_to: Vec<String>,
+    /// Addresses of the blocks of the same module that it reaches only through locals.
+    pub refers_through_locals: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Repetition {
+    #[default]
+    Single,
+    Count,
+    /// `for_each` over a plain reference or a literal.
+    ForEach,
+    /// `for_each` over a function call or a `for` expression, written in place.
+    ForEachExpression,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PackageCheck {
+    pub provider: String,
+    pub start_us: u64,
+    pub duration_us: u64,
+    pub bytes: u64,
+    /// The hash was known by file identity, so the package wasn't read.
+    pub remembered: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Provider {
+    pub provider: String,
+    /// Empty for a provider under the user's debugger.
+    pub version: String,
+    pub protocol: u32,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ProcessStart {
+    pub provider: String,
+    /// Numbered from 1 within the run.
+    pub process: u32,
+    pub start_us: u64,
+    /// Until it could take calls.
+    pub duration_us: u64,
+    /// A server had started it before the run.
+    pub spare: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ProcessEnd {
+    pub process: u32,
+    pub at_us: u64,
+    pub cpu_us: u64,
+    pub peak_bytes: u64,
+}
+
+/// What core was given of a provider's schema.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Schema {
+    pub provider: String,
+    pub whole_bytes: u64,
+    pub served_bytes: u64,
+    /// Why it wasn't trimmed.
+    pub whole_because: Option<String>,
+}
+
+/// What a method is for, whichever protocol names it.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    Schema,
+    Validation,
+    Configuration,
+    /// Upgrading and reading state, reading data sources, importing.
+    Refresh,
+    Planning,
+    Applying,
+    #[default]
+    #[serde(other)]
+    Other,
+}
+
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum CacheOutcome {
+    /// Never cached: by its method, or by the run's options.
+    #[default]
+    Live,
+    Miss,
+    Hit,
+    RemoteHit,
+    /// Answered by an equal call that was in flight.
+    Merged,
+    /// `--verify` found the stored answer equal to the live one.
+    Verified,
+    /// `--verify` found it different.
+    Differed,
+}
+
+impl CacheOutcome {
+    /// Whether the provider was spared the call.
+    pub fn is_cached(self) -> bool {
+        matches!(self, Self::Hit | Self::RemoteHit | Self::Merged)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Live => "live",
+            Self::Miss => "miss",
+            Self::Hit => "hit",
+            Self::RemoteHit => "remote_hit",
+            Self::Merged => "merged",
+            Self::Verified => "verified",
+            Self::Differed => "differed",
+        }
+    }
+}
+
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, thiserror::Error,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum MissReason {
+    #[error("this provider package was not in the cache")]
+    NewPackage,
+    #[error("the request is new")]
+    NewRequest,
+    /// The variables' names.
+    #[error("the environment changed: {}", .0.join(", "))]
+    Environment(Vec<String>),
+    #[error("the provider's configuration changed")]
+    Configuration,
+    #[error("a file that the request names changed")]
+    Paths,
+    #[error("the entry expired")]
+    Expired,
+    #[error("the entry is damaged or of another version")]
+    Damaged,
+    #[error(
+        "the cache holds entries of another key; keep TFRELAY_CACHE_SECRET the same between runs"
+    )]
+    OtherKey,
+    #[error("the cache directory or its key can't be written")]
+    Unwritable,
+}
+
+/// One call from core, written when it ends.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Call {
+    pub provider: String,
+    /// As named on the wire, without the service.
+    pub method: String,
+    pub phase: Phase,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub type_name: String,
+    /// Set with `type_name`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mode: Option<Mode>,
+    /// The provider instance, numbered from 1 within the run.
+    pub connection: u32,
+    /// Whether that instance had been configured.
+    pub configured: bool,
+    /// The process that answered; none when the cache did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub process: Option<u32>,
+    pub start_us: u64,
+    pub duration_us: u64,
+    /// The first part of the duration, spent waiting for a process to start.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub waited_us: u64,
+    pub request_bytes: u64,
+    pub response_bytes: u64,
+    /// The gRPC status code.
+    pub status: u32,
+    /// Whether the answer holds an error diagnostic.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub failed: bool,
+    pub cache: CacheOutcome,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub miss: Option<MissReason>,
+    /// How long the provider took over the answer that the cache replayed.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub saved_us: u64,
+    /// The instance's address in the state, when the request's ID names exactly one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub address: Option<String>,
+    /// For data source reads: equal numbers mean equal requests to equally configured providers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request: Option<u32>,
+    /// For slow calls: the request's largest set.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub largest_set: Option<SetSize>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SetSize {
+    /// Names from the schema, joined by dots.
+    pub attribute: String,
+    pub elements: u64,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct End {
+    pub at_us: u64,
+    pub core_exit_us: u64,
+    /// 128 plus the signal when a signal ended core; none when core wasn't tfrelay's child.
+    pub exit_code: Option<i32>,
+    pub core_cpu_us: u64,
+    pub core_peak_bytes: u64,
+    pub relay_peak_bytes: u64,
+}
+
+fn is_zero(number: &u64) -> bool {
+    *number == 0
+}
