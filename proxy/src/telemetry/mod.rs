@@ -1,54 +1,149 @@
 //! A run's OpenTelemetry trace and metrics.
+//!
+//! A server holds many runs at once, each with its own variables, so nothing here is global:
+//! `settings` reads the run's environment, `spans` and `metrics` record, and `delivery` sends
+//! through `exporter` on threads of its own.
 
+mod attributes;
+mod delivery;
+mod exporter;
+mod metrics;
+mod settings;
+mod spans;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use opentelemetry::{InstrumentationScope, KeyValue};
+
+use self::delivery::Delivery;
+use self::metrics::Metrics;
+use self::settings::Settings;
+use self::spans::Spans;
 use crate::environment::Environment;
 use crate::profile::{Call, End, Header, PackageCheck, ProcessStart};
 
 /// One run's exporters and root span. Does nothing, at no cost, when no endpoint is set.
-pub struct Telemetry {}
+pub struct Telemetry {
+    spans: Option<Spans>,
+    metrics: Option<Metrics>,
+    delivery: Arc<Delivery>,
+}
 
 /// A span in progress. It may end on any thread; its attributes come from the profile's record.
-pub struct OpenSpan {}
+#[derive(Default)]
+pub struct OpenSpan {
+    span: Option<tracing::Span>,
+    /// For calls: the service and method.
+    method: Option<Arc<str>>,
+}
 
 impl Telemetry {
     /// Reads the `OTEL_*` variables and `TRACEPARENT` from `environment` alone. Needs a Tokio
     /// runtime, and never waits for the network.
     pub fn start(environment: &Environment, header: &Header) -> Self {
-        unimplemented!()
+        let settings = Settings::read(environment);
+        let delivery = Arc::new(Delivery::new(settings.patience, settings.problems));
+        Self {
+            spans: (settings.traces).and_then(|traces| Spans::start(traces, header, &delivery)),
+            metrics: (settings.metrics).map(|metrics| Metrics::start(metrics, header, &delivery)),
+            delivery,
+        }
     }
 
     /// The `TRACEPARENT` that puts core's own spans under the run's.
     pub fn traceparent(&self) -> Option<String> {
-        unimplemented!()
+        self.spans.as_ref()?.traceparent()
     }
 
     pub fn begin_package_check(&self) -> OpenSpan {
-        unimplemented!()
+        self.begin_step("check package")
     }
 
     pub fn end_package_check(&self, span: OpenSpan, check: &PackageCheck) {
-        unimplemented!()
+        if let Some(span) = span.span {
+            spans::end(span, attributes::package_check(check), None);
+        }
     }
 
     pub fn begin_process_start(&self) -> OpenSpan {
-        unimplemented!()
+        self.begin_step("start provider")
     }
 
     pub fn end_process_start(&self, span: OpenSpan, start: &ProcessStart, failed: bool) {
-        unimplemented!()
+        let error = failed.then_some("start_failed");
+        if let Some(span) = span.span {
+            spans::end(span, attributes::process_start(start), error);
+        }
+        if let Some(metrics) = &self.metrics {
+            metrics.record_start(start, error);
+        }
     }
 
     /// `path` is the gRPC path, such as `/tfplugin5.Provider/GetSchema`.
     pub fn begin_call(&self, path: &str) -> OpenSpan {
-        unimplemented!()
+        if self.spans.is_none() && self.metrics.is_none() {
+            return OpenSpan::default();
+        }
+        let method = path.trim_start_matches('/');
+        OpenSpan {
+            span: self.begin(method, "client"),
+            method: Some(method.into()),
+        }
     }
 
     pub fn end_call(&self, span: OpenSpan, call: &Call) {
-        unimplemented!()
+        let Some(method) = span.method else { return };
+        let labels = attributes::call_labels(method, call);
+        let error = attributes::call_error(call);
+        if let Some(metrics) = &self.metrics {
+            metrics.record_call(call, &labels, error);
+        }
+        if let Some(span) = span.span {
+            let details = attributes::call_details(call);
+            spans::end(span, labels.into_iter().chain(details), error);
+        }
     }
 
     /// Ends the root span and sends what is left. `core_us` is the time with no call in flight.
     /// Returns the one warning that the user should see, if anything went wrong.
     pub async fn finish(&self, end: &End, core_us: u64) -> Option<String> {
-        unimplemented!()
+        let error = attributes::run_error(end);
+        if let Some(spans) = &self.spans {
+            spans.finish(attributes::run_end(end, core_us), error);
+        }
+        if let Some(metrics) = &self.metrics {
+            metrics.finish(end, core_us, error);
+        }
+        self.delivery.wait().await
     }
+
+    fn begin_step(&self, name: &str) -> OpenSpan {
+        OpenSpan {
+            span: self.begin(name, "internal"),
+            method: None,
+        }
+    }
+
+    fn begin(&self, name: &str, kind: &str) -> Option<tracing::Span> {
+        self.spans.as_ref()?.begin(name, kind)
+    }
+}
+
+impl Drop for Telemetry {
+    /// The SDK flushes when it is dropped, which must not hold up a run that was never finished.
+    fn drop(&mut self) {
+        self.delivery.abandon();
+    }
+}
+
+fn scope() -> InstrumentationScope {
+    InstrumentationScope::builder("tfrelay")
+        .with_version(env!("CARGO_PKG_VERSION"))
+        .build()
+}
+
+fn error_type(error: Option<&'static str>) -> Option<KeyValue> {
+    error.map(|error| KeyValue::new("error.type", error))
 }

@@ -1,0 +1,142 @@
+//! What spans and metrics say about the profile's records, named by OpenTelemetry's RPC and
+//! process conventions where those have a name. Labels go on metrics too, so they take few values.
+
+use std::sync::Arc;
+
+use opentelemetry::KeyValue;
+
+use crate::profile::{Call, End, Header, PackageCheck, ProcessStart};
+
+/// gRPC's names for its status codes, in order of number.
+const STATUS_NAMES: [&str; 17] = [
+    "OK",
+    "CANCELLED",
+    "UNKNOWN",
+    "INVALID_ARGUMENT",
+    "DEADLINE_EXCEEDED",
+    "NOT_FOUND",
+    "ALREADY_EXISTS",
+    "PERMISSION_DENIED",
+    "RESOURCE_EXHAUSTED",
+    "FAILED_PRECONDITION",
+    "ABORTED",
+    "OUT_OF_RANGE",
+    "UNIMPLEMENTED",
+    "INTERNAL",
+    "UNAVAILABLE",
+    "DATA_LOSS",
+    "UNAUTHENTICATED",
+];
+
+pub fn run_labels(header: &Header) -> [KeyValue; 2] {
+    // Version managers give the program names such as `terraform_1.5.7`.
+    let core = ["terraform", "tofu"]
+        .into_iter()
+        .find(|name| header.core.starts_with(name));
+    [
+        KeyValue::new("tfrelay.core", core.unwrap_or("_OTHER")),
+        KeyValue::new("tfrelay.command", header.command.clone()),
+    ]
+}
+
+pub fn run_details(header: &Header) -> [KeyValue; 3] {
+    [
+        KeyValue::new("process.executable.name", header.core.clone()),
+        KeyValue::new("process.working_directory", header.directory.clone()),
+        count("tfrelay.parallelism", header.parallelism.into()),
+    ]
+}
+
+pub fn run_end(end: &End, core_us: u64) -> impl Iterator<Item = KeyValue> {
+    let exit = (end.exit_code).map(|code| KeyValue::new("process.exit.code", i64::from(code)));
+    let core = KeyValue::new("tfrelay.core.duration", seconds(core_us));
+    exit.into_iter().chain([core])
+}
+
+pub fn run_error(end: &End) -> Option<&'static str> {
+    match end.exit_code? {
+        // `plan -detailed-exitcode` reports changes with 2.
+        0 | 2 => None,
+        129.. => Some("signal"),
+        _ => Some("exit_code"),
+    }
+}
+
+pub fn package_check(check: &PackageCheck) -> [KeyValue; 3] {
+    [
+        provider(&check.provider),
+        count("tfrelay.package.size", check.bytes),
+        KeyValue::new("tfrelay.package.remembered", check.remembered),
+    ]
+}
+
+pub fn process_labels(start: &ProcessStart) -> [KeyValue; 2] {
+    [
+        provider(&start.provider),
+        KeyValue::new("tfrelay.process.spare", start.spare),
+    ]
+}
+
+pub fn process_start(start: &ProcessStart) -> impl Iterator<Item = KeyValue> {
+    let number = count("tfrelay.process", start.process.into());
+    process_labels(start).into_iter().chain([number])
+}
+
+pub fn call_labels(method: Arc<str>, call: &Call) -> [KeyValue; 6] {
+    let address = provider(&call.provider);
+    [
+        KeyValue::new("rpc.system.name", "grpc"),
+        KeyValue::new("rpc.method", method),
+        KeyValue::new("rpc.response.status_code", status_name(call.status)),
+        // The conventions ask for a name of the group of servers. Socket paths change every run.
+        KeyValue::new("server.address", address.value.clone()),
+        address,
+        cache_outcome(call),
+    ]
+}
+
+pub fn call_details(call: &Call) -> impl Iterator<Item = KeyValue> {
+    let time = |name, us| (us > 0).then(|| KeyValue::new(name, seconds(us)));
+    let typed = !call.type_name.is_empty();
+    [
+        typed.then(|| KeyValue::new("tfrelay.type_name", call.type_name.clone())),
+        (call.address.clone()).map(|address| KeyValue::new("tfrelay.address", address)),
+        Some(count("tfrelay.request.size", call.request_bytes)),
+        Some(count("tfrelay.response.size", call.response_bytes)),
+        Some(count("tfrelay.connection", call.connection.into())),
+        (call.process).map(|process| count("tfrelay.process", process.into())),
+        (call.miss.as_ref()).map(|why| KeyValue::new("tfrelay.cache.miss_reason", why.to_string())),
+        time("tfrelay.cache.saved", call.saved_us),
+        time("tfrelay.process.wait", call.waited_us),
+    ]
+    .into_iter()
+    .flatten()
+}
+
+/// The kind of failure alone: a status's message and a diagnostic's text can quote values.
+pub fn call_error(call: &Call) -> Option<&'static str> {
+    match call.status {
+        0 => call.failed.then_some("diagnostic"),
+        status => Some(status_name(status)),
+    }
+}
+
+pub fn provider(address: &str) -> KeyValue {
+    KeyValue::new("tfrelay.provider", Arc::<str>::from(address))
+}
+
+pub fn cache_outcome(call: &Call) -> KeyValue {
+    KeyValue::new("tfrelay.cache.outcome", call.cache.name())
+}
+
+pub fn seconds(microseconds: u64) -> f64 {
+    microseconds as f64 / 1e6
+}
+
+fn status_name(status: u32) -> &'static str {
+    STATUS_NAMES.get(status as usize).unwrap_or(&"UNKNOWN")
+}
+
+fn count(name: &'static str, number: u64) -> KeyValue {
+    KeyValue::new(name, i64::try_from(number).unwrap_or(i64::MAX))
+}
