@@ -1,12 +1,32 @@
 //! What a core command will do, learned from its arguments and files before core starts.
 
+mod address;
+mod arguments;
+mod blocks;
+mod configuration;
+mod files;
+mod flags;
+mod inspection;
+mod instances;
+mod lock;
+mod overrides;
+mod reasons;
+mod saved_plan;
+mod state;
+mod syntax;
+mod version;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::address::names_provider;
+pub use self::arguments::CommandLine;
+pub use self::inspection::inspect;
+pub use self::reasons::{DirectReason, WholeReason};
+pub use self::state::{StateSource, StateSummary};
 use crate::environment::Environment;
 use crate::profile::{Block, Mode};
 
@@ -20,35 +40,6 @@ pub struct Invocation {
     pub directory: PathBuf,
     pub environment: Environment,
 }
-
-/// The arguments as core reads them, with `TF_CLI_ARGS*` merged in.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct CommandLine {
-    /// Such as `plan` or `state show`. Empty unless it is a command that core has.
-    pub command: String,
-    /// The root module's directory, after `-chdir`.
-    pub directory: PathBuf,
-    pub parallelism: u32,
-}
-
-impl CommandLine {
-    pub fn parse(invocation: &Invocation) -> Self {
-        unimplemented!()
-    }
-
-    /// Whether this is a command that tfrelay relays; `-help` and `-version` are not.
-    pub fn is_relayed(&self) -> bool {
-        unimplemented!()
-    }
-}
-
-/// Why core runs without the relay. The text holds no value from a file or an argument.
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum DirectReason {}
-
-/// Why a provider's schema is served whole.
-#[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
-pub enum WholeReason {}
 
 /// Everything that the relay needs to know of a run. A thin client sends it to its server.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -82,52 +73,4 @@ pub struct LockedProvider {
     pub most_configurations: Option<usize>,
     /// How many instances the first configuring walk is sure to configure.
     pub sure_configurations: usize,
-}
-
-/// `bypass` holds providers as users name them: `aws`, `hashicorp/aws` or a full address.
-pub fn inspect(
-    invocation: &Invocation,
-    command_line: CommandLine,
-    bypass: &[String],
-) -> Result<Workspace, DirectReason> {
-    unimplemented!()
-}
-
-/// Whether `name`, such as `aws` or `hashicorp/aws`, stands for the full `address`.
-pub fn names_provider(name: &str, address: &str) -> bool {
-    unimplemented!()
-}
-
-/// Where to learn the state from, once core has locked it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum StateSource {}
-
-impl StateSource {
-    /// Whether reading it runs `state pull`.
-    pub fn is_remote(&self) -> bool {
-        unimplemented!()
-    }
-
-    /// `invocation` carries the reattach variable by now. `deadline` bounds a `state pull`, whose
-    /// process also ends when this future is dropped.
-    pub async fn read(
-        &self,
-        invocation: &Invocation,
-        deadline: Duration,
-    ) -> Result<StateSummary, WholeReason> {
-        unimplemented!()
-    }
-}
-
-/// The state without its values.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct StateSummary {
-    pub types: BTreeSet<String>,
-}
-
-impl StateSummary {
-    /// The address of the one managed instance of this type whose `id` attribute is `id`.
-    pub fn address(&self, type_name: &str, id: &str) -> Option<&str> {
-        unimplemented!()
-    }
 }

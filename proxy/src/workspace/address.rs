@@ -1,0 +1,83 @@
+//! Provider addresses, and the two dialects that complete them differently.
+
+/// Whose rules a configuration is read by. An executable's name proves nothing, so whatever must
+/// be right is worked out for both.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Dialect {
+    Terraform,
+    OpenTofu,
+}
+
+impl Dialect {
+    pub const BOTH: [Self; 2] = [Self::Terraform, Self::OpenTofu];
+
+    fn registry(self) -> &'static str {
+        match self {
+            Self::Terraform => "registry.terraform.io",
+            Self::OpenTofu => "registry.opentofu.org",
+        }
+    }
+}
+
+pub const BUILT_IN: &str = "terraform.io/builtin/terraform";
+
+/// `[[host/]namespace/]type`, normalised.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Source {
+    host: Option<String>,
+    namespace: String,
+    name: String,
+}
+
+impl Source {
+    /// Accepts ASCII only: core folds other letters by IDNA rules, and a near miss here would hide
+    /// a version constraint.
+    pub fn parse(text: &str) -> Option<Self> {
+        let text = text.to_ascii_lowercase();
+        let parts: Vec<&str> = text.split('/').collect();
+        let plain = |part: &&str| {
+            let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.:".contains(&byte);
+            !part.is_empty() && !part.starts_with('.') && part.bytes().all(allowed)
+        };
+        if !parts.iter().all(plain) {
+            return None;
+        }
+        let (host, namespace, name) = match parts[..] {
+            [name] => (None, "hashicorp", name),
+            [namespace, name] => (None, namespace, name),
+            [host, namespace, name] => (Some(host), namespace, name),
+            _ => return None,
+        };
+        Some(Self {
+            host: host.map(|host| host.strip_suffix(":443").unwrap_or(host).to_owned()),
+            namespace: namespace.to_owned(),
+            name: name.to_owned(),
+        })
+    }
+
+    pub fn address(&self, dialect: Dialect) -> String {
+        let host = self.host.as_deref().unwrap_or(dialect.registry());
+        format!("{host}/{}/{}", self.namespace, self.name)
+    }
+
+    /// Whether either core would complete this to `address`.
+    pub fn may_be(&self, address: &str) -> bool {
+        let mut dialects = Dialect::BOTH.into_iter();
+        dialects.any(|dialect| self.address(dialect) == address)
+    }
+}
+
+/// The provider that a local name stands for when `required_providers` gives it no source.
+pub fn implied(name: &str, dialect: Dialect) -> String {
+    if name == "terraform" {
+        return BUILT_IN.to_owned();
+    }
+    format!("{}/hashicorp/{}", dialect.registry(), name.to_lowercase())
+}
+
+/// Whether `name`, such as `aws` or `hashicorp/aws`, stands for the full `address`.
+pub fn names_provider(name: &str, address: &str) -> bool {
+    address
+        .strip_suffix(&name.to_lowercase())
+        .is_some_and(|rest| rest.is_empty() || rest.ends_with('/'))
+}

@@ -1,0 +1,251 @@
+//! Core's arguments, read as core reads them.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::Invocation;
+use super::flags::{self, Flag};
+
+const RELAYED: &str = "validate,plan,apply,destroy,refresh,import,test,query,show,state show,\
+    graph,console,providers schema";
+const NOT_RELAYED: &str = "init,fmt,get,login,logout,output,taint,untaint,version,force-unlock,\
+    modules,stacks,rpcapi,env,push,metadata,metadata functions,providers,providers lock,\
+    providers mirror,state,state list,state ls,state identities,state mv,state move,state rm,\
+    state remove,state pull,state push,state replace-provider,state migrate,test cleanup,workspace,\
+    workspace list,workspace select,workspace show,workspace new,workspace delete";
+
+fn listed(list: &str, command: &str) -> bool {
+    list.split(',').any(|entry| entry == command)
+}
+
+/// The arguments as core reads them, with `TF_CLI_ARGS*` merged in. Holds no variable's value.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CommandLine {
+    /// Such as `plan` or `state show`. Empty unless it is a command that core has.
+    pub command: String,
+    /// The root module's directory, after `-chdir`.
+    pub directory: PathBuf,
+    pub parallelism: u32,
+    pub(super) options: Options,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Options {
+    /// Core prints help, its version, completions or a usage error, and does nothing else.
+    pub prints_only: bool,
+    pub environment_unreadable: bool,
+    pub unknown_argument: bool,
+    /// The saved plan or state file. More than one means that an unknown flag hides which it is.
+    pub files: Vec<PathBuf>,
+    pub state: Option<PathBuf>,
+    /// `import -config`: the configuration is in another directory than the lock file.
+    pub configuration: Option<PathBuf>,
+    /// Without instance keys, and cut short at the first.
+    pub targets: Vec<String>,
+    /// Something other than `-target` narrows the graph.
+    pub narrowed: bool,
+    pub test_directory: Option<String>,
+    pub no_tests: bool,
+    pub query: bool,
+}
+
+impl CommandLine {
+    pub fn parse(invocation: &Invocation) -> Self {
+        let words = Words::of(invocation);
+        let directory = match &words.chdir {
+            Some(chdir) => invocation.directory.join(chdir),
+            None => invocation.directory.clone(),
+        };
+        Self::read(words, directory)
+    }
+
+    /// For a core that is already running, whose `directory` has had `-chdir` applied.
+    pub fn of_running(invocation: &Invocation) -> Self {
+        Self::read(Words::of(invocation), invocation.directory.clone())
+    }
+
+    /// Whether this is a command that tfrelay relays; `-help` and `-version` are not.
+    pub fn is_relayed(&self) -> bool {
+        !self.options.prints_only && listed(RELAYED, &self.command)
+    }
+
+    fn read(words: Words, directory: PathBuf) -> Self {
+        let mut parallelism = 10;
+        let mut options = Options {
+            prints_only: words.prints_only,
+            environment_unreadable: words.environment_unreadable,
+            ..Options::default()
+        };
+        let command = words.command.as_str();
+        for argument in words.arguments() {
+            match argument {
+                Argument::Flag("parallelism", value) => {
+                    parallelism = value.parse().unwrap_or(parallelism);
+                }
+                Argument::Flag("state", path) if command != "show" => {
+                    options.state = (!path.is_empty()).then(|| path.into());
+                }
+                Argument::Flag("config", path) if command == "import" => {
+                    options.configuration = Some(path.into());
+                }
+                Argument::Flag("plan", path) => options.files = vec![path.into()],
+                Argument::Flag("target", address) => {
+                    options
+                        .targets
+                        .extend(address.split('[').take(1).map(Into::into));
+                }
+                Argument::Flag("target-file" | "exclude" | "exclude-file" | "invoke", _) => {
+                    options.narrowed = true;
+                }
+                Argument::Flag("test-directory", path) => {
+                    options.test_directory = Some(path.into());
+                }
+                Argument::Flag("no-tests", value) => options.no_tests = is_true(value),
+                Argument::Flag("query", value) => options.query = is_true(value),
+                Argument::Flag(..) => {}
+                Argument::Plain(path) if matches!(command, "apply" | "show") => {
+                    options
+                        .files
+                        .extend((!path.is_empty()).then(|| path.into()));
+                }
+                Argument::Plain(_) | Argument::Unknown => options.unknown_argument = true,
+            }
+        }
+        Self {
+            command: words.command,
+            directory,
+            parallelism,
+            options,
+        }
+    }
+}
+
+/// The run's `-var` and `-var-file` arguments, in order.
+pub(super) fn variable_arguments(invocation: &Invocation) -> Vec<String> {
+    let words = Words::of(invocation);
+    let variable = |argument| match argument {
+        Argument::Flag(name @ ("var" | "var-file"), value) => Some(format!("-{name}={value}")),
+        _ => None,
+    };
+    words.arguments().filter_map(variable).collect()
+}
+
+fn is_true(value: &str) -> bool {
+    matches!(value, "1" | "t" | "T" | "true" | "TRUE" | "True")
+}
+
+enum Argument<'a> {
+    Flag(&'a str, &'a str),
+    Plain(&'a str),
+    Unknown,
+}
+
+/// The command line cut into its global option, its command and the rest.
+#[derive(Default)]
+struct Words {
+    chdir: Option<String>,
+    command: String,
+    rest: Vec<String>,
+    prints_only: bool,
+    environment_unreadable: bool,
+}
+
+impl Words {
+    fn of(invocation: &Invocation) -> Self {
+        let mut words = Self::default();
+        let given = invocation.arguments.iter();
+        let mut given = given
+            .map(|word| word.to_string_lossy().into_owned())
+            .peekable();
+        while let Some(option) = given.next_if(|word| word.starts_with('-')) {
+            match option.strip_prefix("-chdir=") {
+                Some(path) if !path.is_empty() && words.chdir.is_none() => {
+                    words.chdir = Some(path.to_owned());
+                }
+                _ => words.prints_only = true,
+            }
+        }
+
+        let exists = |command: &str| listed(RELAYED, command) || listed(NOT_RELAYED, command);
+        let first = given
+            .next()
+            .filter(|word| !word.contains(' ') && exists(word));
+        words.command = first.unwrap_or_default();
+        if let Some(second) = given.next_if(|word| exists(&format!("{} {word}", words.command))) {
+            words.command = format!("{} {second}", words.command);
+        }
+
+        // Core inserts each variable right after the command, so the later one ends up first.
+        let own_variable = format!("TF_CLI_ARGS_{}", words.command.replace([' ', '-'], "_"));
+        for name in [own_variable.as_str(), "TF_CLI_ARGS"] {
+            let text = invocation.environment.get_os(name).unwrap_or_default();
+            match split_words(&text.to_string_lossy()) {
+                Some(extra) => words.rest.extend(extra),
+                None => words.environment_unreadable = true,
+            }
+        }
+        words.rest.extend(given);
+
+        let version = |word: &String| matches!(&**word, "-v" | "-version" | "--version");
+        let help = |word: &String| matches!(&**word, "-h" | "--h" | "-help" | "--help");
+        words.prints_only |= words.rest.iter().any(version)
+            || words.rest.iter().take_while(|word| *word != "--").any(help)
+            || invocation.environment.get_os("COMP_LINE").is_some();
+        words
+    }
+
+    /// By the rules of Go's `flag` package, except that flags may follow a plain argument: core
+    /// either accepts that or stops.
+    fn arguments(&self) -> impl Iterator<Item = Argument<'_>> {
+        // Core takes these two out before it parses, even from between a flag and its value.
+        let early = |word: &&String| !matches!(word.as_str(), "-no-color" | "-compact-warnings");
+        let mut rest = self.rest.iter().filter(early);
+        let mut flags_ended = false;
+        std::iter::from_fn(move || {
+            let mut word = rest.next()?;
+            if word == "--" && !flags_ended {
+                flags_ended = true;
+                word = rest.next()?;
+            }
+            let flag = word.strip_prefix("--").or(word.strip_prefix('-'));
+            let Some(flag) = flag.filter(|flag| !flags_ended && !flag.is_empty()) else {
+                return Some(Argument::Plain(word));
+            };
+            let (name, value) = match flag.split_once('=') {
+                Some((name, value)) => (name, Some(value)),
+                None => (flag, None),
+            };
+            let value = match flags::known(&self.command, name) {
+                Some(Flag::Switch) => value.or(Some("true")),
+                Some(Flag::Valued) => value.or_else(|| rest.next().map(String::as_str)),
+                None => None,
+            };
+            Some(value.map_or(Argument::Unknown, |value| Argument::Flag(name, value)))
+        })
+    }
+}
+
+/// Splits as core's go-shellwords does, which is not as a shell does: `#` starts no comment, and a
+/// backslash escapes anything between double quotes. Gives up at the operators where it would stop.
+fn split_words(text: &str) -> Option<Vec<String>> {
+    let mut words = Vec::new();
+    let mut word: Option<String> = None;
+    let mut quote = None;
+    let mut characters = text.chars();
+    while let Some(character) = characters.next() {
+        match (quote, character) {
+            (None | Some('"'), '\\') => word.get_or_insert_default().push(characters.next()?),
+            (None, ' ' | '\t' | '\r' | '\n') => words.extend(word.take()),
+            (None, ';' | '&' | '|' | '<' | '>' | '(' | ')' | '`') => return None,
+            (None, '"' | '\'') => {
+                quote = Some(character);
+                word.get_or_insert_default();
+            }
+            (Some(open), _) if open == character => quote = None,
+            _ => word.get_or_insert_default().push(character),
+        }
+    }
+    words.extend(word);
+    quote.is_none().then_some(words)
+}

@@ -1,0 +1,247 @@
+//! Reads one file's blocks into its module.
+
+use super::module::{
+    Backend, Module, PassedProviders, ProviderBlock, ProviderName, Requirement, Resource,
+};
+use crate::profile::{Mode, Repetition};
+use crate::workspace::DirectReason;
+use crate::workspace::address::Source;
+use crate::workspace::syntax::{Block, Body, Document, References, Value};
+use crate::workspace::version::Constraint;
+
+/// The kind of thing that couldn't be read, for [`DirectReason::NotUnderstood`].
+pub type Unread = &'static str;
+
+const KINDS: [(&str, &str, Mode); 5] = [
+    ("resource", "", Mode::Managed),
+    ("data", "data.", Mode::Data),
+    ("ephemeral", "ephemeral.", Mode::Ephemeral),
+    ("list", "list.", Mode::List),
+    ("action", "action.", Mode::Action),
+];
+
+/// What a later file declares again replaces the earlier, so override files must come last.
+pub fn add_file(module: &mut Module, file: &str, text: &str) -> Result<(), DirectReason> {
+    let document = Document::parse(file, text)?;
+    let body = document.body();
+    add_settings(module, body)
+        .and_then(|()| add_resources(module, &document, file))
+        .and_then(|()| add_addresses(module, body, file))
+        .and_then(|()| add_wiring(module, body))
+        .map_err(|what| DirectReason::NotUnderstood {
+            file: file.to_owned(),
+            what,
+        })
+}
+
+fn add_settings(module: &mut Module, body: Body) -> Result<(), Unread> {
+    for settings in body.sections("terraform") {
+        for section in settings.sections("required_providers") {
+            for (name, value) in section.attributes() {
+                module
+                    .requirements
+                    .insert(name.to_owned(), requirement(value)?);
+            }
+        }
+        let backends = settings.blocks::<1>("backend").into_iter();
+        let backends = backends.map(|block| (block.labels[0], block.body));
+        for (name, body) in backends.chain(settings.sections("cloud").map(|body| ("cloud", body))) {
+            module.backend = Some(Backend::Named {
+                name: name.to_owned(),
+                uses_variables: !References::of_body(body).0.is_empty(),
+            });
+        }
+        for store in settings.blocks::<1>("state_store") {
+            let providers = store.body.blocks::<1>("provider");
+            let [local] = providers.first().ok_or("a state store")?.labels;
+            module.backend = Some(Backend::StateStore(local.to_owned()));
+        }
+        module.encrypted |= settings.sections("encryption").next().is_some();
+    }
+    Ok(())
+}
+
+fn requirement(value: Value) -> Result<Requirement, Unread> {
+    let mut requirement = Requirement::default();
+    let Some(entries) = value.entries() else {
+        requirement.constraints = constraints(value)?;
+        return Ok(requirement);
+    };
+    for (key, value) in entries {
+        match key.as_str() {
+            "source" => {
+                let source = value.text().and_then(Source::parse);
+                requirement.source = Some(source.ok_or("a provider source")?);
+            }
+            "version" => requirement.constraints.extend(constraints(value)?),
+            "configuration_aliases" => {
+                for alias in value.items().ok_or("a list of aliases")? {
+                    requirement.aliases.push(provider_reference(alias)?);
+                }
+            }
+            _ => return Err("a provider requirement"),
+        }
+    }
+    Ok(requirement)
+}
+
+fn constraints(value: Value) -> Result<Vec<Constraint>, Unread> {
+    let list = value.text().and_then(Constraint::parse_list);
+    list.ok_or("a version constraint")
+}
+
+fn add_resources(module: &mut Module, document: &Document, file: &str) -> Result<(), Unread> {
+    let checks = document.body().blocks::<1>("check");
+    let scopes = checks.iter().map(|check| check.body);
+    for scope in scopes.chain([document.body()]) {
+        for (kind, prefix, mode) in KINDS {
+            for Block {
+                labels: [type_name, name],
+                body,
+                place,
+            } in scope.blocks(kind)
+            {
+                let has = |section: Body, kind| section.sections(kind).next().is_some();
+                let resource = Resource {
+                    mode,
+                    type_name: type_name.to_owned(),
+                    provider: body
+                        .attribute("provider")
+                        .map(provider_reference)
+                        .transpose()?,
+                    file: file.to_owned(),
+                    line: document.line(place),
+                    repetition: repetition(body),
+                    conditions: body.sections("lifecycle").any(|lifecycle| {
+                        has(lifecycle, "precondition") || has(lifecycle, "postcondition")
+                    }),
+                    references: References::of_body(body),
+                    runs_programs: runs_programs(body),
+                };
+                module.add_resource(format!("{prefix}{type_name}.{name}"), resource);
+            }
+        }
+    }
+    Ok(())
+}
+
+fn repetition(body: Body) -> Repetition {
+    match body.attribute("for_each") {
+        Some(value) if value.is_computed() => Repetition::ForEachExpression,
+        Some(_) => Repetition::ForEach,
+        None if body.attribute("count").is_some() => Repetition::Count,
+        None => Repetition::Single,
+    }
+}
+
+/// A provisioner plugin is a local program too, so only the two remote built-in ones are harmless.
+fn runs_programs(body: Body) -> Option<bool> {
+    let provisioners = body.blocks("provisioner").into_iter();
+    provisioners
+        .map(|block| !matches!(block.labels, ["file" | "remote-exec"]))
+        .max()
+}
+
+fn add_addresses(module: &mut Module, body: Body, file: &str) -> Result<(), Unread> {
+    for kind in ["import", "moved", "removed"] {
+        for block in body.sections(kind) {
+            for value in ["from", "to"]
+                .into_iter()
+                .filter_map(|end| block.attribute(end))
+            {
+                let path = value.path().ok_or("an address")?;
+                module.mentioned_types.extend(type_in(&path));
+                if let ("import", [type_name, name]) = (kind, &path[..]) {
+                    let resource = Resource {
+                        type_name: type_name.clone(),
+                        provider: block
+                            .attribute("provider")
+                            .map(provider_reference)
+                            .transpose()?,
+                        ..Resource::default()
+                    };
+                    module
+                        .imports
+                        .insert(format!("{type_name}.{name}"), resource);
+                }
+            }
+            if runs_programs(block) == Some(true) {
+                module.removal_runs_programs = Some(file.to_owned());
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The type in an address, unless that is a module's.
+pub fn type_in(path: &[String]) -> Option<String> {
+    let mut steps = path.chunks(2).skip_while(|step| step[0] == "module");
+    match steps.next()? {
+        [kind, name] if KINDS.iter().any(|(known, ..)| known == kind) => Some(name.clone()),
+        step => step.first().cloned(),
+    }
+}
+
+fn add_wiring(module: &mut Module, body: Body) -> Result<(), Unread> {
+    for block in body.blocks("provider") {
+        let provider = module.providers.entry(provider_name(&block)?).or_default();
+        update_provider(provider, block.body)?;
+    }
+    for Block {
+        labels: [name],
+        body,
+        ..
+    } in body.blocks("module")
+    {
+        let call = module.calls.entry(name.to_owned()).or_default();
+        *call = passed_providers(body)?.or(call.take());
+    }
+    for (name, value) in body.sections("locals").flat_map(Body::attributes) {
+        module
+            .locals
+            .insert(format!("local.{name}"), References::of_value(value));
+    }
+    Ok(())
+}
+
+pub fn update_provider(provider: &mut ProviderBlock, body: Body) -> Result<(), Unread> {
+    provider.repeated |= body.attribute("for_each").is_some();
+    if let Some(version) = body.attribute("version") {
+        provider.constraints = constraints(version)?;
+    }
+    Ok(())
+}
+
+pub fn provider_name(block: &Block<1>) -> Result<ProviderName, Unread> {
+    let alias = block.body.attribute("alias");
+    let alias = alias
+        .map(|alias| alias.text().ok_or("a provider alias"))
+        .transpose()?;
+    Ok(ProviderName {
+        local: block.labels[0].to_owned(),
+        alias: alias.map(str::to_owned),
+    })
+}
+
+pub fn passed_providers(body: Body) -> Result<Option<PassedProviders>, Unread> {
+    let Some(value) = body.attribute("providers") else {
+        return Ok(None);
+    };
+    let mut passed = PassedProviders::new();
+    for (key, value) in value.entries().ok_or("a providers argument")? {
+        let in_child = name_from(key.split('.').map(str::to_owned))?;
+        passed.insert(in_child, provider_reference(value)?);
+    }
+    Ok(Some(passed))
+}
+
+fn provider_reference(value: Value) -> Result<ProviderName, Unread> {
+    name_from(value.path().into_iter().flatten())
+}
+
+fn name_from(mut names: impl Iterator<Item = String>) -> Result<ProviderName, Unread> {
+    Ok(ProviderName {
+        local: names.next().ok_or("a provider reference")?,
+        alias: names.next(),
+    })
+}

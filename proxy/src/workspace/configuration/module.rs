@@ -1,0 +1,121 @@
+//! What one module declares, gathered from its files.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::profile::{Mode, Repetition};
+use crate::workspace::address::{self, Dialect, Source};
+use crate::workspace::syntax::References;
+use crate::workspace::version::Constraint;
+
+/// A provider configuration as a module names it: `aws` or `aws.west`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ProviderName {
+    pub local: String,
+    pub alias: Option<String>,
+}
+
+#[derive(Default)]
+pub struct Requirement {
+    pub source: Option<Source>,
+    pub constraints: Vec<Constraint>,
+    pub aliases: Vec<ProviderName>,
+}
+
+#[derive(Default)]
+pub struct ProviderBlock {
+    pub constraints: Vec<Constraint>,
+    /// It has OpenTofu's `for_each`.
+    pub repeated: bool,
+}
+
+#[derive(Default)]
+pub struct Resource {
+    pub mode: Mode,
+    pub type_name: String,
+    pub provider: Option<ProviderName>,
+    pub file: String,
+    pub line: u32,
+    pub repetition: Repetition,
+    pub conditions: bool,
+    pub references: References,
+    /// Whether a provisioner starts a local program; none when it has no provisioner.
+    pub runs_programs: Option<bool>,
+}
+
+impl Resource {
+    pub fn provider(&self) -> ProviderName {
+        self.provider.clone().unwrap_or_else(|| ProviderName {
+            local: self.type_name.split('_').take(1).collect(),
+            alias: None,
+        })
+    }
+}
+
+/// A `providers` argument: each name in the child, with the name that the caller has for it.
+pub type PassedProviders = BTreeMap<ProviderName, ProviderName>;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Backend {
+    /// A `cloud` block counts as a backend of that name.
+    Named { name: String, uses_variables: bool },
+    /// With its provider's local name.
+    StateStore(String),
+}
+
+#[derive(Default)]
+pub struct Module {
+    pub requirements: BTreeMap<String, Requirement>,
+    pub providers: BTreeMap<ProviderName, ProviderBlock>,
+    /// By address within the module.
+    pub resources: BTreeMap<String, Resource>,
+    /// What `import` blocks aim at in this very module; core may have to generate their blocks.
+    pub imports: BTreeMap<String, Resource>,
+    pub calls: BTreeMap<String, Option<PassedProviders>>,
+    /// By address: `local.name`.
+    pub locals: BTreeMap<String, References>,
+    /// The types in the addresses of `import`, `moved` and `removed` blocks.
+    pub mentioned_types: BTreeSet<String>,
+    /// A file with a `removed` block whose provisioner starts a local program.
+    pub removal_runs_programs: Option<String>,
+    pub backend: Option<Backend>,
+    pub encrypted: bool,
+}
+
+impl Module {
+    pub fn provider_address(&self, local: &str, dialect: Dialect) -> String {
+        let requirement = self.requirements.get(local);
+        match requirement.and_then(|requirement| requirement.source.as_ref()) {
+            Some(source) => source.address(dialect),
+            None => address::implied(local, dialect),
+        }
+    }
+
+    /// The blocks that use a provider, with those that core would generate for imports.
+    pub fn provider_users(&self) -> impl Iterator<Item = (&String, &Resource)> {
+        let imports = self.imports.iter();
+        let generated = imports.filter(|(address, _)| !self.resources.contains_key(*address));
+        self.resources.iter().chain(generated)
+    }
+
+    /// A file in which a provisioner starts a local program.
+    pub fn runs_programs(&self) -> Option<&str> {
+        let mut resources = self.resources.values();
+        let resource = resources.find(|resource| resource.runs_programs == Some(true));
+        let file = resource.map(|resource| resource.file.as_str());
+        file.or(self.removal_runs_programs.as_deref())
+    }
+
+    /// Adds a resource by the rules of override files. Anywhere else core refuses a repeat.
+    pub fn add_resource(&mut self, address: String, new: Resource) {
+        let Some(base) = self.resources.get_mut(&address) else {
+            self.resources.insert(address, new);
+            return;
+        };
+        base.provider = new.provider.or(base.provider.take());
+        base.runs_programs = new.runs_programs.or(base.runs_programs);
+        base.references.0.extend(new.references.0);
+        if new.repetition != Repetition::Single {
+            base.repetition = new.repetition;
+        }
+    }
+}

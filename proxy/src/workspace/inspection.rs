@@ -1,0 +1,274 @@
+//! Puts arguments, lock file and configuration together into the decisions for one run.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use super::address::{BUILT_IN, Dialect};
+use super::configuration::{Backend, Configuration, Needs, Sources};
+use super::lock::{self, Lock};
+use super::saved_plan::SavedPlan;
+use super::{
+    CommandLine, DirectReason, Invocation, LockedProvider, StateSource, WholeReason, Workspace,
+    blocks, instances, names_provider, overrides, state,
+};
+
+/// Enough for the parsers at their deepest, in an unoptimised build too, whatever thread calls.
+const STACK_BYTES: usize = 32 << 20;
+
+/// `bypass` holds providers as users name them: `aws`, `hashicorp/aws` or a full address.
+pub fn inspect(
+    invocation: &Invocation,
+    command_line: CommandLine,
+    bypass: &[String],
+) -> Result<Workspace, DirectReason> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
+        let running = thread.spawn_scoped(scope, || decide(invocation, command_line, bypass));
+        let outcome = running.ok().and_then(|running| running.join().ok());
+        outcome.unwrap_or(Err(DirectReason::Failed))
+    })
+}
+
+/// The configuration by one dialect's rules.
+struct Reading {
+    configuration: Configuration,
+    needs: BTreeMap<String, Needs>,
+}
+
+fn decide(
+    invocation: &Invocation,
+    command_line: CommandLine,
+    bypass: &[String],
+) -> Result<Workspace, DirectReason> {
+    if command_line.options.environment_unreadable {
+        return Err(DirectReason::EnvironmentArguments);
+    }
+    let data_directory = invocation.environment.get_os("TF_DATA_DIR");
+    let data_directory = command_line
+        .directory
+        .join(data_directory.unwrap_or(".terraform".as_ref()));
+    let locks = lock::read(&command_line.directory)?;
+    let (mut readings, given_state) = read_configuration(&command_line, &data_directory)?;
+    refuse_unsafe_command(&command_line, &readings)?;
+
+    // The likelier dialect goes first. It decides only what can't make a run wrong.
+    let program = invocation.program.file_name().unwrap_or_default();
+    let named_tofu = program.to_string_lossy().contains("tofu");
+    readings.sort_by_key(
+        |Reading {
+             configuration,
+             needs,
+         }| {
+            let unlocked = needs
+                .keys()
+                .filter(|key| *key != BUILT_IN && !locks.contains_key(*key));
+            let is_tofu = configuration.dialect == Dialect::OpenTofu;
+            (needs.is_empty(), unlocked.count(), is_tofu != named_tofu)
+        },
+    );
+    let [likely, other] = readings.each_ref().map(|reading| &reading.configuration);
+
+    let left_to_core = left_to_core(invocation, bypass, &locks, &readings)?;
+    let sure = instances::sure(likely, &command_line);
+    let mut providers = Vec::new();
+    for (address, lock) in locks {
+        if !left_to_core.contains_key(&address) {
+            let mut provider = checked(address, lock, &command_line, &data_directory, &readings)?;
+            provider.sure_configurations = sure.get(&provider.address).copied().unwrap_or(0);
+            providers.push(provider);
+        }
+    }
+
+    let state = match (given_state, command_line.command.as_str()) {
+        (Some(state), _) => state,
+        (None, "validate" | "test") => StateSource::Empty,
+        (None, _) => {
+            // Only the backend that `init` recorded is found, which picks the dialect that ran it.
+            let locate = |configuration: &Configuration| {
+                let root = &configuration.root.module;
+                state::locate(
+                    &command_line,
+                    &invocation.environment,
+                    &data_directory,
+                    root,
+                )
+            };
+            match locate(likely) {
+                Err(WholeReason::BackendNotInitialised) => locate(other),
+                found => found,
+            }
+            .unwrap_or_else(StateSource::Unknown)
+        }
+    };
+    Ok(Workspace {
+        types: types(&command_line, [likely, other], &state),
+        blocks: blocks::list(likely),
+        command_line,
+        providers,
+        left_to_core,
+        state,
+    })
+}
+
+/// Also returns the state, if a file argument stands in for the backend's.
+fn read_configuration(
+    command_line: &CommandLine,
+    data_directory: &Path,
+) -> Result<([Reading; 2], Option<StateSource>), DirectReason> {
+    let CommandLine {
+        command,
+        directory,
+        options,
+        ..
+    } = command_line;
+    let file = match &options.files[..] {
+        [] => None,
+        [file] => Some(directory.join(file)),
+        _ => return Err(DirectReason::SavedPlan),
+    };
+    let (mut sources, state) = match file.as_deref().and_then(SavedPlan::open) {
+        Some(plan) => (
+            Sources::in_plan(directory, plan)?,
+            file.map(StateSource::SavedPlan),
+        ),
+        None if file.is_some() && command == "apply" => return Err(DirectReason::SavedPlan),
+        None => {
+            let root = options.configuration.as_deref().unwrap_or(Path::new("."));
+            let queries = command == "query" || options.query;
+            let sources =
+                Sources::on_disk(directory, &root.to_string_lossy(), data_directory, queries);
+            (sources?, file.map(StateSource::File))
+        }
+    };
+    let with_tests = command == "test" || (command == "validate" && !options.no_tests);
+    let test_directory = with_tests.then(|| options.test_directory.as_deref().unwrap_or("tests"));
+    let [first, second] = Dialect::BOTH.map(|dialect| {
+        let configuration = Configuration::load(&mut sources, dialect, test_directory)?;
+        Ok(Reading {
+            needs: configuration.needs(),
+            configuration,
+        })
+    });
+    Ok(([first?, second?], state))
+}
+
+fn refuse_unsafe_command(
+    command_line: &CommandLine,
+    readings: &[Reading],
+) -> Result<(), DirectReason> {
+    let command = command_line.command.as_str();
+    let configurations = || readings.iter().map(|reading| &reading.configuration);
+    // Before 1.6, Terraform's `test` installed providers of its own for each directory of tests.
+    if command == "test" && configurations().all(|configuration| configuration.tests.is_empty()) {
+        return Err(DirectReason::NoTests);
+    }
+    let mut modules = configurations().flat_map(Configuration::modules);
+    if matches!(command, "apply" | "destroy" | "test")
+        && let Some(file) = modules.find_map(|module| module.runs_programs())
+    {
+        return Err(DirectReason::LocalExec(file.to_owned()));
+    }
+    Ok(())
+}
+
+fn left_to_core(
+    invocation: &Invocation,
+    bypass: &[String],
+    locks: &BTreeMap<String, Lock>,
+    readings: &[Reading; 2],
+) -> Result<BTreeMap<String, String>, DirectReason> {
+    let reattached = overrides::reattached(invocation)?;
+    let in_development = overrides::in_development(invocation)?;
+    let stores_state = |address: &str| {
+        readings.iter().any(|Reading { configuration, .. }| {
+            let root = &configuration.root.module;
+            matches!(&root.backend, Some(Backend::StateStore(local))
+                if root.provider_address(local, configuration.dialect) == address)
+        })
+    };
+    let reason = |address: &str| {
+        if bypass.iter().any(|name| names_provider(name, address)) {
+            Some("--bypass names it")
+        } else if reattached.iter().any(|source| source.may_be(address)) {
+            Some("TF_REATTACH_PROVIDERS names it")
+        } else if in_development.iter().any(|source| source.may_be(address)) {
+            Some("it is under dev_overrides")
+        } else {
+            stores_state(address).then_some("it is the state store")
+        }
+    };
+    let addresses = locks.keys().chain(readings[0].needs.keys());
+    let left = addresses.filter_map(|address| Some((address.clone(), reason(address)?.to_owned())));
+    Ok(left.collect())
+}
+
+/// Makes the checks that core skips for a reattached provider, but for the hash.
+fn checked(
+    address: String,
+    Lock { version, hashes }: Lock,
+    command_line: &CommandLine,
+    data_directory: &Path,
+    readings: &[Reading],
+) -> Result<LockedProvider, DirectReason> {
+    let mut named_types = BTreeSet::new();
+    let mut most_configurations = Some(0);
+    for Reading {
+        configuration,
+        needs,
+    } in readings
+    {
+        if let Some(needs) = needs.get(&address) {
+            if !version.meets(&needs.constraints) {
+                return Err(DirectReason::Constraint(address));
+            }
+            named_types.extend(needs.types.iter().cloned());
+        }
+        let most = instances::most(configuration, &command_line.command, &address);
+        most_configurations = most_configurations.zip(most).map(|(one, two)| two.max(one));
+    }
+    let package = lock::package_directory(data_directory, &address, &version);
+    if !package.is_dir() {
+        return Err(DirectReason::PackageNotInstalled(address));
+    }
+    Ok(LockedProvider {
+        address,
+        version: version.to_string(),
+        package,
+        hashes,
+        named_types,
+        most_configurations,
+        sure_configurations: 0,
+    })
+}
+
+fn types(
+    command_line: &CommandLine,
+    configurations: [&Configuration; 2],
+    state: &StateSource,
+) -> Result<BTreeSet<String>, WholeReason> {
+    let command = command_line.command.as_str();
+    let writes_state = matches!(command, "apply" | "destroy" | "refresh");
+    let in_cloud = |configuration: &&Configuration| {
+        matches!(&configuration.root.module.backend,
+            Some(Backend::Named { name, .. }) if name == "cloud" || name == "remote")
+    };
+    let mut tests = configurations
+        .iter()
+        .flat_map(|configuration| &configuration.tests);
+    if !writes_state && !matches!(command, "validate" | "plan" | "test" | "show") {
+        Err(WholeReason::Command(command.to_owned()))
+    } else if command_line.options.unknown_argument {
+        Err(WholeReason::UnknownArgument)
+    } else if command_line.options.state.is_some() {
+        Err(WholeReason::StateFlag)
+    } else if writes_state && configurations.iter().any(in_cloud) {
+        Err(WholeReason::CloudBackend)
+    } else if command == "test" && tests.any(|test| test.file.keeps_state) {
+        Err(WholeReason::TestState)
+    } else if let StateSource::Unknown(reason) = state {
+        Err(reason.clone())
+    } else {
+        let named = configurations.into_iter().flat_map(Configuration::types);
+        Ok(named.cloned().collect())
+    }
+}

@@ -1,0 +1,256 @@
+//! How many instances of a provider a command configures, at most and at least.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::CommandLine;
+use super::configuration::{
+    Configuration, Module, PassedProviders, ProviderName, Run, Test, TestFile, Tree,
+};
+
+/// See [`super::LockedProvider::most_configurations`].
+pub fn most(configuration: &Configuration, command: &str, address: &str) -> Option<usize> {
+    let provider = Provider {
+        configuration,
+        address,
+    };
+    if command != "test" {
+        let slots = provider.slots(&configuration.root)?;
+        return Some(slots.in_root.len() + slots.below);
+    }
+    let mut tests = configuration.tests.iter();
+    tests.try_fold(1, |most, test| Some(most.max(provider.most_in_test(test)?)))
+}
+
+struct Provider<'a> {
+    configuration: &'a Configuration,
+    address: &'a str,
+}
+
+/// The configurations of one provider that a graph of a module tree may hold.
+struct Slots<'a> {
+    /// By alias.
+    in_root: BTreeSet<Option<&'a str>>,
+    below: usize,
+}
+
+impl Provider<'_> {
+    fn is(&self, module: &Module, name: &ProviderName) -> bool {
+        module.provider_address(&name.local, self.configuration.dialect) == self.address
+    }
+
+    fn slots<'a>(&self, tree: &'a Tree) -> Option<Slots<'a>> {
+        let root = &*tree.module;
+        // Core adds an empty default configuration for whatever needs one, and that may be an
+        // object that is only in the state.
+        let mut slots = Slots {
+            in_root: BTreeSet::from([None]),
+            below: 0,
+        };
+        let declared = root
+            .requirements
+            .values()
+            .flat_map(|requirement| &requirement.aliases);
+        for name in declared
+            .chain(root.providers.keys())
+            .filter(|name| self.is(root, name))
+        {
+            if root.providers.get(name).is_some_and(|block| block.repeated) {
+                return None;
+            }
+            slots.in_root.insert(name.alias.as_deref());
+        }
+        for module in tree.descendants() {
+            for (_, block) in module
+                .providers
+                .iter()
+                .filter(|(name, _)| self.is(module, name))
+            {
+                if block.repeated {
+                    return None;
+                }
+                slots.below += 1;
+            }
+        }
+        Some(slots)
+    }
+
+    /// The aliases under which a module names this provider anywhere.
+    fn named_in(&self, module: &Module) -> BTreeSet<Option<String>> {
+        let required = module.requirements.iter().flat_map(|(local, requirement)| {
+            let default = ProviderName {
+                local: local.clone(),
+                alias: None,
+            };
+            requirement.aliases.iter().cloned().chain([default])
+        });
+        let used = module
+            .provider_users()
+            .map(|(_, resource)| resource.provider());
+        let names = required.chain(used).chain(module.providers.keys().cloned());
+        names
+            .filter(|name| self.is(module, name))
+            .map(|name| name.alias)
+            .collect()
+    }
+
+    /// How many configurations the test file gives a run, and how many the run has of its own.
+    fn in_run(&self, file: &TestFile, run: &Run, tree: &Tree) -> Option<(usize, usize)> {
+        let slots = self.slots(tree)?;
+        let named = self.named_in(&tree.module);
+        let passed = run.providers.as_ref().filter(|passed| !passed.is_empty());
+        let offered: Vec<_> = match passed {
+            Some(passed) => passed.keys().collect(),
+            None => file.providers.keys().chain(file.mocks.keys()).collect(),
+        };
+        let offered = offered
+            .into_iter()
+            .filter(|name| self.is(&tree.module, name));
+        let offered: Vec<_> = offered.map(|name| &name.alias).collect();
+
+        let unused = named.is_empty()
+            && tree
+                .descendants()
+                .all(|module| self.named_in(module).is_empty())
+            && file.runs.iter().all(|run| run.state_key.is_none());
+        if unused {
+            return Some((offered.len(), 0));
+        }
+        // Terraform hands over only those that the module names, or that the run passes itself.
+        let replaced = |alias: &Option<&str>| {
+            let alias = alias.map(str::to_owned);
+            offered.contains(&&alias) && (passed.is_some() || named.contains(&alias))
+        };
+        let own = slots
+            .in_root
+            .iter()
+            .filter(|alias| !replaced(alias))
+            .count();
+        Some((offered.len(), own + slots.below))
+    }
+
+    fn most_in_test(&self, Test { file, helpers }: &Test) -> Option<usize> {
+        let mut blocks = file.providers.values().chain(file.mocks.values());
+        if file.parallel || blocks.any(|block| block.repeated) {
+            return None;
+        }
+        let root = &self.configuration.root;
+        let lasting = file
+            .providers
+            .keys()
+            .filter(|name| self.is(&root.module, name))
+            .count();
+        let mut most = lasting;
+        let mut states = BTreeMap::<_, bool>::new();
+        for (run, helper) in file.runs.iter().zip(helpers) {
+            let (given, own) = self.in_run(file, run, helper.as_ref().unwrap_or(root))?;
+            most = most.max(given + own);
+            *states
+                .entry(run.state_key.as_ref().or(run.module.as_ref()))
+                .or_default() |= own > 0;
+        }
+        // Newer Terraform configures a test file's providers once, for all its runs, and may
+        // destroy three or more states side by side. Either way the oldest instance may outlast
+        // the others.
+        let with_own = states.values().filter(|own| **own).count();
+        let overlap = (lasting > 0 && with_own > 0) || (states.len() > 2 && with_own > 1);
+        (!overlap).then_some(most)
+    }
+}
+
+/// See [`super::LockedProvider::sure_configurations`]. By address.
+pub fn sure(configuration: &Configuration, command_line: &CommandLine) -> BTreeMap<String, usize> {
+    let options = &command_line.options;
+    let command = command_line.command.as_str();
+    let configures = matches!(
+        command,
+        "plan" | "apply" | "destroy" | "refresh" | "import" | "test"
+    );
+    // Applying a saved plan configures only the providers that have something to change.
+    if !configures || options.narrowed || !options.files.is_empty() {
+        return BTreeMap::new();
+    }
+    let mut search = Search {
+        configuration,
+        targets: &options.targets,
+        callers: Vec::new(),
+        used: BTreeSet::new(),
+    };
+    search.visit(&configuration.root, String::new(), None);
+
+    let mut counts = BTreeMap::new();
+    for (address, ..) in search.used {
+        *counts.entry(address).or_default() += 1;
+    }
+    if command == "test" {
+        // Which run comes first, and with what, depends on the core; a mock is never configured.
+        counts.values_mut().for_each(|count| *count = 1);
+        for name in configuration
+            .tests
+            .iter()
+            .flat_map(|test| test.file.mocks.keys())
+        {
+            let root = &configuration.root.module;
+            counts.remove(&root.provider_address(&name.local, configuration.dialect));
+        }
+    }
+    counts
+}
+
+/// Finds the provider configurations that blocks use; core prunes the others.
+struct Search<'a> {
+    configuration: &'a Configuration,
+    targets: &'a [String],
+    /// From the root to the module in hand: its address prefix, and what its caller passed it.
+    callers: Vec<(&'a Module, String, Option<&'a PassedProviders>)>,
+    /// Provider address, module prefix and alias.
+    used: BTreeSet<(String, String, Option<String>)>,
+}
+
+impl<'a> Search<'a> {
+    fn visit(&mut self, tree: &'a Tree, prefix: String, passed: Option<&'a PassedProviders>) {
+        self.callers.push((&tree.module, prefix.clone(), passed));
+        let users = tree.module.provider_users();
+        let targeted = users.filter(|(address, _)| self.is_targeted(&prefix, address));
+        let names: BTreeSet<_> = targeted.map(|(_, resource)| resource.provider()).collect();
+        for name in names {
+            let address = tree
+                .module
+                .provider_address(&name.local, self.configuration.dialect);
+            let (prefix, alias) = self.resolve(&address, name.alias);
+            self.used.insert((address, prefix, alias));
+        }
+        for (name, child) in &tree.children {
+            let passed = tree.module.calls.get(name).and_then(Option::as_ref);
+            self.visit(child, format!("{prefix}module.{name}."), passed);
+        }
+        self.callers.pop();
+    }
+
+    fn is_targeted(&self, prefix: &str, address: &str) -> bool {
+        self.targets.is_empty()
+            || self.targets.iter().any(|target| {
+                target.strip_prefix(prefix) == Some(address)
+                    || prefix
+                        .strip_prefix(target)
+                        .is_some_and(|rest| rest.starts_with('.'))
+            })
+    }
+
+    /// Follows `providers` arguments and inheritance up to the module that holds the block.
+    fn resolve(&self, address: &str, mut alias: Option<String>) -> (String, Option<String>) {
+        let provider = Provider {
+            configuration: self.configuration,
+            address,
+        };
+        for (module, prefix, passed) in self.callers.iter().rev() {
+            let wanted = |name: &ProviderName| name.alias == alias && provider.is(module, name);
+            let mut passed = passed.iter().copied().flatten();
+            if let Some((_, in_caller)) = passed.find(|(in_child, _)| wanted(in_child)) {
+                alias = in_caller.alias.clone();
+            } else if module.providers.keys().any(wanted) {
+                return (prefix.clone(), alias);
+            }
+        }
+        (String::new(), alias)
+    }
+}

@@ -1,0 +1,63 @@
+//! Why tfrelay steps aside. These texts reach the profile, so they hold names but never values.
+
+use serde::{Deserialize, Serialize};
+
+/// Why core runs without the relay. The text holds no value from a file or an argument.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum DirectReason {
+    #[error("TF_CLI_ARGS or its twin for this command holds shell syntax or an open quote")]
+    EnvironmentArguments,
+    #[error("TF_REATTACH_PROVIDERS is not a JSON object of provider addresses")]
+    ReattachVariable,
+    #[error("{file} can't be read: {cause}")]
+    Unreadable { file: String, cause: String },
+    #[error("{file} doesn't parse at line {line}, or is nested too deeply")]
+    Syntax { file: String, line: usize },
+    #[error("{file} has {what} that tfrelay can't read")]
+    NotUnderstood { file: String, what: &'static str },
+    #[error("{subject} is over tfrelay's limit of {limit}")]
+    OverLimit { subject: String, limit: String },
+    #[error("module {0} is not installed")]
+    ModuleNotInstalled(String),
+    #[error("the locked package of {0} is not installed")]
+    PackageNotInstalled(String),
+    #[error("the locked version of {0} doesn't meet the configuration's version constraints")]
+    Constraint(String),
+    #[error("a local-exec provisioner in {0} may run, and would inherit TF_REATTACH_PROVIDERS")]
+    LocalExec(String),
+    #[error("the saved plan is encrypted or can't be read, so its configuration can't be checked")]
+    SavedPlan,
+    #[error("there are no test files")]
+    NoTests,
+    #[error("tfrelay failed while it read the configuration")]
+    Failed,
+}
+
+/// Why a provider's schema is served whole.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+pub enum WholeReason {
+    #[error("`{0}` may use any type")]
+    Command(String),
+    #[error("the command has a flag or an argument that tfrelay doesn't know")]
+    UnknownArgument,
+    #[error("-state is given")]
+    StateFlag,
+    #[error("the command writes state to a `cloud` or `remote` backend")]
+    CloudBackend,
+    #[error("the state or the plan is encrypted")]
+    Encrypted,
+    #[error("the `{0}` backend is not known to allow `state pull` under core's lock")]
+    Backend(String),
+    #[error("the state is in a provider's state store")]
+    StateStore,
+    #[error("the backend is not initialised as the configuration describes it")]
+    BackendNotInitialised,
+    #[error("a test keeps state between runs of the command")]
+    TestState,
+    #[error("the state can't be read, or is not of format version 4")]
+    StateUnreadable,
+    #[error("`state pull` failed or printed no state")]
+    PullFailed,
+    #[error("`state pull` passed its deadline")]
+    PullTimedOut,
+}
