@@ -2,5 +2,6 @@
 
 mod environment;
 mod profile;
+mod report;
 mod telemetry;
 mod workspace;

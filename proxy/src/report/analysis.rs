@@ -1,0 +1,293 @@
+//! Everything that a report says of one run. Serialised, it is the JSON format.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
+
+use serde::Serialize;
+
+use super::findings::{self, Finding};
+use super::measure::account::Account;
+use super::measure::activity::Slice;
+use super::measure::addresses::{Kind, Origin};
+use super::measure::walks::Stage;
+use super::measure::{Measured, covered, span, work_us};
+use super::recording::Recording;
+use super::units::Time;
+use crate::profile::{CacheOutcome, Call, Provider, Schema};
+
+/// The equal steps in which a run's course is sampled.
+const STEPS: u64 = 60;
+const SLOWEST_RESOURCES: usize = 100;
+
+#[derive(Serialize)]
+pub struct Analysis {
+    pub core: String,
+    pub command: String,
+    pub started_unix_ms: u64,
+    /// Why core ran without the relay.
+    pub direct: Option<String>,
+    pub interrupted: bool,
+    pub damaged_lines: u64,
+    pub exit_code: Option<i32>,
+    pub wall_ms: Time,
+    /// Time with no provider call in flight.
+    pub core_ms: Time,
+    pub account: Account,
+    pub walks: Vec<WalkAccount>,
+    pub concurrency: Concurrency,
+    pub cache: CacheUse,
+    pub findings: Vec<Finding>,
+    /// The longest first, like `resources`.
+    pub rpcs: Vec<Rpc>,
+    pub resources: Vec<Resource>,
+    pub processes: Vec<Process>,
+    pub providers: Vec<Provider>,
+    pub schemas: Vec<Schema>,
+    pub notes: Vec<Note>,
+}
+
+#[derive(Serialize)]
+pub struct WalkAccount {
+    pub walk: Stage,
+    pub start_ms: Time,
+    pub wall_ms: Time,
+    pub calls: u64,
+    pub core_cpu_ms: Time,
+    pub account: Account,
+}
+
+#[derive(Serialize)]
+pub struct Concurrency {
+    pub parallelism: u32,
+    pub peak: u32,
+    pub mean: f64,
+    pub at_limit_ms: Time,
+    /// Mean calls in flight in each step.
+    pub in_flight: Vec<f64>,
+    /// The CPUs that core kept busy in each step.
+    pub core_cpus: Vec<f64>,
+}
+
+#[derive(Default, Serialize)]
+pub struct CacheUse {
+    pub calls: u64,
+    pub cached: u64,
+    /// Providers' time, which may have overlapped, rather than wall time.
+    pub saved_ms: Time,
+    pub outcomes: BTreeMap<CacheOutcome, u64>,
+    pub misses: BTreeMap<String, u64>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Rpc {
+    pub provider: String,
+    pub method: String,
+    pub type_name: String,
+    pub count: u64,
+    pub cached: u64,
+    pub failed: u64,
+    pub total_ms: Time,
+    /// The part of the total spent waiting for a process.
+    pub waited_ms: Time,
+    pub slowest_ms: Time,
+    pub saved_ms: Time,
+}
+
+#[derive(Serialize)]
+pub struct Resource {
+    #[serde(flatten)]
+    pub origin: Origin,
+    pub calls: u64,
+    pub total_ms: Time,
+}
+
+#[derive(Default, Serialize)]
+pub struct Process {
+    /// `core`, `tfrelay` or a provider's address.
+    pub name: String,
+    /// A provider process's number within the run.
+    pub process: Option<u32>,
+    pub spare: bool,
+    pub startup_ms: Option<Time>,
+    pub calls: Option<u64>,
+    pub cpu_ms: Option<Time>,
+    pub peak_bytes: Option<u64>,
+}
+
+#[derive(Serialize)]
+pub struct Note {
+    pub subject: String,
+    pub text: String,
+}
+
+impl Analysis {
+    pub fn of(recording: &Recording) -> Self {
+        let run = Measured::of(recording);
+        let notes = recording.notes.iter().cloned();
+        Self {
+            core: recording.header.core.clone(),
+            command: recording.header.command.clone(),
+            started_unix_ms: recording.header.started_unix_ms,
+            direct: recording.direct.clone(),
+            interrupted: recording.end.is_none() && recording.direct.is_none(),
+            damaged_lines: recording.damaged_lines,
+            exit_code: recording.end.as_ref().and_then(|end| end.exit_code),
+            wall_ms: Time(recording.wall_us),
+            core_ms: Time(recording.wall_us - covered(recording.calls.iter().map(span))),
+            account: run.account.clone(),
+            walks: walks(&run),
+            concurrency: concurrency(&run),
+            cache: cache_use(&recording.calls),
+            findings: findings::raise(&run),
+            rpcs: rpcs(&recording.calls),
+            resources: resources(&run),
+            processes: processes(recording),
+            providers: recording.providers.clone(),
+            schemas: recording.schemas.clone(),
+            notes: notes
+                .map(|(subject, text)| Note { subject, text })
+                .collect(),
+        }
+    }
+}
+
+fn walks(run: &Measured) -> Vec<WalkAccount> {
+    let accounts = run.walks.iter().map(|walk| WalkAccount {
+        walk: walk.stage,
+        start_ms: Time(walk.span.start),
+        wall_ms: Time(walk.span.end - walk.span.start),
+        calls: run.calls_in(walk).len() as u64,
+        core_cpu_ms: Time(run.recording.core_cpu(walk.span.start, walk.span.end)),
+        account: Account::of(run.activity.during(walk.span.clone())),
+    });
+    accounts.collect()
+}
+
+fn concurrency(run: &Measured) -> Concurrency {
+    let (wall, parallelism) = (run.recording.wall_us, run.recording.parallelism());
+    let slices = run.activity.during(0..wall).iter();
+    let full = slices.clone().filter(|s| s.in_flight() >= parallelism);
+    let steps = (0..STEPS).map(|step| wall * step / STEPS..wall * (step + 1) / STEPS);
+    let steps = steps.filter(|step| !step.is_empty());
+    let rounded = |value: f64| (value * 100.0).round() / 100.0;
+    let cpus = steps.clone().map(|step| {
+        run.recording.core_cpu(step.start, step.end) as f64 / (step.end - step.start) as f64
+    });
+    let in_flight = steps.map(|step| run.activity.mean_in_flight(step));
+    Concurrency {
+        parallelism,
+        peak: slices.map(Slice::in_flight).max().unwrap_or(0),
+        mean: rounded(run.activity.mean_in_flight(0..wall)),
+        at_limit_ms: Time(full.map(Slice::length).sum()),
+        in_flight: in_flight.map(rounded).collect(),
+        core_cpus: cpus.map(rounded).collect(),
+    }
+}
+
+fn saved_us(call: &Call) -> u64 {
+    u64::from(call.cache.is_cached()) * call.saved_us
+}
+
+fn cache_use(calls: &[Call]) -> CacheUse {
+    let mut cache = CacheUse::default();
+    for call in calls {
+        cache.calls += 1;
+        cache.cached += u64::from(call.cache.is_cached());
+        cache.saved_ms.0 += saved_us(call);
+        *cache.outcomes.entry(call.cache).or_default() += 1;
+        if let Some(reason) = &call.miss {
+            *cache.misses.entry(reason.to_string()).or_default() += 1;
+        }
+    }
+    cache
+}
+
+fn rpcs(calls: &[Call]) -> Vec<Rpc> {
+    let mut rpcs = BTreeMap::new();
+    for call in calls {
+        let key = (&call.method, &call.type_name, &call.provider);
+        let rpc = rpcs.entry(key).or_insert_with(|| Rpc {
+            provider: call.provider.clone(),
+            method: call.method.clone(),
+            type_name: call.type_name.clone(),
+            ..Rpc::default()
+        });
+        rpc.count += 1;
+        rpc.cached += u64::from(call.cache.is_cached());
+        rpc.failed += u64::from(call.failed || call.status != 0);
+        rpc.total_ms.0 += call.duration_us;
+        rpc.waited_ms.0 += call.waited_us;
+        rpc.slowest_ms = rpc.slowest_ms.max(Time(call.duration_us));
+        rpc.saved_ms.0 += saved_us(call);
+    }
+    let mut rpcs: Vec<_> = rpcs.into_values().collect();
+    rpcs.sort_by_key(|rpc| Reverse(rpc.total_ms));
+    rpcs
+}
+
+/// Calls grouped by the most that is certain of them: the instance, the block or the type.
+fn resources(run: &Measured) -> Vec<Resource> {
+    let mut groups = BTreeMap::new();
+    for call in &run.recording.calls {
+        let Some(kind) = Kind::of_call(call) else {
+            continue;
+        };
+        let block = || Some(&run.addresses.block_of(call)?.address);
+        let key = (call.address.as_ref().or_else(block), kind);
+        let (_, calls, total) = groups.entry(key).or_insert((call, 0, 0));
+        *calls += 1;
+        *total += work_us(call);
+    }
+    let mut groups: Vec<_> = groups.into_values().collect();
+    groups.sort_by_key(|&(_, _, total)| Reverse(total));
+    groups.truncate(SLOWEST_RESOURCES);
+    let resources = groups.into_iter().map(|(call, calls, total)| Resource {
+        origin: run.addresses.origin(call),
+        calls,
+        total_ms: Time(total),
+    });
+    resources.collect()
+}
+
+fn processes(recording: &Recording) -> Vec<Process> {
+    if recording.direct.is_some() {
+        return Vec::new();
+    }
+    // Zero stands for what the platform couldn't measure.
+    let known = |value: Option<u64>| value.filter(|&value| value > 0);
+    let end = recording.end.as_ref();
+    let sampled = recording.core_cpu(0, recording.wall_us);
+    let core_cpu = known(end.map(|end| end.core_cpu_us)).or(known(Some(sampled)));
+    let mut processes = vec![
+        Process {
+            name: "core".into(),
+            cpu_ms: core_cpu.map(Time),
+            peak_bytes: known(end.map(|end| end.core_peak_bytes)),
+            ..Process::default()
+        },
+        Process {
+            name: "tfrelay".into(),
+            peak_bytes: known(end.map(|end| end.relay_peak_bytes)),
+            ..Process::default()
+        },
+    ];
+    let mut calls: HashMap<_, u64> = HashMap::new();
+    for call in &recording.calls {
+        *calls.entry(call.process).or_default() += 1;
+    }
+    let ends = recording.process_ends.iter();
+    let ends: HashMap<_, _> = ends.map(|end| (end.process, end)).collect();
+    processes.extend(recording.process_starts.iter().map(|start| {
+        let end = ends.get(&start.process);
+        Process {
+            name: start.provider.clone(),
+            process: Some(start.process),
+            spare: start.spare,
+            startup_ms: Some(Time(start.duration_us)),
+            calls: Some(calls.get(&Some(start.process)).copied().unwrap_or(0)),
+            cpu_ms: known(end.map(|end| end.cpu_us)).map(Time),
+            peak_bytes: known(end.map(|end| end.peak_bytes)),
+        }
+    }));
+    processes
+}

@@ -1,0 +1,111 @@
+//! One run against a baseline. Its JSON is the run's own, with the baseline's and the changes.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashSet};
+
+use serde::Serialize;
+
+use super::analysis::Analysis;
+use super::findings::Finding;
+use super::measure::account::Part;
+use super::units::Time;
+
+#[derive(Serialize)]
+pub struct Comparison<'a> {
+    #[serde(flatten)]
+    pub run: &'a Analysis,
+    pub baseline: &'a Analysis,
+    pub changes: Changes<'a>,
+}
+
+#[derive(Serialize)]
+pub struct Changes<'a> {
+    /// The baseline's wall time over the run's; none when either wasn't timed.
+    pub speedup: Option<f64>,
+    pub account: Vec<PartChange>,
+    /// The largest change first.
+    pub rpcs: Vec<RpcChange<'a>>,
+    pub new_findings: Vec<&'a Finding>,
+    pub resolved_findings: Vec<&'a Finding>,
+}
+
+#[derive(Serialize)]
+pub struct PartChange {
+    pub part: Part,
+    pub baseline_ms: Time,
+    pub ms: Time,
+}
+
+#[derive(Default, Serialize)]
+pub struct RpcChange<'a> {
+    pub provider: &'a str,
+    pub method: &'a str,
+    pub type_name: &'a str,
+    pub baseline_count: u64,
+    pub count: u64,
+    pub baseline_total_ms: Time,
+    pub total_ms: Time,
+}
+
+impl<'a> Comparison<'a> {
+    pub fn of(run: &'a Analysis, baseline: &'a Analysis) -> Self {
+        let timed = |one: &Analysis| one.direct.is_none() && one.wall_ms.0 > 0;
+        let comparable = timed(run) && timed(baseline);
+        let account = Part::ALL.map(|part| PartChange {
+            part,
+            baseline_ms: baseline.account.get(part),
+            ms: run.account.get(part),
+        });
+        let mut changes = Changes {
+            speedup: comparable.then(|| baseline.wall_ms.0 as f64 / run.wall_ms.0 as f64),
+            account: account.into(),
+            rpcs: rpc_changes(run, baseline),
+            new_findings: only_in(run, baseline),
+            resolved_findings: only_in(baseline, run),
+        };
+        if !comparable {
+            // A run that wasn't recorded says nothing of the other's findings.
+            changes.new_findings.clear();
+            changes.resolved_findings.clear();
+        }
+        Self {
+            run,
+            baseline,
+            changes,
+        }
+    }
+}
+
+fn only_in<'a>(one: &'a Analysis, other: &Analysis) -> Vec<&'a Finding> {
+    let known: HashSet<_> = other.findings.iter().map(|f| (f.id, &f.subject)).collect();
+    let findings = one.findings.iter();
+    let only = findings.filter(|f| !known.contains(&(f.id, &f.subject)));
+    only.collect()
+}
+
+fn rpc_changes<'a>(run: &'a Analysis, baseline: &'a Analysis) -> Vec<RpcChange<'a>> {
+    let mut changes = BTreeMap::new();
+    for (analysis, is_baseline) in [(run, false), (baseline, true)] {
+        for rpc in &analysis.rpcs {
+            // The cores give one provider different registries.
+            let provider = super::units::short_provider(&rpc.provider);
+            let key = (provider, &rpc.method, &rpc.type_name);
+            let change = changes.entry(key).or_insert_with(|| RpcChange {
+                provider: &rpc.provider,
+                method: &rpc.method,
+                type_name: &rpc.type_name,
+                ..RpcChange::default()
+            });
+            if is_baseline {
+                change.baseline_count += rpc.count;
+                change.baseline_total_ms.0 += rpc.total_ms.0;
+            } else {
+                change.count += rpc.count;
+                change.total_ms.0 += rpc.total_ms.0;
+            }
+        }
+    }
+    let mut changes: Vec<_> = changes.into_values().collect();
+    changes.sort_by_key(|change| Reverse(change.total_ms.0.abs_diff(change.baseline_total_ms.0)));
+    changes
+}

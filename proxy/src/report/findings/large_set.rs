@@ -1,0 +1,49 @@
+//! `large-set`: a provider that compares every element of a set with every other.
+
+use super::{Finding, grouped, matters};
+use crate::profile::{Call, Phase};
+use crate::report::measure::{Measured, covered, work_span, work_us};
+use crate::report::units::{MILLISECOND, Time, counted};
+
+const LARGE: u64 = 50;
+const SLOW: u64 = 250 * MILLISECOND;
+
+/// Reads and applies wait for a network, which would explain their time as well as a set does.
+fn computes_only(call: &Call) -> bool {
+    matches!(call.phase, Phase::Validation | Phase::Planning)
+        || call.method == "UpgradeResourceState"
+}
+
+pub fn find(run: &Measured) -> Vec<Finding> {
+    let groups = grouped(&run.recording.calls, |call| {
+        let set = call.largest_set.as_ref()?;
+        let slow = computes_only(call) && !call.cache.is_cached() && work_us(call) >= SLOW;
+        (slow && set.elements >= LARGE).then_some((&call.type_name, &set.attribute))
+    });
+    let findings = groups.into_iter().filter_map(|((type_name, set), calls)| {
+        let lost = covered(calls.iter().map(|call| work_span(call)));
+        let slowest = calls.iter().max_by_key(|call| work_us(call))?;
+        let elements = slowest.largest_set.as_ref()?.elements;
+        matters(lost, run).then(|| Finding {
+            id: "large-set",
+            subject: format!("{type_name}.{set}"),
+            evidence: format!(
+                "{} took {} for {}, whose set {set} has {}. {} with this set took {} in all.",
+                slowest.method,
+                Time(work_us(slowest)),
+                run.addresses.origin(slowest),
+                counted(elements, "element"),
+                counted(calls.len() as u64, "slow call"),
+                Time(lost),
+            ),
+            advice: format!(
+                "A provider's work on a set can grow with the square of its size. Split the \
+                 elements over several resources, or use a list if the provider offers one. Or \
+                 replay unchanged plans with --cache-plan {type_name}, unless this type's plan \
+                 depends on the clock or the network."
+            ),
+            cost_ms: Time(lost),
+        })
+    });
+    findings.collect()
+}

@@ -1,0 +1,68 @@
+//! Known causes of slow runs. Each needs its pattern and a measured loss of time.
+
+mod cache_miss;
+mod core_work;
+mod large_set;
+mod provider_startup;
+mod reads;
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
+
+use serde::Serialize;
+
+use super::measure::Measured;
+use super::units::{MILLISECOND, Time};
+use crate::profile::Call;
+
+/// The findings kept of each kind: more would repeat the advice.
+const OF_EACH_KIND: usize = 5;
+
+#[derive(Clone, Serialize)]
+pub struct Finding {
+    pub id: &'static str,
+    pub subject: String,
+    pub evidence: String,
+    pub advice: String,
+    /// The time that the pattern took; following the advice recovers a part of it.
+    pub cost_ms: Time,
+}
+
+/// The costliest first.
+pub fn raise(run: &Measured) -> Vec<Finding> {
+    let mut findings = core_work::find(run);
+    findings.extend(large_set::find(run));
+    findings.extend(reads::slow(run));
+    findings.extend(reads::repeated(run));
+    findings.extend(provider_startup::find(run));
+    findings.extend(cache_miss::find(run));
+    findings.sort_by_key(|finding| Reverse(finding.cost_ms));
+    let mut kept: HashMap<_, usize> = HashMap::new();
+    findings.retain(|finding| {
+        let kept = kept.entry(finding.id).or_default();
+        *kept += 1;
+        *kept <= OF_EACH_KIND
+    });
+    findings
+}
+
+/// Whether a loss of wall time is worth a user's attention: half a second, and a twentieth of the
+/// time that the run didn't spend at a prompt or a lock.
+fn matters(lost_us: u64, run: &Measured) -> bool {
+    let waiting = run.account.get(super::measure::account::Part::CoreWaiting);
+    lost_us >= 500 * MILLISECOND && lost_us >= (run.recording.wall_us - waiting.0) / 20
+}
+
+/// The calls that have a key, by that key.
+fn grouped<'a, K: Ord>(
+    calls: &'a [Call],
+    key: impl Fn(&'a Call) -> Option<K>,
+) -> BTreeMap<K, Vec<&'a Call>> {
+    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for call in calls {
+        if let Some(key) = key(call) {
+            groups.entry(key).or_default().push(call);
+        }
+    }
+    groups
+}

@@ -1,0 +1,133 @@
+//! `slow-refresh` and `repeated-read`: time spent reading infrastructure, which is never cached.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use super::{Finding, grouped, matters};
+use crate::profile::{Call, Phase};
+use crate::report::measure::activity::Slice;
+use crate::report::measure::addresses::Kind;
+use crate::report::measure::{Measured, covered, work_span, work_us};
+use crate::report::units::{MILLISECOND, SECOND, Time, counted, listed, percent, ratio};
+
+/// Faster reads, on average, are not waiting for anything remote.
+const SLOW_READ: u64 = 50 * MILLISECOND;
+const MANY_TIMES: usize = 5;
+
+fn is_read(call: &Call) -> bool {
+    matches!(
+        call.method.as_str(),
+        "ReadResource" | "ReadDataSource" | "ImportResourceState"
+    )
+}
+
+pub fn slow(run: &Measured) -> Option<Finding> {
+    let mut reads: Vec<_> = run.recording.calls.iter().filter(|c| is_read(c)).collect();
+    let count = reads.len() as u64;
+    let total: u64 = reads.iter().map(|call| work_us(call)).sum();
+    let reading = covered(reads.iter().map(|call| work_span(call)));
+    // The account leaves out the time in which a busy core was the limit.
+    let lost = reading.min(run.account.get(Phase::Refresh.into()).0);
+    if lost < SECOND || !matters(lost, run) || total < count * SLOW_READ {
+        return None;
+    }
+    reads.sort_by_key(|call| Reverse(work_us(call)));
+    let slowest = *reads.first()?;
+    let named = reads.iter().take(3).map(|call| {
+        let origin = run.addresses.origin(call);
+        format!("{} for {origin}", Time(work_us(call)))
+    });
+    let (limit, advice) = limit(run, slowest, total, reading);
+    Some(Finding {
+        id: "slow-refresh",
+        subject: slowest.type_name.clone(),
+        evidence: format!(
+            "{} took {} of wall time. {limit} The slowest: {}.",
+            counted(count, "read"),
+            Time(reading),
+            named.collect::<Vec<_>>().join("; "),
+        ),
+        advice,
+        cost_ms: Time(lost),
+    })
+}
+
+/// What kept the reads from ending sooner, and what to do about it.
+fn limit(run: &Measured, slowest: &Call, total: u64, reading: u64) -> (String, String) {
+    if work_us(slowest) >= reading * 3 / 4 {
+        let advice = "Narrow the slowest read's query, or move it to a configuration that runs \
+                      less often. A higher -parallelism won't help.";
+        return ("One read is the limit.".into(), advice.into());
+    }
+    let parallelism = run.recording.parallelism();
+    // Core holds a slot between an instance's calls too, so a full run shows a few calls fewer.
+    let nearly_all = parallelism - parallelism / 4;
+    let slices = run.activity.during(0..run.recording.wall_us).iter();
+    let refreshing = slices.filter(|slice| slice.working[Phase::Refresh as usize] > 0);
+    let full = refreshing.filter(|slice| slice.in_flight() >= nearly_all);
+    let full = full.map(Slice::length).sum::<u64>().min(reading);
+    if full >= reading / 2 {
+        let evidence = format!(
+            "Parallelism is the limit: the slots of -parallelism={parallelism} were full or nearly \
+             full for {} of that time.",
+            percent(Time(full), Time(reading)),
+        );
+        let advice = format!(
+            "Raise it, for example to -parallelism={}, as far as the API's rate limit allows.",
+            parallelism.saturating_mul(4),
+        );
+        return (evidence, advice);
+    }
+    let evidence = format!(
+        "A chain of dependencies is the limit: reads waited for one another, with {:.1} in flight \
+         on average where -parallelism allows {parallelism}.",
+        ratio(total, reading),
+    );
+    let advice = "Remove the depends_on entries and references that the reads don't need, so that \
+                  they run side by side. A higher -parallelism won't help.";
+    (evidence, advice.into())
+}
+
+pub fn repeated(run: &Measured) -> Vec<Finding> {
+    // Walks must each read afresh, so only repeats within one count.
+    let mut repeats: BTreeMap<Kind, Vec<Vec<&Call>>> = BTreeMap::new();
+    for calls in run.calls_by_walk() {
+        let equal = grouped(calls, |call| Some((Kind::of_call(call)?, call.request?)));
+        for ((kind, _), calls) in equal {
+            if calls.len() >= MANY_TIMES {
+                repeats.entry(kind).or_default().push(calls);
+            }
+        }
+    }
+    let findings = repeats.into_iter().filter_map(|(kind, groups)| {
+        let spans = groups.iter().flatten().map(|call| work_span(call));
+        let spent = covered(spans);
+        let once = groups.iter().filter_map(|calls| calls.first());
+        let lost = spent - covered(once.map(|call| work_span(call)));
+        let most = groups.iter().max_by_key(|calls| calls.len())?;
+        let blocks = run.addresses.blocks(kind);
+        let from = match blocks.len() {
+            0 => String::new(),
+            _ => format!(" It came from {}.", run.addresses.origin(most.first()?)),
+        };
+        let counts = groups.iter().map(|calls| calls.len().to_string());
+        matters(lost, run).then(|| Finding {
+            id: "repeated-read",
+            subject: format!("data.{}", kind.type_name),
+            evidence: format!(
+                "{} sent {} times, which took {} longer than sending it once.{from}",
+                match groups.len() {
+                    1 => "The same request was".into(),
+                    count => format!("{count} requests were"),
+                },
+                listed(counts, groups.len()),
+                Time(lost),
+            ),
+            advice: "Read it once, in the root module, and pass the result to the modules or \
+                     instances that need it."
+                .into(),
+            cost_ms: Time(lost),
+        })
+    });
+    findings.collect()
+}

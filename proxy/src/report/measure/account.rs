@@ -1,0 +1,145 @@
+//! Gives every microsecond of wall time to exactly one part, so that the parts add up.
+
+use serde::Serialize;
+
+use super::activity::{Core, PHASES, Slice};
+use crate::profile::Phase;
+use crate::report::units::Time;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Part {
+    PackageChecks,
+    ProviderStarts,
+    Schema,
+    Validation,
+    Configuration,
+    Refresh,
+    Planning,
+    Applying,
+    OtherCalls,
+    Core,
+    CoreWaiting,
+    Tfrelay,
+}
+
+impl Part {
+    pub const ALL: [Self; 12] = [
+        Self::PackageChecks,
+        Self::ProviderStarts,
+        Self::Schema,
+        Self::Validation,
+        Self::Configuration,
+        Self::Refresh,
+        Self::Planning,
+        Self::Applying,
+        Self::OtherCalls,
+        Self::Core,
+        Self::CoreWaiting,
+        Self::Tfrelay,
+    ];
+
+    /// In [`Self::ALL`].
+    pub fn position(self) -> usize {
+        self as usize
+    }
+
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::PackageChecks => "package checks",
+            Self::ProviderStarts => "provider starts",
+            Self::Schema => "schema",
+            Self::Validation => "validation",
+            Self::Configuration => "configuration",
+            Self::Refresh => "refresh",
+            Self::Planning => "planning",
+            Self::Applying => "applying",
+            Self::OtherCalls => "other calls",
+            Self::Core => "inside core",
+            Self::CoreWaiting => "core waiting",
+            Self::Tfrelay => "tfrelay",
+        }
+    }
+}
+
+impl From<Phase> for Part {
+    fn from(phase: Phase) -> Self {
+        match phase {
+            Phase::Schema => Self::Schema,
+            Phase::Validation => Self::Validation,
+            Phase::Configuration => Self::Configuration,
+            Phase::Refresh => Self::Refresh,
+            Phase::Planning => Self::Planning,
+            Phase::Applying => Self::Applying,
+            Phase::Other => Self::OtherCalls,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Serialize)]
+pub struct Entry {
+    pub part: Part,
+    #[serde(rename = "ms")]
+    pub time: Time,
+}
+
+/// One entry for each part, in the order of [`Part::ALL`].
+#[derive(Clone, Serialize)]
+pub struct Account(pub [Entry; Part::ALL.len()]);
+
+impl Account {
+    pub fn of(slices: &[Slice]) -> Self {
+        let mut shares = [0.0; Part::ALL.len()];
+        for slice in slices {
+            let length = slice.length() as f64;
+            share_out(slice, |part, share| {
+                shares[part.position()] += share * length
+            });
+        }
+        // Rounding the running total, not each part, keeps the sum exact.
+        let (mut total, mut given) = (0.0, 0);
+        Self(Part::ALL.map(|part| {
+            total += shares[part.position()];
+            let time = Time(f64::round(total) as u64 - given);
+            given += time.0;
+            Entry { part, time }
+        }))
+    }
+
+    pub fn get(&self, part: Part) -> Time {
+        self.0[part.position()].time
+    }
+
+    /// The parts that took any time, the longest first.
+    pub fn largest_first(&self) -> Vec<Entry> {
+        let mut entries = self.0.to_vec();
+        entries.retain(|entry| entry.time.0 > 0);
+        entries.sort_by_key(|entry| std::cmp::Reverse(entry.time));
+        entries
+    }
+}
+
+fn share_out(slice: &Slice, mut give: impl FnMut(Part, f64)) {
+    // A process can't start before its package is checked.
+    let awaited = if slice.package_checks > 0 {
+        Part::PackageChecks
+    } else {
+        Part::ProviderStarts
+    };
+    match slice.core {
+        Core::Absent if slice.package_checks + slice.process_starts > 0 => give(awaited, 1.0),
+        Core::Absent => give(Part::Tfrelay, 1.0),
+        Core::Waiting => give(Part::CoreWaiting, 1.0),
+        Core::Working(share) => {
+            give(Part::Core, share);
+            let each = (1.0 - share) / f64::from(slice.in_flight().max(1));
+            give(awaited, each * f64::from(slice.waiting));
+            for phase in PHASES {
+                give(
+                    phase.into(),
+                    each * f64::from(slice.working[phase as usize]),
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! Cuts a run into slices in which nothing starts or ends, and judges how busy core was in each.
+
+use std::ops::Range;
+
+use super::{span, work_span, work_us};
+use crate::profile::Phase;
+use crate::report::recording::Recording;
+use crate::report::units::{MILLISECOND, SECOND, ratio};
+
+/// Whatever core does beside a call this long, the run is waiting for the call.
+const LONG_CALL: u64 = SECOND;
+/// Core is waiting when it uses next to no CPU for this long on both sides of a moment.
+const QUIET_SPELL: u64 = 250 * MILLISECOND;
+
+pub const PHASES: [Phase; 7] = [
+    Phase::Schema,
+    Phase::Validation,
+    Phase::Configuration,
+    Phase::Refresh,
+    Phase::Planning,
+    Phase::Applying,
+    Phase::Other,
+];
+
+#[derive(Clone, Default)]
+pub struct Slice {
+    pub span: Range<u64>,
+    /// Calls being answered, in the order of [`PHASES`].
+    pub working: [u32; PHASES.len()],
+    /// Calls waiting for a process.
+    pub waiting: u32,
+    pub package_checks: u32,
+    pub process_starts: u32,
+    long_calls: u32,
+    pub core: Core,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Core {
+    #[default]
+    Absent,
+    /// No call is in flight and core uses no CPU: a backend, a lock, a prompt or a provisioner.
+    Waiting,
+    /// The share of the slice that is core's. The rest belongs to the calls in flight.
+    Working(f64),
+}
+
+impl Slice {
+    pub fn length(&self) -> u64 {
+        self.span.end - self.span.start
+    }
+
+    pub fn in_flight(&self) -> u32 {
+        self.waiting + self.working.iter().sum::<u32>()
+    }
+
+    fn counter(&mut self, counter: Counter) -> &mut u32 {
+        match counter {
+            Counter::Working(phase) => &mut self.working[phase as usize],
+            Counter::Waiting => &mut self.waiting,
+            Counter::PackageChecks => &mut self.package_checks,
+            Counter::ProcessStarts => &mut self.process_starts,
+            Counter::LongCalls => &mut self.long_calls,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Counter {
+    Working(Phase),
+    Waiting,
+    PackageChecks,
+    ProcessStarts,
+    LongCalls,
+}
+
+enum Event {
+    Begin(Counter),
+    End(Counter),
+    Cut,
+}
+
+/// Slices that cover the wall time exactly, in order.
+pub struct Activity(Vec<Slice>);
+
+impl Activity {
+    /// No slice straddles one of the `cuts`.
+    pub fn of(recording: &Recording, cuts: impl Iterator<Item = u64>) -> Self {
+        let mut events = events(recording);
+        let samples = recording.samples.iter().map(|&(at_us, _)| at_us);
+        let life = recording.core_start_us..recording.core_exit_us();
+        let cuts = cuts
+            .chain(samples)
+            .chain([life.start, life.end, recording.wall_us]);
+        events.extend(cuts.map(|at_us| (at_us, Event::Cut)));
+        events.sort_unstable_by_key(|&(at_us, _)| at_us);
+
+        let mut slices = Vec::with_capacity(events.len());
+        let mut current = Slice::default();
+        for (at_us, event) in events {
+            if at_us > current.span.end {
+                current.span = current.span.end..at_us;
+                slices.push(current.clone());
+            }
+            match event {
+                Event::Begin(counter) => *current.counter(counter) += 1,
+                Event::End(counter) => *current.counter(counter) -= 1,
+                Event::Cut => {}
+            }
+        }
+
+        let mut activity = Self(slices);
+        let alive = activity.positions(life);
+        let sample = |slice: &Slice| {
+            let samples = &recording.samples;
+            samples.partition_point(|&(at_us, _)| at_us <= slice.span.start)
+        };
+        for window in activity.0[alive].chunk_by_mut(|a, b| sample(a) == sample(b)) {
+            judge_core(window, recording);
+        }
+        activity
+    }
+
+    /// The slices that overlap a span.
+    pub fn during(&self, span: Range<u64>) -> &[Slice] {
+        &self.0[self.positions(span)]
+    }
+
+    fn positions(&self, span: Range<u64>) -> Range<usize> {
+        let first = self.0.partition_point(|slice| slice.span.end <= span.start);
+        let end = self.0.partition_point(|slice| slice.span.start < span.end);
+        first..end.max(first)
+    }
+
+    pub fn mean_in_flight(&self, span: Range<u64>) -> f64 {
+        let slices = self.during(span.clone()).iter();
+        let weighted = slices.map(|slice| {
+            let overlap = slice.span.end.min(span.end) - slice.span.start.max(span.start);
+            overlap * u64::from(slice.in_flight())
+        });
+        ratio(weighted.sum(), span.end - span.start)
+    }
+}
+
+fn events(recording: &Recording) -> Vec<(u64, Event)> {
+    let mut events = Vec::with_capacity(2 * recording.calls.len());
+    let mut count = |span: Range<u64>, counter| {
+        if !span.is_empty() {
+            events.push((span.start, Event::Begin(counter)));
+            events.push((span.end, Event::End(counter)));
+        }
+    };
+    for call in &recording.calls {
+        count(call.start_us..work_span(call).start, Counter::Waiting);
+        count(work_span(call), Counter::Working(call.phase));
+        if work_us(call).max(call.waited_us) >= LONG_CALL {
+            count(span(call), Counter::LongCalls);
+        }
+    }
+    for check in &recording.package_checks {
+        let span = check.start_us..check.start_us + check.duration_us;
+        count(span, Counter::PackageChecks);
+    }
+    for start in &recording.process_starts {
+        let span = start.start_us..start.start_us + start.duration_us;
+        count(span, Counter::ProcessStarts);
+    }
+    events
+}
+
+/// Judges the slices between two samples. Time with no call in flight is core's. CPU time beyond
+/// that was used beside the calls, and claims as much of their time, unless they held core back.
+fn judge_core(window: &mut [Slice], recording: &Recording) {
+    let (Some(first), Some(last)) = (window.first(), window.last()) else {
+        return;
+    };
+    let (from, to) = (first.span.start, last.span.end);
+    let free = window.iter().filter(|slice| slice.in_flight() == 0);
+    let free: u64 = free.map(Slice::length).sum();
+    let beside_calls = recording.core_cpu(from, to).saturating_sub(free);
+    let busy = ratio(beside_calls, to - from - free).min(1.0);
+
+    let sampled = recording.samples.last().is_some_and(|&(at, _)| at >= to);
+    let nearby = recording.core_cpu(from.saturating_sub(QUIET_SPELL), to + QUIET_SPELL);
+    let quiet = sampled && nearby <= QUIET_SPELL / 25;
+
+    for slice in window {
+        let in_flight = slice.in_flight();
+        slice.core = match in_flight {
+            0 if quiet => Core::Waiting,
+            0 => Core::Working(1.0),
+            _ if slice.long_calls > 0 || in_flight >= recording.parallelism() => Core::Working(0.0),
+            _ => Core::Working(busy),
+        };
+    }
+}

@@ -1,0 +1,76 @@
+//! Measurements of a recording: what ran when, whose time it was, and which block a call served.
+
+pub mod account;
+pub mod activity;
+pub mod addresses;
+pub mod walks;
+
+use std::ops::Range;
+
+use super::recording::Recording;
+use crate::profile::Call;
+use account::Account;
+use activity::Activity;
+use addresses::Addresses;
+use walks::Walk;
+
+pub struct Measured<'a> {
+    pub recording: &'a Recording,
+    pub walks: Vec<Walk>,
+    pub activity: Activity,
+    pub account: Account,
+    pub addresses: Addresses<'a>,
+}
+
+impl<'a> Measured<'a> {
+    pub fn of(recording: &'a Recording) -> Self {
+        let walks = walks::find(recording);
+        let activity = Activity::of(recording, walks.iter().map(|walk| walk.span.start));
+        Self {
+            account: Account::of(activity.during(0..recording.wall_us)),
+            addresses: Addresses::of(recording),
+            recording,
+            walks,
+            activity,
+        }
+    }
+
+    /// The calls that began in each walk; all as one when the walks can't be told apart.
+    pub fn calls_by_walk(&self) -> Vec<&'a [Call]> {
+        if self.walks.is_empty() {
+            return vec![&self.recording.calls];
+        }
+        self.walks.iter().map(|walk| self.calls_in(walk)).collect()
+    }
+
+    pub fn calls_in(&self, walk: &Walk) -> &'a [Call] {
+        let calls = &self.recording.calls;
+        let position = |at_us| calls.partition_point(|call| call.start_us < at_us);
+        &calls[position(walk.span.start)..position(walk.span.end)]
+    }
+}
+
+pub fn span(call: &Call) -> Range<u64> {
+    call.start_us..call.start_us + call.duration_us
+}
+
+/// The call without its wait for a process.
+pub fn work_span(call: &Call) -> Range<u64> {
+    call.start_us + call.waited_us..call.start_us + call.duration_us
+}
+
+pub fn work_us(call: &Call) -> u64 {
+    call.duration_us - call.waited_us
+}
+
+/// The wall time during which at least one of the spans ran.
+pub fn covered(spans: impl IntoIterator<Item = Range<u64>>) -> u64 {
+    let mut spans: Vec<_> = spans.into_iter().collect();
+    spans.sort_unstable_by_key(|span| span.start);
+    let (mut total, mut reached) = (0, 0);
+    for span in spans {
+        total += span.end.saturating_sub(span.start.max(reached));
+        reached = reached.max(span.end);
+    }
+    total
+}

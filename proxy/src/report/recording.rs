@@ -1,0 +1,204 @@
+//! Reads a profile, whole or cut short, into memory.
+
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::units::SECOND;
+use crate::profile::{
+    self, Block, Call, End, Header, PackageCheck, ProcessEnd, ProcessStart, Provider, Record,
+    Schema,
+};
+
+/// Bounds what is read of a file that is no profile. Real lines are far shorter.
+const LONGEST_LINE: u64 = 4 << 20;
+/// A record with a longer time is damaged. The bound also keeps sums from overflowing.
+const LONGEST_TIME: u64 = 7 * 24 * 3600 * SECOND;
+
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error("can't read the profile {}: {cause}", path.display())]
+    Unreadable { path: PathBuf, cause: io::Error },
+    #[error("{} is not a tfrelay profile; `tfrelay --profile FILE` writes one", .0.display())]
+    NotAProfile(PathBuf),
+    #[error(
+        "{} is a version {version} profile, and this tfrelay reads up to version {}; upgrade tfrelay",
+        path.display(),
+        profile::VERSION
+    )]
+    LaterVersion { path: PathBuf, version: u64 },
+    #[error("{} is damaged: it has a line of more than 4 MiB", .0.display())]
+    LongLine(PathBuf),
+}
+
+#[derive(Default)]
+pub struct Recording {
+    pub header: Header,
+    pub direct: Option<String>,
+    pub blocks: Vec<Block>,
+    pub package_checks: Vec<PackageCheck>,
+    pub providers: Vec<Provider>,
+    pub core_start_us: u64,
+    /// Core's CPU time at moments of the run. Neither ever falls.
+    pub samples: Vec<(u64, u64)>,
+    pub process_starts: Vec<ProcessStart>,
+    pub process_ends: Vec<ProcessEnd>,
+    pub schemas: Vec<Schema>,
+    /// In order of start.
+    pub calls: Vec<Call>,
+    pub notes: Vec<(String, String)>,
+    pub end: Option<End>,
+    /// Up to the last record, when the run was interrupted.
+    pub wall_us: u64,
+    pub damaged_lines: u64,
+}
+
+/// What the first line of every version has.
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Signature {
+    Run { format: String, version: u64 },
+}
+
+impl Recording {
+    pub fn open(path: &Path) -> Result<Self, OpenError> {
+        let unreadable = |cause| OpenError::Unreadable {
+            path: path.into(),
+            cause,
+        };
+        let mut file = BufReader::new(std::fs::File::open(path).map_err(unreadable)?);
+        let mut read_line = |line: &mut Vec<u8>| {
+            line.clear();
+            let mut bounded = file.by_ref().take(LONGEST_LINE);
+            bounded.read_until(b'\n', line).map_err(unreadable)
+        };
+        let mut line = Vec::new();
+        read_line(&mut line)?;
+        let mut recording = Self {
+            header: parse_header(&line, path)?,
+            ..Self::default()
+        };
+        while read_line(&mut line)? > 0 {
+            if line.len() as u64 == LONGEST_LINE {
+                return Err(OpenError::LongLine(path.into()));
+            }
+            match serde_json::from_slice(&line) {
+                Ok(record) => recording.add(record),
+                Err(_) => recording.damaged_lines += u64::from(is_damaged(&line)),
+            }
+        }
+        recording.put_in_order();
+        Ok(recording)
+    }
+
+    fn add(&mut self, record: Record) {
+        let (latest, other_time) = times(&record);
+        if latest.max(other_time) > LONGEST_TIME {
+            self.damaged_lines += 1;
+            return;
+        }
+        self.wall_us = self.wall_us.max(latest);
+        match record {
+            Record::Run(_) => self.damaged_lines += 1,
+            Record::Direct { reason } => self.direct = Some(reason),
+            Record::Block(block) => self.blocks.push(block),
+            Record::PackageCheck(check) => self.package_checks.push(check),
+            Record::Provider(provider) => self.providers.push(provider),
+            Record::CoreStart { at_us } => {
+                self.core_start_us = at_us;
+                self.samples.push((at_us, 0));
+            }
+            Record::CoreSample { at_us, cpu_us } => self.samples.push((at_us, cpu_us)),
+            Record::ProcessStart(start) => self.process_starts.push(start),
+            Record::ProcessEnd(end) => self.process_ends.push(end),
+            Record::Schema(schema) => self.schemas.push(schema),
+            Record::Call(mut call) => {
+                call.waited_us = call.waited_us.min(call.duration_us);
+                self.calls.push(call);
+            }
+            Record::Note { subject, text } => self.notes.push((subject, text)),
+            Record::End(end) => self.end = Some(end),
+        }
+    }
+
+    fn put_in_order(&mut self) {
+        self.calls.sort_by_cached_key(|call| call.start_us);
+        self.process_starts.sort_by_key(|start| start.process);
+        self.samples.sort_unstable();
+        let mut highest = 0;
+        for (_, cpu_us) in &mut self.samples {
+            highest = highest.max(*cpu_us);
+            *cpu_us = highest;
+        }
+    }
+
+    pub fn core_exit_us(&self) -> u64 {
+        let exit = self.end.as_ref().map(|end| end.core_exit_us);
+        let exit = exit.filter(|&exit| exit > 0).unwrap_or(self.wall_us);
+        exit.max(self.core_start_us)
+    }
+
+    pub fn parallelism(&self) -> u32 {
+        self.header.parallelism.max(1)
+    }
+
+    /// The CPU time that core used between two moments, interpolated between samples.
+    pub fn core_cpu(&self, from_us: u64, to_us: u64) -> u64 {
+        self.cpu_at(to_us).saturating_sub(self.cpu_at(from_us))
+    }
+
+    fn cpu_at(&self, at_us: u64) -> u64 {
+        let (before, after) = self
+            .samples
+            .split_at(self.samples.partition_point(|&(at, _)| at <= at_us));
+        match (before.last(), after.first()) {
+            (Some(&(from, low)), Some(&(to, high))) => {
+                low + ((high - low) as f64 * (at_us - from) as f64 / (to - from) as f64) as u64
+            }
+            (Some(&(_, cpu_us)), None) => cpu_us,
+            (None, _) => 0,
+        }
+    }
+}
+
+fn parse_header(line: &[u8], path: &Path) -> Result<Header, OpenError> {
+    let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+    let version = match serde_json::from_slice(line) {
+        Ok(Signature::Run { format, version }) if format == profile::FORMAT => version,
+        _ => return Err(OpenError::NotAProfile(path.into())),
+    };
+    if version > u64::from(profile::VERSION) {
+        let path = path.into();
+        return Err(OpenError::LaterVersion { path, version });
+    }
+    match serde_json::from_slice(line) {
+        Ok(Record::Run(header)) => Ok(header),
+        _ => Err(OpenError::NotAProfile(path.into())),
+    }
+}
+
+/// A line that is no known record may be a later tfrelay's, or the last of an interrupted run.
+fn is_damaged(line: &[u8]) -> bool {
+    line.ends_with(b"\n")
+        && !line.trim_ascii().is_empty()
+        && serde_json::from_slice::<IgnoredAny>(line).is_err()
+}
+
+/// The latest moment that a record speaks of, and the longest other time in it.
+fn times(record: &Record) -> (u64, u64) {
+    match record {
+        Record::PackageCheck(check) => (check.start_us.saturating_add(check.duration_us), 0),
+        Record::ProcessStart(start) => (start.start_us.saturating_add(start.duration_us), 0),
+        Record::Call(call) => (
+            call.start_us.saturating_add(call.duration_us),
+            call.saved_us,
+        ),
+        Record::CoreStart { at_us } => (*at_us, 0),
+        Record::CoreSample { at_us, cpu_us } => (*at_us, *cpu_us),
+        Record::ProcessEnd(end) => (end.at_us, end.cpu_us),
+        Record::End(end) => (end.at_us.max(end.core_exit_us), end.core_cpu_us),
+        _ => (0, 0),
+    }
+}

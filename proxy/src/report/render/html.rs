@@ -1,0 +1,35 @@
+//! Writes a document as one page that needs no other file and no network.
+
+use askama::Template;
+
+use super::{Document, Item, timeline};
+use crate::report::analysis::Analysis;
+use crate::report::recording::Recording;
+use crate::report::units::printable;
+
+#[derive(Template)]
+#[template(path = "page.html")]
+struct Page<'a> {
+    document: &'a Document,
+    timeline: String,
+    style: &'static str,
+    script: &'static str,
+}
+
+pub fn html(document: &Document, recording: &Recording, analysis: &Analysis) -> String {
+    let page = Page {
+        document,
+        // Within a script element only `<` can begin markup.
+        timeline: timeline::json(recording, analysis).replace('<', "\\u003c"),
+        style: include_str!("page/page.css"),
+        script: include_str!("page/timeline.js"),
+    };
+    // Writing to a string can't fail.
+    page.render().unwrap_or_default()
+}
+
+impl Page<'_> {
+    fn shown(&self, text: &str) -> String {
+        printable(text)
+    }
+}

@@ -1,0 +1,91 @@
+//! Writes a document as GitHub-flavoured Markdown.
+
+use super::{Document, Item, Table, bar};
+use crate::report::units::printable;
+
+pub fn markdown(document: &Document) -> String {
+    let mut blocks = vec![format!("## {}", escaped(&document.title))];
+    blocks.extend(document.lead.iter().map(|sentence| paragraph(sentence)));
+    for section in &document.sections {
+        blocks.push(format!("### {}", section.heading));
+        blocks.extend(section.items.iter().map(item));
+    }
+    blocks.join("\n\n") + "\n"
+}
+
+fn item(item: &Item) -> String {
+    match item {
+        Item::Paragraph(text) => paragraph(text),
+        Item::Table(rows) => table(rows),
+        Item::Finding(finding) => format!(
+            "#### {}: {} ({})\n\n{}\n\n**Advice:** {}",
+            finding.id,
+            escaped(&finding.subject),
+            finding.cost_ms,
+            paragraph(&finding.evidence),
+            escaped(&finding.advice),
+        ),
+        Item::Course(all) => {
+            let lines = all.iter();
+            let lines = lines.map(|series| format!("{:12}{}\n", series.label, series.sparkline()));
+            format!("```text\n{}```", lines.collect::<String>())
+        }
+    }
+}
+
+fn table(table: &Table) -> String {
+    let bars = table.rows.iter().any(|row| row.bar.is_some());
+    let (heading, rule) = if bars { (" |", "---|") } else { ("", "") };
+    let mut lines = vec![
+        format!("| {} |{heading}", table.columns.join(" | ")),
+        format!("|---|{}{rule}", "--:|".repeat(table.columns.len() - 1)),
+    ];
+    for row in &table.rows {
+        let mut cells = vec![escaped(&row.name)];
+        cells.extend(row.figures.iter().cloned());
+        cells.extend(bars.then(|| bar(row.bar.map_or(0.0, |(_, share)| share))));
+        lines.push(format!("| {} |", cells.join(" | ")));
+    }
+    lines.join("\n")
+}
+
+/// At the start of a line, a few more characters would open a list or a rule.
+fn paragraph(text: &str) -> String {
+    let mut text = escaped(text.trim_start_matches(' '));
+    let digits = text.bytes().take_while(u8::is_ascii_digit).count();
+    let opens = match text.as_bytes()[digits..] {
+        [b'-' | b'+', ..] => digits == 0,
+        [b'.' | b')', b' ', ..] => digits > 0,
+        _ => false,
+    };
+    if opens {
+        text.insert(digits, '\\');
+    }
+    text
+}
+
+fn escaped(text: &str) -> String {
+    let text: Vec<_> = printable(text).chars().collect();
+    let mut out = String::with_capacity(text.len());
+    for (position, &character) in text.iter().enumerate() {
+        let (before, after) = (&text[..position], &text[position + 1..]);
+        let in_word = |side: Option<&char>| side.is_some_and(|side| side.is_alphanumeric());
+        // A backslash doesn't stop a forge from linking mentions, issues and addresses.
+        let links = match character {
+            '@' | '#' => in_word(after.first()),
+            ':' => after.starts_with(&['/', '/']),
+            '.' => before.ends_with(&['w', 'w', 'w']),
+            _ => false,
+        };
+        match character {
+            '.' if links => out.push_str("&#8288;."),
+            _ if links => out.extend([character].into_iter().chain("&#8288;".chars())),
+            '_' if in_word(before.last()) && in_word(after.first()) => out.push('_'),
+            '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '&' | '~' | '#' | '$' => {
+                out.extend(['\\', character]);
+            }
+            _ => out.push(character),
+        }
+    }
+    out
+}

@@ -1,0 +1,267 @@
+//! The sections of a report on one run.
+
+use std::collections::BTreeMap;
+
+use super::{Document, Item, Row, Series};
+use crate::profile::CacheOutcome;
+use crate::report::analysis::{Analysis, Process};
+use crate::report::measure::account::Part;
+use crate::report::units::{Time, counted, number, percent, ratio, short_provider, size};
+
+/// The rows of a table that could grow with the run.
+pub const ROWS: usize = 12;
+
+pub fn one_run(run: &Analysis) -> Document {
+    let mut document = Document {
+        title: title(run),
+        lead: caveats(run),
+        sections: Vec::new(),
+    };
+    if run.direct.is_none() {
+        document.lead.insert(0, overview(run));
+        document.add("Where the time went", [account(run), walks(run)]);
+        document.add("Findings", findings(run));
+        document.add("Calls in flight", concurrency(run));
+        document.add("Provider calls", rpcs(run));
+        document.add("Slowest resources", [resources(run)]);
+        document.add("Cache", cache(run));
+        document.add("Processes", processes(run));
+    }
+    let notes = run.notes.iter();
+    let notes = notes.map(|note| Item::Paragraph(format!("{}: {}", note.subject, note.text)));
+    document.add("Notes", notes);
+    document
+}
+
+pub fn title(run: &Analysis) -> String {
+    let command = format!("{} {}", run.core, run.command);
+    match run.direct {
+        Some(_) => format!("{}: run direct", command.trim()),
+        None => format!("{}: {}", command.trim(), run.wall_ms),
+    }
+}
+
+pub fn caveats(run: &Analysis) -> Vec<String> {
+    let mut caveats = Vec::new();
+    if let Some(reason) = &run.direct {
+        let reason = reason.trim_end_matches('.');
+        caveats.push(format!(
+            "Core ran without the relay, so nothing was timed: {reason}."
+        ));
+    }
+    if run.interrupted {
+        caveats.push(
+            "The profile has no end: the run was interrupted, or is still going. Calls that were \
+             in flight are missing, and their time shows as core's."
+                .into(),
+        );
+    }
+    if run.damaged_lines > 0 {
+        let lines = counted(run.damaged_lines, "damaged line");
+        caveats.push(format!("This leaves out {lines} of the profile."));
+    }
+    caveats
+}
+
+fn overview(run: &Analysis) -> String {
+    let started = i64::try_from(run.started_unix_ms).ok();
+    let started = started.and_then(|ms| jiff::Timestamp::from_millisecond(ms).ok());
+    let started = started.map(|at| at.strftime("Started %F %T UTC. ").to_string());
+    let exit = run.exit_code.filter(|&code| code != 0);
+    let exit = exit.map(|code| format!("Core exited with code {code}. "));
+    let (started, exit) = (started.unwrap_or_default(), exit.unwrap_or_default());
+    format!("{started}{exit}{}", cache_line(run))
+}
+
+pub fn cache_line(run: &Analysis) -> String {
+    let calls = counted(run.cache.calls, "provider call");
+    match run.cache.cached {
+        0 => format!("{calls}, none from the cache."),
+        cached => format!(
+            "{calls}, {} from the cache, which saved providers {}.",
+            number(cached),
+            run.cache.saved_ms,
+        ),
+    }
+}
+
+fn account(run: &Analysis) -> Item {
+    let row = |name, time: Time| Row::new(name, [time.to_string(), percent(time, run.wall_ms)]);
+    let entries = run.account.largest_first().into_iter();
+    let rows = entries.map(|entry| Row {
+        bar: Some((entry.part, ratio(entry.time.0, run.wall_ms.0))),
+        ..row(entry.part.label(), entry.time)
+    });
+    let rows = rows.chain([row("total", run.wall_ms)]);
+    Item::table(&["part", "wall time", "share"], rows)
+}
+
+/// A test's many walks share one row for each kind.
+fn walks(run: &Analysis) -> Item {
+    let mut stages: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for walk in &run.walks {
+        stages.entry(walk.walk as u8).or_default().push(walk);
+    }
+    let rows = stages.into_values().map(|walks| {
+        let (mut wall, mut core, mut cpu, mut calls) = (0, 0, 0, 0);
+        for walk in &walks {
+            wall += walk.wall_ms.0;
+            core += walk.account.get(Part::Core).0;
+            cpu += walk.core_cpu_ms.0;
+            calls += walk.calls;
+        }
+        let name = match walks.len() {
+            1 => walks[0].walk.label().into(),
+            count => format!("{} ({count} walks)", walks[0].walk.label()),
+        };
+        let [wall, core, cpu] = [wall, core, cpu].map(|time| Time(time).to_string());
+        Row::new(name, [wall, core, cpu, number(calls)])
+    });
+    let columns = &["walk", "wall time", "inside core", "core's CPU", "calls"];
+    Item::table(columns, rows)
+}
+
+pub fn findings(run: &Analysis) -> Vec<Item> {
+    if run.findings.is_empty() {
+        let none = "None: no known pattern cost this run much time.";
+        return vec![Item::Paragraph(none.into())];
+    }
+    run.findings.iter().cloned().map(Item::Finding).collect()
+}
+
+pub fn concurrency(run: &Analysis) -> [Item; 2] {
+    let concurrency = &run.concurrency;
+    let limit = f64::from(concurrency.parallelism);
+    let sentence = format!(
+        "{:.1} on average and {} at most, against -parallelism={}. The limit was reached for {}, \
+         and no call was in flight for {}.",
+        concurrency.mean,
+        concurrency.peak,
+        concurrency.parallelism,
+        concurrency.at_limit_ms,
+        run.core_ms,
+    );
+    let in_flight = Series {
+        label: "calls",
+        levels: concurrency.in_flight.iter().map(|n| n / limit).collect(),
+    };
+    let cpu = Series {
+        label: "core's CPU",
+        levels: concurrency.core_cpus.clone(),
+    };
+    [
+        Item::Paragraph(sentence),
+        Item::Course(vec![in_flight, cpu]),
+    ]
+}
+
+pub fn rpc_name(provider: &str, method: &str, type_name: &str) -> String {
+    match type_name {
+        "" => format!("{method} {}", short_provider(provider)),
+        _ => format!("{method} {type_name}"),
+    }
+}
+
+fn rpcs(run: &Analysis) -> Vec<Item> {
+    let mut providers: BTreeMap<&str, [u64; 3]> = BTreeMap::new();
+    for rpc in &run.rpcs {
+        let [count, cached, total] = providers.entry(&rpc.provider).or_default();
+        *count += rpc.count;
+        *cached += rpc.cached;
+        *total += rpc.total_ms.0;
+    }
+    let providers = providers.into_iter().map(|(name, [count, cached, total])| {
+        let known = run.providers.iter().find(|known| known.provider == name);
+        let version = known.map_or("", |known| &known.version);
+        let name = format!("{} {version}", short_provider(name));
+        let figures = [number(count), number(cached), Time(total).to_string()];
+        Row::new(name.trim_end(), figures)
+    });
+    let methods = run.rpcs.iter().take(ROWS).map(|rpc| {
+        let name = rpc_name(&rpc.provider, &rpc.method, &rpc.type_name);
+        let [total, slowest] = [rpc.total_ms, rpc.slowest_ms].map(|time| time.to_string());
+        Row::new(
+            name,
+            [number(rpc.count), number(rpc.cached), total, slowest],
+        )
+    });
+    let mut items = vec![
+        Item::table(&["provider", "calls", "cached", "total"], providers),
+        Item::table(&["method", "calls", "cached", "total", "slowest"], methods),
+    ];
+    items.extend(left_out(run.rpcs.len(), "row"));
+    let failed: u64 = run.rpcs.iter().map(|rpc| rpc.failed).sum();
+    let failed = (failed > 0).then(|| format!("{} ended in an error.", counted(failed, "call")));
+    items.extend(failed.map(Item::Paragraph));
+    items
+}
+
+pub fn left_out(rows: usize, noun: &str) -> Option<Item> {
+    let rest = rows.checked_sub(ROWS).filter(|&rest| rest > 0)?;
+    let rest = counted(rest as u64, &format!("more {noun}"));
+    Some(Item::Paragraph(format!("--format json has {rest}.")))
+}
+
+fn resources(run: &Analysis) -> Item {
+    let rows = run.resources.iter().take(ROWS).map(|resource| {
+        let figures = [number(resource.calls), resource.total_ms.to_string()];
+        Row::new(resource.origin.to_string(), figures)
+    });
+    Item::table(&["resource", "calls", "total"], rows)
+}
+
+fn cache(run: &Analysis) -> Vec<Item> {
+    let outcomes = run.cache.outcomes.iter().filter_map(|(outcome, &count)| {
+        let name = match outcome {
+            CacheOutcome::Live => "not cacheable",
+            CacheOutcome::Miss => return None,
+            CacheOutcome::Hit => "hit",
+            CacheOutcome::RemoteHit => "hit in the remote cache",
+            CacheOutcome::Merged => "merged with an equal call",
+            CacheOutcome::Verified => "verified",
+            CacheOutcome::Differed => "differed from the live answer",
+        };
+        Some(Row::new(name, [number(count)]))
+    });
+    let misses = run.cache.misses.iter();
+    let misses = misses.map(|(why, &count)| Row::new(format!("miss: {why}"), [number(count)]));
+    let mut items = vec![Item::table(&["outcome", "calls"], outcomes.chain(misses))];
+    for schema in &run.schemas {
+        let (provider, whole) = (short_provider(&schema.provider), size(schema.whole_bytes));
+        items.push(Item::Paragraph(match &schema.whole_because {
+            Some(reason) => format!("Core got the whole schema of {provider}, {whole}: {reason}."),
+            None => format!(
+                "The schema of {provider} was trimmed from {whole} to {}.",
+                size(schema.served_bytes),
+            ),
+        }));
+    }
+    items
+}
+
+fn processes(run: &Analysis) -> Vec<Item> {
+    let mut shown: Vec<&Process> = run.processes.iter().collect();
+    shown.sort_by_key(|process| (process.process.is_some(), std::cmp::Reverse(process.cpu_ms)));
+    shown.truncate(ROWS);
+    shown.sort_by_key(|process| process.process);
+    let rows = shown.into_iter().map(|process| {
+        let name = match process.process {
+            Some(number) => format!("{} #{number}", short_provider(&process.name)),
+            None => process.name.clone(),
+        };
+        let startup = match process.spare {
+            true => Some("spare".into()),
+            false => process.startup_ms.map(|time| time.to_string()),
+        };
+        let figures = [
+            startup,
+            process.calls.map(number),
+            process.cpu_ms.map(|time| time.to_string()),
+            process.peak_bytes.map(size),
+        ];
+        Row::new(name, figures.map(|figure| figure.unwrap_or("-".into())))
+    });
+    let table = Item::table(&["process", "start", "calls", "CPU", "peak memory"], rows);
+    let rest = left_out(run.processes.len(), "row");
+    [table].into_iter().chain(rest).collect()
+}

@@ -1,0 +1,148 @@
+//! Writes a document, or a run's summary, for a terminal of 80 columns.
+
+use anstyle::{AnsiColor, Style};
+use textwrap::core::display_width;
+
+use super::one_run::cache_line;
+use super::{Document, Item, Table, bar};
+use crate::report::analysis::Analysis;
+use crate::report::units::{percent, printable};
+
+const WIDTH: usize = 80;
+const PLAIN: Style = Style::new();
+const BOLD: Style = Style::new().bold();
+const DIM: Style = Style::new().dimmed();
+const BAR: Style = AnsiColor::Cyan.on_default();
+const FINDING: Style = AnsiColor::Yellow.on_default().bold();
+
+pub fn text(document: &Document, colour: bool) -> String {
+    let mut screen = Screen::new(colour);
+    screen.paragraph(BOLD, "", "", &document.title);
+    for sentence in &document.lead {
+        screen.paragraph(PLAIN, "", "", sentence);
+    }
+    for section in &document.sections {
+        screen.text.push('\n');
+        screen.paragraph(BOLD, "", "", section.heading);
+        for (position, item) in section.items.iter().enumerate() {
+            if position > 0 {
+                screen.text.push('\n');
+            }
+            screen.item(item);
+        }
+    }
+    screen.text
+}
+
+pub fn summary(run: &Analysis, colour: bool) -> String {
+    let mut screen = Screen::new(colour);
+    let (first, rest) = ("tfrelay: ", "         ");
+    if let Some(reason) = &run.direct {
+        screen.paragraph(PLAIN, first, rest, &format!("ran direct: {reason}"));
+        return screen.text;
+    }
+    let parts = run.account.largest_first().into_iter().take(3);
+    let parts = parts.map(|e| format!("{} {}", e.part.label(), percent(e.time, run.wall_ms)));
+    let parts = parts.collect::<Vec<_>>().join(", ");
+    screen.paragraph(BOLD, first, rest, &format!("{}: {parts}", run.wall_ms));
+    screen.paragraph(PLAIN, rest, rest, &cache_line(run));
+    for finding in run.findings.iter().take(3) {
+        let line = format!("{}: {} ({})", finding.id, finding.subject, finding.cost_ms);
+        screen.paragraph(FINDING, rest, rest, &line);
+    }
+    let more = match run.findings.len() {
+        0 => "`tfrelay report` has the details.",
+        _ => "`tfrelay report` has the evidence and what to change.",
+    };
+    screen.paragraph(DIM, rest, rest, more);
+    screen.text
+}
+
+struct Screen {
+    text: String,
+    colour: bool,
+}
+
+impl Screen {
+    fn new(colour: bool) -> Self {
+        let text = String::new();
+        Self { text, colour }
+    }
+
+    fn styled(&self, style: Style, text: &str) -> String {
+        match self.colour {
+            true => format!("{style}{text}{style:#}"),
+            false => text.into(),
+        }
+    }
+
+    fn line(&mut self, style: Style, line: &str) {
+        self.text += &self.styled(style, line.trim_end());
+        self.text.push('\n');
+    }
+
+    fn paragraph(&mut self, style: Style, first: &str, rest: &str, text: &str) {
+        let options = wrapping(WIDTH).initial_indent(first);
+        for line in textwrap::wrap(&printable(text), options.subsequent_indent(rest)) {
+            self.line(style, &line);
+        }
+    }
+
+    fn item(&mut self, item: &Item) {
+        match item {
+            Item::Paragraph(text) => self.paragraph(PLAIN, "  ", "  ", text),
+            Item::Table(table) => self.table(table),
+            Item::Finding(finding) => {
+                let title = format!("{}: {} ({})", finding.id, finding.subject, finding.cost_ms);
+                self.paragraph(FINDING, "  ", "    ", &title);
+                self.paragraph(PLAIN, "    ", "    ", &finding.evidence);
+                self.paragraph(PLAIN, "    Advice: ", "    ", &finding.advice);
+            }
+            Item::Course(all) => {
+                for series in all {
+                    let chart = self.styled(BAR, &series.sparkline());
+                    self.line(PLAIN, &format!("  {:12}{chart}", series.label));
+                }
+            }
+        }
+    }
+
+    /// Figures keep their width, and names wrap in what is left.
+    fn table(&mut self, table: &Table) {
+        let headings = table.columns.iter().skip(1);
+        let mut widths: Vec<_> = headings.clone().map(|heading| heading.len()).collect();
+        for row in &table.rows {
+            for (width, figure) in widths.iter_mut().zip(&row.figures) {
+                *width = figure.len().max(*width);
+            }
+        }
+        let aligned = |figures: Vec<&str>| -> String {
+            let cells = figures.iter().zip(&widths);
+            let cells = cells.map(|(figure, width)| format!("  {figure:>width$}"));
+            cells.collect()
+        };
+        let headings = aligned(headings.copied().collect());
+        let title = table.columns.first().copied().unwrap_or_default();
+        let names: Vec<_> = table.rows.iter().map(|row| printable(&row.name)).collect();
+        let longest = names.iter().map(|name| display_width(name));
+        let longest = longest.fold(title.len(), usize::max);
+        let room = longest.min(WIDTH.saturating_sub(2 + headings.len()).max(12));
+        self.line(DIM, &format!("  {title:room$}{headings}"));
+        for (row, name) in table.rows.iter().zip(&names) {
+            let mut after = aligned(row.figures.iter().map(String::as_str).collect());
+            if let Some((_, share)) = row.bar {
+                after += &self.styled(BAR, &format!("  {}", bar(share)));
+            }
+            for line in textwrap::wrap(name, wrapping(room).subsequent_indent("  ")) {
+                let padding = " ".repeat(room.saturating_sub(display_width(&line)));
+                self.line(PLAIN, &format!("  {line}{padding}{after}"));
+                after.clear();
+            }
+        }
+    }
+}
+
+/// Options and addresses are not split at their hyphens, so that they can be copied.
+fn wrapping(width: usize) -> textwrap::Options<'static> {
+    textwrap::Options::new(width).word_splitter(textwrap::WordSplitter::NoHyphenation)
+}

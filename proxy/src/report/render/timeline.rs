@@ -1,0 +1,127 @@
+//! The data behind the page's timeline, kept compact because a run may have 100,000 calls.
+//! `page/timeline.js` declares the same types.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde::Serialize;
+
+use crate::profile::Call;
+use crate::report::analysis::Analysis;
+use crate::report::measure::account::Part;
+use crate::report::measure::addresses::Addresses;
+use crate::report::recording::Recording;
+use crate::report::units::{printable, short_provider};
+
+#[derive(Serialize)]
+struct Timeline<'a> {
+    wall: u64,
+    parallelism: u32,
+    parts: [&'static str; Part::ALL.len()],
+    walks: Vec<(&'static str, u64, u64)>,
+    samples: &'a [(u64, u64)],
+    labels: Vec<Label>,
+    lanes: Vec<Lane>,
+}
+
+/// What the bars that differ only in time have in common.
+#[derive(Serialize)]
+struct Label {
+    part: usize,
+    call: bool,
+    name: String,
+    detail: String,
+}
+
+#[derive(Serialize)]
+struct Lane {
+    name: String,
+    /// Start, duration, wait and label, in order of start.
+    bars: Vec<[u64; 4]>,
+}
+
+/// Package checks come first, then each provider's cache and its processes.
+type LaneKey<'a> = Option<(&'a str, Option<u32>)>;
+
+pub fn json(recording: &Recording, analysis: &Analysis) -> String {
+    let mut labels = Vec::new();
+    let mut add_label = |label| {
+        labels.push(label);
+        labels.len() as u64 - 1
+    };
+    let mut lanes: BTreeMap<LaneKey, Vec<[u64; 4]>> = BTreeMap::new();
+    for check in &recording.package_checks {
+        let label = add_label(chore(Part::PackageChecks, "package check", &check.provider));
+        let bar = [check.start_us, check.duration_us, 0, label];
+        lanes.entry(None).or_default().push(bar);
+    }
+    for start in &recording.process_starts {
+        let label = add_label(chore(Part::ProviderStarts, "start", &start.provider));
+        let lane = lanes.entry(Some((&start.provider, Some(start.process))));
+        let bar = [start.start_us, start.duration_us, 0, label];
+        lane.or_default().push(bar);
+    }
+    let addresses = Addresses::of(recording);
+    let mut known = HashMap::new();
+    for call in &recording.calls {
+        let what = (&call.provider, &call.method, &call.type_name, &call.address);
+        let key = (what, call.cache, call.failed, call.status);
+        let new = || add_label(describe(call, &addresses));
+        let label = *known.entry(key).or_insert_with(new);
+        let lane = lanes.entry(Some((&call.provider, call.process)));
+        let bar = [call.start_us, call.duration_us, call.waited_us, label];
+        lane.or_default().push(bar);
+    }
+    let lanes = lanes.into_iter().map(|(key, mut bars)| {
+        bars.sort_unstable();
+        let name = printable(&lane_name(key));
+        Lane { name, bars }
+    });
+    let walks = analysis.walks.iter();
+    let walks = walks.map(|walk| (walk.walk.label(), walk.start_ms.0, walk.wall_ms.0));
+    let timeline = Timeline {
+        wall: recording.wall_us.max(1),
+        parallelism: recording.parallelism(),
+        parts: Part::ALL.map(Part::label),
+        walks: walks.collect(),
+        samples: &recording.samples,
+        lanes: lanes.collect(),
+        labels,
+    };
+    // These types hold nothing that JSON can't express.
+    serde_json::to_string(&timeline).unwrap_or_default()
+}
+
+fn lane_name(key: LaneKey) -> String {
+    let Some((provider, process)) = key else {
+        return "package checks".into();
+    };
+    let name = provider.rsplit('/').next().unwrap_or(provider);
+    match process {
+        Some(number) => format!("{name} #{number}"),
+        None => format!("{name}, no process"),
+    }
+}
+
+fn chore(part: Part, name: &str, provider: &str) -> Label {
+    Label {
+        part: part.position(),
+        call: false,
+        name: name.into(),
+        detail: printable(short_provider(provider)),
+    }
+}
+
+fn describe<'a>(call: &'a Call, addresses: &Addresses<'a>) -> Label {
+    let subject = match call.type_name.as_str() {
+        "" => short_provider(&call.provider).into(),
+        _ => addresses.origin(call).to_string(),
+    };
+    let failed = call.failed || call.status != 0;
+    let failed = if failed { ", failed" } else { "" };
+    Label {
+        part: Part::from(call.phase).position(),
+        call: true,
+        name: printable(&call.method),
+        detail: printable(&format!("{subject}; {}{failed}", call.cache.name())),
+    }
+}

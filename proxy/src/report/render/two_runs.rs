@@ -1,0 +1,86 @@
+//! The sections of a comparison of two runs.
+
+use super::one_run::{ROWS, caveats, concurrency, findings, left_out, rpc_name, title};
+use super::{Document, Item, Row};
+use crate::report::comparison::Comparison;
+use crate::report::findings::Finding;
+use crate::report::units::{Time, number};
+
+pub fn two_runs(comparison: &Comparison) -> Document {
+    let Comparison {
+        run,
+        baseline,
+        changes,
+    } = comparison;
+    let mut document = Document {
+        title: format!("{}, against {}", title(run), title(baseline)),
+        lead: Vec::new(),
+        sections: Vec::new(),
+    };
+    document.lead.push(match changes.speedup {
+        None => "The runs can't be compared, because one of them wasn't timed.".into(),
+        Some(speedup) if speedup >= 1.0 => {
+            format!("This run was {speedup:.2} times as fast as the baseline.")
+        }
+        Some(speedup) => format!(
+            "This run took {:.2} times as long as the baseline.",
+            1.0 / speedup
+        ),
+    });
+    for (name, analysis) in [("This run", run), ("Baseline", baseline)] {
+        let caveats = caveats(analysis).into_iter();
+        let caveats = caveats.map(|caveat| format!("{name}: {caveat}"));
+        document.lead.extend(caveats);
+    }
+    if changes.speedup.is_none() {
+        return document;
+    }
+
+    let parts = changes.account.iter();
+    let parts = parts.filter(|change| change.baseline_ms.0 + change.ms.0 > 0);
+    let parts = parts.map(|change| times(change.part.label(), change.baseline_ms, change.ms));
+    let parts = parts.chain([times("total", baseline.wall_ms, run.wall_ms)]);
+    let columns = &["part", "baseline", "this run", "change"];
+    document.add("Where the time went", [Item::table(columns, parts)]);
+
+    let mut items = findings(run);
+    items.extend(named("New in this run", &changes.new_findings));
+    items.extend(named("No longer raised", &changes.resolved_findings));
+    document.add("Findings", items);
+
+    let rpcs = changes.rpcs.iter().take(ROWS).map(|rpc| {
+        let name = rpc_name(rpc.provider, rpc.method, rpc.type_name);
+        let mut row = times(&name, rpc.baseline_total_ms, rpc.total_ms);
+        row.figures.push(match rpc.baseline_count == rpc.count {
+            true => number(rpc.count),
+            false => format!("{} to {}", number(rpc.baseline_count), number(rpc.count)),
+        });
+        row
+    });
+    let table = Item::table(&["method", "baseline", "this run", "change", "calls"], rpcs);
+    let rest = left_out(changes.rpcs.len(), "row");
+    document.add("Provider calls", [table].into_iter().chain(rest));
+
+    let cached = [baseline, run].map(|one| number(one.cache.cached));
+    let saved = [baseline, run].map(|one| one.cache.saved_ms.to_string());
+    let rows = [
+        Row::new("calls from the cache", cached),
+        Row::new("providers' time saved", saved),
+    ];
+    let columns = &["figure", "baseline", "this run"];
+    document.add("Cache", [Item::table(columns, rows)]);
+    document.add("Calls in flight in this run", concurrency(run));
+    document
+}
+
+fn times(name: &str, before: Time, after: Time) -> Row {
+    let sign = if after < before { '-' } else { '+' };
+    let change = format!("{sign}{}", Time(after.0.abs_diff(before.0)));
+    Row::new(name, [before.to_string(), after.to_string(), change])
+}
+
+fn named(label: &str, findings: &[&Finding]) -> Option<Item> {
+    let names = findings.iter().map(|f| format!("{} ({})", f.id, f.subject));
+    let names: Vec<_> = names.collect();
+    (!names.is_empty()).then(|| Item::Paragraph(format!("{label}: {}.", names.join("; "))))
+}
