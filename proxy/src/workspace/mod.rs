@@ -14,6 +14,8 @@ mod reasons;
 mod saved_plan;
 mod state;
 mod syntax;
+#[cfg(test)]
+mod tests;
 mod version;
 
 use std::collections::{BTreeMap, BTreeSet};

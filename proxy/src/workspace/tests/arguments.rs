@@ -1,0 +1,157 @@
+//! The command line.
+
+use super::*;
+use crate::workspace::arguments::variable_arguments;
+
+fn invocation(arguments: &str, variables: &[(&str, &str)]) -> Invocation {
+    Invocation {
+        program: "/bin/core".into(),
+        arguments: arguments.split_whitespace().map(Into::into).collect(),
+        directory: "/start".into(),
+        environment: variables.iter().copied().collect(),
+    }
+}
+
+fn parse(arguments: &str) -> CommandLine {
+    CommandLine::parse(&invocation(arguments, &[]))
+}
+
+#[test]
+fn names_the_command_and_nothing_else() {
+    for (arguments, command, relayed) in [
+        ("plan", "plan", true),
+        ("-chdir=x state show a.b", "state show", true),
+        ("providers schema -json", "providers schema", true),
+        ("providers", "providers", false),
+        ("state list", "state list", false),
+        ("test cleanup", "test cleanup", false),
+        ("init", "init", false),
+        ("hunter2", "", false),
+        ("", "", false),
+        ("plan -help", "plan", false),
+        ("plan -var -h", "plan", false),
+        ("show -- -h", "show", true),
+        ("plan --version", "plan", false),
+        ("-version plan", "plan", false),
+        ("-no-color plan", "plan", false),
+        ("-chdir= plan", "plan", false),
+    ] {
+        let line = parse(arguments);
+        assert_eq!(
+            (&*line.command, line.is_relayed()),
+            (command, relayed),
+            "{arguments}"
+        );
+    }
+}
+
+#[test]
+fn applies_chdir_once() {
+    assert_eq!(parse("-chdir=a/b plan").directory, Path::new("/start/a/b"));
+    assert_eq!(parse("-chdir=/a plan").directory, Path::new("/a"));
+    let running = CommandLine::of_running(&invocation("-chdir=a plan", &[]));
+    assert_eq!(
+        (&*running.command, &*running.directory),
+        ("plan", Path::new("/start"))
+    );
+}
+
+#[test]
+fn reads_each_form_of_a_go_flag() {
+    for flag in [
+        "-parallelism=3",
+        "--parallelism=3",
+        "-parallelism 3",
+        "-parallelism -no-color 3",
+    ] {
+        let line = parse(&format!(
+            "apply -auto-approve {flag} -lock=false -var a=-b -- -saved"
+        ));
+        assert_eq!(line.parallelism, 3);
+        assert_eq!(line.options.files, [Path::new("-saved")]);
+        assert!(!line.options.unknown_argument);
+    }
+    assert_eq!(
+        parse("show -plan saved").options.files,
+        [Path::new("saved")]
+    );
+    assert!(parse("show -state").options.state.is_none());
+}
+
+#[test]
+fn the_command_line_beats_the_general_variable_which_beats_the_commands_own() {
+    let variables = [
+        ("TF_CLI_ARGS", "-parallelism=2"),
+        ("TF_CLI_ARGS_plan", "-parallelism=3"),
+    ];
+    let parallelism =
+        |arguments, variables| CommandLine::parse(&invocation(arguments, variables)).parallelism;
+    assert_eq!(parallelism("plan -parallelism=1", &variables), 1);
+    assert_eq!(parallelism("plan", &variables), 2);
+    assert_eq!(parallelism("plan", &variables[1..]), 3);
+    assert_eq!(parallelism("apply", &variables[1..]), 10);
+}
+
+#[test]
+fn splits_variables_as_core_does_and_keeps_no_value() {
+    let text = r#"-var 'a=x y' -var "b=\q\"" -var #c=hunter2 -var-file=d\ e"#;
+    let invocation = invocation("plan -target=a.b[\"hunter2\"]", &[("TF_CLI_ARGS", text)]);
+    let expected = [
+        "-var=a=x y",
+        "-var=b=q\"",
+        "-var=#c=hunter2",
+        "-var-file=d e",
+    ];
+    assert_eq!(variable_arguments(&invocation), expected);
+    assert!(!format!("{:?}", CommandLine::parse(&invocation)).contains("hunter2"));
+}
+
+#[test]
+fn steps_aside_at_shell_syntax() {
+    let mut scratch = Scratch::new("");
+    for text in ["'open", "-lock=false; -state=x", "$(date)", "end\\"] {
+        scratch.environment.set("TF_CLI_ARGS", text);
+        assert_eq!(scratch.direct("plan"), DirectReason::EnvironmentArguments);
+    }
+}
+
+#[test]
+fn trims_only_what_it_understands() {
+    let scratch = Scratch::new("resource \"aws_a\" \"x\" {}");
+    for arguments in [
+        "validate",
+        "plan -out x",
+        "apply",
+        "destroy",
+        "refresh",
+        "show -json",
+    ] {
+        assert_eq!(scratch.types(arguments).unwrap(), "aws_a");
+    }
+    for command in [
+        "import",
+        "query",
+        "state show",
+        "graph",
+        "console",
+        "providers schema",
+    ] {
+        assert_eq!(
+            scratch.types(command),
+            Err(WholeReason::Command(command.into()))
+        );
+    }
+    for arguments in [
+        "plan -future",
+        "plan -auto-approve",
+        "plan extra",
+        "plan -out",
+    ] {
+        assert_eq!(scratch.types(arguments), Err(WholeReason::UnknownArgument));
+    }
+    assert_eq!(scratch.types("plan -state x"), Err(WholeReason::StateFlag));
+    assert_eq!(
+        scratch.direct("apply -future value saved"),
+        DirectReason::SavedPlan
+    );
+}
