@@ -1,0 +1,29 @@
+//! What travels between core and providers: gRPC frames, protobuf fields and msgpack values.
+
+mod body;
+mod digest;
+mod fields;
+pub mod grpc;
+mod method;
+mod msgpack;
+pub mod schema;
+mod sets;
+#[cfg(test)]
+pub mod testing;
+
+pub use body::{Body, Observer};
+pub use digest::{digest_message, strings_in};
+pub use method::{Method, Protocol, Role};
+pub use sets::largest_set;
+
+pub mod proto {
+    pub mod tfplugin {
+        tonic::include_proto!("tfplugin");
+    }
+    pub mod plugin {
+        tonic::include_proto!("plugin");
+    }
+    pub mod control {
+        tonic::include_proto!("tfrelay.control.v1");
+    }
+}
