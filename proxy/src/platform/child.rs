@@ -1,0 +1,122 @@
+//! A child process whose exit reports what it used, and whose ID is never signalled once reused.
+
+use std::io;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{ChildStderr, ChildStdout, Command, ExitStatus};
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
+use tokio::sync::watch;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Exit {
+    pub status: ExitStatus,
+    pub cpu: Duration,
+    pub peak_bytes: u64,
+}
+
+impl Exit {
+    /// As a shell reports it.
+    pub fn code(&self) -> i32 {
+        self.status
+            .code()
+            .unwrap_or_else(|| 128 + self.status.signal().unwrap_or(0))
+    }
+}
+
+pub struct Child {
+    id: u32,
+    /// None once the process is reaped.
+    alive: Arc<Mutex<Option<Pid>>>,
+    exit: watch::Receiver<Option<Exit>>,
+    pub stdout: Option<ChildStdout>,
+    pub stderr: Option<ChildStderr>,
+}
+
+impl Child {
+    pub fn spawn(command: &mut Command, umask: Option<u32>) -> io::Result<Self> {
+        if let Some(umask) = umask {
+            // SAFETY: umask is async-signal-safe and touches no memory.
+            unsafe {
+                command.pre_exec(move || {
+                    libc::umask(umask as libc::mode_t);
+                    Ok(())
+                })
+            };
+        }
+        let mut child = command.spawn()?;
+        let pid = Pid::from_child(&child);
+        let alive = Arc::new(Mutex::new(Some(pid)));
+        let (sender, exit) = watch::channel(None);
+        let reaped = alive.clone();
+        let waiter = std::thread::Builder::new()
+            .stack_size(128 << 10)
+            .spawn(move || {
+                let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+                let _ = rustix::io::retry_on_intr(|| {
+                    rustix::process::waitid(WaitId::Pid(pid), options)
+                });
+                *reaped.lock() = None;
+                sender.send_replace(Some(reap(pid)));
+            });
+        if let Err(error) = waiter {
+            let _ = child.kill();
+            let _ = child.wait();
+            return Err(error);
+        }
+        Ok(Self {
+            id: child.id(),
+            alive,
+            exit,
+            stdout: child.stdout.take(),
+            stderr: child.stderr.take(),
+        })
+    }
+
+    pub fn id(&self) -> u32 {
+        self.id
+    }
+
+    pub fn is_alive(&self) -> bool {
+        self.alive.lock().is_some()
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        if let Some(pid) = *self.alive.lock() {
+            let _ = rustix::process::kill_process(pid, signal);
+        }
+    }
+
+    pub fn exit(&self) -> impl Future<Output = Exit> + use<> {
+        let mut exit = self.exit.clone();
+        async move {
+            let exit = exit.wait_for(Option::is_some).await;
+            exit.ok().and_then(|exit| *exit).unwrap_or_default()
+        }
+    }
+}
+
+fn reap(pid: Pid) -> Exit {
+    let mut status = 0;
+    // SAFETY: all zeroes is a valid rusage, and wait4 writes only through the two pointers.
+    let (reaped, usage) = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        (
+            libc::wait4(pid.as_raw_pid(), &mut status, 0, &mut usage),
+            usage,
+        )
+    };
+    let time = |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
+    Exit {
+        // A status that was lost must not read as success.
+        status: ExitStatus::from_raw(if reaped < 0 { 1 << 8 } else { status }),
+        cpu: time(usage.ru_utime) + time(usage.ru_stime),
+        peak_bytes: peak_bytes(&usage),
+    }
+}
+
+pub(super) fn peak_bytes(usage: &libc::rusage) -> u64 {
+    usage.ru_maxrss as u64 * if cfg!(target_os = "macos") { 1 } else { 1024 }
+}

@@ -1,0 +1,188 @@
+//! Facts about processes. Those about other processes come from Linux's `/proc`, and are
+//! unknown elsewhere.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use tokio::net::UnixStream;
+
+/// The process at the other end of a socket.
+#[derive(Clone, Copy)]
+pub struct Peer {
+    /// None when it lives in a PID namespace that this process can't see.
+    pub id: Option<u32>,
+    pub same_user: bool,
+}
+
+impl Peer {
+    pub fn of(stream: &UnixStream) -> Self {
+        let credentials = stream.peer_cred().ok();
+        Self {
+            id: credentials
+                .and_then(|peer| peer.pid())
+                .filter(|id| *id > 0)
+                .map(|id| id as u32),
+            same_user: credentials
+                .is_some_and(|peer| peer.uid() == rustix::process::geteuid().as_raw()),
+        }
+    }
+}
+
+/// What a running process was started with.
+pub struct Snapshot {
+    pub program: PathBuf,
+    /// Without the program's name.
+    pub arguments: Vec<OsString>,
+    pub directory: PathBuf,
+    pub environment: Vec<(OsString, OsString)>,
+    pub umask: Option<u32>,
+}
+
+pub fn snapshot(id: u32) -> io::Result<Snapshot> {
+    let words = |name| -> io::Result<Vec<Vec<u8>>> {
+        let bytes = fs_err::read(path(id, name))?;
+        let words = bytes
+            .strip_suffix(&[0])
+            .unwrap_or(&bytes)
+            .split(|byte| *byte == 0);
+        Ok(words.map(<[u8]>::to_vec).collect())
+    };
+    let text = |bytes: &[u8]| OsStr::from_bytes(bytes).to_owned();
+    let variable = |entry: &Vec<u8>| {
+        let equals = entry.iter().position(|byte| *byte == b'=')?;
+        Some((text(&entry[..equals]), text(&entry[equals + 1..])))
+    };
+    // The same path may name other files where the process has mounts of its own.
+    let directory = fs_err::read_link(path(id, "cwd"))?;
+    if file_identity(&directory)? != file_identity(&path(id, "cwd"))? {
+        return Err(io::Error::other("its directory is not mounted here"));
+    }
+    Ok(Snapshot {
+        program: fs_err::read_link(path(id, "exe"))?,
+        arguments: words("cmdline")?
+            .iter()
+            .skip(1)
+            .map(|word| text(word))
+            .collect(),
+        directory,
+        environment: words("environ")?.iter().filter_map(variable).collect(),
+        umask: status_field(id, "Umask:").and_then(|umask| u32::from_str_radix(&umask, 8).ok()),
+    })
+}
+
+/// Device and inode, which tell a directory from a later one of the same name.
+pub fn file_identity(path: &std::path::Path) -> io::Result<(u64, u64)> {
+    use std::os::unix::fs::MetadataExt;
+    fs_err::metadata(path).map(|metadata| (metadata.dev(), metadata.ino()))
+}
+
+pub fn standard_error(id: u32) -> io::Result<File> {
+    File::options().append(true).open(path(id, "fd/2"))
+}
+
+/// None where the platform doesn't tell.
+pub fn descends_from(id: u32, ancestor: u32) -> Option<bool> {
+    let parent = |id: &u32| Some(stat_field(*id, 4)? as u32).filter(|parent| *parent > 0);
+    cfg!(target_os = "linux").then(|| {
+        std::iter::successors(Some(id), parent)
+            .take(64)
+            .any(|id| id == ancestor)
+    })
+}
+
+/// With the ID, this names one process for good. None once it has exited, reaped or not.
+pub fn start_time(id: u32) -> Option<u64> {
+    const THREADS: usize = 20;
+    let exited = stat_field(id, THREADS)? <= 1 && status_field(id, "State:")?.starts_with('Z');
+    stat_field(id, 22).filter(|_| !exited)
+}
+
+pub fn cpu_time(id: u32) -> Option<Duration> {
+    let ticks = stat_field(id, 14)? + stat_field(id, 15)?;
+    Some(Duration::from_micros(
+        ticks * 1_000_000 / rustix::param::clock_ticks_per_second(),
+    ))
+}
+
+pub fn peak_bytes(id: u32) -> Option<u64> {
+    Some(
+        status_field(id, "VmHWM:")?
+            .trim_end_matches(" kB")
+            .parse::<u64>()
+            .ok()?
+            * 1024,
+    )
+}
+
+pub fn own_peak_bytes() -> u64 {
+    // `getrusage` also counts what the parent held before `exec`, so it comes second.
+    peak_bytes(std::process::id()).unwrap_or_else(|| {
+        // SAFETY: all zeroes is a valid rusage, and getrusage writes only through the pointer.
+        let usage = unsafe {
+            let mut usage: libc::rusage = std::mem::zeroed();
+            libc::getrusage(libc::RUSAGE_SELF, &mut usage);
+            usage
+        };
+        super::child::peak_bytes(&usage)
+    })
+}
+
+/// Call it before other threads create files: the mask can only be read by setting it.
+pub fn own_umask() -> u32 {
+    let umask = rustix::process::umask(rustix::fs::Mode::empty());
+    rustix::process::umask(umask);
+    u32::from(umask.bits() as u16)
+}
+
+/// Call it before any other thread exists.
+pub fn remove_own_variables(unwanted: impl Fn(&[u8], &OsStr) -> bool) {
+    for (name, _) in std::env::vars_os().filter(|(name, value)| unwanted(name.as_bytes(), value)) {
+        // SAFETY: no other thread reads the environment yet.
+        unsafe { std::env::remove_var(name) };
+    }
+}
+
+/// A server holds several descriptors for each provider of each run.
+pub fn raise_descriptor_limit() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    let _ = setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: maximum,
+            maximum,
+        },
+    );
+}
+
+fn path(id: u32, name: &str) -> PathBuf {
+    format!("/proc/{id}/{name}").into()
+}
+
+/// Numbered as in proc(5). The name, field 2, may hold spaces and parentheses.
+fn stat_field(id: u32, number: usize) -> Option<u64> {
+    let stat = std::fs::read(path(id, "stat")).ok()?;
+    let stat = String::from_utf8_lossy(&stat);
+    stat.rsplit_once(") ")?
+        .1
+        .split(' ')
+        .nth(number - 3)?
+        .parse()
+        .ok()
+}
+
+fn status_field(id: u32, name: &str) -> Option<String> {
+    let status = std::fs::read(path(id, "status")).ok()?;
+    let status = String::from_utf8_lossy(&status);
+    Some(
+        status
+            .lines()
+            .find_map(|line| line.strip_prefix(name))?
+            .trim()
+            .to_owned(),
+    )
+}

@@ -1,0 +1,122 @@
+//! go-plugin's handshake: the line that says where a provider listens, and in which protocol.
+
+use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::path::Path;
+use std::time::Duration;
+
+use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
+use tokio::net::UnixStream;
+
+use crate::wire::Protocol;
+use crate::wire::grpc::Channel;
+
+/// Core's own patience.
+const TIMEOUT: Duration = Duration::from_secs(60);
+const LINE_LIMIT: u64 = 64 << 10;
+
+/// What a provider printed stays out of these, as they go into the profile.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum StartError {
+    #[error("it can't be run: {0}")]
+    Spawn(String),
+    #[error("it exited before its handshake")]
+    Exited,
+    #[error("it sent no handshake within 60 s")]
+    Silent,
+    #[error("its first line of output is not a plugin handshake")]
+    Garbage,
+    #[error("its handshake asks for a protocol or transport that tfrelay doesn't speak")]
+    Unsupported,
+    #[error("its socket can't be reached: {0}")]
+    Unreachable(String),
+}
+
+#[derive(Clone)]
+pub struct Handshake {
+    pub protocol: Protocol,
+    pub channel: Channel,
+    /// An old provider put its socket outside the private directory, writable by any user.
+    pub exposed: bool,
+}
+
+impl Handshake {
+    pub(super) async fn perform(
+        stdout: &mut (impl AsyncBufRead + Unpin),
+        private: &Path,
+    ) -> Result<Self, StartError> {
+        let mut line = Vec::new();
+        let mut limited = stdout.take(LINE_LIMIT);
+        match tokio::time::timeout(TIMEOUT, limited.read_until(b'\n', &mut line)).await {
+            Err(_) => return Err(StartError::Silent),
+            Ok(Err(_) | Ok(0)) => return Err(StartError::Exited),
+            Ok(Ok(_)) => {}
+        }
+        let line = String::from_utf8_lossy(&line);
+        let (protocol, socket) = parse(&line)?;
+
+        let unreachable =
+            |error: &dyn std::error::Error| StartError::Unreachable(error.to_string());
+        let metadata = std::fs::symlink_metadata(socket).map_err(|error| unreachable(&error))?;
+        let stream = UnixStream::connect(socket)
+            .await
+            .map_err(|error| unreachable(&error))?;
+        // There is never a second connection, so nobody else needs a way in.
+        if metadata.file_type().is_socket() {
+            let _ = std::fs::remove_file(socket);
+        }
+        Ok(Self {
+            protocol,
+            channel: Channel::over(stream)
+                .await
+                .map_err(|error| unreachable(&error))?,
+            exposed: !socket.starts_with(private) && metadata.permissions().mode() & 0o002 != 0,
+        })
+    }
+}
+
+fn parse(line: &str) -> Result<(Protocol, &Path), StartError> {
+    let fields: Vec<_> = line.trim().split('|').collect();
+    let ["1", version, network, address, rest @ ..] = &fields[..] else {
+        return Err(StartError::Garbage);
+    };
+    let version = version.parse().map_err(|_| StartError::Garbage)?;
+    match (Protocol::from_number(version), *network, rest) {
+        (Some(protocol), "unix", ["grpc"] | ["grpc", "", ..]) => {
+            Ok((protocol, Path::new(*address)))
+        }
+        _ => Err(StartError::Unsupported),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn reads_plaintext_grpc_on_a_unix_socket_only() {
+        assert_eq!(
+            parse("1|6|unix|/a b/é|grpc|\r\n"),
+            Ok((Protocol::Six, Path::new("/a b/é")))
+        );
+        for line in [
+            "1|4|unix|/s|grpc|",
+            "1|5|tcp|:1|grpc|",
+            "1|5|unix|/s",
+            "1|5|unix|/s|grpc|certificate",
+        ] {
+            assert_eq!(parse(line), Err(StartError::Unsupported));
+        }
+        assert_eq!(parse("hello"), Err(StartError::Garbage));
+    }
+
+    proptest! {
+        #![proptest_config(crate::wire::testing::seeded())]
+
+        #[test]
+        fn accepts_no_line_without_the_right_start(line in "(1|5|6|unix|grpc|é|\\|){0,12}") {
+            prop_assert!(parse(&line).is_err() || line.starts_with("1|5|unix|") || line.starts_with("1|6|unix|"));
+        }
+    }
+}
