@@ -1,0 +1,131 @@
+//! Entries as files. A file appears whole or not at all, and runs take no lock to read or write.
+
+use std::io::{self, Read, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::SystemTime;
+
+use blake3::Hash;
+
+use super::entry::SEALED_LIMIT;
+
+/// Another format gets another directory.
+pub const ENTRIES: &str = "entries-v1";
+pub const PARTIAL_PREFIX: &str = ".tfrelay-partial";
+const TAG: &str =
+    "Signature: 8a477f597d28d172789f06886806bc55\n# tfrelay's cache. Backups can skip it.\n";
+const BLOCK: u64 = 4096;
+
+pub fn create_private_directory(path: &Path) -> io::Result<()> {
+    std::fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(path)
+}
+
+pub struct Disk {
+    directory: PathBuf,
+    /// Tells this key's entries from another's, and says nothing else about the key.
+    key_mark: Hash,
+    prepared: OnceLock<()>,
+    written: AtomicU64,
+    failed: AtomicBool,
+}
+
+impl Disk {
+    pub fn new(directory: &Path, key_mark: Hash) -> Self {
+        Self {
+            directory: directory.into(),
+            key_mark,
+            prepared: OnceLock::new(),
+            written: AtomicU64::new(0),
+            failed: AtomicBool::new(false),
+        }
+    }
+
+    pub fn read(&self, name: &Hash) -> Option<Vec<u8>> {
+        let path = self.path(name);
+        let length = path
+            .metadata()
+            .ok()
+            .filter(std::fs::Metadata::is_file)?
+            .len()
+            .min(SEALED_LIMIT);
+        let file = std::fs::File::open(path).ok()?;
+        let mut sealed = Vec::with_capacity(length as usize);
+        (&file).take(length).read_to_end(&mut sealed).ok()?;
+        // Eviction goes by this time.
+        let _ = file.set_modified(SystemTime::now());
+        Some(sealed)
+    }
+
+    /// There is no fsync: an entry torn by a crash fails to open, and is a miss.
+    pub fn write(&self, name: &Hash, sealed: &[u8]) {
+        self.prepared.get_or_init(|| drop(self.prepare()));
+        let result = write_whole(&self.path(name), sealed);
+        if result.is_ok() {
+            self.written
+                .fetch_add((sealed.len() as u64).next_multiple_of(BLOCK), Relaxed);
+        }
+        self.failed.store(result.is_err(), Relaxed);
+    }
+
+    pub fn remove(&self, name: &Hash) {
+        let _ = std::fs::remove_file(self.path(name));
+    }
+
+    /// The bytes written since this was last asked.
+    pub fn take_written(&self) -> u64 {
+        self.written.swap(0, Relaxed)
+    }
+
+    pub fn is_unwritable(&self) -> bool {
+        self.failed.load(Relaxed)
+    }
+
+    pub fn was_written_under_another_key(&self) -> bool {
+        std::fs::read(self.mark_path()).is_ok_and(|mark| mark != self.key_mark.to_hex().as_bytes())
+    }
+
+    fn prepare(&self) -> io::Result<()> {
+        let entries = self.directory.join(ENTRIES);
+        create_private_directory(&entries)?;
+        // A directory that holds other things too must stay in its owner's backups.
+        let ours = |entry: std::fs::DirEntry| {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            [ENTRIES, "profiles", "CACHEDIR.TAG"].contains(&name.as_str())
+                || name.starts_with(PARTIAL_PREFIX)
+        };
+        let tagged = if self.directory.read_dir()?.flatten().all(ours) {
+            &self.directory
+        } else {
+            &entries
+        };
+        let tag = tagged.join("CACHEDIR.TAG");
+        if !tag.exists() {
+            write_whole(&tag, TAG.as_bytes())?;
+        }
+        write_whole(&self.mark_path(), self.key_mark.to_hex().as_bytes())
+    }
+
+    fn mark_path(&self) -> PathBuf {
+        self.directory.join(ENTRIES).join("key-mark")
+    }
+
+    fn path(&self, name: &Hash) -> PathBuf {
+        self.directory.join(ENTRIES).join(name.to_hex().as_str())
+    }
+}
+
+fn write_whole(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let directory = path.parent().unwrap_or(path);
+    // `cache clear` or the user may have removed it since.
+    create_private_directory(directory)?;
+    let mut file = tempfile::Builder::new()
+        .prefix(PARTIAL_PREFIX)
+        .tempfile_in(directory)?;
+    file.write_all(bytes)?;
+    file.persist(path).map(drop).map_err(|error| error.error)
+}

@@ -1,0 +1,359 @@
+//! One test for each input of the key, and for each rule of what is stored.
+
+use std::path::Path;
+use std::time::SystemTime;
+
+use super::*;
+use crate::cache::{CacheOptions, Store, StoreSettings};
+use crate::environment::Environment;
+use crate::profile::CacheOutcome::{Differed, Hit, Live, Merged, Miss, Verified};
+use crate::wire::testing::{field, object, validation};
+
+/// A run that makes one call.
+#[derive(Clone)]
+struct Run {
+    secret: &'static str,
+    package: &'static str,
+    protocol: Protocol,
+    method: &'static str,
+    request: Bytes,
+    configure: Option<Bytes>,
+    command: &'static str,
+    variables: Vec<(&'static str, &'static str)>,
+    options: CacheOptions,
+    answer: Vec<u8>,
+}
+
+fn request(type_name: &str, text: &str) -> Bytes {
+    validation(type_name, &object([("text", text.into())]))
+}
+
+fn unconfigured() -> Run {
+    Run {
+        secret: "secret",
+        package: "h1:one",
+        protocol: Protocol::Six,
+        method: "ValidateListResourceConfig",
+        request: request("thing", "file"),
+        configure: None,
+        command: "plan",
+        variables: vec![("MODE", "a"), ("API_TOKEN", "first-token")],
+        options: CacheOptions::default(),
+        answer: Vec::new(),
+    }
+}
+
+fn configured() -> Run {
+    Run {
+        configure: Some(request("1.15.5", "settings")),
+        ..unconfigured()
+    }
+}
+
+fn planned() -> Run {
+    let options = CacheOptions {
+        plan_types: vec!["th*".into()],
+        ..CacheOptions::default()
+    };
+    Run {
+        method: "PlanResourceChange",
+        options,
+        ..configured()
+    }
+}
+
+fn diagnostic(severity: u8, summary: &str) -> Vec<u8> {
+    field(
+        1,
+        &[&[8, severity][..], &field(2, summary.as_bytes())].concat(),
+    )
+}
+
+impl Run {
+    fn open(&self, root: &Path) -> Option<(Arc<ProviderCache>, Question)> {
+        let settings = StoreSettings {
+            directory: root.join("cache"),
+            size_limit: 1 << 30,
+            secret: Some(self.secret.into()),
+            key_file: None,
+            remote: None,
+            remote_read_only: false,
+        };
+        let environment = Environment::from_iter(self.variables.clone());
+        let cache = Cache::new(
+            Store::open(settings, 1 << 20).unwrap(),
+            &self.options,
+            self.command,
+            root,
+            &environment,
+        );
+        let provider = ProviderCache::new(&cache, "host/space/name", self.package)?;
+        let find = |protocol: Protocol, name| {
+            Method::find(
+                protocol,
+                &format!("/tfplugin{}.Provider/{name}", protocol as u8),
+            )
+        };
+        let configure = find(Protocol::Six, "ConfigureProvider").unwrap();
+        let configuration = self.configure.as_ref().map(|request| {
+            provider
+                .configuration(configure, request)
+                .unwrap_or(Configuration(blake3::hash(b"not in a plan")))
+        });
+        let method = find(self.protocol, self.method).unwrap();
+        let request = self.request.clone();
+        Some((
+            provider,
+            Question {
+                protocol: self.protocol,
+                method,
+                request,
+                configuration,
+                provider_running: true,
+            },
+        ))
+    }
+
+    async fn ask(&self, root: &Path) -> (CacheOutcome, Option<MissReason>) {
+        let Some((provider, question)) = self.open(root) else {
+            return (Live, None);
+        };
+        let (answer, lookup) = provider
+            .answer(question, async {
+                (grpc::answer(&self.answer), Duration::ZERO)
+            })
+            .await;
+        assert_eq!(
+            matches!(answer, Answer::Stored(_)),
+            lookup.outcome.is_cached()
+        );
+        provider.finish();
+        provider.cache.finish().await;
+        (lookup.outcome, lookup.miss)
+    }
+
+    async fn twice(&self) -> CacheOutcome {
+        let root = tempfile::tempdir().unwrap();
+        self.ask(root.path()).await;
+        self.ask(root.path()).await.0
+    }
+}
+
+/// Why the run misses after `change`, given that it hit before.
+async fn miss_after(mut run: Run, change: impl FnOnce(&mut Run, &Path)) -> Option<MissReason> {
+    let root = tempfile::tempdir().unwrap();
+    assert_eq!(
+        run.ask(root.path()).await,
+        (Miss, Some(MissReason::NewPackage))
+    );
+    assert_eq!(run.ask(root.path()).await, (Hit, None));
+    change(&mut run, root.path());
+    run.ask(root.path()).await.1
+}
+
+macro_rules! misses {
+    ($($name:ident: $run:expr, $change:expr => $reason:expr;)*) => {$(
+        #[tokio::test]
+        async fn $name() {
+            use MissReason::*;
+            assert_eq!(miss_after($run, $change).await, Some($reason));
+        }
+    )*};
+}
+
+misses! {
+    another_package_misses: unconfigured(), |run, _| run.package = "h1:two" => NewPackage;
+    another_protocol_misses: unconfigured(), |run, _| run.protocol = Protocol::Five => NewRequest;
+    another_method_misses: unconfigured(), |run, _| run.method = "ValidateResourceConfig" => NewRequest;
+    another_type_misses: unconfigured(), |run, _| run.request = request("other", "file") => NewRequest;
+    another_value_misses: unconfigured(), |run, _| run.request = request("thing", "other") => NewRequest;
+    other_client_capabilities_miss: planned(),
+        |run, _| run.request = [&run.request[..], &field(7, &[16, 1])].concat().into() => NewRequest;
+    another_variable_misses: unconfigured(), |run, _| run.variables[0].1 = "b" => Environment(vec!["MODE".into()]);
+    another_credential_misses_once_configured: configured(),
+        |run, _| run.variables[1].1 = "second-token" => Environment(vec!["API_TOKEN".into()]);
+    a_new_file_misses: unconfigured(), |_, root| std::fs::write(root.join("file"), "").unwrap() => Paths;
+    configuring_misses: unconfigured(), |run, _| *run = configured() => NewRequest;
+    another_configuration_misses: configured(), |run, _| run.configure = Some(request("1.15.5", "other")) => Configuration;
+    another_core_version_misses: configured(), |run, _| run.configure = Some(request("1.5.7", "settings")) => Configuration;
+    a_file_of_the_configuration_misses: planned(), |_, root| std::fs::write(root.join("settings"), "").unwrap() => Configuration;
+    another_secret_misses: unconfigured(), |run, _| run.secret = "other" => OtherKey;
+    a_damaged_entry_misses: unconfigured(), |run, root| rewrite(run, root, |_| b"tfrelay\x02".to_vec()) => Damaged;
+    a_schema_expires_after_a_week: Run { method: "GetProviderSchema", ..unconfigured() }, |run, root| age(run, root, 169) => Expired;
+    validation_expires_after_a_day: unconfigured(), |run, root| age(run, root, 25) => Expired;
+    a_plan_expires_after_an_hour: planned(), |run, root| age(run, root, 2) => Expired;
+}
+
+fn rewrite(run: &Run, root: &Path, content: impl FnOnce(Slot) -> Vec<u8>) {
+    let (provider, question) = run.open(root).unwrap();
+    let slot = provider.slot_of(&question).unwrap();
+    provider
+        .cache
+        .store
+        .disk
+        .as_ref()
+        .unwrap()
+        .write(&slot.key.name, &content(slot));
+}
+
+fn age(run: &Run, root: &Path, hours: u64) {
+    let created = SystemTime::now() - Duration::from_hours(hours);
+    rewrite(run, root, |slot| {
+        Entry {
+            created,
+            ..Entry::new(Bytes::new(), Duration::ZERO, slot.paths)
+        }
+        .seal(&slot.key)
+        .unwrap()
+    });
+}
+
+#[tokio::test]
+async fn another_credential_or_a_younger_entry_still_hits() {
+    assert_eq!(
+        miss_after(unconfigured(), |run, _| run.variables[1].1 = "second-token").await,
+        None
+    );
+    assert_eq!(
+        miss_after(unconfigured(), |run, root| age(run, root, 23)).await,
+        None
+    );
+}
+
+#[tokio::test]
+async fn configured_calls_are_live_outside_plan() {
+    assert_eq!(
+        Run {
+            command: "apply",
+            ..unconfigured()
+        }
+        .twice()
+        .await,
+        Hit
+    );
+    assert_eq!(
+        Run {
+            command: "apply",
+            ..configured()
+        }
+        .twice()
+        .await,
+        Live
+    );
+    assert_eq!(
+        Run {
+            command: "apply",
+            ..planned()
+        }
+        .twice()
+        .await,
+        Live
+    );
+}
+
+#[tokio::test]
+async fn plans_are_live_without_the_opt_in() {
+    assert_eq!(
+        Run {
+            request: request("other", "a"),
+            ..planned()
+        }
+        .twice()
+        .await,
+        Live
+    );
+    assert_eq!(
+        Run {
+            options: CacheOptions::default(),
+            ..planned()
+        }
+        .twice()
+        .await,
+        Live
+    );
+    assert_eq!(
+        Run {
+            method: "ReadResource",
+            ..planned()
+        }
+        .twice()
+        .await,
+        Live
+    );
+}
+
+#[tokio::test]
+async fn excluded_providers_and_types_are_live() {
+    for pattern in ["name", "space/name", "host/space/name", "thi*"] {
+        let mut run = unconfigured();
+        run.options.excluded.push(pattern.into());
+        assert_eq!(run.twice().await, Live, "{pattern}");
+    }
+}
+
+#[tokio::test]
+async fn warnings_are_stored_unless_they_quote_a_credential() {
+    let answering = |answer| Run {
+        answer,
+        ..unconfigured()
+    };
+    assert_eq!(answering(diagnostic(2, "old")).twice().await, Hit);
+    assert_eq!(
+        answering(diagnostic(2, "first-token is old")).twice().await,
+        Miss
+    );
+    assert_eq!(answering(diagnostic(1, "wrong")).twice().await, Miss);
+}
+
+#[tokio::test]
+async fn nothing_is_stored_when_a_file_changes_during_the_call() {
+    let root = tempfile::tempdir().unwrap();
+    let (run, file) = (unconfigured(), root.path().join("file"));
+    let (provider, question) = run.open(root.path()).unwrap();
+    let live = async {
+        std::fs::write(&file, "").unwrap();
+        (grpc::answer(&[]), Duration::ZERO)
+    };
+    provider.answer(question, live).await;
+    provider.cache.finish().await;
+    std::fs::remove_file(&file).unwrap();
+    assert_eq!(run.ask(root.path()).await.0, Miss);
+}
+
+#[tokio::test(start_paused = true)]
+async fn equal_calls_in_flight_share_an_answer_but_not_an_error() {
+    for (answer, expected) in [
+        (Vec::new(), [Miss, Merged]),
+        (diagnostic(1, "wrong"), [Live, Miss]),
+    ] {
+        let root = tempfile::tempdir().unwrap();
+        let (provider, question) = unconfigured().open(root.path()).unwrap();
+        let ask = || {
+            provider.answer(question.clone(), async {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+                (grpc::answer(&answer), Duration::ZERO)
+            })
+        };
+        let (first, second) = tokio::join!(ask(), ask());
+        let mut outcomes = [first.1.outcome, second.1.outcome];
+        outcomes.sort();
+        assert_eq!(outcomes, expected);
+    }
+}
+
+#[tokio::test]
+async fn verifying_compares_values_and_evicts_what_differs() {
+    let root = tempfile::tempdir().unwrap();
+    let (one, two) = (diagnostic(2, "one"), diagnostic(2, "two"));
+    let mut run = Run {
+        answer: [&one[..], &two].concat(),
+        ..unconfigured()
+    };
+    run.ask(root.path()).await;
+    run.options.verify = true;
+    run.answer = [&two[..], &one].concat();
+    assert_eq!(run.ask(root.path()).await.0, Verified);
+    run.answer = diagnostic(1, "too late");
+    assert_eq!(run.ask(root.path()).await.0, Differed);
+    assert_eq!(unconfigured().ask(root.path()).await.0, Miss);
+}
