@@ -1,7 +1,30 @@
 //! tfrelay: a caching, tracing relay between Terraform or OpenTofu and their providers.
+//!
+//! The library's whole public surface is [`main`]. Modules import only from the floors below:
+//!
+//! ```text
+//! cli
+//! wrapper  server
+//! run
+//! relay    report
+//! cache    provider  workspace  telemetry
+//! wire     platform  profile    environment  tls
+//! ```
 
+mod cache;
+mod cli;
 mod environment;
+mod platform;
 mod profile;
+mod provider;
+mod relay;
 mod report;
+mod run;
+mod server;
 mod telemetry;
+mod tls;
+mod wire;
 mod workspace;
+mod wrapper;
+
+pub use cli::main;

@@ -1,1 +1,5 @@
-fn main() {}
+//! The `tfrelay` command.
+
+fn main() -> std::process::ExitCode {
+    tfrelay::main()
+}

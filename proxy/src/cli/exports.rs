@@ -1,0 +1,87 @@
+//! `tfrelay env`: the variable that sends an unwrapped core to a server, quoted for its reader.
+
+use anyhow::{Context, anyhow, bail};
+
+use super::arguments::{ExportFormat, Options};
+use super::{block_on, connect, output};
+use crate::environment::Environment;
+use crate::platform::process;
+use crate::run::control::Principal;
+use crate::run::reattach::{Entries, VARIABLE};
+use crate::workspace::{self, CommandLine, Invocation};
+
+/// Stands for the reading shell's own ID until the JSON is quoted. No path holds a NUL.
+const SHELL_ID: &str = "\0";
+const SHELL_ID_IN_JSON: &str = r#""\u0000""#;
+
+pub fn run(
+    options: &Options,
+    format: ExportFormat,
+    pin: bool,
+    mut environment: Environment,
+) -> anyhow::Result<()> {
+    let mut entries = Entries::take_users(&mut environment)
+        .with_context(|| format!("{VARIABLE} is set and doesn't parse"))?;
+    let invocation = Invocation {
+        program: "core".into(),
+        arguments: vec!["validate".into()],
+        directory: std::env::current_dir()?,
+        environment,
+    };
+    let run_options = options.for_run();
+    let workspace = workspace::inspect(
+        &invocation,
+        CommandLine::parse(&invocation),
+        &run_options.bypass,
+    );
+    let workspace = workspace.map_err(|reason| {
+        anyhow!("{reason}\nhint: `tfrelay terraform init` or `tfrelay tofu init` may mend that")
+    })?;
+    if workspace.providers.is_empty() {
+        bail!(
+            "this directory has no provider to relay\nhint: run `tfrelay terraform init` or `tfrelay tofu init` first"
+        );
+    }
+    let principal = Principal {
+        environment: invocation.environment,
+        umask: process::own_umask(),
+        options: run_options,
+    };
+    let (server, sockets) = block_on(async {
+        let client = connect(options).await?;
+        let sockets = client
+            .bind(&principal, &workspace, pin)
+            .await
+            .map_err(|status| anyhow!("{}", status.message()))?;
+        anyhow::Ok((client.process, sockets))
+    })??;
+    for (attachment, path) in sockets {
+        // Core needs a process that it can signal. From another PID namespace that isn't the server.
+        match (server, format) {
+            (Some(id), _) => entries.insert(&attachment, &path, id),
+            (None, ExportFormat::Json) => {
+                entries.insert(&attachment, &path, std::os::unix::process::parent_id())
+            }
+            (None, _) => entries.insert(&attachment, &path, SHELL_ID),
+        }
+    }
+    output::print(export(format, &entries.to_json()))
+}
+
+fn export(format: ExportFormat, json: &str) -> String {
+    let quoted = |quote: fn(&str) -> String, id: &str| {
+        Vec::from_iter(json.split(SHELL_ID_IN_JSON).map(quote)).join(id)
+    };
+    match format {
+        ExportFormat::Sh => format!(
+            "export {VARIABLE}={}\n",
+            quoted(|text| shell_words::quote(text).into(), "$$")
+        ),
+        ExportFormat::Fish => {
+            let quote =
+                |text: &str| format!("'{}'", text.replace('\\', r"\\").replace('\'', r"\'"));
+            format!("set -gx {VARIABLE} {}\n", quoted(quote, "$fish_pid"))
+        }
+        ExportFormat::Json => format!("{}\n", serde_json::json!({ VARIABLE: json })),
+    }
+}

@@ -1,0 +1,170 @@
+//! Arguments, exit codes and terminal output.
+
+mod arguments;
+mod cache;
+mod doctor;
+mod exports;
+mod output;
+mod wrap;
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, bail};
+use clap::{CommandFactory, Parser};
+
+use self::arguments::{Arguments, Command, Options};
+use crate::environment::Environment;
+use crate::platform::{Guard, process};
+use crate::report::{Format, Report};
+use crate::run::profiles::Profiles;
+use crate::server::{self, ServerSettings};
+use crate::wrapper::client::Client;
+
+const CORES: [&str; 2] = ["terraform", "tofu"];
+
+/// Runs the `tfrelay` command with this process's arguments. Call it first thing in `main`: it
+/// changes the environment, and may start this executable again.
+pub fn main() -> ExitCode {
+    let mut arguments: Vec<OsString> = std::env::args_os().collect();
+    let name = arguments
+        .first()
+        .and_then(|path| Path::new(path).file_name())
+        .unwrap_or_default()
+        .to_owned();
+    if name == Guard::NAME {
+        return ExitCode::from(u8::from(Guard::main().is_err()));
+    }
+    let through_link = CORES.iter().any(|core| name == *core);
+    if through_link {
+        arguments.splice(..1, ["tfrelay".into(), name]);
+    }
+    let environment = Environment::current();
+    // CI systems pass an unset setting as an empty variable.
+    process::remove_own_variables(|name, value| name.starts_with(b"TFRELAY_") && value.is_empty());
+
+    // Every error of tfrelay's own exits with 1, since 2 is `-detailed-exitcode`'s "changes".
+    let result = match Arguments::try_parse_from(arguments) {
+        Ok(arguments) => dispatch(arguments, environment, through_link),
+        Err(error) => {
+            let _ = error.print();
+            Ok(ExitCode::from(u8::from(error.use_stderr())))
+        }
+    };
+    result.unwrap_or_else(|error| {
+        output::warn(format_args!("error: {error:#}"));
+        ExitCode::FAILURE
+    })
+}
+
+fn dispatch(
+    Arguments { options, command }: Arguments,
+    environment: Environment,
+    through_link: bool,
+) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::Core(words) if !CORES.iter().any(|core| words[0] == *core) => {
+            bail!(
+                "{:?} is not a command\nhint: see `tfrelay --help`; for a core of another name, use `tfrelay run -- PATH`",
+                words[0]
+            )
+        }
+        Command::Core(words) | Command::Run { words } => {
+            return wrap::run(&options, words, environment, through_link);
+        }
+        Command::Doctor { core } => return doctor::run(&options, core, environment),
+        Command::Report {
+            file,
+            format,
+            against,
+        } => report(&options, file.as_deref(), format, against.as_deref())?,
+        Command::Cache { action } => cache::run(&options, action)?,
+        Command::Env { format, pin } => exports::run(&options, format, pin, environment)?,
+        Command::Serve {
+            socket,
+            spares,
+            spare_seconds,
+        } => {
+            let is_telemetry = |name: &[u8]| name.starts_with(b"OTEL_");
+            let telemetry = environment
+                .iter()
+                .filter(|(name, _)| is_telemetry(name.as_encoded_bytes()))
+                .collect();
+            // The exporters would otherwise mix these into every run's own settings.
+            process::remove_own_variables(|name, _| is_telemetry(name));
+            process::raise_descriptor_limit();
+            let context = format!("can't serve on {}", socket.display());
+            let (store, spare_lifetime) = (
+                options.store(&environment)?,
+                Duration::from_secs(spare_seconds),
+            );
+            let settings = ServerSettings {
+                socket,
+                store,
+                no_cache: options.no_cache,
+                spares,
+                spare_lifetime,
+                telemetry,
+            };
+            block_on(server::serve(settings))?.context(context)?;
+        }
+        Command::Probe => block_on(connect(&options))?.map(drop)?,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(
+                shell,
+                &mut Arguments::command().subcommands(CORES.map(clap::Command::new)),
+                "tfrelay",
+                &mut script,
+            );
+            output::print(script)?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn report(
+    options: &Options,
+    file: Option<&Path>,
+    format: Format,
+    against: Option<&Path>,
+) -> anyhow::Result<()> {
+    let path = match file {
+        Some(path) => path.to_owned(),
+        None => Profiles::inside(&options.cache_directory())
+            .latest(&std::env::current_dir()?)
+            .context("no run has been recorded in this directory\nhint: run `tfrelay terraform plan` first, or name a profile")?,
+    };
+    let (report, colour) = (
+        Report::open(&path)?,
+        output::wants_colour(&std::io::stdout()),
+    );
+    output::print(match against {
+        Some(baseline) => report.render_against(&Report::open(baseline)?, format, colour),
+        None => report.render(format, colour),
+    })
+}
+
+async fn connect(options: &Options) -> anyhow::Result<Client> {
+    let socket = options
+        .server
+        .as_ref()
+        .context("this needs --server PATH")?;
+    let client = Client::connect(socket).await;
+    client.map_err(|status| {
+        anyhow!(
+            "can't use the server at {}: {}",
+            socket.display(),
+            status.message()
+        )
+    })
+}
+
+fn block_on<T>(future: impl Future<Output = T>) -> std::io::Result<T> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let output = runtime.block_on(future);
+    runtime.shutdown_background();
+    Ok(output)
+}

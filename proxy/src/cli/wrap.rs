@@ -1,0 +1,90 @@
+//! `tfrelay terraform ...`: finds core, hands it to the wrapper, and ends as core ended.
+
+use std::ffi::OsString;
+use std::io::{IsTerminal, Write, stderr};
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitCode;
+
+use anyhow::bail;
+
+use super::arguments::{Options, Summary};
+use super::output;
+use crate::environment::Environment;
+use crate::platform::signals;
+use crate::report::Report;
+use crate::workspace::Invocation;
+use crate::wrapper::{Outcome, Wrapper, locate};
+
+/// Counts passes through a link, which a shim that looks core up on `PATH` would repeat forever.
+const DEPTH: &str = "TFRELAY_LINK_DEPTH";
+const DEPTH_LIMIT: u32 = 8;
+/// As in a shell.
+const NOT_FOUND: u8 = 127;
+
+pub fn run(
+    options: &Options,
+    mut words: Vec<OsString>,
+    mut environment: Environment,
+    through_link: bool,
+) -> anyhow::Result<ExitCode> {
+    let (name, directory) = (words.remove(0), std::env::current_dir()?);
+    let Some(program) = locate(&name, &environment, &directory, through_link) else {
+        output::warn(format_args!(
+            "error: can't find an executable {name:?} other than tfrelay itself"
+        ));
+        return Ok(NOT_FOUND.into());
+    };
+    if through_link {
+        let depth = environment
+            .get(DEPTH)
+            .and_then(|depth| depth.parse().ok())
+            .unwrap_or(0);
+        if depth >= DEPTH_LIMIT {
+            bail!(
+                "{} leads back to tfrelay\nhint: put the real {name:?} on PATH right after the link",
+                program.display()
+            );
+        }
+        environment.set(DEPTH, (depth + 1).to_string());
+    }
+    let invocation = Invocation {
+        program,
+        arguments: words,
+        directory,
+        environment,
+    };
+    if options.disable {
+        return Err(Wrapper::exec(invocation).into());
+    }
+
+    let on_terminal = stderr().is_terminal() && options.summary != Summary::Never;
+    let summarise = on_terminal || options.summary == Summary::Always;
+    let wrapper = Wrapper {
+        options: options.for_run(),
+        store: options.store(&invocation.environment)?,
+        server: options.server.clone(),
+        profile: options.profile.clone(),
+        show_progress: on_terminal,
+    };
+    match wrapper.run(invocation.clone())? {
+        Outcome::Direct(reason) => {
+            if let Some(reason) = reason.filter(|_| summarise) {
+                output::warn(format_args!("running direct: {reason}"));
+            }
+            Err(Wrapper::exec(invocation).into())
+        }
+        Outcome::Exited { exit, profile } => {
+            if let Some(Ok(report)) = profile
+                .filter(|_| summarise)
+                .map(|path| Report::open(&path))
+            {
+                let _ =
+                    stderr().write_all(report.summary(output::wants_colour(&stderr())).as_bytes());
+            }
+            if let Some(signal) = exit.status.signal() {
+                signals::die_of(signal);
+            }
+            Ok(ExitCode::from(exit.code() as u8))
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! A call's way from core to a provider and back. It reads from [`connection`].
+
+mod connection;
+mod pool;
+mod recorder;
+mod refusal;
+mod trace;
+mod trimming;
+mod upstream;
+mod worker;
+
+pub use connection::{Provider, serve};
+pub use pool::{Pool, Supply};
+pub use recorder::{Event, Recorder};
+pub use refusal::refuse;
+pub use trimming::{Scope, StateResult, Trimming};
+pub use upstream::{DebugAddress, Upstream};

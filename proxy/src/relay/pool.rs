@@ -1,0 +1,180 @@
+//! One provider's processes in one run. Unconfigured connections share one; a Configure takes one
+//! for good.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use parking_lot::Mutex;
+use tokio::sync::mpsc;
+
+use super::Recorder;
+use super::worker::{Lease, Worker};
+use crate::provider::logs::ProcessLog;
+use crate::provider::{Handshake, Host, Launch, Process, Spares};
+
+/// Where processes come from.
+#[derive(Clone)]
+pub struct Supply {
+    pub host: Arc<Host>,
+    pub spares: Option<Arc<Spares>>,
+}
+
+struct Workers {
+    all: Vec<Arc<Worker>>,
+    /// Oldest first, as are the configured.
+    unconfigured: Vec<Arc<Worker>>,
+    configured: VecDeque<Arc<Worker>>,
+    /// Counts Configure calls, including those that are still waiting for their process.
+    claims: usize,
+    /// None once the run has ended.
+    log: Option<mpsc::Sender<String>>,
+}
+
+pub struct Pool {
+    launch: Launch,
+    supply: Supply,
+    recorder: Arc<Recorder>,
+    most_configurations: Option<usize>,
+    workers: Mutex<Workers>,
+}
+
+impl Pool {
+    pub fn new(
+        launch: Launch,
+        supply: Supply,
+        recorder: Arc<Recorder>,
+        log: mpsc::Sender<String>,
+        most_configurations: Option<usize>,
+    ) -> Self {
+        let workers = Workers {
+            all: Vec::new(),
+            unconfigured: Vec::new(),
+            configured: VecDeque::new(),
+            claims: 0,
+            log: Some(log),
+        };
+        Self {
+            launch,
+            supply,
+            recorder,
+            most_configurations,
+            workers: workers.into(),
+        }
+    }
+
+    pub fn start_ahead(&self, count: usize) {
+        let mut workers = self.workers.lock();
+        for _ in 0..count {
+            if let Ok(worker) = self.start(&mut workers) {
+                workers.unconfigured.push(worker);
+            }
+        }
+    }
+
+    /// Starts a process if there is none, to hear its handshake.
+    pub async fn probe(&self) -> Result<Handshake, String> {
+        self.share()?.worker().handshake().await
+    }
+
+    pub(super) fn has_unconfigured(&self) -> bool {
+        self.workers
+            .lock()
+            .unconfigured
+            .iter()
+            .any(|worker| !worker.is_spoiled())
+    }
+
+    pub(super) fn share(&self) -> Result<Lease, String> {
+        let mut workers = self.workers.lock();
+        workers.unconfigured.retain(|worker| !worker.is_spoiled());
+        if let Some(worker) = workers.unconfigured.first() {
+            return Ok(worker.lease());
+        }
+        let worker = self.start(&mut workers)?;
+        workers.unconfigured.push(worker.clone());
+        Ok(worker.lease())
+    }
+
+    /// Stop cancels every call in a process, now and later, so that process is not used again.
+    pub(super) fn share_for_stop(&self) -> Option<Lease> {
+        let mut workers = self.workers.lock();
+        let busy = workers
+            .unconfigured
+            .iter()
+            .position(|worker| !worker.is_idle())?;
+        Some(workers.unconfigured.remove(busy).lease())
+    }
+
+    /// A process for one Configure.
+    pub(super) async fn claim(&self) -> Result<Arc<Worker>, String> {
+        // Graph walks follow one another, and none configures more than the most. So with this
+        // one, the oldest is finished. It goes first, to free its memory, ports and locks.
+        let finished = {
+            let mut workers = self.workers.lock();
+            workers.claims += 1;
+            let full = self
+                .most_configurations
+                .is_some_and(|most| workers.claims > most);
+            workers
+                .configured
+                .pop_front_if(|oldest| full && oldest.is_idle())
+        };
+        if let Some(worker) = finished {
+            worker.retire().await;
+        }
+        let mut workers = self.workers.lock();
+        let free = workers
+            .unconfigured
+            .iter()
+            .position(|worker| worker.is_idle() && !worker.is_spoiled());
+        let worker = match free {
+            Some(index) => workers.unconfigured.remove(index),
+            None => self.start(&mut workers)?,
+        };
+        workers.configured.push_back(worker.clone());
+        Ok(worker)
+    }
+
+    fn start(&self, workers: &mut Workers) -> Result<Arc<Worker>, String> {
+        let log = workers.log.clone().ok_or("the run has ended")?;
+        let spare = self
+            .supply
+            .spares
+            .as_ref()
+            .and_then(|spares| spares.take(&self.launch));
+        let worker = Worker::start(&self.launch, &self.recorder, spare.is_some(), || {
+            let process =
+                spare.map_or_else(|| Process::spawn(&self.launch, &self.supply.host), Ok)?;
+            process.log_to(ProcessLog::new(&self.launch, log));
+            Ok(process)
+        });
+        workers.all.push(worker.clone());
+        Ok(worker)
+    }
+
+    pub async fn close(&self, core_failed: bool) {
+        let all = {
+            let mut workers = self.workers.lock();
+            workers.log = None;
+            workers.all.clone()
+        };
+        join_all(all.iter().map(|worker| worker.retire())).await;
+        all.iter()
+            .for_each(|worker| worker.report_crash(core_failed));
+    }
+
+    /// The next run is likely to need what this one did.
+    pub fn leave_spares(&self) {
+        if let Some(spares) = &self.supply.spares {
+            let used = self
+                .workers
+                .lock()
+                .all
+                .iter()
+                .filter(|worker| worker.has_started())
+                .count();
+            spares.replenish(&self.launch, used, &self.supply.host);
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! Makes a provider ready for core: its package checked, its protocol known, and as many
+//! processes starting as are sure to be needed.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use tokio::sync::mpsc;
+
+use super::packages::{CheckedPackage, check_package};
+use super::reattach::Debugged;
+use super::{Run, Services, Spec};
+use crate::cache::ProviderCache;
+use crate::platform::process::file_identity;
+use crate::profile::{self, PackageCheck, Record};
+use crate::provider::Launch;
+use crate::relay::{Pool, Provider, Scope, Trimming, Upstream};
+use crate::wire::Protocol;
+use crate::workspace::LockedProvider;
+
+impl Run {
+    pub(super) async fn check(&self, locked: &LockedProvider) -> Result<CheckedPackage, String> {
+        let recorder = &self.recorder;
+        let (span, start_us) = (recorder.telemetry.begin_package_check(), recorder.now_us());
+        let (provider, store) = (
+            locked.clone(),
+            self.cache.as_ref().map(|cache| cache.store.clone()),
+        );
+        let checking =
+            tokio::task::spawn_blocking(move || check_package(&provider, store.as_deref()));
+        let package = checking.await.map_err(|error| error.to_string())?;
+        let (bytes, remembered) = package
+            .as_ref()
+            .map_or((0, false), |package| (package.bytes, package.remembered));
+        let check = PackageCheck {
+            provider: locked.address.clone(),
+            start_us,
+            duration_us: recorder.now_us() - start_us,
+            bytes,
+            remembered,
+        };
+        recorder.telemetry.end_package_check(span, &check);
+        recorder.record(&Record::PackageCheck(check));
+        package.map_err(|error| error.to_string())
+    }
+
+    pub(super) async fn attach(
+        &self,
+        locked: &LockedProvider,
+        package: CheckedPackage,
+        spec: &Spec,
+        services: &Services,
+        scope: &Arc<Scope>,
+        log: mpsc::Sender<String>,
+    ) -> Result<Arc<Provider>, String> {
+        let (address, command_line) = (&locked.address, &spec.workspace.command_line);
+        let cache = self
+            .cache
+            .as_ref()
+            .and_then(|cache| ProviderCache::new(cache, address, &package.hash.0));
+        let launch = Launch {
+            address: address.clone(),
+            executable: package.executable,
+            package: package.hash,
+            directory: command_line.directory.clone(),
+            directory_identity: file_identity(&command_line.directory)
+                .map_err(|error| error.to_string())?,
+            environment: spec.environment.clone(),
+            served_umask: spec.served_umask,
+        };
+        let pool = Pool::new(
+            launch,
+            services.supply.clone(),
+            self.recorder.clone(),
+            log,
+            locked.most_configurations,
+        );
+        pool.start_ahead(
+            locked
+                .sure_configurations
+                .min(command_line.parallelism as usize),
+        );
+        let protocol = match learn_protocol(&pool, cache.as_deref(), address).await {
+            Ok(protocol) => protocol,
+            Err(reason) => {
+                pool.close(false).await;
+                return Err(reason);
+            }
+        };
+        let trimming = Trimming::new(
+            address,
+            scope,
+            Some(locked.named_types.clone()),
+            &self.recorder,
+        );
+        Ok(self.provider(
+            address,
+            &locked.version,
+            protocol,
+            Upstream::Pool(pool),
+            cache,
+            trimming,
+        ))
+    }
+
+    pub(super) fn front(&self, debugged: &Debugged, scope: &Arc<Scope>) -> Arc<Provider> {
+        let trimming = Trimming::new(&debugged.address, scope, None, &self.recorder);
+        self.provider(
+            &debugged.address,
+            "",
+            debugged.protocol,
+            Upstream::Debugged(debugged.socket.clone()),
+            None,
+            trimming,
+        )
+    }
+
+    fn provider(
+        &self,
+        address: &str,
+        version: &str,
+        protocol: Protocol,
+        upstream: Upstream,
+        cache: Option<Arc<ProviderCache>>,
+        trimming: Trimming,
+    ) -> Arc<Provider> {
+        let record = profile::Provider {
+            provider: address.into(),
+            version: version.into(),
+            protocol: protocol as u32,
+        };
+        self.recorder.record(&Record::Provider(record));
+        Arc::new(Provider {
+            address: address.into(),
+            protocol,
+            upstream,
+            cache,
+            trimming,
+            recorder: self.recorder.clone(),
+        })
+    }
+}
+
+async fn learn_protocol(
+    pool: &Pool,
+    cache: Option<&ProviderCache>,
+    address: &str,
+) -> Result<Protocol, String> {
+    if let Some(cache) = cache
+        && let Some(protocol) = cache.protocol().await
+    {
+        return Ok(protocol);
+    }
+    let began = Instant::now();
+    let handshake = pool.probe().await?;
+    if handshake.exposed {
+        return Err(format!(
+            "{address} makes a socket that any user can reach under this umask"
+        ));
+    }
+    cache.inspect(|cache| cache.remember_protocol(handshake.protocol, began.elapsed()));
+    Ok(handshake.protocol)
+}

@@ -1,0 +1,251 @@
+//! A run from the package checks to the last provider's stop. Wrapper and server open the same.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use parking_lot::Mutex;
+use tokio::net::UnixStream;
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
+
+use super::{Attachment, Services, Spec};
+use crate::cache::{Cache, ProviderCache};
+use crate::profile::{End, Record};
+use crate::provider::logs;
+use crate::relay::{self, Event, Pool, Provider, Recorder, Scope, Upstream};
+use crate::telemetry::Telemetry;
+use crate::workspace::names_provider;
+
+const FLUSH_INTERVAL: Duration = Duration::from_millis(200);
+
+pub struct Run {
+    providers: Vec<Arc<Provider>>,
+    pub(super) cache: Option<Arc<Cache>>,
+    pub(super) recorder: Arc<Recorder>,
+    /// Closes the connections.
+    ended: CancellationToken,
+    /// Hands the events' sender back once the logs are through.
+    messenger: Mutex<Option<JoinHandle<mpsc::Sender<Event>>>>,
+}
+
+impl Run {
+    /// The error says why the run must go direct; no provider is then left running.
+    pub async fn open(
+        services: &Services,
+        spec: Spec,
+        events: mpsc::Sender<Event>,
+    ) -> Result<Self, String> {
+        let Spec {
+            workspace,
+            environment,
+            options,
+            ..
+        } = &spec;
+        let command_line = &workspace.command_line;
+        let telemetry =
+            Telemetry::start(spec.telemetry.as_ref().unwrap_or(environment), &spec.header);
+        let recorder = Arc::new(Recorder::new(telemetry, spec.began, !options.no_profile));
+        let store = services.store.clone().filter(|_| !options.no_cache);
+        let cache = store.map(|store| {
+            Cache::new(
+                store,
+                &options.cache,
+                &command_line.command,
+                &command_line.directory,
+                environment,
+            )
+        });
+        let forbidden = [
+            (options.no_cache, "--no-cache is set"),
+            (options.no_trim, "--no-trim is set"),
+        ];
+        let scope = Scope::new(
+            workspace,
+            forbidden
+                .iter()
+                .find(|(set, _)| *set)
+                .map(|(_, reason)| *reason),
+            &events,
+        );
+        let (log, batches) = logs::batches();
+        let (opened, ended) = (CancellationToken::new(), CancellationToken::new());
+        let messenger = tokio::spawn(deliver(
+            recorder.clone(),
+            batches,
+            opened.clone(),
+            ended.clone(),
+            events,
+        ));
+        let mut run = Self {
+            providers: Vec::new(),
+            cache,
+            recorder,
+            ended,
+            messenger: Some(messenger).into(),
+        };
+
+        // Nothing is executed until every package has passed.
+        let checks = join_all(workspace.providers.iter().map(|locked| run.check(locked))).await;
+        let (attached, mut failure) = match checks.into_iter().collect::<Result<Vec<_>, _>>() {
+            Ok(packages) => {
+                let providers = workspace.providers.iter().zip(packages);
+                let attach = |(locked, package)| {
+                    run.attach(locked, package, &spec, services, &scope, log.clone())
+                };
+                (join_all(providers.map(attach)).await, None)
+            }
+            Err(reason) => (Vec::new(), Some(reason)),
+        };
+        for provider in attached {
+            match provider {
+                Ok(provider) => run.providers.push(provider),
+                Err(reason) => failure = Some(reason),
+            }
+        }
+        drop(log);
+        if let Some(reason) = failure {
+            // Core is about to report the same fault, so this run's own messages are dropped.
+            run.ended.cancel();
+            join_all(run.pools().map(|pool| pool.close(false))).await;
+            run.recorder
+                .telemetry
+                .finish(
+                    &End {
+                        at_us: run.recorder.now_us(),
+                        ..End::default()
+                    },
+                    0,
+                )
+                .await;
+            return Err(reason);
+        }
+        for debugged in &spec.debugged {
+            run.providers.push(run.front(debugged, &scope));
+        }
+        let fronted = |address: &str| {
+            spec.debugged
+                .iter()
+                .any(|debugged| names_provider(&debugged.address, address))
+        };
+        for (address, reason) in workspace
+            .left_to_core
+            .iter()
+            .filter(|(address, _)| !fronted(address))
+        {
+            run.recorder.record(&Record::Note {
+                subject: address.clone(),
+                text: format!("left to core: {reason}"),
+            });
+        }
+        opened.cancel();
+        Ok(run)
+    }
+
+    fn pools(&self) -> impl Iterator<Item = &Pool> {
+        self.providers
+            .iter()
+            .filter_map(|provider| match &provider.upstream {
+                Upstream::Pool(pool) => Some(pool),
+                Upstream::Debugged(_) => None,
+            })
+    }
+
+    pub fn attachments(&self) -> Vec<Attachment> {
+        let attachment = |provider: &Arc<Provider>| Attachment {
+            address: provider.address.clone(),
+            protocol: provider.protocol,
+        };
+        self.providers.iter().map(attachment).collect()
+    }
+
+    pub fn traceparent(&self) -> Option<String> {
+        self.recorder.telemetry.traceparent()
+    }
+
+    /// Serves one connection to the provider at `index` of [`Self::attachments`].
+    pub fn serve(&self, index: usize, stream: UnixStream) -> impl Future<Output = ()> + use<> {
+        let serving = self
+            .ended
+            .clone()
+            .run_until_cancelled_owned(relay::serve(self.providers[index].clone(), stream));
+        async { serving.await.unwrap_or_default() }
+    }
+
+    /// Stops the providers and sends the last events.
+    pub async fn finish(&self, mut end: End) {
+        let recorder = &self.recorder;
+        join_all(
+            self.pools()
+                .map(|pool| pool.close(end.exit_code != Some(0))),
+        )
+        .await;
+        self.ended.cancel();
+        recorder.tasks.close();
+        let _ = tokio::time::timeout(Duration::from_secs(1), recorder.tasks.wait()).await;
+
+        self.providers
+            .iter()
+            .flat_map(|provider| &provider.cache)
+            .for_each(ProviderCache::finish);
+        end.at_us = recorder.now_us();
+        let core_us = end.at_us.saturating_sub(recorder.busy_us());
+        let cache = async { self.cache.as_ref()?.finish().await };
+        let warnings = tokio::join!(cache, recorder.telemetry.finish(&end, core_us));
+        [warnings.0, warnings.1]
+            .iter()
+            .flatten()
+            .for_each(|warning| recorder.warn(warning));
+        recorder.warn_of_replayed_plans();
+        recorder.record(&Record::End(End {
+            at_us: recorder.now_us(),
+            ..end
+        }));
+
+        let messenger = self.messenger.lock().take();
+        if let Some(messenger) = messenger
+            && let Ok(events) = messenger.await
+        {
+            flush(recorder, &events).await;
+        }
+    }
+
+    /// In a server, starts the processes that a run like this one would need.
+    pub fn leave_spares(&self) {
+        self.pools().for_each(Pool::leave_spares);
+    }
+}
+
+/// Passes on log batches as they come, and the recorder's events at intervals.
+async fn deliver(
+    recorder: Arc<Recorder>,
+    mut batches: logs::Batches,
+    opened: CancellationToken,
+    ended: CancellationToken,
+    events: mpsc::Sender<Event>,
+) -> mpsc::Sender<Event> {
+    let logs = async {
+        while let Some(batch) = batches.next().await {
+            let _ = events.send(Event::Log(batch)).await;
+        }
+    };
+    let records = async {
+        ended.run_until_cancelled(opened.cancelled()).await;
+        while ended
+            .run_until_cancelled(tokio::time::sleep(FLUSH_INTERVAL))
+            .await
+            .is_some()
+        {
+            flush(&recorder, &events).await;
+        }
+    };
+    tokio::join!(logs, records);
+    events
+}
+
+async fn flush(recorder: &Recorder, events: &mpsc::Sender<Event>) {
+    for event in recorder.drain() {
+        let _ = events.send(event).await;
+    }
+}

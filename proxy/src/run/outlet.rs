@@ -1,0 +1,142 @@
+//! Carries out a run's events where the user is: the profile, the log and standard error.
+
+use std::fs::File;
+use std::io::Write;
+use std::sync::Arc;
+
+use tokio::sync::{SetOnce, mpsc};
+use tokio::task::JoinHandle;
+
+use crate::profile::{Header, Record};
+use crate::relay::Event;
+use crate::workspace::{Invocation, StateSource, Workspace};
+
+/// A longer write to a pipe may be interleaved with core's.
+const ATOMIC_WRITE: usize = libc::PIPE_BUF;
+
+pub struct Outlet {
+    pub profiles: Vec<File>,
+    pub standard_error: Option<File>,
+    /// From `TF_LOG_PATH`.
+    log: Option<File>,
+    pub show_progress: bool,
+}
+
+impl Outlet {
+    pub fn new(invocation: &Invocation, standard_error: Option<File>) -> Self {
+        // Core opens this before it changes directory, and falls back on standard error too.
+        let path = invocation
+            .environment
+            .get_os("TF_LOG_PATH")
+            .map(|path| invocation.directory.join(path));
+        let log = path.and_then(|path| File::options().append(true).create(true).open(path).ok());
+        Self {
+            profiles: Vec::new(),
+            standard_error,
+            log,
+            show_progress: false,
+        }
+    }
+
+    /// Writes the profile of a run that goes direct.
+    pub fn record_direct(&mut self, reason: &str) {
+        self.record([Record::Direct {
+            reason: reason.into(),
+        }]);
+    }
+
+    pub fn record_header(&mut self, header: &Header) {
+        self.record([Record::Run(header.clone())]);
+    }
+
+    fn record(&mut self, records: impl IntoIterator<Item = Record>) {
+        let mut lines = Vec::new();
+        records
+            .into_iter()
+            .for_each(|record| record.append_to(&mut lines));
+        self.write(Event::Profile(lines));
+    }
+
+    /// Runs until every sender is gone. `core` is set once core's variables are known, since
+    /// `state pull` needs them.
+    pub fn start(
+        mut self,
+        workspace: &Workspace,
+        core: Arc<SetOnce<Invocation>>,
+    ) -> (mpsc::Sender<Event>, JoinHandle<Self>) {
+        let (sender, mut events) = mpsc::channel(8);
+        let (blocks, state): (_, StateSource) = (workspace.blocks.clone(), workspace.state.clone());
+        let writer = tokio::task::spawn_blocking(move || {
+            self.record(blocks.into_iter().map(Record::Block));
+            let mut reads = tokio::task::JoinSet::new();
+            while let Some(event) = events.blocking_recv() {
+                match event {
+                    Event::ReadState(deadline, reply) => {
+                        let (state, core) = (state.clone(), core.clone());
+                        reads.spawn(async move {
+                            let summary = state.read(core.wait().await, deadline).await;
+                            let _ = reply.send(summary.map_err(|reason| reason.to_string()));
+                        });
+                    }
+                    event => self.write(event),
+                }
+            }
+            // Ends a `state pull` that core didn't wait for.
+            tokio::runtime::Handle::current().block_on(reads.shutdown());
+            self
+        });
+        (sender, writer)
+    }
+
+    /// A full disk or a closed pipe costs that output, never the run.
+    fn write(&mut self, event: Event) {
+        match event {
+            Event::Profile(lines) => self
+                .profiles
+                .retain_mut(|file| file.write_all(&lines).is_ok()),
+            Event::Log(batch) => {
+                write_lines(self.log.as_ref().or(self.standard_error.as_ref()), &batch)
+            }
+            Event::Progress(_) if !self.show_progress => {}
+            Event::Notice(text) | Event::Progress(text) => {
+                write_lines(self.standard_error.as_ref(), text.as_bytes())
+            }
+            Event::ReadState(..) => {}
+        }
+    }
+}
+
+fn write_lines(file: Option<&File>, text: &[u8]) {
+    let Some(mut file) = file else { return };
+    let limit = if file.metadata().is_ok_and(|metadata| metadata.is_file()) {
+        usize::MAX
+    } else {
+        ATOMIC_WRITE
+    };
+    let _ = pieces(text, limit).try_for_each(|piece| file.write_all(piece));
+}
+
+/// Cuts between entries only. An indented line continues an entry.
+fn pieces(mut text: &[u8], limit: usize) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let is_end =
+            |end: &usize| *end == text.len() || (text[end - 1] == b'\n' && text[*end] != b' ');
+        let within = limit.min(text.len());
+        let end = (1..=within)
+            .rev()
+            .find(is_end)
+            .or_else(|| (within + 1..=text.len()).find(is_end))?;
+        text.split_off(..end)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_entry_is_never_cut() {
+        let cut: Vec<_> = pieces(b"a\nb\nlong one\nc\n  | d\ne", 5).collect();
+        assert_eq!(cut, [&b"a\nb\n"[..], b"long one\n", b"c\n  | d\n", b"e"]);
+    }
+}

@@ -1,0 +1,57 @@
+//! Reattaching switches off core's check of a package's hash, so it is made here instead.
+
+use std::io;
+use std::path::PathBuf;
+
+use crate::cache::Store;
+use crate::provider::package::{Listing, PackageHash};
+use crate::workspace::LockedProvider;
+
+pub struct CheckedPackage {
+    pub hash: PackageHash,
+    pub executable: PathBuf,
+    pub bytes: u64,
+    pub remembered: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum PackageError {
+    #[error("the package of {0} can't be read: {1}")]
+    Unreadable(String, io::Error),
+    #[error("the package of {0} matches no checksum in the lock file")]
+    Mismatch(String),
+    #[error("the package of {0} has no executable")]
+    NoExecutable(String),
+}
+
+/// Reads the whole package, unless `store` knows the hash of these very files.
+pub fn check_package(
+    provider: &LockedProvider,
+    store: Option<&Store>,
+) -> Result<CheckedPackage, PackageError> {
+    let address = || provider.address.clone();
+    let unreadable = |error| PackageError::Unreadable(address(), error);
+    let listing = Listing::read(&provider.package).map_err(unreadable)?;
+    let subject: &[&[u8]] = &[b"package", listing.identity.as_bytes()];
+
+    let known = store.and_then(|store| String::from_utf8(store.recall(subject)?.into()).ok());
+    let remembered = known.is_some();
+    let hash = known
+        .map_or_else(|| listing.hash(), |hash| Ok(PackageHash(hash)))
+        .map_err(unreadable)?;
+    if let Some(store) = store.filter(|_| !remembered && listing.settled) {
+        store.remember(subject, hash.0.clone().into());
+    }
+    if !hash.is_allowed_by(&provider.hashes) {
+        return Err(PackageError::Mismatch(address()));
+    }
+    let executable = listing
+        .executable(&provider.address)
+        .ok_or_else(|| PackageError::NoExecutable(address()))?;
+    Ok(CheckedPackage {
+        hash,
+        executable: provider.package.join(executable),
+        bytes: listing.bytes,
+        remembered,
+    })
+}

@@ -1,0 +1,82 @@
+//! The server's own socket. It takes over a stale one, and never a live one.
+
+use std::fs::{File, Permissions};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{FileTypeExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use tokio::net::UnixListener;
+
+use crate::platform::SOCKET_PATH_LIMIT;
+
+/// The directory of the runs' sockets, and a socket's number.
+const NAME_ROOM: usize = "/tfrelay-XXXXXX/4294967295".len();
+
+#[derive(Debug, thiserror::Error)]
+pub enum ListenError {
+    #[error("another server is listening there")]
+    Live,
+    #[error("something that is not a socket is there")]
+    Occupied,
+    #[error("the path is too long for a socket; keep its directory under {} bytes", SOCKET_PATH_LIMIT - NAME_ROOM)]
+    TooLong,
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+/// Removes the socket when dropped.
+pub struct Claim {
+    path: PathBuf,
+    /// Decides between servers that start together. The file stays: removing it would let two hold it.
+    _lock: File,
+}
+
+pub fn listen(path: &Path) -> Result<(UnixListener, Claim), ListenError> {
+    let directory = path.parent().unwrap_or(path);
+    if path
+        .as_os_str()
+        .len()
+        .max(directory.as_os_str().len() + NAME_ROOM)
+        > SOCKET_PATH_LIMIT
+    {
+        return Err(ListenError::TooLong);
+    }
+    crate::cache::create_private_directory(directory)?;
+    let mut options = File::options();
+    options
+        .append(true)
+        .create(true)
+        .mode(0o600)
+        .custom_flags(libc::O_NOFOLLOW);
+    let lock = options.open(path.with_added_extension("lock"))?;
+    lock.try_lock().map_err(|error| match error {
+        std::fs::TryLockError::WouldBlock => ListenError::Live,
+        std::fs::TryLockError::Error(error) => error.into(),
+    })?;
+    if let Ok(metadata) = path.symlink_metadata() {
+        if !metadata.file_type().is_socket() {
+            return Err(ListenError::Occupied);
+        }
+        match std::os::unix::net::UnixStream::connect(path) {
+            Err(error) if error.kind() == ErrorKind::ConnectionRefused => {
+                fs_err::remove_file(path)?
+            }
+            _ => return Err(ListenError::Live),
+        }
+    }
+    let listener = UnixListener::bind(path)?;
+    fs_err::set_permissions(path, Permissions::from_mode(0o600))?;
+    Ok((
+        listener,
+        Claim {
+            path: path.into(),
+            _lock: lock,
+        },
+    ))
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_file(&self.path);
+    }
+}

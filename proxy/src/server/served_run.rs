@@ -1,0 +1,182 @@
+//! The server's side of one wrapped command.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use tokio::sync::{mpsc, oneshot};
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::{Status, Streaming};
+
+use super::service::Server;
+use crate::environment::Environment;
+use crate::profile::End;
+use crate::relay::{Event, StateResult};
+use crate::run::control::{Principal, from_json};
+use crate::run::{Run, Spec};
+use crate::wire::proto::control::client_message::Message as Up;
+use crate::wire::proto::control::server_message::Message as Down;
+use crate::wire::proto::control::{ClientMessage, Finished, Opened, ServerMessage};
+use crate::workspace::Workspace;
+
+/// How long a draining server waits for a client to take its last messages.
+const FAREWELL: Duration = Duration::from_secs(5);
+
+pub type Messages = ReceiverStream<Result<ServerMessage, Status>>;
+
+struct Link {
+    down: mpsc::Sender<Result<ServerMessage, Status>>,
+    awaited_state: Mutex<Option<oneshot::Sender<StateResult>>>,
+}
+
+pub async fn start(
+    server: &Arc<Server>,
+    mut up: Streaming<ClientMessage>,
+) -> Result<Messages, Status> {
+    let Some(ClientMessage {
+        message: Some(Up::Open(open)),
+    }) = up.message().await?
+    else {
+        return Err(Status::invalid_argument("a run starts with Open"));
+    };
+    let Principal {
+        environment,
+        umask,
+        options,
+    } = Principal::from_message(open.caller)?;
+    let workspace: Workspace = from_json(&open.workspace_json)?;
+    let needed = workspace
+        .providers
+        .iter()
+        .map(|provider| &provider.package)
+        .chain([&workspace.command_line.directory]);
+    if let Some(missing) = needed.into_iter().find(|path| !path.is_dir()) {
+        return Err(Status::failed_precondition(format!(
+            "it can't see {}; mount that at the same path",
+            missing.display()
+        )));
+    }
+    let now = Instant::now();
+    let spec = Spec {
+        header: from_json(&open.header_json)?,
+        workspace,
+        telemetry: telemetry_for(server, &environment),
+        environment,
+        options,
+        debugged: Vec::new(),
+        served_umask: Some(umask),
+        began: now
+            .checked_sub(Duration::from_micros(open.elapsed_us))
+            .unwrap_or(now),
+    };
+    let (down, messages) = mpsc::channel(8);
+    let link = Link {
+        down,
+        awaited_state: None.into(),
+    };
+    server.runs.spawn(link.conduct(server.clone(), spec, up));
+    Ok(ReceiverStream::new(messages))
+}
+
+/// A run that sets any `OTEL_*` variable gets none of the server's, whose headers are for its own
+/// collector.
+pub fn telemetry_for(server: &Server, run: &Environment) -> Option<Environment> {
+    let has_own = run
+        .iter()
+        .any(|(name, _)| name.as_encoded_bytes().starts_with(b"OTEL_"));
+    (!has_own).then(|| run.iter().chain(server.telemetry.iter()).collect())
+}
+
+impl Link {
+    async fn conduct(self, server: Arc<Server>, spec: Spec, mut up: Streaming<ClientMessage>) {
+        let (events, receiver) = mpsc::channel(8);
+        let running = async {
+            let run = Arc::new(Run::open(&server.services, spec, events).await?);
+            let end = self.attend(&server, &run, &mut up).await;
+            run.finish(end.as_ref().cloned().unwrap_or_default()).await;
+            end.map(|_| run)
+                .map_err(|error| format!("the server can't open the run's sockets: {error}"))
+        };
+        let (run, ()) = tokio::join!(running, self.pass_on(receiver));
+        self.send(run.as_ref().map_or_else(
+            |reason| Down::Direct(reason.clone()),
+            |_| Down::Finished(Finished {}),
+        ))
+        .await;
+        let _ = tokio::time::timeout(FAREWELL, self.down.closed()).await;
+        if let Ok(run) = run
+            && !server.runs.is_closed()
+        {
+            run.leave_spares();
+        }
+    }
+
+    /// Until core has exited or the client is gone.
+    async fn attend(
+        &self,
+        server: &Server,
+        run: &Arc<Run>,
+        up: &mut Streaming<ClientMessage>,
+    ) -> std::io::Result<End> {
+        let mut sockets = Vec::new();
+        for (index, attachment) in run.attachments().iter().enumerate() {
+            let run = run.clone();
+            sockets.push(server.listen(attachment, move |stream| {
+                drop(tokio::spawn(run.serve(index, stream)))
+            })?);
+        }
+        let messages = sockets
+            .iter()
+            .map(|socket| socket.message.clone())
+            .collect();
+        self.send(Down::Opened(Opened {
+            sockets: messages,
+            traceparent: run.traceparent(),
+        }))
+        .await;
+        loop {
+            match up
+                .message()
+                .await
+                .ok()
+                .flatten()
+                .and_then(|message| message.message)
+            {
+                Some(Up::StateJson(json)) => {
+                    let state =
+                        from_json(&json).unwrap_or_else(|status| Err(status.message().into()));
+                    if let Some(reply) = self.awaited_state.lock().take() {
+                        let _ = reply.send(state);
+                    }
+                }
+                Some(Up::EndJson(json)) => return Ok(from_json(&json).unwrap_or_default()),
+                Some(Up::Open(_)) | None => return Ok(End::default()),
+            }
+        }
+    }
+
+    async fn pass_on(&self, mut events: mpsc::Receiver<Event>) {
+        while let Some(event) = events.recv().await {
+            let message = match event {
+                Event::Profile(lines) => Down::Profile(lines),
+                Event::Log(batch) => Down::Log(batch),
+                Event::Notice(text) => Down::Notice(text),
+                Event::Progress(text) => Down::Progress(text),
+                Event::ReadState(deadline, reply) => {
+                    *self.awaited_state.lock() = Some(reply);
+                    Down::ReadStateMs(deadline.as_millis() as u64)
+                }
+            };
+            self.send(message).await;
+        }
+    }
+
+    async fn send(&self, message: Down) {
+        let _ = self
+            .down
+            .send(Ok(ServerMessage {
+                message: Some(message),
+            }))
+            .await;
+    }
+}

@@ -1,0 +1,226 @@
+//! The server's life: listen, serve, and drain on a signal.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use tokio::net::{UnixListener, UnixStream};
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
+use tonic::transport::server::UdsConnectInfo;
+use tonic::{Request, Response, Status, Streaming};
+use tonic_health::ServingStatus;
+
+use super::bindings::Bindings;
+use super::listener::{ListenError, listen};
+use super::served_run;
+use crate::cache::{Store, StoreSettings};
+use crate::environment::Environment;
+use crate::platform::process::Peer;
+use crate::platform::signals::Signals;
+use crate::platform::{SocketDirectory, accept};
+use crate::provider::{Host, Spares};
+use crate::relay::Supply;
+use crate::run::control::MESSAGE_LIMIT;
+use crate::run::profiles::Profiles;
+use crate::run::{Attachment, Services};
+use crate::wire::proto::control::control_server::{Control, ControlServer};
+use crate::wire::proto::control::{BindRequest, BindResponse, ClientMessage, Socket};
+
+const MEMORY_BYTES: u64 = 128 << 20;
+const UPKEEP_INTERVAL: Duration = Duration::from_secs(1);
+
+pub struct ServerSettings {
+    pub socket: PathBuf,
+    pub store: StoreSettings,
+    pub no_cache: bool,
+    pub spares: usize,
+    pub spare_lifetime: Duration,
+    /// The server's `OTEL_*` variables, for runs that bring none.
+    pub telemetry: Environment,
+}
+
+pub struct Server {
+    pub services: Services,
+    pub profiles: Profiles,
+    pub telemetry: Environment,
+    /// Closed while draining.
+    pub runs: TaskTracker,
+    sockets: SocketDirectory,
+    socket_count: AtomicU32,
+    bindings: Bindings,
+}
+
+/// Listens for one provider's connections until dropped.
+pub struct ProviderSocket {
+    pub message: Socket,
+    path: PathBuf,
+    _accepting: AbortOnDropHandle<()>,
+}
+
+impl Drop for ProviderSocket {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_file(&self.path);
+    }
+}
+
+impl Server {
+    pub fn listen(
+        &self,
+        attachment: &Attachment,
+        serve: impl Fn(UnixStream) + Send + 'static,
+    ) -> io::Result<ProviderSocket> {
+        let (path, listener) = self
+            .sockets
+            .listen(self.socket_count.fetch_add(1, Relaxed))?;
+        let accepting = tokio::spawn(async move {
+            loop {
+                let stream = accept_own_user(&listener).await;
+                serve(stream);
+            }
+        });
+        let beside_control = self
+            .sockets
+            .path()
+            .parent()
+            .and_then(|parent| path.strip_prefix(parent).ok());
+        let message = Socket {
+            provider: attachment.address.clone(),
+            protocol: attachment.protocol as u32,
+            path: beside_control.unwrap_or(&path).to_string_lossy().into(),
+        };
+        Ok(ProviderSocket {
+            message,
+            path,
+            _accepting: AbortOnDropHandle::new(accepting),
+        })
+    }
+
+    fn refuse_while_draining(&self) -> Result<(), Status> {
+        if self.runs.is_closed() {
+            Err(Status::unavailable("it is shutting down"))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+async fn accept_own_user(listener: &UnixListener) -> UnixStream {
+    loop {
+        let stream = accept(listener).await;
+        if Peer::of(&stream).same_user {
+            return stream;
+        }
+    }
+}
+
+struct Service(Arc<Server>);
+
+#[tonic::async_trait]
+impl Control for Service {
+    type RunStream = served_run::Messages;
+
+    async fn run(
+        &self,
+        request: Request<Streaming<ClientMessage>>,
+    ) -> Result<Response<Self::RunStream>, Status> {
+        self.0.refuse_while_draining()?;
+        served_run::start(&self.0, request.into_inner())
+            .await
+            .map(Response::new)
+    }
+
+    async fn bind(&self, request: Request<BindRequest>) -> Result<Response<BindResponse>, Status> {
+        self.0.refuse_while_draining()?;
+        let peer = request
+            .extensions()
+            .get::<UdsConnectInfo>()
+            .and_then(|info| info.peer_cred?.pid());
+        // On a task of its own, so that a client that leaves can't cut the providers' stop short.
+        let server = self.0.clone();
+        let binding = self.0.runs.spawn(async move {
+            server
+                .bindings
+                .bind(&server, request.into_inner(), peer)
+                .await
+        });
+        let sockets = binding
+            .await
+            .map_err(|error| Status::internal(error.to_string()))??;
+        Ok(Response::new(BindResponse { sockets }))
+    }
+}
+
+pub async fn serve(settings: ServerSettings) -> Result<(), ListenError> {
+    let mut signals = Signals::catch()?;
+    let socket = std::path::absolute(&settings.socket)?;
+    let (listener, _claim) = listen(&socket)?;
+    let store = (!settings.no_cache)
+        .then(|| Store::open(settings.store.clone(), MEMORY_BYTES))
+        .transpose()?;
+    let sockets = SocketDirectory::inside(socket.parent().unwrap_or(&socket))?;
+    let host = Host::new()?;
+    host.guard.watch_directory(sockets.path());
+    let spares = Arc::new(Spares::new(settings.spares, settings.spare_lifetime));
+    let server = Arc::new(Server {
+        services: Services {
+            supply: Supply {
+                host: host.clone(),
+                spares: Some(spares.clone()),
+            },
+            store,
+        },
+        profiles: Profiles::inside(&settings.store.directory),
+        telemetry: settings.telemetry,
+        runs: TaskTracker::new(),
+        sockets,
+        socket_count: 0.into(),
+        bindings: Bindings::default(),
+    });
+
+    let (health, health_service) = tonic_health::server::health_reporter();
+    health.set_serving::<ControlServer<Service>>().await;
+    let clients = futures_util::stream::unfold(listener, |listener| async {
+        Some((accept_own_user(&listener).await, listener))
+    });
+    let control =
+        ControlServer::new(Service(server.clone())).max_decoding_message_size(MESSAGE_LIMIT);
+    let router = tonic::transport::Server::builder()
+        .add_service(health_service)
+        .add_service(control);
+    let _serving = AbortOnDropHandle::new(tokio::spawn(
+        router.serve_with_incoming(clients.map(io::Result::Ok)),
+    ));
+    let _ = writeln!(io::stderr(), "tfrelay: serving on {}", socket.display());
+
+    while tokio::time::timeout(UPKEEP_INTERVAL, signals.next())
+        .await
+        .is_err()
+    {
+        spares.expire();
+    }
+    server.runs.close();
+    health
+        .set_service_status("", ServingStatus::NotServing)
+        .await;
+    health.set_not_serving::<ControlServer<Service>>().await;
+    if !server.runs.is_empty() {
+        let _ = writeln!(
+            io::stderr(),
+            "tfrelay: finishing the runs in progress; another signal ends them now"
+        );
+    }
+    let drained = tokio::select! {
+        () = server.runs.wait() => true,
+        _ = signals.next() => false,
+    };
+    spares.stop().await;
+    let _ = std::fs::remove_dir_all(server.sockets.path());
+    // Otherwise the guard stays, and kills the providers as this process exits.
+    if drained {
+        host.close();
+    }
+    Ok(())
+}

@@ -1,0 +1,238 @@
+//! The client's side of the control service.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use hyper_util::rt::TokioIo;
+use parking_lot::Mutex;
+use tokio::net::UnixStream;
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinHandle;
+use tokio_stream::wrappers::UnboundedReceiverStream;
+use tonic::transport::{Channel, Endpoint};
+use tonic::{Status, Streaming};
+use tonic_health::pb::health_check_response::ServingStatus;
+use tonic_health::pb::{HealthCheckRequest, health_client::HealthClient};
+
+use crate::platform::SOCKET_PATH_LIMIT;
+use crate::platform::process::Peer;
+use crate::profile::End;
+use crate::relay::Event;
+use crate::run::control::{MESSAGE_LIMIT, Principal, to_json};
+use crate::run::{Attachment, Spec};
+use crate::wire::Protocol;
+use crate::wire::proto::control::client_message::Message as Up;
+use crate::wire::proto::control::control_client::ControlClient;
+use crate::wire::proto::control::server_message::Message as Down;
+use crate::wire::proto::control::{BindRequest, ClientMessage, Open, ServerMessage, Socket};
+use crate::workspace::Workspace;
+
+/// A server that is up answers a health check at once.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+pub struct Client {
+    channel: Channel,
+    directory: PathBuf,
+    /// The server's ID, if this process can see it.
+    pub process: Option<u32>,
+}
+
+pub enum Opening {
+    Relayed(ServedRun),
+    Direct(String),
+}
+
+impl Client {
+    /// Succeeds only if the server is healthy, and this user's: it is about to be sent credentials.
+    pub async fn connect(socket: &Path) -> Result<Self, Status> {
+        let unavailable = |error: &dyn std::error::Error| Status::unavailable(error.to_string());
+        let socket = std::path::absolute(socket).map_err(|error| unavailable(&error))?;
+        let stream = UnixStream::connect(&socket)
+            .await
+            .map_err(|error| unavailable(&error))?;
+        let peer = Peer::of(&stream);
+        if !peer.same_user {
+            return Err(Status::permission_denied("it belongs to another user"));
+        }
+        let mut stream = Some(TokioIo::new(stream));
+        let once = tower::service_fn(move |_| {
+            std::future::ready(stream.take().ok_or("the server closed the connection"))
+        });
+        let healthy = async {
+            let channel = Endpoint::from_static("http://localhost")
+                .connect_with_connector(once)
+                .await
+                .map_err(|error| unavailable(&error))?;
+            let health = HealthClient::new(channel.clone())
+                .check(HealthCheckRequest::default())
+                .await?;
+            match health.get_ref().status() {
+                ServingStatus::Serving => Ok(channel),
+                _ => Err(Status::unavailable("it is shutting down")),
+            }
+        };
+        let channel = tokio::time::timeout(PATIENCE, healthy)
+            .await
+            .map_err(|_| Status::unavailable("it doesn't answer"))??;
+        Ok(Self {
+            channel,
+            directory: socket.parent().unwrap_or(&socket).into(),
+            process: peer.id,
+        })
+    }
+
+    fn control(&self) -> ControlClient<Channel> {
+        ControlClient::new(self.channel.clone()).max_decoding_message_size(MESSAGE_LIMIT)
+    }
+
+    fn locate(&self, sockets: Vec<Socket>) -> Result<Vec<(Attachment, PathBuf)>, Status> {
+        let locate = |socket: Socket| {
+            let protocol = Protocol::from_number(socket.protocol)
+                .ok_or(Status::internal("it named an unknown protocol"))?;
+            let path = self.directory.join(socket.path);
+            if path.as_os_str().len() > SOCKET_PATH_LIMIT || !path.exists() {
+                return Err(Status::unavailable(
+                    "its directory must be shared, under a short path, and not only its socket",
+                ));
+            }
+            Ok((
+                Attachment {
+                    address: socket.provider,
+                    protocol,
+                },
+                path,
+            ))
+        };
+        sockets.into_iter().map(locate).collect()
+    }
+
+    pub async fn bind(
+        &self,
+        principal: &Principal,
+        workspace: &Workspace,
+        pin: bool,
+    ) -> Result<Vec<(Attachment, PathBuf)>, Status> {
+        let request = BindRequest {
+            caller: Some(principal.to_message()?),
+            workspace_json: to_json(workspace)?,
+            pin,
+        };
+        self.locate(self.control().bind(request).await?.into_inner().sockets)
+    }
+
+    pub async fn open(
+        &self,
+        spec: &Spec,
+        umask: u32,
+        events: mpsc::Sender<Event>,
+    ) -> Result<Opening, Status> {
+        let principal = Principal {
+            environment: spec.environment.clone(),
+            umask,
+            options: spec.options.clone(),
+        };
+        let (up, messages) = mpsc::unbounded_channel();
+        send(
+            &up,
+            Up::Open(Open {
+                caller: Some(principal.to_message()?),
+                header_json: to_json(&spec.header)?,
+                workspace_json: to_json(&spec.workspace)?,
+                elapsed_us: spec.began.elapsed().as_micros() as u64,
+            }),
+        );
+        let mut down = self
+            .control()
+            .run(UnboundedReceiverStream::new(messages))
+            .await?
+            .into_inner();
+        let opened = match next_step(&mut down, &up, &events).await? {
+            Down::Opened(opened) => opened,
+            Down::Direct(reason) => return Ok(Opening::Direct(reason)),
+            _ => return Err(Status::internal("it ended the run before opening it")),
+        };
+        let sockets = self.locate(opened.sockets)?;
+        let replies = up.clone();
+        let listener = tokio::spawn(async move {
+            if next_step(&mut down, &replies, &events).await.is_err() {
+                let notice =
+                    "tfrelay: the server went away during the run, and its providers with it\n";
+                let _ = events.send(Event::Notice(notice.into())).await;
+            }
+        });
+        Ok(Opening::Relayed(ServedRun {
+            sockets,
+            traceparent: opened.traceparent,
+            up,
+            listener: Some(listener).into(),
+        }))
+    }
+}
+
+pub struct ServedRun {
+    pub sockets: Vec<(Attachment, PathBuf)>,
+    pub traceparent: Option<String>,
+    up: mpsc::UnboundedSender<ClientMessage>,
+    listener: Mutex<Option<JoinHandle<()>>>,
+}
+
+impl ServedRun {
+    /// Core connects to the client, which alone can tell whether it is this run's core.
+    pub fn pipe(&self, index: usize, mut core: UnixStream) -> impl Future<Output = ()> + use<> {
+        const BUFFER: usize = 64 << 10;
+        let path = self.sockets[index].1.clone();
+        async move {
+            if let Ok(mut server) = UnixStream::connect(path).await {
+                let _ = tokio::io::copy_bidirectional_with_sizes(
+                    &mut core,
+                    &mut server,
+                    BUFFER,
+                    BUFFER,
+                )
+                .await;
+            }
+        }
+    }
+
+    pub async fn finish(&self, end: End) {
+        send(&self.up, Up::EndJson(to_json(&end).unwrap_or_default()));
+        let listener = self.listener.lock().take();
+        if let Some(listener) = listener {
+            let _ = listener.await;
+        }
+    }
+}
+
+fn send(up: &mpsc::UnboundedSender<ClientMessage>, message: Up) {
+    // A broken stream shows on its other half.
+    let _ = up.send(ClientMessage {
+        message: Some(message),
+    });
+}
+
+/// Passes the server's events on, up to its next message about the run itself.
+async fn next_step(
+    down: &mut Streaming<ServerMessage>,
+    up: &mpsc::UnboundedSender<ClientMessage>,
+    events: &mpsc::Sender<Event>,
+) -> Result<Down, Status> {
+    loop {
+        let message = down.message().await?.and_then(|message| message.message);
+        let event = match message.ok_or(Status::unavailable("it closed the connection"))? {
+            Down::Profile(lines) => Event::Profile(lines),
+            Down::Log(batch) => Event::Log(batch),
+            Down::Notice(text) => Event::Notice(text),
+            Down::Progress(text) => Event::Progress(text),
+            Down::ReadStateMs(deadline) => {
+                let ((reply, state), up) = (oneshot::channel(), up.clone());
+                tokio::spawn(async move {
+                    let json = state.await.ok().and_then(|state| to_json(&state).ok());
+                    send(&up, Up::StateJson(json.unwrap_or_default()));
+                });
+                Event::ReadState(Duration::from_millis(deadline), reply)
+            }
+            step => return Ok(step),
+        };
+        let _ = events.send(event).await;
+    }
+}

@@ -1,0 +1,11 @@
+//! One wrapped command, relayed by this process or by a server, or else run direct.
+
+pub mod client;
+mod command;
+mod core;
+mod gate;
+mod locate;
+mod session;
+
+pub use command::{Outcome, Wrapper};
+pub use locate::locate;
