@@ -14,7 +14,7 @@ use crate::wire::grpc::{self, Channel, Request, Response};
 use crate::wire::{Method, Role};
 
 pub enum Upstream {
-    Pool(Pool),
+    Pool(Box<Pool>),
     /// The user's own process, under a debugger: never started, stopped or hurried from here.
     Debugged(DebugAddress),
 }

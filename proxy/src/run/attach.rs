@@ -96,7 +96,7 @@ impl Run {
             address,
             &locked.version,
             protocol,
-            Upstream::Pool(pool),
+            Upstream::Pool(pool.into()),
             cache,
             trimming,
         ))

@@ -147,7 +147,7 @@ impl Run {
         self.providers
             .iter()
             .filter_map(|provider| match &provider.upstream {
-                Upstream::Pool(pool) => Some(pool),
+                Upstream::Pool(pool) => Some(&**pool),
                 Upstream::Debugged(_) => None,
             })
     }
