@@ -1,0 +1,123 @@
+//! A server for core's `http` state backend, with locking.
+
+use std::fs;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use crate::Project;
+
+pub struct HttpBackend {
+    address: SocketAddr,
+    shared: Arc<Mutex<Shared>>,
+}
+
+#[derive(Default)]
+struct Shared {
+    state: PathBuf,
+    lock: Option<Vec<u8>>,
+    requests: Vec<String>,
+    closed: bool,
+}
+
+impl HttpBackend {
+    /// Serves the project's `remote/http.tfstate`, which comparisons restore and compare, and
+    /// writes the project a `backend.tf`.
+    pub fn start(project: &Project) -> Self {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
+        let state = project.root().join("remote/http.tfstate");
+        let backend = Self {
+            address: listener.local_addr().unwrap(),
+            shared: Arc::new(Mutex::new(Shared {
+                state,
+                ..Shared::default()
+            })),
+        };
+        let shared = Arc::clone(&backend.shared);
+        std::thread::spawn(move || {
+            for stream in listener.incoming().flatten() {
+                if shared.lock().unwrap().closed {
+                    return;
+                }
+                let shared = Arc::clone(&shared);
+                std::thread::spawn(move || answer(&stream, &shared));
+            }
+        });
+        project.write("backend.tf", backend.configuration());
+        backend
+    }
+
+    pub fn configuration(&self) -> String {
+        let settings = ["address", "lock_address", "unlock_address"]
+            .map(|name| format!("    {name} = \"http://{}/state\"\n", self.address))
+            .concat();
+        format!("terraform {{\n  backend \"http\" {{\n{settings}  }}\n}}\n")
+    }
+
+    pub fn state_path(&self) -> PathBuf {
+        self.shared.lock().unwrap().state.clone()
+    }
+
+    /// Takes the lock, as someone else's run would.
+    pub fn lock(&self) {
+        self.shared.lock().unwrap().lock = Some(br#"{"ID":"other"}"#.to_vec());
+    }
+
+    pub fn unlock(&self) {
+        self.shared.lock().unwrap().lock = None;
+    }
+
+    pub fn is_locked(&self) -> bool {
+        self.shared.lock().unwrap().lock.is_some()
+    }
+
+    /// The requests so far, as method and status: `LOCK 423`.
+    pub fn requests(&self) -> Vec<String> {
+        self.shared.lock().unwrap().requests.clone()
+    }
+}
+
+impl Drop for HttpBackend {
+    fn drop(&mut self) {
+        if let Ok(mut shared) = self.shared.lock() {
+            shared.closed = true;
+        }
+        let _ = TcpStream::connect(self.address);
+    }
+}
+
+fn answer(mut stream: &TcpStream, shared: &Mutex<Shared>) -> io::Result<()> {
+    let mut reader = BufReader::new(stream);
+    let (mut first, mut length) = (String::new(), 0);
+    reader.read_line(&mut first)?;
+    for line in reader.by_ref().lines() {
+        match line?.to_lowercase().split_once(": ") {
+            Some(("content-length", value)) => length = value.parse().unwrap(),
+            Some(_) => {}
+            None => break,
+        }
+    }
+    let mut body = vec![0; length];
+    reader.read_exact(&mut body)?;
+
+    let method = first.split(' ').next().unwrap_or_default();
+    let mut shared = shared.lock().unwrap();
+    let (status, reply) = match (method, shared.lock.clone()) {
+        ("GET", _) => fs::read(&shared.state).map_or((404, Vec::new()), |state| (200, state)),
+        ("POST", _) => fs::write(&shared.state, body).map(|()| (200, Vec::new()))?,
+        ("LOCK", Some(holder)) => (423, holder),
+        ("LOCK" | "UNLOCK", _) => {
+            shared.lock = (method == "LOCK").then_some(body);
+            (200, Vec::new())
+        }
+        _ => (405, Vec::new()),
+    };
+    shared.requests.push(format!("{method} {status}"));
+    drop(shared);
+    let head = format!(
+        "HTTP/1.1 {status} -\r\nConnection: close\r\nContent-Length: {}\r\n\r\n",
+        reply.len()
+    );
+    stream.write_all(&[head.as_bytes(), &reply].concat())
+}

@@ -1,0 +1,198 @@
+//! The main test: one command, run direct and relayed from the same files.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::PathBuf;
+
+use walkdir::WalkDir;
+
+use crate::{Arguments, Journal, Outcome, Profile, Project, normalize_json, normalize_output, run};
+
+/// The files that a run can change: the module, its state and the fixtures' things.
+#[derive(Clone, Debug)]
+pub struct Snapshot(BTreeMap<PathBuf, Vec<u8>>);
+
+pub struct Comparison {
+    pub direct: Outcome,
+    pub relayed: Outcome,
+    pub direct_journal: Journal,
+    /// Of the relayed run.
+    pub journal: Journal,
+    pub profile: Profile,
+}
+
+impl Project {
+    /// Compares the two runs, and asserts that calls did go through the relay.
+    #[track_caller]
+    pub fn compare(&self, arguments: impl Arguments) -> Comparison {
+        self.compare_with("", arguments)
+    }
+
+    #[track_caller]
+    pub fn compare_with(&self, options: impl Arguments, arguments: impl Arguments) -> Comparison {
+        let comparison = self.compare_any(options, arguments);
+        let Comparison {
+            profile, relayed, ..
+        } = &comparison;
+        assert!(
+            profile.was_relayed(),
+            "no call was relayed ({:?}): {relayed}",
+            profile.direct_reason()
+        );
+        comparison
+    }
+
+    /// Compares the two runs, and asserts that tfrelay stepped aside.
+    #[track_caller]
+    pub fn compare_unrelayed(
+        &self,
+        options: impl Arguments,
+        arguments: impl Arguments,
+    ) -> Comparison {
+        let comparison = self.compare_any(options, arguments);
+        assert!(!comparison.profile.was_relayed(), "the run was relayed");
+        comparison
+    }
+
+    /// Runs direct, puts the files back, and runs relayed. Asserts the same exit code, stdout,
+    /// stderr (but for lines that start with `tfrelay:`), saved plans, states and other files, that
+    /// no process was configured twice and that nothing is left. The relayed run's files stay.
+    #[track_caller]
+    pub fn compare_any(&self, options: impl Arguments, arguments: impl Arguments) -> Comparison {
+        let (before, processes) = (self.snapshot(), self.processes());
+        let direct = self.direct(arguments);
+        let direct_journal = self.journal();
+        let direct_files = self.changes_since(&before, arguments);
+        self.restore(&before);
+
+        let relayed = self.relayed_with(options, arguments);
+        let (journal, profile) = (self.journal(), self.profile());
+        let what = arguments.words().join(" ");
+        let context = format!("{:?} `{what}`", self.core);
+        assert_eq!(
+            direct.code, relayed.code,
+            "{context}\ndirect: {direct}\nrelayed: {relayed}"
+        );
+        let from_core = |text: &str| -> String {
+            text.split_inclusive('\n')
+                .filter(|line| !line.starts_with("tfrelay:"))
+                .collect()
+        };
+        let stdout = [&direct.stdout, &relayed.stdout].map(|text| normalize_output(text));
+        assert_same(&format!("{context}: stdout"), &stdout[0], &stdout[1]);
+        assert_same(
+            &format!("{context}: stderr"),
+            &direct.stderr,
+            &from_core(&relayed.stderr),
+        );
+        // A server, or a provider under a debugger, is meant to outlast the run.
+        if processes.is_empty() {
+            journal.assert_configured_once();
+            self.assert_nothing_left();
+        }
+        let relayed_files = self.changes_since(&before, arguments);
+        assert_same(&format!("{context}: files"), &direct_files, &relayed_files);
+        Comparison {
+            direct,
+            relayed,
+            direct_journal,
+            journal,
+            profile,
+        }
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        let files = ["work", "store", "remote"]
+            .into_iter()
+            .flat_map(|directory| {
+                let walk = WalkDir::new(self.root().join(directory)).into_iter();
+                walk.filter_entry(|entry| {
+                    !entry
+                        .file_name()
+                        .to_string_lossy()
+                        .starts_with("terraform-provider-")
+                })
+            })
+            .map(Result::unwrap)
+            .filter(|entry| entry.file_type().is_file())
+            .map(|entry| (entry.path().to_owned(), fs::read(entry.path()).unwrap()));
+        Snapshot(files.collect())
+    }
+
+    /// Touches only the files that differ, since the cache knows files by their times.
+    pub fn restore(&self, snapshot: &Snapshot) {
+        let now = self.snapshot();
+        for path in now.0.keys().filter(|path| !snapshot.0.contains_key(*path)) {
+            fs::remove_file(path).unwrap();
+        }
+        for (path, content) in &snapshot.0 {
+            if now.0.get(path) != Some(content) {
+                self.write(path, content);
+            }
+        }
+    }
+
+    /// Each file that has changed, as text that is equal for equal runs.
+    fn changes_since(&self, before: &Snapshot, arguments: impl Arguments) -> String {
+        let now = self.snapshot();
+        let mut text = String::new();
+        for path in before.0.keys().filter(|path| !now.0.contains_key(*path)) {
+            text += &format!("removed {}\n", path.display());
+        }
+        for (path, content) in &now.0 {
+            // Whether core rewrites an unchanged state, and so its backup, varies by itself.
+            let is_state = path
+                .extension()
+                .is_some_and(|extension| extension == "tfstate");
+            let is_backup = path
+                .extension()
+                .is_some_and(|extension| extension == "backup");
+            if is_backup || (!is_state && before.0.get(path) == Some(content)) {
+                continue;
+            }
+            let content = if content.starts_with(b"PK") {
+                let mut words = arguments.words();
+                words.retain(|word| word.starts_with("-chdir"));
+                let shown = run(self
+                    .direct_command("")
+                    .args(words)
+                    .args(["show", "-json"])
+                    .arg(path));
+                shown.success().stdout.clone()
+            } else {
+                String::from_utf8_lossy(content).into_owned()
+            };
+            let content = match serde_json::from_str::<serde_json::Value>(&content) {
+                Ok(value) if value.get("encrypted_data").is_some() => "encrypted".into(),
+                Ok(value) => format!("{:#}", normalize_json(value)),
+                Err(_) => content,
+            };
+            text += &format!("{}:\n{content}\n", path.display());
+        }
+        text
+    }
+}
+
+#[track_caller]
+fn assert_same(what: &str, direct: &str, relayed: &str) {
+    if direct == relayed {
+        return;
+    }
+    let equal = direct
+        .lines()
+        .zip(relayed.lines())
+        .take_while(|(a, b)| a == b)
+        .count();
+    let excerpt = |text: &str| {
+        let lines = text.lines().skip(equal.saturating_sub(5)).take(40);
+        lines
+            .map(|line| format!("{line:.2000}\n"))
+            .collect::<String>()
+    };
+    panic!(
+        "{what} differ at line {}\n--- direct\n{}--- relayed\n{}",
+        equal + 1,
+        excerpt(direct),
+        excerpt(relayed)
+    );
+}

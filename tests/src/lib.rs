@@ -1,0 +1,27 @@
+//! The harness of the end-to-end tests: scratch projects, run direct and relayed and compared.
+//! Its functions panic on any fault, as the tests that call them would.
+
+mod backend;
+mod compare;
+mod journal;
+mod leftovers;
+mod normalize;
+mod process;
+mod profile;
+mod project;
+mod server;
+mod terminal;
+mod tools;
+
+pub use backend::HttpBackend;
+pub use compare::{Comparison, Snapshot};
+pub use journal::{Event, Journal};
+pub use leftovers::is_running;
+pub use normalize::{normalize_json, normalize_output};
+pub use process::{Outcome, Running, run, signal, wait_until};
+pub use profile::Profile;
+pub use project::{Arguments, Project};
+pub use rustix::process::Signal;
+pub use server::{Server, free_port};
+pub use terminal::Terminal;
+pub use tools::{Core, repository, tfrelay_binary, tool, tools};

@@ -1,0 +1,69 @@
+//! Real servers on loopback, which last as long as their handle.
+
+use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::process::{Command, Stdio};
+
+use crate::{Project, Running, tool};
+
+pub fn free_port() -> u16 {
+    TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port()
+}
+
+pub struct Server {
+    pub port: u16,
+    pub process: Running,
+}
+
+impl Server {
+    /// Starts the command that `command` makes for a free port, and waits until it listens there.
+    #[track_caller]
+    pub fn start(command: impl FnOnce(u16) -> Command) -> Self {
+        let port = free_port();
+        let mut process = Running::spawn(command(port).stdin(Stdio::null()));
+        process.until("the server listens", |_| {
+            TcpStream::connect((Ipv4Addr::LOCALHOST, port)).is_ok()
+        });
+        Self { port, process }
+    }
+
+    /// An imitation of AWS. It keeps its data in memory, where [`Project::restore`] can't reach.
+    pub fn moto() -> Self {
+        Self::start(|port| {
+            let mut command = Command::new(tool("moto", "moto_server"));
+            command.args(["-H", "127.0.0.1", "-p", &port.to_string()]);
+            command.env("AWS_EC2_METADATA_DISABLED", "true");
+            command
+        })
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://127.0.0.1:{}", self.port)
+    }
+
+    /// One plain HTTP request; returns the whole response.
+    pub fn request(&self, method: &str, path: &str, body: &str) -> String {
+        use std::io::{Read, Write};
+        let mut stream = TcpStream::connect((Ipv4Addr::LOCALHOST, self.port)).unwrap();
+        let head = format!(
+            "Host: 127.0.0.1:{}\r\nContent-Length: {}",
+            self.port,
+            body.len()
+        );
+        write!(stream, "{method} {path} HTTP/1.0\r\n{head}\r\n\r\n{body}").unwrap();
+        let mut response = String::new();
+        stream.read_to_string(&mut response).unwrap();
+        response
+    }
+}
+
+impl Project {
+    /// Points the AWS provider and the S3 backend at this server.
+    pub fn use_aws_endpoint(&mut self, server: &Server) -> &mut Self {
+        self.env("AWS_ENDPOINT_URL", server.url())
+            .env("AWS_REGION", "us-east-1")
+    }
+}
