@@ -159,12 +159,8 @@ impl Destination {
     }
 
     fn tls(&self) -> Result<Option<Tls>, ExportError> {
-        // reqwest needs a provider even for plain HTTP. An error means that one is installed.
-        #[expect(
-            deprecated,
-            reason = "ring has no post-quantum key exchange, but builds quickly"
-        )]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        // reqwest needs a provider even for plain HTTP.
+        crate::tls::install_provider();
         if self.url.scheme() != "https" {
             return Ok(None);
         }
