@@ -1,5 +1,9 @@
 //! End-to-end tests, one module a topic. `docs/testing.md` says how to run and write them.
 
+mod caching;
+mod faults;
 mod fixtures;
+mod relaying;
+mod serving;
 mod shipping;
 mod telemetry;

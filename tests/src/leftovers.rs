@@ -2,9 +2,9 @@
 
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::FileTypeExt;
 use std::path::PathBuf;
 use std::time::Duration;
+use walkdir::os::unix::FileTypeExt;
 
 use walkdir::WalkDir;
 

@@ -10,6 +10,7 @@ mod process;
 mod profile;
 mod project;
 mod server;
+mod stores;
 mod terminal;
 mod tools;
 
@@ -23,5 +24,6 @@ pub use profile::Profile;
 pub use project::{Arguments, Project};
 pub use rustix::process::Signal;
 pub use server::{Server, free_port};
+pub use stores::SharedStore;
 pub use terminal::Terminal;
 pub use tools::{Core, repository, tfrelay_binary, tool, tools};

@@ -46,18 +46,18 @@ impl Server {
 
     /// One plain HTTP request; returns the whole response.
     pub fn request(&self, method: &str, path: &str, body: &str) -> String {
-        use std::io::{Read, Write};
-        let mut stream = TcpStream::connect((Ipv4Addr::LOCALHOST, self.port)).unwrap();
-        let head = format!(
-            "Host: 127.0.0.1:{}\r\nContent-Length: {}",
-            self.port,
-            body.len()
-        );
-        write!(stream, "{method} {path} HTTP/1.0\r\n{head}\r\n\r\n{body}").unwrap();
-        let mut response = String::new();
-        stream.read_to_string(&mut response).unwrap();
-        response
+        request(self.port, method, path, body)
     }
+}
+
+pub(crate) fn request(port: u16, method: &str, path: &str, body: &str) -> String {
+    use std::io::{Read, Write};
+    let mut stream = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).unwrap();
+    let head = format!("Host: 127.0.0.1:{}\r\nContent-Length: {}", port, body.len());
+    write!(stream, "{method} {path} HTTP/1.0\r\n{head}\r\n\r\n{body}").unwrap();
+    let mut response = String::new();
+    stream.read_to_string(&mut response).unwrap();
+    response
 }
 
 impl Project {

@@ -15,8 +15,10 @@ use crate::workspace::{Invocation, StateSource, Workspace};
 const ATOMIC_WRITE: usize = libc::PIPE_BUF;
 
 pub struct Outlet {
-    pub profiles: Vec<File>,
-    pub standard_error: Option<File>,
+    pub kept_profile: Option<File>,
+    /// From `--profile`.
+    pub named_profile: Option<File>,
+    standard_error: Option<File>,
     /// From `TF_LOG_PATH`.
     log: Option<File>,
     pub show_progress: bool,
@@ -31,7 +33,8 @@ impl Outlet {
             .map(|path| invocation.directory.join(path));
         let log = path.and_then(|path| File::options().append(true).create(true).open(path).ok());
         Self {
-            profiles: Vec::new(),
+            kept_profile: None,
+            named_profile: None,
             standard_error,
             log,
             show_progress: false,
@@ -88,12 +91,26 @@ impl Outlet {
         (sender, writer)
     }
 
+    fn write_profile(&mut self, lines: &[u8]) {
+        // The kept copy is part of the cache, whose faults are silent.
+        self.kept_profile
+            .take_if(|file| file.write_all(lines).is_err());
+        if let Some(Err(error)) = self
+            .named_profile
+            .as_mut()
+            .map(|file| file.write_all(lines))
+        {
+            self.named_profile = None;
+            self.write(Event::Notice(format!(
+                "tfrelay: can't write the profile: {error}\n"
+            )));
+        }
+    }
+
     /// A full disk or a closed pipe costs that output, never the run.
     fn write(&mut self, event: Event) {
         match event {
-            Event::Profile(lines) => self
-                .profiles
-                .retain_mut(|file| file.write_all(&lines).is_ok()),
+            Event::Profile(lines) => self.write_profile(&lines),
             Event::Log(batch) => {
                 write_lines(self.log.as_ref().or(self.standard_error.as_ref()), &batch)
             }

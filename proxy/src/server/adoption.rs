@@ -147,12 +147,11 @@ impl Adoption {
             &invocation,
             process.and_then(|id| process::standard_error(id).ok()),
         );
-        outlet.profiles.extend(
-            server
-                .profiles
-                .create(&header, &invocation.directory)
-                .map(|(_, file)| file),
-        );
+        outlet.kept_profile = server
+            .profiles
+            .create(&header, &invocation.directory)
+            .ok()
+            .map(|(_, file)| file);
         outlet.record_header(&header);
         let (events, writer) = outlet.start(&workspace, SetOnce::new_with(Some(as_started)).into());
         let spec = Spec {

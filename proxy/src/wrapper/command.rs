@@ -80,7 +80,7 @@ impl Wrapper {
         let mut outlet = Outlet::new(&invocation, standard_error);
         outlet.show_progress = self.show_progress && command_line.command != "console";
         if let Some(path) = &self.profile {
-            outlet.profiles.push(
+            outlet.named_profile = Some(
                 fs_err::File::create(path)
                     .map_err(WrapperError::Profile)?
                     .into(),
@@ -92,7 +92,7 @@ impl Wrapper {
             && !self.options.no_profile
             && let Ok((path, file)) = kept.create(&header, &invocation.directory)
         {
-            outlet.profiles.push(file);
+            outlet.kept_profile = Some(file);
             profile = Some(path);
             std::thread::spawn(move || kept.prune());
         }

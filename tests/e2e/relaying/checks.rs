@@ -1,0 +1,137 @@
+//! Core's checks still hold, and a run's sockets serve its own core alone.
+
+use std::fs;
+use std::io::Write;
+
+use tfrelay_tests::{Core, Project, Running, run, wait_until};
+
+use super::{APPLY, PLAN, THINGS};
+
+#[test]
+fn a_changed_package_is_never_run_even_if_its_hash_was_remembered() {
+    for core in Core::CURRENT {
+        let project = Project::with(core, THINGS);
+        // The installed package is a link into the mirror, which other tests share.
+        let versions = project.path(format!(
+            ".terraform/providers/{}/2.0.0",
+            core.address("sdk")
+        ));
+        let package = fs::read_dir(versions)
+            .unwrap()
+            .next()
+            .unwrap()
+            .unwrap()
+            .path();
+        let original = package.canonicalize().unwrap();
+        fs::remove_file(&package).unwrap();
+        run(project.command("cp", "-r").arg(original).arg(&package)).success();
+        wait_until("the hashes are remembered", || {
+            project.relayed(PLAN).success();
+            project
+                .profile()
+                .records("package_check")
+                .iter()
+                .all(|check| check["remembered"] == true)
+        });
+
+        let mut file = fs::File::options()
+            .write(true)
+            .open(package.join("terraform-provider-sdk_v2.0.0"))
+            .unwrap();
+        let modified = file.metadata().unwrap().modified().unwrap();
+        std::io::Seek::seek(&mut file, std::io::SeekFrom::End(-1)).unwrap();
+        file.write_all(b"!").unwrap();
+        file.set_modified(modified).unwrap();
+        drop(file);
+        let changed = project.compare_unrelayed("", PLAN);
+        changed
+            .relayed
+            .failure()
+            .says("does not match any of the checksums");
+        assert_eq!(changed.journal.starts(), 0);
+    }
+}
+
+#[test]
+fn a_lock_outside_its_constraint_gets_cores_error() {
+    for core in Core::CURRENT {
+        let project = Project::with(core, THINGS);
+        project.write(
+            "versions.tf",
+            "terraform {\nrequired_providers {\nsdk = { version = \"~> 1.0\" }\n}\n}",
+        );
+        project
+            .compare_unrelayed("", PLAN)
+            .relayed
+            .failure()
+            .says("doesn't match the updated version constraints");
+    }
+}
+
+#[test]
+fn a_provisioner_runs_core_in_another_directory() {
+    for core in Core::CURRENT {
+        let (name, mut project) = (core.name(), Project::new(core));
+        let provisioner = format!(
+            "working_dir = \"inner\"\ncommand = \"({name} init && {name} apply -auto-approve) >/dev/null\""
+        );
+        project.write("main.tf", format!("resource \"sdk_set\" \"a\" {{\nname = \"a\"\nprovisioner \"local-exec\" {{\n{provisioner}\n}}\n}}"));
+        project
+            .write(
+                "inner/main.tf",
+                r#"resource "sdk_thing" "inner" { name = "inner" }"#,
+            )
+            .init();
+        project.unset("FIXTURE_STORE").compare(PLAN);
+        project.relayed(APPLY).success();
+        assert!(
+            project
+                .profile()
+                .direct_reason()
+                .unwrap()
+                .contains("local-exec")
+        );
+        assert!(project.path("inner/.store/inner").exists());
+    }
+}
+
+#[test]
+fn a_shim_is_served_and_a_stranger_is_refused() {
+    let mut project = Project::with(
+        Core::Terraform,
+        &format!(
+            "{THINGS}data \"sdk_echo\" \"e\" {{}}\noutput \"reattach\" {{ value = \"<${{data.sdk_echo.e.reattach}}>\" }}"
+        ),
+    );
+    let go = project.root().join("go");
+    project.env(
+        "FIXTURE_RULES",
+        format!("PlanResourceChange/sdk_thing:wait={}", go.display()),
+    );
+    project.script("shim", "echo \"$TF_REATTACH_PROVIDERS\" >inherited\nterraform \"$@\" || exit\nterraform validate -no-color 2>second\nexit 7");
+    let mut shimmed = Running::spawn(&mut project.command(
+        tfrelay_tests::tfrelay_binary(),
+        "run -- ./shim plan -no-color",
+    ));
+    shimmed.until("the plan is under way", |_| {
+        !project.journal().events("waiting").is_empty()
+    });
+
+    let mut stranger = project.direct_command("validate -no-color");
+    run(stranger.env("TF_REATTACH_PROVIDERS", project.read("inherited")))
+        .failure()
+        .says("from another run of tfrelay");
+    fs::write(go, "").unwrap();
+    assert_eq!(
+        shimmed
+            .wait()
+            .says("2 to add")
+            .says(r#"reattach = "<>""#)
+            .code,
+        7
+    );
+    assert!(
+        project.read("second").contains("tfrelay"),
+        "a second core under the shim was served"
+    );
+}

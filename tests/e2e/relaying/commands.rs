@@ -1,0 +1,226 @@
+//! Each command on both cores, and the ways that it fails.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use tfrelay_tests::{Core, Project, Terminal, repository, run, tools};
+
+use super::{APPLY, PLAN, THINGS, VALIDATE};
+
+#[test]
+fn a_life_cycle_equals_a_direct_one() {
+    for core in Core::CURRENT {
+        let project = Project::with(core, THINGS);
+        for command in [
+            VALIDATE,
+            "plan -no-color -detailed-exitcode -out saved",
+            "show -no-color saved",
+            "apply -no-color saved",
+            "show -json",
+        ] {
+            assert!(project.compare(command).profile.was_trimmed(), "{command}");
+        }
+        fs::write(project.thing("c"), "found").unwrap();
+        project.write("more.tf", r#"resource "sdk_thing" "c" { name = "c" }"#);
+        project
+            .compare("import -no-color sdk_thing.c c")
+            .relayed
+            .success();
+        project.compare(APPLY).relayed.says("1 changed");
+        project
+            .compare("destroy -no-color -auto-approve")
+            .relayed
+            .says("3 destroyed");
+        project.compare_unrelayed("", "output -json");
+    }
+}
+
+#[test]
+fn mistakes_get_cores_own_errors_cold_and_warm() {
+    for core in Core::CURRENT {
+        let project = Project::with(core, THINGS);
+        let mistakes = [
+            (
+                r#"resource "sdk_chekced" "c" {}"#,
+                r#"Did you mean "sdk_checked"?"#,
+            ),
+            (
+                r#"resource "framework_checked" "c" { reject = "this" }"#,
+                "the fixture rejects: this",
+            ),
+        ];
+        for (block, error) in mistakes {
+            project.write("more.tf", block);
+            for command in [VALIDATE, PLAN] {
+                project.compare(command).relayed.failure().says(error);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_type_that_is_only_in_the_state_is_destroyed() {
+    for core in Core::CURRENT {
+        let project = Project::with(
+            core,
+            &format!("{THINGS}resource \"sdk_set\" \"c\" {{ name = \"c\" }}"),
+        );
+        project.relayed(APPLY).success();
+        let applied = project.write("main.tf", THINGS).compare(APPLY);
+        applied.relayed.says("1 destroyed");
+        assert!(applied.profile.was_trimmed());
+    }
+}
+
+#[test]
+fn the_switches_do_what_they_say() {
+    let project = Project::with(Core::Terraform, THINGS);
+    project.relayed(PLAN).success();
+    project.compare_unrelayed("--disable", PLAN);
+    assert!(
+        !project
+            .compare_with("--no-trim", PLAN)
+            .profile
+            .was_trimmed()
+    );
+    let uncached = project.compare_with("--no-cache", PLAN).profile;
+    assert!(
+        !uncached.was_trimmed()
+            && uncached.outcomes("live").len() == uncached.records("call").len()
+    );
+    let bypassed = project.compare_with("--bypass sdk", PLAN).profile;
+    assert!(
+        bypassed
+            .records("call")
+            .iter()
+            .all(|call| call["provider"] == Core::Terraform.address("framework"))
+    );
+}
+
+#[test]
+fn a_damaged_or_unusable_cache_is_a_miss() {
+    let mut project = Project::with(Core::Tofu, THINGS);
+    project.relayed(PLAN).success();
+    for (index, entry) in fs::read_dir(project.cache_directory().join("entries-v1"))
+        .unwrap()
+        .enumerate()
+    {
+        let path = entry.unwrap().path();
+        let bytes = fs::read(&path).unwrap();
+        fs::write(
+            path,
+            &bytes[..[0, 9, bytes.len() - 1][index % 3].min(bytes.len())],
+        )
+        .unwrap();
+    }
+    assert_eq!(project.compare(PLAN).journal.count("GetProviderSchema"), 2);
+    assert_eq!(project.compare(PLAN).journal.count("GetProviderSchema"), 0);
+
+    // Not even root can make a directory inside a file.
+    project.env("TFRELAY_CACHE_DIR", project.path("main.tf/cache"));
+    assert_eq!(project.compare(PLAN).relayed.stderr, "");
+    project
+        .env("HOME", project.path("main.tf/home"))
+        .unset("TFRELAY_CACHE_DIR");
+    project.relayed(PLAN).success().says("2 to add");
+}
+
+#[test]
+fn a_terminal_gets_prompts_colour_and_the_summary() {
+    let project = Project::with(Core::Terraform, &format!("{THINGS}variable \"asked\" {{}}"));
+    let mut terminal = Terminal::spawn(project.relayed_command("", "apply"));
+    terminal.expect("var.asked");
+    terminal.send("anything\n");
+    terminal.expect("Only 'yes' will be accepted");
+    let sockets = project.sockets();
+    assert!(
+        !sockets.is_empty()
+            && sockets.iter().all(|socket| socket
+                .parent()
+                .unwrap()
+                .metadata()
+                .unwrap()
+                .permissions()
+                .mode()
+                & 0o077
+                == 0)
+    );
+    terminal.send("yes\n");
+    terminal
+        .wait()
+        .success()
+        .says("2 added")
+        .says("\x1b[32m")
+        .says("tfrelay report");
+
+    project.write("input", "sdk_thing.b.name\n");
+    let console = run(project
+        .relayed_command("", "console -var asked=")
+        .stdin(fs::File::open(project.path("input")).unwrap()));
+    assert_eq!(
+        (console.stdout.as_str(), console.stderr.as_str()),
+        ("\"b-a\"\n", "")
+    );
+}
+
+#[test]
+fn a_long_call_is_named_on_a_line_of_its_own() {
+    let mut project = Project::with(Core::Terraform, THINGS);
+    let go = project.root().join("go");
+    project.env(
+        "FIXTURE_RULES",
+        format!("PlanResourceChange/sdk_thing:wait={}", go.display()),
+    );
+    let mut terminal = Terminal::spawn(project.relayed_command("", PLAN));
+    let line = "tfrelay: PlanResourceChange of sdk_thing has been running for 10 s";
+    terminal.expect(line);
+    fs::write(go, "").unwrap();
+    assert_eq!(
+        terminal
+            .wait()
+            .success()
+            .stdout
+            .lines()
+            .filter(|shown| *shown == line)
+            .count(),
+        1
+    );
+}
+
+#[test]
+fn the_aws_workloads_plan_as_they_do_direct() {
+    tools("aws");
+    let example = |name| {
+        fs::read_to_string(repository().join("examples").join(name).join("main.tf")).unwrap()
+    };
+    for core in Core::CURRENT {
+        let project = Project::with(core, &example("queues"));
+        project.relayed(PLAN).success();
+        let warm = project.compare("plan -no-color -out saved");
+        warm.relayed.says("20 to add");
+        assert!(warm.profile.was_trimmed() && warm.profile.outcomes("miss").is_empty());
+        assert_eq!(
+            (
+                warm.profile.records("process_start").len(),
+                &warm.profile.records("package_check")[0]["remembered"]
+            ),
+            (1, &true.into())
+        );
+        if core == Core::Terraform {
+            assert_eq!(project.relayed_with("--verify", PLAN).success().stderr, "");
+            project
+                .write("main.tf", example("aliases"))
+                .relayed("plan -out saved")
+                .success();
+            let plan = project.relayed("show -json saved").json();
+            let outputs = plan["planned_values"]["outputs"].as_object().unwrap();
+            assert_eq!(
+                outputs
+                    .iter()
+                    .filter(|(name, output)| output["value"] == **name)
+                    .count(),
+                10
+            );
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! tfrelay under the name `terraform` or `tofu`.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::PathBuf;
+
+use tfrelay_tests::{Core, Project, run, tfrelay_binary, tool};
+
+use super::{ECHO, PLAN};
+
+fn link(project: &Project, directory: &str) -> PathBuf {
+    let path = project.root().join(directory).join(project.core.name());
+    fs::create_dir(path.parent().unwrap()).unwrap();
+    symlink(tfrelay_binary(), &path).unwrap();
+    path
+}
+
+fn search(project: &mut Project, directories: &[&str]) {
+    let directories = directories
+        .iter()
+        .map(|directory| project.root().join(directory));
+    project.env("PATH", std::env::join_paths(directories).unwrap());
+}
+
+#[test]
+fn a_link_relays_the_next_core_wherever_it_stands_on_path() {
+    for core in Core::CURRENT {
+        let mut project = Project::with(core, ECHO);
+        let (first, _) = (link(&project, "first"), link(&project, "second"));
+        let direct = project.direct(PLAN).stdout;
+        project.env("TFRELAY_PROFILE", project.profile_path());
+        for directories in [&["first", "second", "bin"][..], &["bin", "first"], &["bin"]] {
+            search(&mut project, directories);
+            assert_eq!(
+                run(&mut project.command(&first, PLAN)).success().stdout,
+                direct
+            );
+            assert!(project.profile().was_relayed());
+        }
+        // Every argument is core's, and `tfrelay terraform` passes over links too.
+        search(&mut project, &["first", "bin"]);
+        assert_eq!(
+            run(&mut project.command(&first, "--version")).stdout,
+            project.direct("--version").stdout
+        );
+        assert_eq!(project.relayed(PLAN).stdout, direct);
+    }
+}
+
+#[test]
+fn a_link_never_calls_itself() {
+    let mut project = Project::new(Core::Terraform);
+    let (first, _) = (link(&project, "first"), link(&project, "second"));
+    search(&mut project, &["first", "second"]);
+    assert_eq!(
+        run(&mut project.command(&first, "version"))
+            .says("other than tfrelay itself")
+            .code,
+        127
+    );
+
+    project.script("shim/terraform", r#"exec terraform "$@""#);
+    search(&mut project, &["first", "work/shim"]);
+    run(&mut project.command(&first, "version"))
+        .failure()
+        .says("leads back to tfrelay");
+}
+
+#[test]
+fn terragrunt_plans_and_applies_its_units_through_the_link() {
+    let mut project = Project::new(Core::Terraform);
+    let dependency = "dependency \"one\" {\nconfig_path = \"../one\"\n}\ninputs = { value = dependency.one.outputs.value }\n";
+    for (unit, settings) in [
+        ("one", "inputs = { value = \"handed on\" }\n"),
+        ("two", dependency),
+    ] {
+        let module = format!(
+            "variable \"value\" {{}}\nresource \"sdk_thing\" \"a\" {{\nname = \"{unit}\"\nvalue = var.value\n}}\noutput \"value\" {{ value = sdk_thing.a.value }}\n"
+        );
+        project
+            .write(format!("{unit}/main.tf"), module)
+            .write(format!("{unit}/terragrunt.hcl"), settings);
+    }
+    let path = link(&project, "link");
+    project
+        .env("TG_TF_PATH", path)
+        .env("TG_NON_INTERACTIVE", "true");
+    let terragrunt = |command| {
+        project.clear_journal();
+        run(&mut project.command(
+            tool("terragrunt", "terragrunt"),
+            &format!("run --all --no-color -- {command}"),
+        ))
+    };
+    terragrunt("apply").success();
+    assert_eq!(
+        fs::read_to_string(project.thing("two")).unwrap(),
+        "handed on"
+    );
+    terragrunt("plan -detailed-exitcode").success();
+    assert_eq!(
+        (
+            project.journal().starts(),
+            project.journal().count("GetProviderSchema")
+        ),
+        (2, 0)
+    );
+    fs::write(project.thing("one"), "drifted").unwrap();
+    assert_eq!(terragrunt("plan -detailed-exitcode").code, 2);
+    project.assert_nothing_left();
+}
