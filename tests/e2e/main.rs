@@ -1,6 +1,7 @@
 //! End-to-end tests, one module a topic. `docs/testing.md` says how to run and write them.
 
 mod caching;
+mod conformance;
 mod faults;
 mod fixtures;
 mod relaying;

@@ -1,0 +1,94 @@
+//! The conformance matrix: each scenario, direct and relayed, on each core that has its features.
+//! `docs/conformance.md` describes it.
+
+mod addresses;
+mod aws;
+mod features;
+mod files;
+mod generated;
+mod life_cycle;
+mod model;
+mod remote_state;
+mod steps;
+mod test_command;
+
+/// Makes a test named `FILE::SCENARIO::CORE` of each cell.
+macro_rules! cells {
+    (#[$mark:meta] $($file:ident { $($scenario:ident: $($core:ident)+;)+ })+) => {
+        $(mod $file {
+            $(mod $scenario {
+                $(#[test]
+                #[$mark]
+                fn $core() {
+                    crate::conformance::$file::$scenario(cells!(@core $core));
+                })+
+            })+
+        })+
+    };
+    (@core terraform) => { tfrelay_tests::Core::Terraform };
+    (@core tofu) => { tfrelay_tests::Core::Tofu };
+    (@core old_terraform) => { tfrelay_tests::Core::OldTerraform };
+    (@core old_tofu) => { tfrelay_tests::Core::OldTofu };
+}
+
+mod quick {
+    cells! {
+        #[cfg(test)]
+        life_cycle { saved_plans: old_terraform; narrowed: tofu; }
+        addresses { moved_and_removed: terraform; imported: old_tofu; }
+        features { ephemeral_and_write_only: tofu; actions_and_queries: terraform; provider_for_each: tofu; encryption: tofu; }
+        files { modules_overrides_and_json: terraform; dialects: tofu; nested_core: old_terraform; }
+        remote_state { http_changes_under_lock: terraform; }
+        test_command { mocks_and_helpers: terraform; }
+        generated { one_seed: tofu; }
+    }
+}
+
+mod matrix {
+    cells! {
+        #[ignore = "run by scripts/test --matrix"]
+        life_cycle {
+            saved_plans: terraform tofu old_terraform old_tofu;
+            narrowed: terraform tofu old_terraform old_tofu;
+            whole_schema_commands: terraform tofu old_terraform old_tofu;
+            workspaces: terraform tofu old_terraform old_tofu;
+            old_providers: terraform tofu old_terraform old_tofu;
+        }
+        addresses {
+            moved_and_removed: terraform tofu old_terraform old_tofu;
+            imported: terraform tofu old_terraform old_tofu;
+            checks: terraform tofu old_terraform old_tofu;
+        }
+        features {
+            functions: terraform tofu old_tofu;
+            ephemeral_and_write_only: terraform tofu;
+            actions_and_queries: terraform;
+            provider_for_each: tofu old_tofu;
+            encryption: tofu old_tofu;
+        }
+        files {
+            modules_overrides_and_json: terraform tofu old_terraform old_tofu;
+            dialects: terraform tofu old_terraform old_tofu;
+            constraints: terraform tofu old_terraform old_tofu;
+            nested_core: terraform tofu old_terraform old_tofu;
+        }
+        remote_state {
+            http: terraform tofu old_terraform old_tofu;
+            http_with_variables: tofu old_tofu;
+            s3: terraform tofu old_terraform old_tofu;
+            local_changes_under_lock: terraform tofu old_terraform old_tofu;
+            http_changes_under_lock: terraform tofu old_terraform old_tofu;
+            s3_changes_under_lock: terraform tofu old_terraform old_tofu;
+        }
+        test_command {
+            mocks_and_helpers: terraform tofu old_tofu;
+            lasting_providers: terraform tofu old_tofu;
+            parallel_runs: terraform;
+        }
+        aws {
+            current_provider: terraform tofu old_terraform old_tofu;
+            old_provider: terraform tofu old_terraform old_tofu;
+        }
+        generated { many_seeds: terraform tofu old_terraform old_tofu; }
+    }
+}
