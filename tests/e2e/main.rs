@@ -5,6 +5,7 @@ mod conformance;
 mod faults;
 mod fixtures;
 mod relaying;
+mod report;
 mod serving;
 mod shipping;
 mod telemetry;

@@ -13,6 +13,7 @@ mod server;
 mod stores;
 mod terminal;
 mod tools;
+mod workloads;
 
 pub use backend::HttpBackend;
 pub use compare::{Comparison, Snapshot};
@@ -27,3 +28,4 @@ pub use server::{Server, free_port};
 pub use stores::SharedStore;
 pub use terminal::Terminal;
 pub use tools::{Core, repository, tfrelay_binary, tool, tools};
+pub use workloads::{set_configuration, write_large_profile};

@@ -10,6 +10,8 @@ mod findings;
 mod measure;
 mod recording;
 mod render;
+#[cfg(test)]
+mod tests;
 mod units;
 
 use std::path::Path;

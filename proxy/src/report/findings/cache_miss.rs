@@ -2,7 +2,7 @@
 
 use super::{Finding, grouped, matters};
 use crate::profile::MissReason;
-use crate::report::measure::{Measured, covered, span};
+use crate::report::measure::{Measured, span};
 use crate::report::units::{Time, counted, listed, short_provider};
 
 pub fn find(run: &Measured) -> Vec<Finding> {
@@ -12,7 +12,8 @@ pub fn find(run: &Measured) -> Vec<Finding> {
     let findings = groups
         .into_iter()
         .filter_map(|((provider, reason), calls)| {
-            let lost = covered(calls.iter().map(|call| span(call)));
+            // A hit would not have spared the run the calls and the work of core beside them.
+            let lost = run.activity.charged(calls.iter().map(|call| span(call)));
             let provider = short_provider(provider);
             matters(lost, run).then(|| Finding {
                 id: "cache-miss",
@@ -23,7 +24,7 @@ pub fn find(run: &Measured) -> Vec<Finding> {
                     _ => provider.into(),
                 },
                 evidence: format!(
-                    "{} missed the cache and took {}, because {reason}.",
+                    "{} missed the cache and cost {}, because {reason}.",
                     counted(calls.len() as u64, "call"),
                     Time(lost),
                 ),

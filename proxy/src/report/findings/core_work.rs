@@ -13,7 +13,7 @@ use crate::report::units::{MILLISECOND, SECOND, Time, counted, listed, number};
 /// With fewer instances, work that grows with their square is still small.
 const MANY: u64 = 100;
 /// The CPU time that core may use for an ordinary instance, and for each byte that it plans.
-const PER_INSTANCE: u64 = 2 * MILLISECOND;
+const PER_INSTANCE: u64 = 3 * MILLISECOND / 2;
 const PER_BYTE: u64 = 3;
 
 /// What one kind of block cost core.
@@ -142,9 +142,8 @@ fn fan_out(
             places(&targets),
         ),
         advice: format!(
-            "Put just the attributes that you need in a local, such as \
-             {{ for key, item in {target} : key => item.id }}, and refer to that. Core evaluates a \
-             local once."
+            "Refer to a local that holds just the attributes you need, since core evaluates a \
+             local only once: {{ for key, item in {target} : key => item.id }}"
         ),
         cost_ms,
     })

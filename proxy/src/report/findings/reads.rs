@@ -1,7 +1,7 @@
 //! `slow-refresh` and `repeated-read`: time spent reading infrastructure, which is never cached.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use super::{Finding, grouped, matters};
 use crate::profile::{Call, Phase};
@@ -33,6 +33,8 @@ pub fn slow(run: &Measured) -> Option<Finding> {
     }
     reads.sort_by_key(|call| Reverse(work_us(call)));
     let slowest = *reads.first()?;
+    let mut seen = HashSet::new();
+    reads.retain(|call| seen.insert((&call.address, Kind::of_call(call))));
     let named = reads.iter().take(3).map(|call| {
         let origin = run.addresses.origin(call);
         format!("{} for {origin}", Time(work_us(call)))

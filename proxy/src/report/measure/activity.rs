@@ -132,6 +132,18 @@ impl Activity {
         first..end.max(first)
     }
 
+    /// The wall time that the account gives to the calls with these spans.
+    pub fn charged(&self, spans: impl Iterator<Item = Range<u64>>) -> u64 {
+        let slices = spans.flat_map(|span| self.during(span));
+        let shares = slices.map(|slice| match slice.core {
+            Core::Working(core) => {
+                (1.0 - core) * slice.length() as f64 / f64::from(slice.in_flight().max(1))
+            }
+            Core::Absent | Core::Waiting => 0.0,
+        });
+        shares.sum::<f64>() as u64
+    }
+
     pub fn mean_in_flight(&self, span: Range<u64>) -> f64 {
         let slices = self.during(span.clone()).iter();
         let weighted = slices.map(|slice| {

@@ -98,7 +98,7 @@ fn lane_name(key: LaneKey) -> String {
     let name = provider.rsplit('/').next().unwrap_or(provider);
     match process {
         Some(number) => format!("{name} #{number}"),
-        None => format!("{name}, no process"),
+        None => format!("{name} cache"),
     }
 }
 

@@ -280,27 +280,27 @@ const KEYS = {
   ArrowRight: () => move(100),
 };
 
-element("zoom-in").onclick = () => zoom(2);
-element("zoom-out").onclick = () => zoom(0.5);
-element("zoom-reset").onclick = () => show(0, run.wall);
-canvas.ondblclick = (event) => zoom(event.shiftKey ? 0.25 : 4, pointAt(event).x);
-canvas.onpointerdown = (event) => canvas.setPointerCapture(event.pointerId);
-canvas.onpointermove = (event) => (event.buttons ? move(-event.movementX) : showTooltip(event));
-canvas.onpointerleave = () => (element("tooltip").hidden = true);
-canvas.onkeydown = (event) => {
+element("zoom-in").addEventListener("click", () => zoom(2));
+element("zoom-out").addEventListener("click", () => zoom(0.5));
+element("zoom-reset").addEventListener("click", () => show(0, run.wall));
+canvas.addEventListener("dblclick", (event) => zoom(event.shiftKey ? 0.25 : 4, pointAt(event).x));
+canvas.addEventListener("pointerdown", (event) => canvas.setPointerCapture(event.pointerId));
+canvas.addEventListener("pointermove", (event) => (event.buttons ? move(-event.movementX) : showTooltip(event)));
+canvas.addEventListener("pointerleave", () => (element("tooltip").hidden = true));
+canvas.addEventListener("keydown", (event) => {
   const action = KEYS[event.key];
   if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
   event.preventDefault();
   action();
-};
-canvas.onwheel = (event) => {
+});
+canvas.addEventListener("wheel", (event) => {
   // A plain scroll is left to the page. A pinch arrives as a scroll with Ctrl.
   const zooms = event.ctrlKey || event.metaKey;
   if (!zooms && Math.abs(event.deltaX) <= Math.abs(event.deltaY)) return;
   event.preventDefault();
   if (zooms) zoom(2 ** Math.max(-1, Math.min(1, -event.deltaY / 100)), pointAt(event).x);
   else move(event.deltaX);
-};
+});
 addEventListener("resize", draw);
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", draw);
 

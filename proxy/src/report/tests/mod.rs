@@ -1,0 +1,130 @@
+//! Reports on made-up profiles, whose right answers are known exactly.
+
+mod findings;
+mod measure;
+mod render;
+
+use super::{OpenError, Report};
+use crate::profile::{self, Block, Call, End, Header, Mode, Phase, Record};
+
+const PROVIDER: &str = "registry.terraform.io/hashicorp/p";
+
+/// Builds a profile. Its arguments are milliseconds.
+struct Run(Vec<Record>);
+
+impl Run {
+    fn of(command: &str) -> Self {
+        let header = Header {
+            format: profile::FORMAT.into(),
+            version: profile::VERSION,
+            core: "terraform".into(),
+            command: command.into(),
+            parallelism: 10,
+            ..Header::default()
+        };
+        Self(vec![Record::Run(header), Record::CoreStart { at_us: 0 }])
+    }
+
+    fn block(&mut self, address: &str, adjust: impl FnOnce(&mut Block)) -> &mut Self {
+        let mut block = Block {
+            address: address.into(),
+            type_name: "p_thing".into(),
+            provider: PROVIDER.into(),
+            file: "main.tf".into(),
+            line: self.0.len() as u32,
+            ..Block::default()
+        };
+        adjust(&mut block);
+        self.0.push(Record::Block(block));
+        self
+    }
+
+    fn call(&mut self, method: &str, start: u64, duration: u64) -> &mut Call {
+        let phase = match method {
+            "GetSchema" => Phase::Schema,
+            "ValidateResourceConfig" => Phase::Validation,
+            "Configure" => Phase::Configuration,
+            "PlanResourceChange" => Phase::Planning,
+            "ApplyResourceChange" => Phase::Applying,
+            _ => Phase::Refresh,
+        };
+        self.0.push(Record::Call(Call {
+            provider: PROVIDER.into(),
+            method: method.into(),
+            phase,
+            type_name: "p_thing".into(),
+            mode: Some(Mode::Managed),
+            connection: 1,
+            configured: true,
+            start_us: start * 1000,
+            duration_us: duration * 1000,
+            ..Call::default()
+        }));
+        match self.0.last_mut() {
+            Some(Record::Call(call)) => call,
+            _ => unreachable!(),
+        }
+    }
+
+    /// Ends a run in which core used this percentage of a CPU throughout.
+    fn end(&mut self, wall: u64, percent: u64) -> Report {
+        let at_us = wall * 1000;
+        for at_us in (50_000..=at_us).step_by(50_000) {
+            let cpu_us = at_us * percent / 100;
+            self.0.push(Record::CoreSample { at_us, cpu_us });
+        }
+        self.0.push(Record::End(End {
+            at_us,
+            core_exit_us: at_us,
+            ..End::default()
+        }));
+        open(&self.bytes()).unwrap()
+    }
+
+    fn bytes(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        self.0
+            .iter()
+            .for_each(|record| record.append_to(&mut bytes));
+        bytes
+    }
+}
+
+fn open(bytes: &[u8]) -> Result<Report, OpenError> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, bytes).unwrap();
+    Report::open(file.path())
+}
+
+#[test]
+fn a_profile_opens_wherever_it_is_cut() {
+    let mut run = Run::of("plan");
+    run.call("ReadResource", 10, 20);
+    run.end(100, 50);
+    let bytes = run.bytes();
+    let header = bytes.iter().position(|&byte| byte == b'\n').unwrap();
+    for length in header..bytes.len() - 1 {
+        let analysis = open(&bytes[..length]).unwrap().analysis;
+        assert!(analysis.interrupted);
+        assert_eq!(analysis.damaged_lines, 0);
+    }
+}
+
+#[test]
+fn skips_unknown_records_and_counts_damaged_ones() {
+    let mut run = Run::of("plan");
+    run.call("ReadResource", 10, 20);
+    run.call("ReadResource", 10, 20).duration_us = u64::MAX;
+    let text = String::from_utf8(run.bytes()).unwrap() + "{\"future\":{}}\n\n{\"call\n";
+    for text in [format!("\u{feff}{}", text.replace('\n', "\r\n")), text] {
+        let analysis = open(text.as_bytes()).unwrap().analysis;
+        assert_eq!((analysis.cache.calls, analysis.damaged_lines), (1, 2));
+    }
+}
+
+#[test]
+fn refuses_an_endless_line() {
+    let mut bytes = Run::of("plan").bytes();
+    bytes.resize(5 << 20, b'x');
+    assert!(matches!(open(&bytes), Err(OpenError::LongLine(_))));
+}

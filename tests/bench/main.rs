@@ -1,0 +1,139 @@
+//! The benchmarks: the same commands direct and relayed, printed as Markdown tables.
+//! Like the tests, they panic on any fault, and when a relayed run's output differs.
+
+mod advice;
+mod case;
+mod latency;
+mod memory;
+mod plans;
+mod shared;
+mod timing;
+
+use std::collections::HashMap;
+use std::process::ExitCode;
+
+use case::{Case, Workload};
+use clap::Parser;
+
+/// Times tfrelay against direct runs. Rows that need the same run share it within one invocation.
+#[derive(Clone, Parser)]
+#[command(name = "scripts/bench")]
+struct Options {
+    /// Rows, whole or by their first parts; `*` is any one part: plan/queues 'plan/*/tofu' memory
+    #[arg(required_unless_present = "list")]
+    rows: Vec<String>,
+    /// Print the rows' names
+    #[arg(long)]
+    list: bool,
+    /// Runs behind each median. Short runs are repeated until they fill a second for each
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
+    repeats: u32,
+    /// Multiply every workload's size
+    #[arg(long, default_value_t = 1.0)]
+    scale: f64,
+    /// Give up on a run after this many seconds
+    #[arg(long, default_value_t = 600)]
+    limit: u64,
+    /// Leave these columns out of the `plan` and `validate` tables
+    #[arg(long, value_delimiter = ',', value_parser = ["cold", "served"])]
+    skip: Vec<String>,
+}
+
+struct Bench {
+    options: Options,
+    cases: HashMap<String, Case>,
+}
+
+impl Bench {
+    fn case(&mut self, workload: &Workload) -> &mut Case {
+        let case = self.cases.entry(format!("{workload:?}"));
+        case.or_insert_with(|| Case::new(workload, &self.options))
+    }
+}
+
+impl Options {
+    fn scaled(&self, size: u64) -> u64 {
+        (size as f64 * self.scale).ceil().max(1.0) as u64
+    }
+}
+
+type Measure = Box<dyn Fn(&mut Bench) -> Vec<String>>;
+
+struct Row {
+    name: String,
+    columns: &'static [&'static str],
+    measure: Measure,
+}
+
+impl Row {
+    fn new(
+        name: impl Into<String>,
+        columns: &'static [&'static str],
+        measure: impl Fn(&mut Bench) -> Vec<String> + 'static,
+    ) -> Self {
+        Self {
+            name: name.into(),
+            columns,
+            measure: Box::new(measure),
+        }
+    }
+
+    fn matches(&self, pattern: &str) -> bool {
+        let mut parts = self.name.split('/');
+        let mut wanted = pattern.split('/');
+        wanted.all(|wanted| {
+            parts
+                .next()
+                .is_some_and(|part| wanted == "*" || wanted == part)
+        })
+    }
+}
+
+fn main() -> ExitCode {
+    if latency::is_standing_in_for_core() {
+        return latency::stand_in_for_core();
+    }
+    let options = Options::parse();
+    let tables = [
+        plans::rows,
+        shared::rows,
+        latency::rows,
+        memory::rows,
+        advice::rows,
+    ];
+    let rows: Vec<_> = tables.into_iter().flat_map(|rows| rows()).collect();
+    if options.list {
+        rows.iter().for_each(|row| println!("{}", row.name));
+        return ExitCode::SUCCESS;
+    }
+    let mut selected: Vec<&Row> = Vec::new();
+    for pattern in &options.rows {
+        if !rows.iter().any(|row| row.matches(pattern)) {
+            eprintln!("bench: no row is named {pattern}; see --list");
+            return ExitCode::FAILURE;
+        }
+        for row in rows.iter().filter(|row| row.matches(pattern)) {
+            if selected.iter().all(|earlier| earlier.name != row.name) {
+                selected.push(row);
+            }
+        }
+    }
+    let cases = HashMap::new();
+    let mut bench = Bench { options, cases };
+    let mut failed = false;
+    for table in selected.chunk_by(|a, b| a.columns == b.columns) {
+        let columns = table[0].columns;
+        println!("\n| row | {} |", columns.join(" | "));
+        println!("|---|{}", "--:|".repeat(columns.len()));
+        for row in table {
+            // One row's fault shouldn't cost the rest of a long run.
+            let measure = std::panic::AssertUnwindSafe(|| (row.measure)(&mut bench));
+            let cells = std::panic::catch_unwind(measure).unwrap_or_else(|_| {
+                failed = true;
+                vec!["FAILED".into()]
+            });
+            println!("| `{}` | {} |", row.name, cells.join(" | "));
+        }
+    }
+    ExitCode::from(u8::from(failed))
+}

@@ -1,0 +1,123 @@
+//! The main table, the plan cache, and the cost of recording.
+
+use tfrelay_tests::Core;
+
+use crate::case::{Case, Source, Workload};
+use crate::timing::{against, median, seconds};
+use crate::{Bench, Row};
+
+const WAYS: &[&str] = &["direct", "cold", "warm", "served"];
+const PLAN_CACHE: &[&str] = &[
+    "direct",
+    "first run",
+    "default options, warm",
+    "repeated with --cache-plan",
+];
+const RECORDING: &[&str] = &["pairs", "not recorded", "recorded", "added"];
+const EXAMPLES: [&str; 6] = [
+    "queues",
+    "aliases",
+    "large-set",
+    "fan-out",
+    "for-each-expression",
+    "no-op-apply",
+];
+
+pub fn rows() -> Vec<Row> {
+    let queues = Workload::example("queues");
+    let mut workloads = Vec::new();
+    for name in EXAMPLES {
+        workloads.push((format!("plan/{name}"), Workload::example(name)));
+    }
+    workloads.push(("plan/queues-1000".into(), queues.clone().sized(1000)));
+    for name in EXAMPLES {
+        let mut workload = Workload::example(name);
+        if name == "aliases" {
+            (workload.source, workload.size) = (Source::Aliases, Some(10));
+        }
+        workload.size = workload.size.map(|size| size * 10);
+        workloads.push((format!("plan-x10/{name}"), workload));
+    }
+    let mut validate = queues.clone();
+    validate.command = "validate";
+    workloads.push(("validate/queues".into(), validate));
+
+    let mut rows = Vec::new();
+    for (name, workload) in workloads {
+        for core in Core::CURRENT {
+            let mut workload = workload.clone();
+            workload.core = core;
+            let name = format!("{name}/{}", core.name());
+            rows.push(Row::new(name, WAYS, move |bench| ways(bench, &workload)));
+        }
+    }
+    let mut sets = vec![("large-set".to_owned(), Workload::example("large-set"))];
+    for (suffix, stored) in [("", false), ("-with-state", true)] {
+        for provider in ["sdk", "framework"] {
+            let mut workload = queues.clone().sized(999);
+            workload.source = Source::Set(provider, stored);
+            sets.push((format!("{provider}-999{suffix}"), workload));
+        }
+    }
+    rows.extend(sets.into_iter().map(|(name, workload)| {
+        let measure = move |bench: &mut Bench| plan_cache(bench.case(&workload));
+        Row::new(format!("plan-cache/{name}"), PLAN_CACHE, measure)
+    }));
+    rows.push(Row::new("recording", RECORDING, recording));
+    rows
+}
+
+fn ways(bench: &mut Bench, workload: &Workload) -> Vec<String> {
+    let skipped = bench.options.skip.clone();
+    let case = bench.case(workload);
+    let direct = case.direct();
+    let mut cell = |way: &str, measure: fn(&mut Case) -> Option<f64>| {
+        if direct.is_none() || skipped.iter().any(|skipped| skipped == way) {
+            return "-".into();
+        }
+        against(direct, measure(case))
+    };
+    vec![
+        seconds(direct),
+        cell("cold", Case::cold),
+        cell("warm", Case::warm),
+        cell("served", Case::served),
+    ]
+}
+
+fn plan_cache(case: &mut Case) -> Vec<String> {
+    let options = "--cache-plan *";
+    let direct = case.direct();
+    let first = case.repeated(|case| case.run_cold(options));
+    let again = case.repeated(|case| case.run_relayed(options));
+    let relayed = [first, case.warm(), again].map(|time| against(direct, time));
+    [seconds(direct)].into_iter().chain(relayed).collect()
+}
+
+/// The difference is smaller than the drift between runs, so the runs come in alternating pairs.
+fn recording(bench: &mut Bench) -> Vec<String> {
+    let pairs = 4 * bench.options.repeats;
+    let case = bench.case(&Workload::example("queues").sized(1000));
+    case.warm_up();
+    let mut run = |recorded: bool| {
+        let mut command = case.project.relayed_command("", &case.arguments);
+        if !recorded {
+            command.env("TFRELAY_PROFILE", "/dev/null");
+        }
+        case.run(command).unwrap()
+    };
+    let (mut without, mut with) = (Vec::new(), Vec::new());
+    for pair in 0..pairs {
+        for recorded in [pair % 2 == 0, pair % 2 == 1] {
+            let times = if recorded { &mut with } else { &mut without };
+            times.push(run(recorded));
+        }
+    }
+    let added = with
+        .iter()
+        .zip(&without)
+        .map(|(a, b)| 100.0 * (a / b - 1.0));
+    let added = format!("{:+.1}%", median(added.collect()));
+    let [without, with] = [without, with].map(|times| seconds(Some(median(times))));
+    vec![pairs.to_string(), without, with, added]
+}

@@ -1,0 +1,74 @@
+//! Times whole processes, and formats the results.
+
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process_group};
+
+use crate::Options;
+
+pub struct Timed {
+    pub seconds: f64,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// Runs a command that must succeed, and gives up on it at the limit. The harness's own `run`
+/// polls, which would blur short times.
+pub fn timed(command: &mut Command, options: &Options) -> Option<Timed> {
+    command.stdout(Stdio::piped()).stderr(Stdio::piped());
+    let start = Instant::now();
+    let child = command.process_group(0).spawn().unwrap();
+    let group = Pid::from_child(&child);
+    let (sender, receiver) = mpsc::channel();
+    std::thread::spawn(move || sender.send((child.wait_with_output(), start.elapsed())));
+    let Ok((output, elapsed)) = receiver.recv_timeout(Duration::from_secs(options.limit)) else {
+        kill_process_group(group, Signal::KILL).unwrap();
+        return None;
+    };
+    let output = output.unwrap();
+    let [stdout, stderr] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    let program = command.get_program();
+    assert!(output.status.success(), "{program:?} failed:\n{stderr}");
+    Some(Timed {
+        seconds: elapsed.as_secs_f64(),
+        stdout,
+        stderr,
+    })
+}
+
+/// The median of repeated runs; none if one went over the limit.
+pub fn repeated(options: &Options, mut run: impl FnMut() -> Option<f64>) -> Option<f64> {
+    let (start, mut times) = (Instant::now(), Vec::new());
+    let to_fill = Duration::from_secs(options.repeats.into());
+    while times.len() < options.repeats as usize || start.elapsed() < to_fill {
+        times.push(run()?);
+    }
+    Some(median(times))
+}
+
+pub fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0
+}
+
+pub fn seconds(time: Option<f64>) -> String {
+    match time {
+        None => "over the limit".into(),
+        Some(time @ ..1.0) => format!("{time:.3} s"),
+        Some(time @ ..10.0) => format!("{time:.2} s"),
+        Some(time) => format!("{time:.1} s"),
+    }
+}
+
+/// A time, and how many times as fast as the baseline it is.
+pub fn against(baseline: Option<f64>, time: Option<f64>) -> String {
+    match baseline.zip(time).map(|(baseline, time)| baseline / time) {
+        None => seconds(time),
+        Some(ratio @ ..3.0) => format!("{} ({ratio:.2}x)", seconds(time)),
+        Some(ratio) => format!("{} ({ratio:.1}x)", seconds(time)),
+    }
+}
