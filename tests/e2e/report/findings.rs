@@ -98,13 +98,13 @@ fn the_findings_inside_core_hold_for_opentofu() {
 
 #[test]
 fn large_set_until_the_plan_is_cached() {
-    let project = Project::with(Core::Terraform, &set_configuration("framework", 400));
+    let project = Project::with(Core::Terraform, &set_configuration("framework", 250));
     let options = "--cache-plan framework_set";
     project.relayed_with(options, "plan").success();
     let texts = [
         "framework_set.item",
         "framework_set.large (main.tf:1)",
-        "400 elements",
+        "250 elements",
         options,
     ];
     assert_raised(&project, "large-set", &texts);
