@@ -141,7 +141,9 @@ fn read_configuration(
         }
     };
     let with_tests = command == "test" || (command == "validate" && !options.no_tests);
-    let test_directory = with_tests.then(|| options.test_directory.as_deref().unwrap_or("tests"));
+    // Core joins it to the root module's directory, even when it is absolute.
+    let test_directory = options.test_directory.as_deref().unwrap_or("tests");
+    let test_directory = with_tests.then(|| test_directory.trim_start_matches('/'));
     let [first, second] = Dialect::BOTH.map(|dialect| {
         let configuration = Configuration::load(&mut sources, dialect, test_directory)?;
         Ok(Reading {

@@ -112,6 +112,9 @@ fn is_computed(expression: &Expression) -> bool {
 pub(super) fn names(expression: &Expression) -> Option<Vec<&str>> {
     match expression {
         Expression::Variable(name) => Some(vec![name.as_str()]),
+        // In an address a keyword is a name, which the `null` provider depends on.
+        Expression::Null(_) => Some(vec!["null"]),
+        Expression::Bool(value) => Some(vec![if **value { "true" } else { "false" }]),
         Expression::Traversal(traversal) => {
             let mut names = names(&traversal.expr)?;
             for operator in &traversal.operators {

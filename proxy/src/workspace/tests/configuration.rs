@@ -101,7 +101,7 @@ fn reads_tests_mocks_and_queries_for_the_commands_that_do() {
     scratch.write("helper/main.tf", "resource \"aws_d\" \"x\" {}");
     scratch.write("a.tfquery.hcl", "list \"aws_e\" \"x\" { provider = aws }");
     let missing = DirectReason::ModuleNotInstalled("test.spec.a.r".into());
-    assert_eq!(scratch.direct("test -test-directory=./spec/"), missing);
+    assert_eq!(scratch.direct("test -test-directory=/./spec/"), missing);
 
     scratch.install(&[("test.spec.a.r", "helper")]);
     for command in ["test", "validate"] {

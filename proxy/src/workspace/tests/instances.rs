@@ -111,3 +111,19 @@ fn a_tests_bound_holds_only_while_instances_end_in_order() {
         );
     }
 }
+
+#[test]
+fn a_provider_may_be_named_by_a_keyword() {
+    let call = "module \"child\" { providers = { aws = aws.a, aws.b = aws } }\n";
+    for keyword in ["null", "true", "false"] {
+        let named = |text: &str| text.replace("aws", keyword);
+        let scratch = Scratch::new(&named(&format!("{}{call}", aliased("a"))));
+        scratch
+            .write("child/main.tf", named(RESOURCE))
+            .lock(&named(AWS), "3.0.0");
+        assert_eq!(
+            bounds(scratch.install(&[("child", "child")]), "plan"),
+            (1, Some(2))
+        );
+    }
+}
