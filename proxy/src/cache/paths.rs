@@ -48,6 +48,15 @@ impl Paths {
         Some(hasher.finalize())
     }
 
+    /// None unless `text` names a regular file.
+    pub fn digest_file(&self, text: &str) -> Option<Hash> {
+        let path = self.resolve(text);
+        Some(digest_leaf(
+            &path,
+            &path.metadata().ok().filter(Metadata::is_file)?,
+        ))
+    }
+
     fn resolve(&self, text: &str) -> PathBuf {
         match (&self.home, text.strip_prefix("~/")) {
             (Some(home), Some(rest)) => home.join(rest),
@@ -56,14 +65,6 @@ impl Paths {
                 .join(text.strip_prefix("file://").unwrap_or(text)),
         }
     }
-}
-
-/// None unless it is a regular file.
-pub fn digest_file(path: &Path) -> Option<Hash> {
-    Some(digest_leaf(
-        path,
-        &path.metadata().ok().filter(Metadata::is_file)?,
-    ))
 }
 
 fn digest_leaf(path: &Path, metadata: &Metadata) -> Hash {

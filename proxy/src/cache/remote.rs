@@ -93,7 +93,7 @@ impl RemoteAddress {
             }
             return Operator::new(redis);
         }
-        opendal::install_default();
+        opendal_http_transport_reqwest::install_default();
         let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
         let region = self
             .parameter("region")

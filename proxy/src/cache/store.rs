@@ -161,7 +161,7 @@ impl Cache {
         self.environments[usize::from(configured)].get_or_init(|| {
             let keyring = &self.store.keyring;
             let fingerprint = match configured {
-                true => self.variables.configured(keyring, &self.paths.directory),
+                true => self.variables.configured(keyring, &self.paths),
                 false => self.variables.unconfigured(keyring),
             };
             let parts: Vec<_> = fingerprint

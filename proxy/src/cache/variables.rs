@@ -2,15 +2,13 @@
 //! surprise costs a miss and never a wrong hit.
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 
 use globset::GlobSet;
 
 use super::keyring::Keyring;
 use super::options::{CacheOptions, globs};
-use super::paths;
+use super::paths::Paths;
 use crate::environment::Environment;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -84,6 +82,16 @@ const CREDENTIALS: &[&str] = &[
 const CREDENTIAL_ENDINGS: &str = "_TOKEN _TOKEN_FILE _SECRET _PASSWORD _PASSPHRASE _ACCESS_KEY _ACCESS_KEY_ID \
     _SECRET_KEY _API_KEY _APP_KEY _PRIVATE_KEY _CREDENTIALS _JWT";
 
+const SETTINGS_WORDS: &[&str] = &["CONFIG", "CREDENTIAL", "TOKEN", "KEY", "CERT"];
+
+const SETTINGS_FILES: &[&str] = &[
+    "~/.aws/config",
+    "~/.aws/credentials",
+    "~/.azure/azureProfile.json",
+    "~/.config/gcloud/application_default_credentials.json",
+    "~/.kube/config",
+];
+
 /// Each variable that counts, by name, with a keyed hash of what counts of it.
 pub type Fingerprint = BTreeMap<String, String>;
 
@@ -126,10 +134,15 @@ impl Variables {
         marks.collect()
     }
 
-    /// A variable that names a file, such as `KUBECONFIG`, brings the file with it.
-    pub fn configured(&self, keyring: &Keyring, directory: &Path) -> Fingerprint {
+    /// A provider is also configured by files: those that variables such as `KUBECONFIG` name,
+    /// and the clouds' usual ones.
+    pub fn configured(&self, keyring: &Keyring, paths: &Paths) -> Fingerprint {
         let marks = self.0.iter().map(|(_, name, value)| {
-            let file = paths::digest_file(&directory.join(OsStr::from_bytes(value)));
+            // Other files, such as logs, may change with every run.
+            let names_settings = SETTINGS_WORDS.iter().any(|word| name.contains(word));
+            let file = names_settings
+                .then(|| paths.digest_file(&String::from_utf8_lossy(value)))
+                .flatten();
             (
                 name.clone(),
                 mark(
@@ -138,7 +151,13 @@ impl Variables {
                 ),
             )
         });
-        marks.collect()
+        let files = SETTINGS_FILES.iter().filter_map(|name| {
+            Some((
+                name.to_string(),
+                mark(keyring, &[paths.digest_file(name)?.as_bytes()]),
+            ))
+        });
+        marks.chain(files).collect()
     }
 
     /// Whether `answer` quotes a value that the unconfigured key leaves out. Replayed, it would
@@ -237,7 +256,13 @@ mod tests {
             );
             (
                 variables.unconfigured(&keyring),
-                variables.configured(&keyring, Path::new("/nowhere")),
+                variables.configured(
+                    &keyring,
+                    &Paths {
+                        directory: "/nowhere".into(),
+                        home: None,
+                    },
+                ),
             )
         });
         (before.0 != after.0, before.1 != after.1)
@@ -300,19 +325,24 @@ mod tests {
     }
 
     #[test]
-    fn a_named_file_counts_once_configured() {
-        let (directory, keyring) = (
+    fn files_of_settings_count_once_configured_and_logs_do_not() {
+        let (root, keyring) = (
             tempfile::tempdir().unwrap(),
             Keyring::from_secret(b"secret"),
         );
-        let variables = Variables::new(
-            &Environment::from_iter([("KUBECONFIG", "file")]),
-            &CacheOptions::default(),
-        );
-        let [one, two] = ["one", "two"].map(|content| {
-            std::fs::write(directory.path().join("file"), content).unwrap();
-            variables.configured(&keyring, directory.path())
-        });
-        assert_ne!(one, two);
+        let paths = Paths {
+            directory: root.path().into(),
+            home: Some(root.path().into()),
+        };
+        std::fs::create_dir(root.path().join(".aws")).unwrap();
+        let environment = Environment::from_iter([("KUBECONFIG", "cluster"), ("DEBUG_LOG", "log")]);
+        let variables = Variables::new(&environment, &CacheOptions::default());
+        for (file, counts) in [("cluster", true), (".aws/config", true), ("log", false)] {
+            let [one, two] = ["one", "two"].map(|content| {
+                std::fs::write(root.path().join(file), content).unwrap();
+                variables.configured(&keyring, &paths)
+            });
+            assert_eq!(one != two, counts, "{file}");
+        }
     }
 }

@@ -18,10 +18,9 @@ fn a_changed_package_is_never_run_even_if_its_hash_was_remembered() {
         ));
         let package = fs::read_dir(versions)
             .unwrap()
-            .next()
-            .unwrap()
-            .unwrap()
-            .path();
+            .map(|entry| entry.unwrap().path())
+            .find(|path| path.is_dir())
+            .unwrap();
         let original = package.canonicalize().unwrap();
         fs::remove_file(&package).unwrap();
         run(project.command("cp", "-r").arg(original).arg(&package)).success();

@@ -93,7 +93,12 @@ fn an_old_provider_gets_its_schema_call_though_the_cache_answered() {
         (Core::Tofu, "1"),
         (Core::OldTerraform, "mux"),
     ] {
-        let mut project = Project::with(core, THINGS);
+        let mut project = Project::with(
+            core,
+            &THINGS
+                .replace("framework_thing.a.id", "1")
+                .replace("framework_thing", "framework_set"),
+        );
         project.env("FIXTURE_OLD", kind).relayed(PLAN).success();
         let applied = project.compare(APPLY);
         applied.relayed.says("2 added");
