@@ -98,7 +98,9 @@ fn the_findings_inside_core_hold_for_opentofu() {
 
 #[test]
 fn large_set_until_the_plan_is_cached() {
-    let project = Project::with(Core::Terraform, &set_configuration("framework", 250));
+    let mut project = Project::with(Core::Terraform, &set_configuration("framework", 250));
+    // A file that a variable names is part of a plan's key, and the journal differs in every run.
+    project.unset("FIXTURE_JOURNAL");
     let options = "--cache-plan framework_set";
     project.relayed_with(options, "plan").success();
     let texts = [
