@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use blake3::Hash;
 use futures_util::TryStreamExt;
-use opendal::{ErrorKind, Operator, services};
+use opendal::{ErrorKind, HttpTransporter, Operator, services};
+use opendal_http_transport_reqwest::ReqwestTransport;
 use tokio::sync::{OnceCell, Semaphore};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -93,7 +94,10 @@ impl RemoteAddress {
             }
             return Operator::new(redis);
         }
-        opendal_http_transport_reqwest::install_default();
+        let client = reqwest::Client::builder()
+            .build()
+            .map_err(|_| opendal::Error::new(ErrorKind::ConfigInvalid, "no HTTP client"))?;
+        HttpTransporter::install_default(ReqwestTransport::new(client));
         let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
         let region = self
             .parameter("region")

@@ -1,4 +1,4 @@
-//! A wrapped command from start to end: decide, open a run, start core, wait, and clean up.
+//! A wrapped command: decides between direct, relayed and served, and cleans up afterwards.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -8,22 +8,22 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
+use tokio::runtime::Runtime;
 use tokio::sync::{SetOnce, mpsc};
-use tokio_util::task::AbortOnDropHandle;
 
 use super::client::{Client, Opening};
-use super::core::{self, Core};
-use super::gate::Gate;
+use super::core;
 use super::session::Session;
+use super::supervisor::Supervisor;
 use crate::cache::{Store, StoreSettings};
 use crate::platform::{Exit, process};
-use crate::profile::End;
+use crate::profile::Header;
 use crate::provider::Host;
 use crate::relay::{Event, Supply};
 use crate::run::profiles::{self, Profiles};
 use crate::run::reattach::{Debugged, Entries};
-use crate::run::{Outlet, Run, RunOptions, Services, Spec, sample_core};
-use crate::workspace::{self, CommandLine, Invocation, names_provider};
+use crate::run::{Outlet, Run, RunOptions, Services, Spec};
+use crate::workspace::{self, CommandLine, Invocation, Workspace, names_provider};
 
 const MEMORY_BYTES: u64 = 32 << 20;
 
@@ -67,18 +67,82 @@ impl Wrapper {
     pub fn run(&self, mut invocation: Invocation) -> Result<Outcome, WrapperError> {
         let began = Instant::now();
         let command_line = CommandLine::parse(&invocation);
-        let relayed = command_line.is_relayed();
-        if !relayed && self.profile.is_none() {
+        let header = profiles::header(&invocation, &command_line);
+        if !command_line.is_relayed() {
+            if self.profile.is_some() {
+                self.outlet(&invocation, &header, false)?
+                    .0
+                    .record_direct("this command is never relayed");
+            }
             return Ok(Outcome::Direct(None));
         }
-        let header = profiles::header(&invocation, &command_line);
-        let standard_error = io::stderr()
-            .as_fd()
-            .try_clone_to_owned()
-            .ok()
-            .map(File::from);
-        let mut outlet = Outlet::new(&invocation, standard_error);
-        outlet.show_progress = self.show_progress && command_line.command != "console";
+        let (mut outlet, profile) = self.outlet(&invocation, &header, !self.options.no_profile)?;
+        let umask = process::own_umask();
+        let (entries, workspace, runtime, host) = match self.prepare(&mut invocation, command_line)
+        {
+            Ok(prepared) => prepared,
+            Err(reason) => return Ok(direct(&mut outlet, reason)),
+        };
+        let outcome = runtime.block_on(async {
+            let published = Arc::new(SetOnce::new());
+            let (events, writer) = outlet.start(&workspace, published.clone());
+            let debugged = self.reachable(&entries).await;
+            let spec = Spec {
+                header,
+                workspace,
+                environment: invocation.environment.clone(),
+                telemetry: None,
+                options: self.options.clone(),
+                debugged: debugged.clone(),
+                served_umask: None,
+                began,
+            };
+            let session = match self.open(spec, umask, &host, &events).await {
+                Ok(session) => session,
+                Err(reason) => {
+                    drop(events);
+                    return Ok(match writer.await {
+                        Ok(mut outlet) => direct(&mut outlet, reason),
+                        Err(_) => Outcome::Direct(Some(reason)),
+                    });
+                }
+            };
+            let program = invocation.program.clone();
+            let supervisor = Supervisor {
+                session: session.into(),
+                host: host.clone(),
+                invocation,
+                entries,
+                debugged,
+                published,
+                began,
+            };
+            let (exit, mut signals) = supervisor
+                .run(events)
+                .await
+                .map_err(|error| WrapperError::Core(program, error))?;
+            // Standard error may be a pipe that nobody reads.
+            tokio::select! {
+                _ = writer => {}
+                _ = signals.next() => {}
+            }
+            Ok(Outcome::Exited { exit, profile })
+        });
+        host.close();
+        runtime.shutdown_background();
+        outcome
+    }
+
+    /// Also returns a path from which the profile can be read back.
+    fn outlet(
+        &self,
+        invocation: &Invocation,
+        header: &Header,
+        keep_profile: bool,
+    ) -> Result<(Outlet, Option<PathBuf>), WrapperError> {
+        let standard_error = io::stderr().as_fd().try_clone_to_owned().ok();
+        let mut outlet = Outlet::new(invocation, standard_error.map(File::from));
+        outlet.show_progress = self.show_progress && header.command != "console";
         if let Some(path) = &self.profile {
             outlet.named_profile = Some(
                 fs_err::File::create(path)
@@ -86,90 +150,34 @@ impl Wrapper {
                     .into(),
             );
         }
+        let mut readable = self.profile.clone().filter(|path| path.is_file());
         let kept = Profiles::inside(&self.store.directory);
-        let mut profile = self.profile.clone().filter(|path| path.is_file());
-        if relayed
-            && !self.options.no_profile
-            && let Ok((path, file)) = kept.create(&header, &invocation.directory)
-        {
-            outlet.kept_profile = Some(file);
-            profile = Some(path);
-            std::thread::spawn(move || kept.prune());
+        if keep_profile && let Ok((path, file)) = kept.create(header, &invocation.directory) {
+            (outlet.kept_profile, readable) = (Some(file), Some(path));
+            let _ = std::thread::Builder::new().spawn(move || kept.prune());
         }
-        outlet.record_header(&header);
-        if !relayed {
-            outlet.record_direct("this command is never relayed");
-            return Ok(Outcome::Direct(None));
-        }
+        outlet.record_header(header);
+        Ok((outlet, readable))
+    }
 
-        let prepared = (|| {
-            let entries = Entries::take_users(&mut invocation.environment)
-                .ok_or("TF_REATTACH_PROVIDERS doesn't parse")?;
-            let workspace = workspace::inspect(&invocation, command_line, &self.options.bypass)
-                .map_err(|reason| reason.to_string())?;
-            let cant = |error: io::Error| format!("the relay can't be set up: {error}");
-            let runtime = tokio::runtime::Builder::new_multi_thread()
-                .worker_threads(1)
-                .enable_all()
-                .build()
-                .map_err(cant)?;
-            Ok::<_, String>((
-                entries,
-                workspace,
-                runtime,
-                process::own_umask(),
-                Host::new().map_err(cant)?,
-            ))
-        })();
-        let (entries, workspace, runtime, umask, host) = match prepared {
-            Ok(prepared) => prepared,
-            Err(reason) => return Ok(direct(&mut outlet, reason)),
-        };
-        let outcome = runtime.block_on(async {
-            let core = Arc::new(SetOnce::new());
-            let (events, writer) = outlet.start(&workspace, core.clone());
-            let (environment, options) = (invocation.environment.clone(), self.options.clone());
-            let debugged = self.reachable(&entries).await;
-            let spec = Spec {
-                header,
-                workspace,
-                environment,
-                telemetry: None,
-                options,
-                debugged,
-                served_umask: None,
-                began,
-            };
-            let debugged = spec.debugged.clone();
-            let ending = match self.open(spec, umask, &host, &events).await {
-                Ok(session) => Ok(supervise(
-                    session.into(),
-                    (invocation, entries, debugged),
-                    &core,
-                    &host,
-                    began,
-                    &events,
-                )
-                .await),
-                Err(reason) => Err(reason),
-            };
-            drop(events);
-            match ending {
-                Ok(Ok((exit, mut core))) => {
-                    // Standard error may be a pipe that nobody reads.
-                    tokio::select! { _ = writer => {}, _ = core.signals.next() => {} }
-                    Ok(Outcome::Exited { exit, profile })
-                }
-                Ok(Err(error)) => Err(error),
-                Err(reason) => Ok(match writer.await {
-                    Ok(mut outlet) => direct(&mut outlet, reason),
-                    Err(_) => Outcome::Direct(Some(reason)),
-                }),
-            }
-        });
-        host.close();
-        runtime.shutdown_background();
-        outcome
+    /// The error says why the run goes direct.
+    fn prepare(
+        &self,
+        invocation: &mut Invocation,
+        command_line: CommandLine,
+    ) -> Result<(Entries, Workspace, Runtime, Arc<Host>), String> {
+        let entries = Entries::take_users(&mut invocation.environment)
+            .ok_or("TF_REATTACH_PROVIDERS doesn't parse")?;
+        let workspace = workspace::inspect(invocation, command_line, &self.options.bypass)
+            .map_err(|reason| reason.to_string())?;
+        let failed = |error: io::Error| format!("the relay can't be set up: {error}");
+        // With one worker, a call never waits for another thread to wake.
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_all()
+            .build()
+            .map_err(failed)?;
+        Ok((entries, workspace, runtime, Host::new().map_err(failed)?))
     }
 
     /// A debugged provider that isn't there is left to core, for core's own error.
@@ -235,61 +243,4 @@ impl Wrapper {
 fn direct(outlet: &mut Outlet, reason: String) -> Outcome {
     outlet.record_direct(&reason);
     Outcome::Direct(Some(reason))
-}
-
-/// Runs core against the session's providers, and finishes the session whatever happens.
-async fn supervise(
-    session: Arc<Session>,
-    (mut invocation, mut entries, debugged): (Invocation, Entries, Vec<Debugged>),
-    published: &SetOnce<Invocation>,
-    host: &Arc<Host>,
-    began: Instant,
-    events: &mpsc::Sender<Event>,
-) -> Result<(Exit, Core), WrapperError> {
-    let started = (|| {
-        let mut sockets = Vec::new();
-        for (index, attachment) in session.attachments().into_iter().enumerate() {
-            let (path, listener) = host.sockets.listen(index)?;
-            // Core notices by this ID that a debugged provider has gone, as it would without tfrelay.
-            let owner = debugged
-                .iter()
-                .find(|debugged| debugged.address == attachment.address);
-            entries.insert(
-                &attachment,
-                &path,
-                owner.map_or(std::process::id(), |debugged| debugged.process),
-            );
-            sockets.push((attachment, listener));
-        }
-        entries.write_to(&mut invocation.environment);
-        let _ = published.set(invocation.clone());
-        if let Some(traceparent) = session.traceparent() {
-            invocation.environment.set("TRACEPARENT", traceparent);
-        }
-        Ok((sockets, Core::start(&invocation, host)?))
-    })();
-    let (sockets, mut core) = match started {
-        Ok(started) => started,
-        Err(error) => {
-            session.finish(End::default()).await;
-            return Err(WrapperError::Core(invocation.program, error));
-        }
-    };
-    let gate = Arc::new(Gate::new(core.id()));
-    let _listening =
-        AbortOnDropHandle::new(tokio::spawn(gate.clone().keep(sockets, session.clone())));
-    let exit = tokio::select! {
-        exit = core.wait() => exit,
-        never = sample_core(|| gate.core(), began, events) => match never {},
-    };
-    let end = End {
-        at_us: 0,
-        core_exit_us: began.elapsed().as_micros() as u64,
-        exit_code: Some(exit.code()),
-        core_cpu_us: exit.cpu.as_micros() as u64,
-        core_peak_bytes: exit.peak_bytes,
-        relay_peak_bytes: process::own_peak_bytes(),
-    };
-    session.finish(end).await;
-    Ok((exit, core))
 }

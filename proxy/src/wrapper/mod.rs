@@ -6,6 +6,7 @@ mod core;
 mod gate;
 mod locate;
 mod session;
+mod supervisor;
 
 pub use command::{Outcome, Wrapper};
 pub use locate::locate;
