@@ -39,9 +39,9 @@ fn json_entries(log: &str) -> Vec<Value> {
     let parse = |line: &str| {
         let mut entry: Value = serde_json::from_str(line).unwrap();
         for varying in ["@timestamp", "timestamp", "tf_req_id"] {
-            entry
-                .get_mut(varying)
-                .map(|value| *value = value.as_str().unwrap().len().into());
+            if let Some(value) = entry.get_mut(varying) {
+                *value = value.as_str().unwrap().len().into();
+            }
         }
         entry
     };
