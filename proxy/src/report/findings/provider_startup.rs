@@ -32,19 +32,23 @@ pub fn find(run: &Measured) -> Vec<Finding> {
 }
 
 fn finding(run: &Measured, provider: &str, configured: usize, calls: &[&Call]) -> Option<Finding> {
-    // Starts that ran ahead of need cost nothing, so only the time that calls waited counts.
-    let lost = covered(calls.iter().map(|call| match call.phase {
+    let starts = run.recording.process_starts.iter();
+    let starts = starts.filter(|start| start.provider == provider);
+    let processes: HashSet<_> = starts.clone().map(|start| start.process).collect();
+    let ends = run.recording.process_ends.iter();
+    let ends = ends.filter(|end| processes.contains(&end.process));
+    let waited = covered(calls.iter().map(|call| match call.phase {
         Phase::Configuration => span(call),
         _ => call.start_us..work_span(call).start,
     }));
+    // Starts that run ahead of need are free only while there are CPUs to spare. Otherwise they
+    // take longer together than one process works alone, and slow all else down meanwhile.
+    let starting = covered(starts.map(|start| start.start_us..start.start_us + start.duration_us));
+    let alone = ends.clone().map(|end| end.cpu_us).min();
+    let lost = waited.max(starting.saturating_sub(alone.unwrap_or(starting)));
     if !matters(lost, run) {
         return None;
     }
-    let starts = run.recording.process_starts.iter();
-    let starts = starts.filter(|start| start.provider == provider);
-    let processes: HashSet<_> = starts.map(|start| start.process).collect();
-    let ends = run.recording.process_ends.iter();
-    let ends = ends.filter(|end| processes.contains(&end.process));
     let usage = match ends.clone().map(|end| end.peak_bytes).max() {
         None | Some(0) => String::new(),
         Some(peak) => format!(
@@ -58,7 +62,7 @@ fn finding(run: &Measured, provider: &str, configured: usize, calls: &[&Call]) -
         subject: short_provider(provider).into(),
         evidence: format!(
             "The provider was configured {configured} times in one walk, each time in a process \
-             of its own. Core waited {} for {} processes to be started and configured.{usage}",
+             of its own. The run lost {} to starting and configuring {} processes.{usage}",
             Time(lost),
             number(processes.len() as u64),
         ),
