@@ -78,6 +78,16 @@ pub fn normalize_json(mut value: Value) -> Value {
                 items.sort_by_key(Value::to_string);
             }
         }
+        // OpenTofu 1.9 writes these paths in the order of a map.
+        let resources = object.get_mut("resources").and_then(Value::as_array_mut);
+        for resource in resources.into_iter().flatten() {
+            let instances = resource.get_mut("instances").and_then(Value::as_array_mut);
+            for instance in instances.into_iter().flatten() {
+                if let Some(Value::Array(paths)) = instance.get_mut("sensitive_attributes") {
+                    paths.sort_by_key(Value::to_string);
+                }
+            }
+        }
         if let Some(Value::Object(hook)) = object.get_mut("hook") {
             hook.remove("elapsed_seconds");
         }
