@@ -51,6 +51,9 @@ impl ProviderCache {
             Role::Schema | Role::IdentitySchemas | Role::Metadata if !configured => {
                 Some(Kind::Schema)
             }
+            // Core validates a provider's own block only before Configure, so this is its one chance
+            // to be live. SDKv2 checks credentials from the environment nowhere else.
+            Role::Validate if question.method.mode.is_none() && cache.writes_state => None,
             Role::Validate if !configured || cache.is_plan => Some(Kind::Validation),
             Role::Plan if configured && cache.is_plan && cache.plan_types.is_match(type_name?) => {
                 Some(Kind::Plan)

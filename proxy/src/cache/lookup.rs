@@ -228,9 +228,8 @@ impl ProviderCache {
     ) -> Option<Entry> {
         let message = question.method.storable(message?)?;
         let unconfigured = question.configuration.is_none();
-        let quotes_credential = kind == Kind::Validation
-            && unconfigured
-            && self.cache.variables.are_quoted_in(&message);
+        let quotes_credential =
+            kind == Kind::Validation && self.cache.variables.are_quoted_in(&message, !unconfigured);
         let distrusted = self.cache.distrusted.lock().contains(&slot.key);
         // A file may have changed while the provider looked at it.
         if quotes_credential || distrusted || self.slot(question).await != Some(slot) {

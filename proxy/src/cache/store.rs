@@ -113,6 +113,7 @@ pub struct Cache {
     pub store: Arc<Store>,
     pub(super) remote: Option<Arc<Remote>>,
     pub(super) is_plan: bool,
+    pub(super) writes_state: bool,
     pub(super) verify: bool,
     pub(super) plan_types: GlobSet,
     pub(super) excluded: GlobSet,
@@ -138,6 +139,7 @@ impl Cache {
         Arc::new(Self {
             remote: store.remote.clone().map(Remote::new),
             is_plan: command == "plan",
+            writes_state: matches!(command, "apply" | "destroy" | "refresh" | "import"),
             verify: options.verify,
             plan_types: globs(&options.plan_types),
             excluded: globs(&options.excluded),

@@ -115,18 +115,14 @@ impl Variables {
             );
             (class, name, value.as_bytes().to_vec())
         });
-        Self(
-            variables
-                .filter(|(class, ..)| *class != Class::Noise)
-                .collect(),
-        )
+        Self(variables.collect())
     }
 
     pub fn unconfigured(&self, keyring: &Keyring) -> Fingerprint {
         let counted = self
             .0
             .iter()
-            .filter(|(class, ..)| *class != Class::Whereabouts);
+            .filter(|(class, ..)| matches!(class, Class::Credential | Class::Input));
         let marks = counted.map(|(class, name, value)| match class {
             Class::Credential => (name.clone(), mark(keyring, &[b"present"])),
             _ => (name.clone(), mark(keyring, &[b"value", value])),
@@ -137,7 +133,8 @@ impl Variables {
     /// A provider is also configured by files: those that variables such as `KUBECONFIG` name,
     /// and the clouds' usual ones.
     pub fn configured(&self, keyring: &Keyring, paths: &Paths) -> Fingerprint {
-        let marks = self.0.iter().map(|(_, name, value)| {
+        let counted = self.0.iter().filter(|(class, ..)| *class != Class::Noise);
+        let marks = counted.map(|(_, name, value)| {
             // Other files, such as logs, may change with every run.
             let names_settings = SETTINGS_WORDS.iter().any(|word| name.contains(word));
             let file = names_settings
@@ -160,12 +157,17 @@ impl Variables {
         marks.chain(files).collect()
     }
 
-    /// Whether `answer` quotes a value that the unconfigured key leaves out. Replayed, it would
-    /// show one run's credential to another.
-    pub fn are_quoted_in(&self, answer: &[u8]) -> bool {
-        let mut left_out = self.0.iter().filter(|(class, ..)| *class != Class::Input);
-        left_out.any(|(.., value)| {
-            !value.is_empty() && answer.windows(value.len()).any(|bytes| bytes == value)
+    /// Whether `answer` quotes a value that its key leaves out. Replayed, it would show one run's
+    /// credential to another.
+    pub fn are_quoted_in(&self, answer: &[u8], configured: bool) -> bool {
+        self.0.iter().any(|(class, _, value)| {
+            let left_out = match class {
+                // Shorter ones, such as `SHLVL=1`, turn up in any text.
+                Class::Noise => value.len() >= 8,
+                Class::Whereabouts | Class::Credential => !configured && !value.is_empty(),
+                Class::Input => false,
+            };
+            left_out && answer.windows(value.len()).any(|bytes| bytes == value)
         })
     }
 }

@@ -39,6 +39,7 @@ pub fn main() -> ExitCode {
     }
     let through_link = CORES.iter().any(|core| name == *core);
     if through_link {
+        process::take_own_name();
         arguments.splice(..1, ["tfrelay".into(), name]);
     }
     let environment = Environment::current();
@@ -94,7 +95,6 @@ fn dispatch(
                 .collect();
             // The exporters would otherwise mix these into every run's own settings.
             process::remove_own_variables(|name, _| is_telemetry(name));
-            process::raise_descriptor_limit();
             let context = format!("can't serve on {}", socket.display());
             let (store, spare_lifetime) = (
                 options.store(&environment)?,

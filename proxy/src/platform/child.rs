@@ -36,16 +36,15 @@ pub struct Child {
 }
 
 impl Child {
-    pub fn spawn(command: &mut Command, umask: Option<u32>) -> io::Result<Self> {
-        if let Some(umask) = umask {
-            // SAFETY: umask is async-signal-safe and touches no memory.
-            unsafe {
-                command.pre_exec(move || {
-                    libc::umask(umask as libc::mode_t);
-                    Ok(())
-                })
-            };
-        }
+    pub fn spawn(command: &mut Command, umask: u32) -> io::Result<Self> {
+        // SAFETY: the closure makes two system calls and allocates nothing.
+        unsafe {
+            command.pre_exec(move || {
+                libc::umask(umask as libc::mode_t);
+                super::process::restore_descriptor_limit();
+                Ok(())
+            })
+        };
         let mut child = command.spawn()?;
         let pid = Pid::from_child(&child);
         let alive = Arc::new(Mutex::new(Some(pid)));

@@ -5,7 +5,7 @@
 //! has the former, and would take a copy for the second interrupt, which abandons the state.
 
 use std::collections::HashSet;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
@@ -39,7 +39,8 @@ impl Guard {
     /// The guard's `argv[0]`. It lacks "tfrelay", so that `pkill tfrelay` passes it over.
     pub const NAME: &str = "relay-guard";
 
-    pub fn start() -> io::Result<Self> {
+    /// It carries core's command line, so that a `pkill -f` that matches core matches it too.
+    pub fn start(command_line: &[&OsStr]) -> io::Result<Self> {
         let (link, theirs) = UnixStream::pair()?;
         // On Linux this works even after the executable was replaced.
         let program = if cfg!(target_os = "linux") {
@@ -48,7 +49,11 @@ impl Guard {
             std::env::current_exe()?
         };
         let mut command = Command::new(program);
-        command.arg0(Self::NAME).env_clear().current_dir("/");
+        command
+            .arg0(Self::NAME)
+            .args(command_line)
+            .env_clear()
+            .current_dir("/");
         command
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::null())

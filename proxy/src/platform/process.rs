@@ -6,8 +6,10 @@ use std::fs::File;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 use std::time::Duration;
 
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::UnixStream;
 
 /// The process at the other end of a socket.
@@ -31,6 +33,8 @@ impl Peer {
         }
     }
 }
+
+pub const CAN_SNAPSHOT: bool = cfg!(target_os = "linux");
 
 /// What a running process was started with.
 pub struct Snapshot {
@@ -146,17 +150,39 @@ pub fn remove_own_variables(unwanted: impl Fn(&[u8], &OsStr) -> bool) {
     }
 }
 
-/// A server holds several descriptors for each provider of each run.
+static ORIGINAL_DESCRIPTOR_LIMIT: OnceLock<Rlimit> = OnceLock::new();
+
+/// Core closes no connection, and each provider process takes several descriptors more.
 pub fn raise_descriptor_limit() {
-    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-    let maximum = getrlimit(Resource::Nofile).maximum;
+    let maximum = ORIGINAL_DESCRIPTOR_LIMIT
+        .get_or_init(|| getrlimit(Resource::Nofile))
+        .maximum;
+    // macOS refuses "unlimited" here.
     let _ = setrlimit(
         Resource::Nofile,
         Rlimit {
-            current: maximum,
+            current: maximum.or(Some(10_240)),
             maximum,
         },
     );
+}
+
+/// Async-signal-safe, for use just before `exec`.
+pub fn restore_descriptor_limit() {
+    if let Some(limit) = ORIGINAL_DESCRIPTOR_LIMIT.get() {
+        let _ = setrlimit(Resource::Nofile, *limit);
+    }
+}
+
+/// Under a link's name, `killall terraform` would reach both core and tfrelay, which would then
+/// send core a second interrupt.
+pub fn take_own_name() {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::thread::set_name(c"tfrelay");
+}
+
+pub fn is_executable(path: &std::path::Path) -> bool {
+    rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok()
 }
 
 fn path(id: u32, name: &str) -> PathBuf {

@@ -50,6 +50,14 @@ pub fn die_of(signal: i32) {
     }
 }
 
+/// With SIGCHLD ignored, as some supervisors leave it, children's exit statuses would be lost.
+pub fn keep_exit_statuses() {
+    if is_ignored(Signal::CHILD) {
+        // SAFETY: restoring a default action touches no memory.
+        unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
+    }
+}
+
 fn is_ignored(signal: Signal) -> bool {
     // SAFETY: all zeroes is a valid sigaction, and a null new action only reads the old one.
     unsafe {

@@ -1,5 +1,6 @@
 //! The command that starts a provider as core would have.
 
+use std::ffi::OsStr;
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -9,7 +10,7 @@ use std::sync::Arc;
 use super::logs;
 use super::package::PackageHash;
 use crate::environment::Environment;
-use crate::platform::{Guard, SocketDirectory};
+use crate::platform::{Guard, SocketDirectory, process, signals};
 
 const MAGIC_COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
 
@@ -20,9 +21,12 @@ pub struct Host {
 }
 
 impl Host {
-    pub fn new() -> io::Result<Arc<Self>> {
+    /// `core` is the command line of the one core to be served, if there is just one.
+    pub fn new(core: &[&OsStr]) -> io::Result<Arc<Self>> {
+        signals::keep_exit_statuses();
+        process::raise_descriptor_limit();
         let sockets = SocketDirectory::new()?;
-        let guard = Guard::start()?;
+        let guard = Guard::start(core)?;
         guard.watch_directory(sockets.path());
         Ok(Arc::new(Self { guard, sockets }))
     }
@@ -43,8 +47,9 @@ pub struct Launch {
     pub directory: PathBuf,
     pub directory_identity: (u64, u64),
     pub environment: Environment,
-    /// The caller's umask, when a server starts the process on its behalf.
-    pub served_umask: Option<u32>,
+    pub umask: u32,
+    /// Whether a server starts it.
+    pub served: bool,
 }
 
 impl Launch {
@@ -72,7 +77,7 @@ impl Launch {
             .env_clear()
             .envs(environment.iter());
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
-        if self.served_umask.is_some() {
+        if self.served {
             // A signal to the server's group must leave providers to finish their runs.
             command.stdin(Stdio::null()).process_group(0);
         }

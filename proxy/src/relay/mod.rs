@@ -11,7 +11,7 @@ mod worker;
 
 pub use connection::{Provider, serve};
 pub use pool::{Pool, Supply};
-pub use recorder::{Event, Recorder};
+pub use recorder::{Event, KnownCore, Recorder};
 pub use refusal::refuse;
 pub use trimming::{Scope, StateResult, Trimming};
 pub use upstream::{DebugAddress, Upstream};

@@ -63,6 +63,10 @@ impl Pool {
         }
     }
 
+    pub fn umask(&self) -> u32 {
+        self.launch.umask
+    }
+
     pub fn start_ahead(&self, count: usize) {
         let mut workers = self.workers.lock();
         for _ in 0..count {

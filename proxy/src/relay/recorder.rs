@@ -10,8 +10,9 @@ use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::StateResult;
-use crate::profile::{CacheOutcome, Call, Record};
+use crate::profile::{Block, CacheOutcome, Call, Record};
 use crate::telemetry::Telemetry;
+use crate::workspace::{Invocation, StateSource};
 
 /// A call that has run this long is named on the terminal.
 const LONG_CALL_US: u64 = 10_000_000;
@@ -26,7 +27,17 @@ pub enum Event {
     Notice(String),
     /// For a terminal only.
     Progress(String),
+    /// Comes before any `ReadState`, from the side that core runs on.
+    Core(Box<KnownCore>),
     ReadState(Duration, oneshot::Sender<StateResult>),
+}
+
+pub struct KnownCore {
+    /// With tfrelay's reattach entries, which spare a `state pull` hashing the packages.
+    pub invocation: Invocation,
+    pub state: StateSource,
+    pub blocks: Vec<Block>,
+    pub log: Option<std::fs::File>,
 }
 
 struct InFlight {

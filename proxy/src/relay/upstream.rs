@@ -117,7 +117,7 @@ impl Route {
         };
         if handshake.protocol != self.provider.protocol {
             if let Some(cache) = &self.provider.cache {
-                cache.remember_protocol(handshake.protocol, waited);
+                cache.remember_protocol(pool.umask(), handshake.protocol, waited);
             }
             let problem = format!(
                 "{} changed its protocol since the last run; run the command again",

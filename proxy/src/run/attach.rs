@@ -65,7 +65,8 @@ impl Run {
             directory_identity: file_identity(&command_line.directory)
                 .map_err(|error| error.to_string())?,
             environment: spec.environment.clone(),
-            served_umask: spec.served_umask,
+            umask: spec.umask,
+            served: services.supply.spares.is_some(),
         };
         let pool = Pool::new(
             launch,
@@ -146,7 +147,7 @@ async fn learn_protocol(
     address: &str,
 ) -> Result<Protocol, String> {
     if let Some(cache) = cache
-        && let Some(protocol) = cache.protocol().await
+        && let Some(protocol) = cache.protocol(pool.umask()).await
     {
         return Ok(protocol);
     }
@@ -157,6 +158,8 @@ async fn learn_protocol(
             "{address} makes a socket that any user can reach under this umask"
         ));
     }
-    cache.inspect(|cache| cache.remember_protocol(handshake.protocol, began.elapsed()));
+    cache.inspect(|cache| {
+        cache.remember_protocol(pool.umask(), handshake.protocol, began.elapsed())
+    });
     Ok(handshake.protocol)
 }

@@ -4,12 +4,11 @@ use std::fs::File;
 use std::io::Write;
 use std::sync::Arc;
 
-use tokio::sync::{SetOnce, mpsc};
+use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
 use crate::profile::{Header, Record};
-use crate::relay::Event;
-use crate::workspace::{Invocation, StateSource, Workspace};
+use crate::relay::{Event, KnownCore};
 
 /// A longer write to a pipe may be interleaved with core's.
 const ATOMIC_WRITE: usize = libc::PIPE_BUF;
@@ -25,13 +24,7 @@ pub struct Outlet {
 }
 
 impl Outlet {
-    pub fn new(invocation: &Invocation, standard_error: Option<File>) -> Self {
-        // Core opens this before it changes directory, and falls back on standard error too.
-        let path = invocation
-            .environment
-            .get_os("TF_LOG_PATH")
-            .map(|path| invocation.directory.join(path));
-        let log = path.and_then(|path| File::options().append(true).create(true).open(path).ok());
+    pub fn new(log: Option<File>, standard_error: Option<File>) -> Self {
         Self {
             kept_profile: None,
             named_profile: None,
@@ -60,24 +53,29 @@ impl Outlet {
         self.write(Event::Profile(lines));
     }
 
-    /// Runs until every sender is gone. `core` is set once core's variables are known, since
-    /// `state pull` needs them.
-    pub fn start(
-        mut self,
-        workspace: &Workspace,
-        core: Arc<SetOnce<Invocation>>,
-    ) -> (mpsc::Sender<Event>, JoinHandle<Self>) {
+    /// Runs until every sender is gone.
+    pub fn start(mut self) -> (mpsc::Sender<Event>, JoinHandle<Self>) {
         let (sender, mut events) = mpsc::channel(8);
-        let (blocks, state): (_, StateSource) = (workspace.blocks.clone(), workspace.state.clone());
         let writer = tokio::task::spawn_blocking(move || {
-            self.record(blocks.into_iter().map(Record::Block));
+            let mut core = None;
             let mut reads = tokio::task::JoinSet::new();
             while let Some(event) = events.blocking_recv() {
                 match event {
+                    Event::Core(known) => {
+                        let KnownCore {
+                            invocation,
+                            state,
+                            blocks,
+                            log,
+                        } = *known;
+                        self.record(blocks.into_iter().map(Record::Block));
+                        (core, self.log) = (Some(Arc::new((invocation, state))), log);
+                    }
                     Event::ReadState(deadline, reply) => {
-                        let (state, core) = (state.clone(), core.clone());
+                        let Some(core) = core.clone() else { continue };
                         reads.spawn(async move {
-                            let summary = state.read(core.wait().await, deadline).await;
+                            let (invocation, state) = &*core;
+                            let summary = state.read(invocation, deadline).await;
                             let _ = reply.send(summary.map_err(|reason| reason.to_string()));
                         });
                     }
@@ -118,7 +116,7 @@ impl Outlet {
             Event::Notice(text) | Event::Progress(text) => {
                 write_lines(self.standard_error.as_ref(), text.as_bytes())
             }
-            Event::ReadState(..) => {}
+            Event::Core(_) | Event::ReadState(..) => {}
         }
     }
 }

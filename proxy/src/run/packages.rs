@@ -4,6 +4,7 @@ use std::io;
 use std::path::PathBuf;
 
 use crate::cache::Store;
+use crate::platform::process::is_executable;
 use crate::provider::package::{Listing, PackageHash};
 use crate::workspace::LockedProvider;
 
@@ -47,10 +48,14 @@ pub fn check_package(
     }
     let executable = listing
         .executable(&provider.address)
+        .map(|name| provider.package.join(name));
+    // The hash ignores modes, and with a warm cache nothing else would try to run it.
+    let executable = executable
+        .filter(|path| is_executable(path))
         .ok_or_else(|| PackageError::NoExecutable(address()))?;
     Ok(CheckedPackage {
         hash,
-        executable: provider.package.join(executable),
+        executable,
         bytes: listing.bytes,
         remembered,
     })

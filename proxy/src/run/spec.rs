@@ -31,6 +31,7 @@ pub struct Services {
     pub store: Option<Arc<Store>>,
 }
 
+#[derive(Clone)]
 pub struct Spec {
     pub header: Header,
     pub workspace: Workspace,
@@ -40,7 +41,7 @@ pub struct Spec {
     pub telemetry: Option<Environment>,
     pub options: RunOptions,
     pub debugged: Vec<Debugged>,
-    pub served_umask: Option<u32>,
+    pub umask: u32,
     pub began: Instant,
 }
 

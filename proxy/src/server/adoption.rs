@@ -14,9 +14,8 @@ use super::service::Server;
 use crate::platform::process::{self, Peer};
 use crate::profile::End;
 use crate::relay::refuse;
-use crate::run::reattach::Entries;
-use crate::run::{Attachment, Outlet, Run, RunOptions, Spec, profiles, sample_core};
-use crate::workspace::{self, CommandLine, Invocation, Workspace};
+use crate::run::{Attachment, Outlet, Run, RunOptions, Spec, Subject, profiles, sample_core};
+use crate::workspace::{Invocation, Workspace};
 
 pub const UNSEEN: &str = "the server can't see this process, so it can't know its directory and credentials. Run \
     `tfrelay --server PATH terraform ...` instead, or pass --pin to `tfrelay env` to fix both as they are now";
@@ -43,14 +42,12 @@ pub struct Adoption {
     connections: TaskTracker,
 }
 
-/// What is known of the core.
-struct Subject {
+struct Inspected {
+    subject: Subject,
+    /// Less tfrelay's reattach entries.
     invocation: Invocation,
-    /// With tfrelay's reattach entries, which spare a `state pull` hashing the packages.
-    as_started: Invocation,
     workspace: Workspace,
     options: RunOptions,
-    umask: u32,
     process: Option<u32>,
 }
 
@@ -127,24 +124,23 @@ impl Adoption {
         identity: Identity,
     ) -> Result<(), String> {
         let (began, inspected) = (Instant::now(), binding.clone());
-        let subject = tokio::task::spawn_blocking(move || inspect(&inspected, identity))
+        let found = tokio::task::spawn_blocking(move || inspect(&inspected, identity))
             .await
             .map_err(|error| error.to_string())??;
-        let Subject {
+        let Inspected {
+            subject,
             invocation,
-            as_started,
             workspace,
             options,
-            umask,
             process,
-        } = subject;
+        } = found;
 
         let mut header = profiles::header(&invocation, &workspace.command_line);
         if process.is_none() {
             header.command = "unknown".into();
         }
         let mut outlet = Outlet::new(
-            &invocation,
+            subject.log(),
             process.and_then(|id| process::standard_error(id).ok()),
         );
         outlet.kept_profile = server
@@ -153,7 +149,8 @@ impl Adoption {
             .ok()
             .map(|(_, file)| file);
         outlet.record_header(&header);
-        let (events, writer) = outlet.start(&workspace, SetOnce::new_with(Some(as_started)).into());
+        let (events, writer) = outlet.start();
+        let _ = events.send(subject.announcement(&workspace)).await;
         let spec = Spec {
             header,
             workspace,
@@ -161,7 +158,7 @@ impl Adoption {
             environment: invocation.environment,
             options,
             debugged: Vec::new(),
-            served_umask: Some(umask),
+            umask: subject.umask,
             began,
         };
         let run = Arc::new(Run::open(&server.services, spec, events.clone()).await?);
@@ -208,32 +205,14 @@ impl Adoption {
     }
 }
 
-fn inspect(binding: &Binding, identity: Identity) -> Result<Subject, String> {
+fn inspect(binding: &Binding, identity: Identity) -> Result<Inspected, String> {
     let seen = match identity {
-        Identity::Process { id, .. } => process::snapshot(id).ok().map(|snapshot| (id, snapshot)),
+        Identity::Process { id, .. } => Subject::running(id).map(|subject| (id, subject)),
         Identity::Unseen => None,
     };
     let mut options = binding.options.clone();
-    let (as_started, umask, process) = match (seen, binding.pin.clone()) {
-        (Some((id, snapshot)), _) => {
-            let process::Snapshot {
-                program,
-                arguments,
-                directory,
-                environment,
-                umask,
-            } = snapshot;
-            (
-                Invocation {
-                    program,
-                    arguments,
-                    directory,
-                    environment: environment.into_iter().collect(),
-                },
-                umask.unwrap_or(0o022),
-                Some(id),
-            )
-        }
+    let (subject, process) = match (seen, binding.pin.clone()) {
+        (Some((id, subject)), _) => (subject, Some(id)),
         (
             None,
             Some(Pin {
@@ -244,27 +223,17 @@ fn inspect(binding: &Binding, identity: Identity) -> Result<Subject, String> {
         ) => {
             // The command is unknown, so it is taken for the one that allows least.
             options.no_trim = true;
-            (
-                Invocation {
-                    program: "core".into(),
-                    arguments: vec!["apply".into()],
-                    directory,
-                    environment,
-                },
-                umask,
-                None,
-            )
+            let invocation = Invocation {
+                program: "core".into(),
+                arguments: vec!["apply".into()],
+                directory,
+                environment,
+            };
+            (Subject::about_to_start(invocation, umask), None)
         }
         (None, None) => return Err(UNSEEN.into()),
     };
-    let mut invocation = as_started.clone();
-    Entries::take_users(&mut invocation.environment);
-    let command_line = CommandLine::of_running(&invocation);
-    if !command_line.is_relayed() {
-        return Err("the command is one that tfrelay doesn't relay".into());
-    }
-    let mut workspace =
-        workspace::inspect(&invocation, command_line, &[]).map_err(|reason| reason.to_string())?;
+    let (invocation, mut workspace) = subject.inspect(&[])?;
     workspace.providers.retain(|provider| {
         binding
             .attachments
@@ -276,12 +245,11 @@ fn inspect(binding: &Binding, identity: Identity) -> Result<Subject, String> {
             (provider.most_configurations, provider.sure_configurations) = (None, 0);
         }
     }
-    Ok(Subject {
+    Ok(Inspected {
+        subject,
         invocation,
-        as_started,
         workspace,
         options,
-        umask,
         process,
     })
 }

@@ -113,7 +113,7 @@ async fn probe(
         telemetry: Some(Environment::default()),
         options: principal.options.clone(),
         debugged: Vec::new(),
-        served_umask: Some(principal.umask),
+        umask: principal.umask,
         began: Instant::now(),
     };
     let run = Run::open(&server.services, spec, mpsc::channel(1).0).await?;

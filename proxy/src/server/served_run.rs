@@ -64,7 +64,7 @@ pub async fn start(
         environment,
         options,
         debugged: Vec::new(),
-        served_umask: Some(umask),
+        umask,
         began: now
             .checked_sub(Duration::from_micros(open.elapsed_us))
             .unwrap_or(now),
@@ -162,6 +162,7 @@ impl Link {
                 Event::Log(batch) => Down::Log(batch),
                 Event::Notice(text) => Down::Notice(text),
                 Event::Progress(text) => Down::Progress(text),
+                Event::Core(_) => continue,
                 Event::ReadState(deadline, reply) => {
                     *self.awaited_state.lock() = Some(reply);
                     Down::ReadStateMs(deadline.as_millis() as u64)

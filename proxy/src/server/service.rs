@@ -161,7 +161,7 @@ pub async fn serve(settings: ServerSettings) -> Result<(), ListenError> {
         .then(|| Store::open(settings.store.clone(), MEMORY_BYTES))
         .transpose()?;
     let sockets = SocketDirectory::inside(socket.parent().unwrap_or(&socket))?;
-    let host = Host::new()?;
+    let host = Host::new(&[])?;
     host.guard.watch_directory(sockets.path());
     let spares = Arc::new(Spares::new(settings.spares, settings.spare_lifetime));
     let server = Arc::new(Server {

@@ -120,15 +120,10 @@ impl Client {
         self.locate(self.control().bind(request).await?.into_inner().sockets)
     }
 
-    pub async fn open(
-        &self,
-        spec: &Spec,
-        umask: u32,
-        events: mpsc::Sender<Event>,
-    ) -> Result<Opening, Status> {
+    pub async fn open(&self, spec: &Spec, events: mpsc::Sender<Event>) -> Result<Opening, Status> {
         let principal = Principal {
             environment: spec.environment.clone(),
-            umask,
+            umask: spec.umask,
             options: spec.options.clone(),
         };
         let (up, messages) = mpsc::unbounded_channel();

@@ -1,7 +1,7 @@
 //! A wrapped command: decides between direct, relayed and served, and cleans up afterwards.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, Read};
 use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -9,23 +9,18 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use tokio::runtime::Runtime;
-use tokio::sync::{SetOnce, mpsc};
 
-use super::client::{Client, Opening};
 use super::core;
-use super::session::Session;
-use super::supervisor::Supervisor;
-use crate::cache::{Store, StoreSettings};
+use super::session::Opener;
+use super::supervisor::supervise;
+use crate::cache::StoreSettings;
 use crate::platform::{Exit, process};
 use crate::profile::Header;
 use crate::provider::Host;
-use crate::relay::{Event, Supply};
 use crate::run::profiles::{self, Profiles};
 use crate::run::reattach::{Debugged, Entries};
-use crate::run::{Outlet, Run, RunOptions, Services, Spec};
+use crate::run::{Outlet, RunOptions, Spec, Subject};
 use crate::workspace::{self, CommandLine, Invocation, Workspace, names_provider};
-
-const MEMORY_BYTES: u64 = 32 << 20;
 
 pub struct Wrapper {
     pub options: RunOptions,
@@ -58,6 +53,7 @@ impl Wrapper {
     pub fn exec(mut invocation: Invocation) -> WrapperError {
         // Left by `tfrelay env`, these entries would keep `init` from installing their providers.
         Entries::take_users(&mut invocation.environment);
+        process::restore_descriptor_limit();
         WrapperError::Core(
             invocation.program.clone(),
             core::command(&invocation).exec(),
@@ -68,39 +64,45 @@ impl Wrapper {
         let began = Instant::now();
         let command_line = CommandLine::parse(&invocation);
         let header = profiles::header(&invocation, &command_line);
+        let umask = process::own_umask();
+        let subject = Subject::about_to_start(invocation.clone(), umask);
         if !command_line.is_relayed() {
             if self.profile.is_some() {
-                self.outlet(&invocation, &header, false)?
+                self.outlet(&subject, &header, false)?
                     .0
                     .record_direct("this command is never relayed");
             }
             return Ok(Outcome::Direct(None));
         }
-        let (mut outlet, profile) = self.outlet(&invocation, &header, !self.options.no_profile)?;
-        let umask = process::own_umask();
+        let (mut outlet, profile) = self.outlet(&subject, &header, !self.options.no_profile)?;
         let (entries, workspace, runtime, host) = match self.prepare(&mut invocation, command_line)
         {
             Ok(prepared) => prepared,
             Err(reason) => return Ok(direct(&mut outlet, reason)),
         };
         let outcome = runtime.block_on(async {
-            let published = Arc::new(SetOnce::new());
-            let (events, writer) = outlet.start(&workspace, published.clone());
-            let debugged = self.reachable(&entries).await;
+            let (events, writer) = outlet.start();
             let spec = Spec {
                 header,
                 workspace,
                 environment: invocation.environment.clone(),
                 telemetry: None,
                 options: self.options.clone(),
-                debugged: debugged.clone(),
-                served_umask: None,
+                debugged: self.reachable(&entries).await,
+                umask,
                 began,
             };
-            let session = match self.open(spec, umask, &host, &events).await {
+            let opener = Opener {
+                server: self.server.clone(),
+                store: self.store.clone(),
+                host: host.clone(),
+                events,
+            };
+            let session = match opener.open(&spec).await {
                 Ok(session) => session,
                 Err(reason) => {
-                    drop(events);
+                    drop(opener);
+                    host.close();
                     return Ok(match writer.await {
                         Ok(mut outlet) => direct(&mut outlet, reason),
                         Err(_) => Outcome::Direct(Some(reason)),
@@ -108,27 +110,12 @@ impl Wrapper {
                 }
             };
             let program = invocation.program.clone();
-            let supervisor = Supervisor {
-                session: session.into(),
-                host: host.clone(),
-                invocation,
-                entries,
-                debugged,
-                published,
-                began,
-            };
-            let (exit, mut signals) = supervisor
-                .run(events)
-                .await
-                .map_err(|error| WrapperError::Core(program, error))?;
-            // Standard error may be a pipe that nobody reads.
-            tokio::select! {
-                _ = writer => {}
-                _ = signals.next() => {}
-            }
-            Ok(Outcome::Exited { exit, profile })
+            let exit = supervise(opener, session, spec, (invocation, entries), writer).await;
+            Ok(Outcome::Exited {
+                exit: exit.map_err(|error| WrapperError::Core(program, error))?,
+                profile,
+            })
         });
-        host.close();
         runtime.shutdown_background();
         outcome
     }
@@ -136,12 +123,12 @@ impl Wrapper {
     /// Also returns a path from which the profile can be read back.
     fn outlet(
         &self,
-        invocation: &Invocation,
+        subject: &Subject,
         header: &Header,
         keep_profile: bool,
     ) -> Result<(Outlet, Option<PathBuf>), WrapperError> {
         let standard_error = io::stderr().as_fd().try_clone_to_owned().ok();
-        let mut outlet = Outlet::new(invocation, standard_error.map(File::from));
+        let mut outlet = Outlet::new(subject.log(), standard_error.map(File::from));
         outlet.show_progress = self.show_progress && header.command != "console";
         if let Some(path) = &self.profile {
             outlet.named_profile = Some(
@@ -152,7 +139,7 @@ impl Wrapper {
         }
         let mut readable = self.profile.clone().filter(|path| path.is_file());
         let kept = Profiles::inside(&self.store.directory);
-        if keep_profile && let Ok((path, file)) = kept.create(header, &invocation.directory) {
+        if keep_profile && let Ok((path, file)) = kept.create(header, &subject.start_directory) {
             (outlet.kept_profile, readable) = (Some(file), Some(path));
             let _ = std::thread::Builder::new().spawn(move || kept.prune());
         }
@@ -166,6 +153,17 @@ impl Wrapper {
         invocation: &mut Invocation,
         command_line: CommandLine,
     ) -> Result<(Entries, Workspace, Runtime, Arc<Host>), String> {
+        let mut start = [0; 2];
+        if !process::CAN_SNAPSHOT
+            && File::open(&invocation.program)
+                .and_then(|mut file| file.read_exact(&mut start))
+                .is_ok()
+            && start == *b"#!"
+        {
+            return Err(
+                "core is a script, and what it changes can't be seen on this platform".into(),
+            );
+        }
         let entries = Entries::take_users(&mut invocation.environment)
             .ok_or("TF_REATTACH_PROVIDERS doesn't parse")?;
         let workspace = workspace::inspect(invocation, command_line, &self.options.bypass)
@@ -177,7 +175,15 @@ impl Wrapper {
             .enable_all()
             .build()
             .map_err(failed)?;
-        Ok((entries, workspace, runtime, Host::new().map_err(failed)?))
+        let core = [invocation.program.as_os_str()]
+            .into_iter()
+            .chain(invocation.arguments.iter().map(|word| &**word));
+        Ok((
+            entries,
+            workspace,
+            runtime,
+            Host::new(&Vec::from_iter(core)).map_err(failed)?,
+        ))
     }
 
     /// A debugged provider that isn't there is left to core, for core's own error.
@@ -193,50 +199,6 @@ impl Wrapper {
             }
         }
         reachable
-    }
-
-    /// The error says why the run goes direct.
-    async fn open(
-        &self,
-        spec: Spec,
-        umask: u32,
-        host: &Arc<Host>,
-        events: &mpsc::Sender<Event>,
-    ) -> Result<Session, String> {
-        // A server may not reach the debugger's socket.
-        if let Some(socket) = self.server.as_ref().filter(|_| spec.debugged.is_empty()) {
-            let opening = async {
-                Client::connect(socket)
-                    .await?
-                    .open(&spec, umask, events.clone())
-                    .await
-            };
-            match opening.await {
-                Ok(Opening::Relayed(run)) => return Ok(Session::Served(run)),
-                Ok(Opening::Direct(reason)) => return Err(reason),
-                Err(status) => {
-                    let _ = writeln!(
-                        io::stderr(),
-                        "tfrelay: running without the server at {}: {}",
-                        socket.display(),
-                        status.message()
-                    );
-                }
-            }
-        }
-        let store = (!spec.options.no_cache)
-            .then(|| Store::open(self.store.clone(), MEMORY_BYTES).ok())
-            .flatten();
-        let services = Services {
-            supply: Supply {
-                host: host.clone(),
-                spares: None,
-            },
-            store,
-        };
-        Run::open(&services, spec, events.clone())
-            .await
-            .map(Session::Own)
     }
 }
 

@@ -26,9 +26,9 @@ pub struct Core {
 }
 
 impl Core {
-    pub fn start(invocation: &Invocation, host: &Arc<Host>) -> io::Result<Self> {
+    pub fn start(invocation: &Invocation, umask: u32, host: &Arc<Host>) -> io::Result<Self> {
         let signals = Signals::catch()?;
-        let child = Child::spawn(&mut command(invocation), None)?;
+        let child = Child::spawn(&mut command(invocation), umask)?;
         host.guard.watch_core(child.id());
         Ok(Self {
             child,

@@ -2,10 +2,12 @@
 
 use std::sync::{Arc, OnceLock};
 
-use futures_util::future::join_all;
 use tokio::net::{UnixListener, UnixStream};
+use tokio::sync::OnceCell;
 
 use super::session::Session;
+use super::shim::Expectation;
+use crate::platform::accept;
 use crate::platform::process::{Peer, descends_from};
 use crate::relay::refuse;
 use crate::run::Attachment;
@@ -16,13 +18,17 @@ const STRANGER: &str = "This process inherited TF_REATTACH_PROVIDERS from anothe
 pub struct Gate {
     child: u32,
     core: OnceLock<u32>,
+    pub expectation: Expectation,
+    session: OnceCell<Result<Arc<Session>, String>>,
 }
 
 impl Gate {
-    pub fn new(child: u32) -> Self {
+    pub fn new(child: u32, expectation: Expectation) -> Self {
         Self {
             child,
             core: OnceLock::new(),
+            expectation,
+            session: OnceCell::new(),
         }
     }
 
@@ -49,25 +55,41 @@ impl Gate {
         }
     }
 
-    pub async fn keep(
-        self: Arc<Self>,
-        sockets: Vec<(Attachment, UnixListener)>,
-        session: Arc<Session>,
-    ) {
-        let keep = async |index: usize, (attachment, listener): &(Attachment, UnixListener)| {
-            loop {
-                let stream = crate::platform::accept(listener).await;
-                if self.admits(&stream) {
-                    session.serve(index, stream);
-                } else {
-                    tokio::spawn(refuse(stream, attachment.protocol, STRANGER));
-                }
+    /// Settled once, by core's first connection or else by its exit.
+    pub async fn session(&self) -> &Result<Arc<Session>, String> {
+        self.session
+            .get_or_init(|| self.expectation.settle(self.core.get().copied()))
+            .await
+    }
+
+    pub async fn keep(self: Arc<Self>, attachment: Attachment, listener: UnixListener) {
+        loop {
+            let stream = accept(&listener).await;
+            if self.admits(&stream) {
+                tokio::spawn(self.clone().serve(attachment.clone(), stream));
+            } else {
+                tokio::spawn(refuse(stream, attachment.protocol, STRANGER));
             }
-        };
-        let mut listening = Vec::new();
-        for (index, socket) in sockets.iter().enumerate() {
-            listening.push(keep(index, socket));
         }
-        join_all(listening).await;
+    }
+
+    async fn serve(self: Arc<Self>, wanted: Attachment, stream: UnixStream) {
+        let session = self.session().await.clone();
+        // The gate holds the outlet open, and a connection may outlive core.
+        drop(self);
+        let problem = match session {
+            Err(reason) => reason,
+            Ok(session) => match session
+                .attachments()
+                .iter()
+                .position(|attachment| *attachment == wanted)
+            {
+                Some(index) => return session.serve(index, stream).await,
+                None => format!("{} is not the same there", wanted.address),
+            },
+        };
+        let advice = "Have the script start tfrelay instead, or use --disable.";
+        let reason = format!("A script changed how core runs, and {problem}. {advice}");
+        refuse(stream, wanted.protocol, &reason).await;
     }
 }

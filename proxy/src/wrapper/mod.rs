@@ -6,6 +6,7 @@ mod core;
 mod gate;
 mod locate;
 mod session;
+mod shim;
 mod supervisor;
 
 pub use command::{Outcome, Wrapper};

@@ -1,21 +1,99 @@
 //! A run as the wrapper sees it, whether this process or a server holds the providers.
 
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+
 use tokio::net::UnixStream;
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
 
-use super::client::ServedRun;
+use super::client::{Client, Opening, ServedRun};
+use crate::cache::{Store, StoreSettings};
 use crate::profile::End;
-use crate::run::{Attachment, Run};
+use crate::provider::Host;
+use crate::relay::{Event, Supply};
+use crate::run::{Attachment, Run, Services, Spec};
 
-pub enum Session {
+const MEMORY_BYTES: u64 = 32 << 20;
+
+pub struct Opener {
+    pub server: Option<PathBuf>,
+    pub store: StoreSettings,
+    pub host: Arc<Host>,
+    pub events: mpsc::Sender<Event>,
+}
+
+enum Holder {
     Own(Run),
     Served(ServedRun),
 }
 
+pub struct Session {
+    holder: Holder,
+    muted: CancellationToken,
+}
+
+impl Opener {
+    /// The error says why the run must go direct.
+    pub async fn open(&self, spec: &Spec) -> Result<Arc<Session>, String> {
+        let ((events, mut pending), muted) = (mpsc::channel(8), CancellationToken::new());
+        let (outlet, silence) = (self.events.clone(), muted.clone());
+        tokio::spawn(async move {
+            while let Some(event) = pending.recv().await {
+                if !silence.is_cancelled() {
+                    let _ = outlet.send(event).await;
+                }
+            }
+        });
+        Ok(Arc::new(Session {
+            holder: self.hold(spec, events).await?,
+            muted,
+        }))
+    }
+
+    async fn hold(&self, spec: &Spec, events: mpsc::Sender<Event>) -> Result<Holder, String> {
+        // A server may not reach the debugger's socket.
+        if let Some(socket) = self.server.as_ref().filter(|_| spec.debugged.is_empty()) {
+            let opening = async {
+                Client::connect(socket)
+                    .await?
+                    .open(spec, events.clone())
+                    .await
+            };
+            match opening.await {
+                Ok(Opening::Relayed(run)) => return Ok(Holder::Served(run)),
+                Ok(Opening::Direct(reason)) => return Err(reason),
+                Err(status) => {
+                    let (socket, reason) = (socket.display(), status.message());
+                    let _ = writeln!(
+                        io::stderr(),
+                        "tfrelay: running without the server at {socket}: {reason}"
+                    );
+                }
+            }
+        }
+        let store =
+            (!spec.options.no_cache).then(|| Store::open(self.store.clone(), MEMORY_BYTES).ok());
+        let supply = Supply {
+            host: self.host.clone(),
+            spares: None,
+        };
+        let services = Services {
+            supply,
+            store: store.flatten(),
+        };
+        Run::open(&services, spec.clone(), events)
+            .await
+            .map(Holder::Own)
+    }
+}
+
 impl Session {
     pub fn attachments(&self) -> Vec<Attachment> {
-        match self {
-            Self::Own(run) => run.attachments(),
-            Self::Served(run) => run
+        match &self.holder {
+            Holder::Own(run) => run.attachments(),
+            Holder::Served(run) => run
                 .sockets
                 .iter()
                 .map(|(attachment, _)| attachment.clone())
@@ -24,23 +102,29 @@ impl Session {
     }
 
     pub fn traceparent(&self) -> Option<String> {
-        match self {
-            Self::Own(run) => run.traceparent(),
-            Self::Served(run) => run.traceparent.clone(),
+        match &self.holder {
+            Holder::Own(run) => run.traceparent(),
+            Holder::Served(run) => run.traceparent.clone(),
         }
     }
 
-    pub fn serve(&self, index: usize, stream: UnixStream) {
-        match self {
-            Self::Own(run) => tokio::spawn(run.serve(index, stream)),
-            Self::Served(run) => tokio::spawn(run.pipe(index, stream)),
-        };
+    pub async fn serve(&self, index: usize, stream: UnixStream) {
+        match &self.holder {
+            Holder::Own(run) => run.serve(index, stream).await,
+            Holder::Served(run) => run.pipe(index, stream).await,
+        }
     }
 
     pub async fn finish(&self, end: End) {
-        match self {
-            Self::Own(run) => run.finish(end).await,
-            Self::Served(run) => run.finish(end).await,
+        match &self.holder {
+            Holder::Own(run) => run.finish(end).await,
+            Holder::Served(run) => run.finish(end).await,
         }
+    }
+
+    /// Finishes it without a word in the profile or on the terminal.
+    pub async fn discard(&self) {
+        self.muted.cancel();
+        self.finish(End::default()).await;
     }
 }

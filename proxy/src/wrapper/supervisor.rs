@@ -2,84 +2,118 @@
 
 use std::io;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio::net::UnixListener;
-use tokio::sync::{SetOnce, mpsc};
-use tokio_util::task::AbortOnDropHandle;
+use tokio::task::JoinSet;
 
 use super::core::Core;
 use super::gate::Gate;
-use super::session::Session;
-use crate::platform::signals::Signals;
+use super::session::{Opener, Session};
+use super::shim::Expectation;
 use crate::platform::{Exit, process};
 use crate::profile::End;
 use crate::provider::Host;
-use crate::relay::Event;
-use crate::run::reattach::{Debugged, Entries};
-use crate::run::{Attachment, sample_core};
+use crate::run::reattach::Entries;
+use crate::run::{Attachment, Spec, Subject, sample_core};
 use crate::workspace::Invocation;
 
-pub struct Supervisor {
-    pub session: Arc<Session>,
-    pub host: Arc<Host>,
-    pub invocation: Invocation,
-    /// The user's own.
-    pub entries: Entries,
-    pub debugged: Vec<Debugged>,
-    /// Gets the invocation with its reattach variable, for `state pull`.
-    pub published: Arc<SetOnce<Invocation>>,
-    pub began: Instant,
+/// After a signal, how long to wait for a frozen server or a pipe that nobody reads.
+const LAST_PATIENCE: Duration = Duration::from_secs(3);
+
+/// `written` ends when the run's last event has been carried out.
+pub async fn supervise(
+    opener: Opener,
+    session: Arc<Session>,
+    spec: Spec,
+    (mut invocation, entries): (Invocation, Entries),
+    written: impl Future,
+) -> io::Result<Exit> {
+    let (host, began) = (opener.host.clone(), spec.began);
+    let started = attach(&session, &spec, &host, &mut invocation, entries)
+        .and_then(|sockets| Ok((sockets, Core::start(&invocation, spec.umask, &host)?)));
+    let (sockets, mut core) = match started {
+        Ok(started) => started,
+        Err(error) => {
+            session.discard().await;
+            host.close();
+            return Err(error);
+        }
+    };
+    let subject = Subject::about_to_start(invocation, spec.umask);
+    let gate = Arc::new(Gate::new(
+        core.id(),
+        Expectation {
+            opener,
+            session,
+            spec,
+            subject,
+        },
+    ));
+    let listeners = sockets
+        .into_iter()
+        .map(|(attachment, listener)| gate.clone().keep(attachment, listener));
+    let mut listening = JoinSet::from_iter(listeners);
+    let exit = tokio::select! {
+        exit = core.wait() => exit,
+        never = sample_core(|| gate.core(), began, &gate.expectation.opener.events) => match never {},
+    };
+    let end = End {
+        at_us: 0,
+        core_exit_us: began.elapsed().as_micros() as u64,
+        exit_code: Some(exit.code()),
+        core_cpu_us: exit.cpu.as_micros() as u64,
+        core_peak_bytes: exit.peak_bytes,
+        relay_peak_bytes: process::own_peak_bytes(),
+    };
+    let finish = async move {
+        listening.shutdown().await;
+        let session = gate
+            .session()
+            .await
+            .as_ref()
+            .unwrap_or(&gate.expectation.session)
+            .clone();
+        session.finish(end).await;
+        host.close();
+        drop(gate);
+        written.await
+    };
+    // If that is cut short, the guard does the rest.
+    tokio::select! {
+        _ = finish => {}
+        () = core.signals.next().then(|_| tokio::time::sleep(LAST_PATIENCE)) => {}
+    }
+    Ok(exit)
 }
 
-impl Supervisor {
-    /// Signals stay caught, and the caller gets them.
-    pub async fn run(mut self, events: mpsc::Sender<Event>) -> io::Result<(Exit, Signals)> {
-        let (sockets, mut core) = match self.start_core() {
-            Ok(started) => started,
-            Err(error) => {
-                self.session.finish(End::default()).await;
-                return Err(error);
-            }
-        };
-        let gate = Arc::new(Gate::new(core.id()));
-        let _listening = AbortOnDropHandle::new(tokio::spawn(
-            gate.clone().keep(sockets, self.session.clone()),
-        ));
-        let exit = tokio::select! {
-            exit = core.wait() => exit,
-            never = sample_core(|| gate.core(), self.began, &events) => match never {},
-        };
-        let end = End {
-            at_us: 0,
-            core_exit_us: self.began.elapsed().as_micros() as u64,
-            exit_code: Some(exit.code()),
-            core_cpu_us: exit.cpu.as_micros() as u64,
-            core_peak_bytes: exit.peak_bytes,
-            relay_peak_bytes: process::own_peak_bytes(),
-        };
-        self.session.finish(end).await;
-        Ok((exit, core.signals))
+/// Opens a socket for each provider, and tells core of them through its environment.
+fn attach(
+    session: &Session,
+    spec: &Spec,
+    host: &Host,
+    invocation: &mut Invocation,
+    mut entries: Entries,
+) -> io::Result<Vec<(Attachment, UnixListener)>> {
+    let mut sockets = Vec::new();
+    for (index, attachment) in session.attachments().into_iter().enumerate() {
+        let (path, listener) = host.sockets.listen(index)?;
+        // By this ID core notices that a debugged provider has gone, as it would without tfrelay.
+        let owner = spec
+            .debugged
+            .iter()
+            .find(|debugged| debugged.address == attachment.address);
+        entries.insert(
+            &attachment,
+            &path,
+            owner.map_or(std::process::id(), |debugged| debugged.process),
+        );
+        sockets.push((attachment, listener));
     }
-
-    fn start_core(&mut self) -> io::Result<(Vec<(Attachment, UnixListener)>, Core)> {
-        let mut sockets = Vec::new();
-        for (index, attachment) in self.session.attachments().into_iter().enumerate() {
-            let (path, listener) = self.host.sockets.listen(index)?;
-            // By this ID core notices that a debugged provider has gone, as it would without tfrelay.
-            let owner = self
-                .debugged
-                .iter()
-                .find(|debugged| debugged.address == attachment.address);
-            let process = owner.map_or(std::process::id(), |debugged| debugged.process);
-            self.entries.insert(&attachment, &path, process);
-            sockets.push((attachment, listener));
-        }
-        self.entries.write_to(&mut self.invocation.environment);
-        let _ = self.published.set(self.invocation.clone());
-        if let Some(traceparent) = self.session.traceparent() {
-            self.invocation.environment.set("TRACEPARENT", traceparent);
-        }
-        Ok((sockets, Core::start(&self.invocation, &self.host)?))
+    entries.write_to(&mut invocation.environment);
+    if let Some(traceparent) = session.traceparent() {
+        invocation.environment.set("TRACEPARENT", traceparent);
     }
+    Ok(sockets)
 }

@@ -121,6 +121,38 @@ fn sigint_to_the_group_is_not_passed_on_again() {
 }
 
 #[test]
+fn a_signal_to_all_that_look_like_core_is_not_passed_on_again() {
+    assert_one_interrupt(both_ways(
+        SLOW_TO_STOP,
+        &["first", "second"],
+        |project, command| {
+            let mut running = under_way(project, command);
+            // As `pkill -f` would, among the run's own processes.
+            let tasks = std::fs::read_dir(format!("/proc/{}/task", running.pid()))
+                .unwrap()
+                .flatten();
+            let children: String = tasks
+                .flat_map(|task| std::fs::read_to_string(task.path().join("children")))
+                .collect();
+            let matches = |id: &u32| {
+                std::fs::read_to_string(format!("/proc/{id}/cmdline"))
+                    .unwrap()
+                    .contains("terraform\0apply")
+            };
+            let family = children
+                .split_whitespace()
+                .map(|id| id.parse().unwrap())
+                .chain([running.pid()]);
+            family
+                .filter(matches)
+                .for_each(|id| signal(id, Signal::TERM));
+            release_after_stop(project);
+            running.wait()
+        },
+    ));
+}
+
+#[test]
 fn sigterm_to_the_group_ends_the_providers_as_it_does_direct() {
     assert_one_interrupt(both_ways("hang", &["first"], |project, command| {
         let mut running = under_way(project, command);

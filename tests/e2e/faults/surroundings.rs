@@ -85,3 +85,17 @@ fn a_closed_stdout_ends_the_run_as_it_does_direct() {
         let _ = kill_process(Pid::from_raw(id as i32).unwrap(), Signal::KILL);
     }
 }
+
+#[test]
+fn few_descriptors_and_an_ignored_sigchld_change_nothing() {
+    let alias = |n| {
+        format!(
+            "provider \"sdk\" {{ alias = \"a{n}\" }}\ndata \"sdk_echo\" \"a{n}\" {{ provider = sdk.a{n} }}\n"
+        )
+    };
+    let mut project = Project::with(Core::Terraform, &String::from_iter((0..16).map(alias)));
+    project.env("RELAY", tfrelay_binary());
+    let script = r#"ulimit -Sn 40; exec env --ignore-signal=CHLD "$RELAY" terraform plan"#;
+    run(&mut project.command("sh", &["-c", script])).success();
+    assert_eq!(project.journal().count("ReadDataSource"), 16);
+}

@@ -7,23 +7,28 @@ use tfrelay_tests::{Core, Project, Running, run, wait_until};
 
 use super::{APPLY, PLAN, THINGS};
 
+/// The installed package is a link into the mirror, which other tests share.
+fn own_package(project: &Project) -> std::path::PathBuf {
+    let versions = project.path(format!(
+        ".terraform/providers/{}/2.0.0",
+        project.core.address("sdk")
+    ));
+    let package = fs::read_dir(versions)
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .find(|path| path.is_dir())
+        .unwrap();
+    let original = package.canonicalize().unwrap();
+    fs::remove_file(&package).unwrap();
+    run(project.command("cp", "-r").arg(original).arg(&package)).success();
+    package
+}
+
 #[test]
 fn a_changed_package_is_never_run_even_if_its_hash_was_remembered() {
     for core in Core::CURRENT {
         let project = Project::with(core, THINGS);
-        // The installed package is a link into the mirror, which other tests share.
-        let versions = project.path(format!(
-            ".terraform/providers/{}/2.0.0",
-            core.address("sdk")
-        ));
-        let package = fs::read_dir(versions)
-            .unwrap()
-            .map(|entry| entry.unwrap().path())
-            .find(|path| path.is_dir())
-            .unwrap();
-        let original = package.canonicalize().unwrap();
-        fs::remove_file(&package).unwrap();
-        run(project.command("cp", "-r").arg(original).arg(&package)).success();
+        let package = own_package(&project);
         wait_until("the hashes are remembered", || {
             project.relayed(PLAN).success();
             project
@@ -133,4 +138,61 @@ fn a_shim_is_served_and_a_stranger_is_refused() {
         project.read("second").contains("tfrelay"),
         "a second core under the shim was served"
     );
+}
+
+#[test]
+fn providers_get_what_a_script_gave_core() {
+    let echo = "data \"sdk_echo\" \"e\" { env = \"AWS_PROFILE\" }\noutput \"saw\" { value = \"${data.sdk_echo.e.env_value} in ${basename(data.sdk_echo.e.cwd)}\" }";
+    let mut project = Project::with(Core::Terraform, echo);
+    project.write(
+        "other/main.tf",
+        format!("{echo}\nresource \"sdk_set\" \"only_here\" {{ name = \"a\" }}"),
+    );
+    project
+        .env("AWS_PROFILE", "outer")
+        .direct("-chdir=other init")
+        .success();
+    let through = |script: &str, command: &str| {
+        project.script("shim", script);
+        project.tfrelay(&format!("run -- ./shim {command}"))
+    };
+    through(r#"AWS_PROFILE=inner exec terraform "$@""#, PLAN)
+        .success()
+        .says("inner in work");
+    through(r#"cd other && terraform "$@""#, PLAN)
+        .success()
+        .says("outer in other")
+        .says("1 to add");
+    through(r#"terraform -chdir=other "$@""#, PLAN)
+        .success()
+        .says("outer in other");
+    project
+        .tfrelay("report")
+        .success()
+        .says("sdk_set.only_here");
+
+    project.write(
+        "other/.terraform.lock.hcl",
+        project.read(".terraform.lock.hcl").replace("h1:", "h1:A"),
+    );
+    through(r#"cd other && terraform "$@""#, PLAN)
+        .failure()
+        .says("matches no checksum");
+    project.assert_nothing_left();
+}
+
+#[test]
+fn a_provider_that_lost_its_execute_bit_fails_even_a_warm_validate() {
+    let project = Project::with(Core::Terraform, THINGS);
+    project.relayed(super::VALIDATE).success();
+    let executable = own_package(&project).join("terraform-provider-sdk_v2.0.0");
+    fs::set_permissions(
+        executable,
+        std::os::unix::fs::PermissionsExt::from_mode(0o644),
+    )
+    .unwrap();
+    project
+        .relayed(super::VALIDATE)
+        .failure()
+        .says("permission denied");
 }

@@ -252,6 +252,36 @@ async fn configured_calls_are_live_outside_plan() {
 }
 
 #[tokio::test]
+async fn a_providers_own_block_is_validated_live_before_state_is_written() {
+    let run = Run {
+        method: "ValidateProviderConfig",
+        request: Bytes::new(),
+        ..unconfigured()
+    };
+    assert_eq!(run.twice().await, Hit);
+    assert_eq!(
+        Run {
+            command: "apply",
+            ..run
+        }
+        .twice()
+        .await,
+        Live
+    );
+}
+
+#[tokio::test]
+async fn a_warning_that_quotes_a_jobs_token_is_not_stored() {
+    let variables = vec![("CI_JOB_TOKEN", "glcbt-0123456789")];
+    let run = Run {
+        variables,
+        answer: diagnostic(2, "glcbt-0123456789 is old"),
+        ..configured()
+    };
+    assert_eq!(run.twice().await, Miss);
+}
+
+#[tokio::test]
 async fn plans_are_live_without_the_opt_in() {
     assert_eq!(
         Run {
