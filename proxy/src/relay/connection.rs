@@ -96,8 +96,8 @@ impl Connection {
             }
             Some(method) => {
                 self.route.expect(method);
-                let response = self.cached(method, request, &mut trace).await;
-                self.provider.trimming.apply(method, response).await
+                let answer = self.cached(method, request, &mut trace).await;
+                self.provider.trimming.apply(method, answer).await
             }
             None => self.forward(None, request, &mut trace).await.0,
         };
@@ -143,24 +143,16 @@ impl Connection {
             .ok()?
     }
 
-    async fn cached(
-        &self,
-        method: &'static Method,
-        request: Request,
-        trace: &mut Trace,
-    ) -> Response {
+    async fn cached(&self, method: &'static Method, request: Request, trace: &mut Trace) -> Answer {
         let (Some(cache), Some(question)) = (&self.provider.cache, self.question(method, &request))
         else {
-            return self.forward(Some(method), request, trace).await.0;
+            return Answer::Live(self.forward(Some(method), request, trace).await.0);
         };
         let (answer, lookup) = cache
             .answer(question, self.forward(Some(method), request, trace))
             .await;
         trace.looked_up(lookup);
-        match answer {
-            Answer::Stored(message) => grpc::answer(&message),
-            Answer::Live(response) => response,
-        }
+        answer
     }
 
     fn question(&self, method: &'static Method, request: &Request) -> Option<Question> {

@@ -8,6 +8,7 @@ use bytes::Bytes;
 use tokio::sync::{OnceCell, mpsc, oneshot};
 
 use super::{Event, Recorder};
+use crate::cache::Answer;
 use crate::profile::{self, Mode, Record};
 use crate::wire::grpc::{self, Response};
 use crate::wire::{Method, Role, schema};
@@ -104,20 +105,25 @@ impl Trimming {
         }
     }
 
-    pub(super) async fn apply(&self, method: &Method, response: Response) -> Response {
-        if !matches!(method.role, Role::Schema | Role::IdentitySchemas) {
-            return response;
+    /// A stored schema is trimmed before it is framed, since that copies megabytes.
+    pub(super) async fn apply(&self, method: &Method, answer: Answer) -> Response {
+        let message = match &answer {
+            Answer::Stored(message) => Some(message.clone()),
+            Answer::Live(response) => grpc::message(response),
+        };
+        let trimmed = match (method.role, message) {
+            (Role::Schema, Some(whole)) if !method.failed(&whole) => self.trim_schema(whole).await,
+            (Role::IdentitySchemas, Some(whole)) => {
+                let kept = self.kept.get().and_then(|kept| kept.as_ref().ok());
+                kept.and_then(|kept| schema::trim_identities(&whole, |name| kept.contains(name)))
+            }
+            _ => None,
+        };
+        match (trimmed, answer) {
+            (Some(trimmed), _) => grpc::answer(&trimmed),
+            (None, Answer::Stored(message)) => grpc::answer(&message),
+            (None, Answer::Live(response)) => response,
         }
-        let Some(whole) = grpc::message(&response).filter(|message| !method.failed(message)) else {
-            return response;
-        };
-        let trimmed = if method.role == Role::Schema {
-            self.trim_schema(whole).await
-        } else {
-            let kept = self.kept.get().and_then(|kept| kept.as_ref().ok());
-            kept.and_then(|kept| schema::trim_identities(&whole, |name| kept.contains(name)))
-        };
-        trimmed.map_or(response, |trimmed| grpc::answer(&trimmed))
     }
 
     async fn trim_schema(&self, whole: Bytes) -> Option<Vec<u8>> {
