@@ -1,8 +1,8 @@
 //! Each finding's workload, before and after its advice.
 
-use crate::case::{Case, Workload};
-use crate::timing::{against, seconds};
-use crate::{Bench, Row};
+use crate::case::{Case, Way, Workload};
+use crate::timing::{against, in_turns, seconds};
+use crate::{Options, Row};
 
 const COLUMNS: &[&str] = &[
     "direct, before",
@@ -42,13 +42,13 @@ pub fn rows() -> Vec<Row> {
         ("provider-startup", "aliases", example("aliases-advised")),
     ];
     let rows = pairs.into_iter().map(|(finding, before, after)| {
-        Row::new(format!("advice/{finding}"), COLUMNS, move |bench| {
-            let [before, after] = [&example(before), &after].map(|workload| {
-                let case = bench.case(workload);
-                [case.direct(), case.warm()]
+        Row::new(format!("advice/{finding}"), COLUMNS, move |options| {
+            let mut cases = [&example(before), &after].map(|workload| Case::new(workload, options));
+            let cells = [Way::Direct, Way::Warm("")].map(|way| {
+                let [before, after] = in_turns(options, [0, 1], |form| cases[form].time(way));
+                [seconds(before), against(before, after)]
             });
-            let cells = |way: usize| [seconds(before[way]), against(before[way], after[way])];
-            [cells(0), cells(1)].concat()
+            cells.concat()
         })
     });
     let cache_miss = Row::new("advice/cache-miss", COLUMNS, cache_miss);
@@ -56,22 +56,17 @@ pub fn rows() -> Vec<Row> {
 }
 
 /// A variable that tfrelay doesn't know has a new value in every run.
-fn cache_miss(bench: &mut Bench) -> Vec<String> {
-    let case = bench.case(&Workload::example("queues"));
-    let direct = case.direct();
+fn cache_miss(options: &Options) -> Vec<String> {
+    let mut case = Case::new(&Workload::example("queues"), options);
+    case.warm_up();
+    let advised = Way::Warm("--cache-ignore-env DEPLOY_STAMP");
     let mut stamp = 0;
-    let mut run = |case: &mut Case, options: &str| {
+    let ways = [Way::Direct, Way::Warm(""), advised];
+    let [direct, before, after] = in_turns(options, ways, |way| {
         stamp += 1;
         case.project.env("DEPLOY_STAMP", stamp.to_string());
-        let time = case.run_relayed(options);
-        case.project.unset("DEPLOY_STAMP");
-        time
-    };
-    case.warm_up();
-    let before = case.repeated(|case| run(case, ""));
-    let ignoring = "--cache-ignore-env DEPLOY_STAMP";
-    run(case, ignoring);
-    let after = case.repeated(|case| run(case, ignoring));
+        case.time(way)
+    });
     let (direct, after) = (seconds(direct), against(before, after));
     vec![direct, "-".into(), seconds(before), after]
 }

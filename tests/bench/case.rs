@@ -1,20 +1,13 @@
 //! A workload set up once, and its times direct, cold, warm and served.
 
-use std::collections::HashMap;
 use std::fs;
 use std::process::Command;
-use std::time::Duration;
 
-use tfrelay_tests::{
-    Core, Project, Running, Signal, Snapshot, normalize_output, set_configuration, tfrelay_binary,
-    tools,
-};
+use tfrelay_tests::{Core, Project, Snapshot, normalize_output, set_configuration, tools};
 
 use crate::Options;
-use crate::timing::{repeated, timed};
-
-/// Long enough for a server to have started its next spare provider.
-const PAUSE: Duration = Duration::from_millis(1500);
+use crate::server::Server;
+use crate::timing::{in_turns, timed};
 
 #[derive(Clone, Debug)]
 pub struct Workload {
@@ -59,7 +52,18 @@ impl Workload {
     }
 }
 
+/// The relayed ways hold tfrelay's options.
+#[derive(Clone, Copy)]
+pub enum Way<'a> {
+    Direct,
+    Cold(&'a str),
+    Warm(&'a str),
+    Served,
+}
+
 pub struct Case {
+    /// Before the project, so that it stops first.
+    server: Option<Server>,
     pub project: Project,
     pub arguments: String,
     options: Options,
@@ -68,7 +72,6 @@ pub struct Case {
     before: Option<Snapshot>,
     /// The first run's output, which every other must equal.
     output: Option<String>,
-    times: HashMap<&'static str, Option<f64>>,
     is_warm: bool,
 }
 
@@ -83,8 +86,10 @@ impl Case {
         project.unset("FIXTURE_JOURNAL");
         let mut arguments = format!("{} -no-color", workload.command);
         let before = (workload.command == "apply").then(|| {
-            project.direct("apply -auto-approve").success();
-            project.direct("plan -out=saved").success();
+            for step in ["apply -auto-approve", "plan -out=saved"] {
+                timed(&mut project.direct_command(step), options)
+                    .expect("the set-up went over the limit");
+            }
             arguments += " saved";
             project.snapshot()
         });
@@ -95,7 +100,7 @@ impl Case {
             resizable: matches!(workload.source, Source::Example(_)) && size.is_some(),
             before,
             output: None,
-            times: HashMap::new(),
+            server: None,
             is_warm: false,
         }
     }
@@ -120,89 +125,53 @@ impl Case {
         Some(seconds)
     }
 
-    pub fn repeated(&mut self, mut run: impl FnMut(&mut Self) -> Option<f64>) -> Option<f64> {
-        repeated(&self.options.clone(), || run(self))
-    }
-
-    fn once(
-        &mut self,
-        way: &'static str,
-        measure: impl FnOnce(&mut Self) -> Option<f64>,
-    ) -> Option<f64> {
-        if !self.times.contains_key(way) {
-            let time = measure(self);
-            self.times.insert(way, time);
-        }
-        self.times[way]
-    }
-
-    pub fn direct(&mut self) -> Option<f64> {
-        self.once("direct", |case| {
-            case.repeated(|case| case.run(case.project.direct_command(&case.arguments)))
-        })
-    }
-
-    /// Takes away all that tfrelay keeps on this machine.
-    pub fn forget(&mut self) {
-        let home = self.project.root().join("home");
-        for directory in [self.project.cache_directory(), home] {
-            fs::create_dir_all(&directory).unwrap();
-            fs::remove_dir_all(&directory).unwrap();
-        }
-        fs::create_dir(self.project.root().join("home")).unwrap();
-        self.is_warm = false;
-    }
-
-    pub fn run_cold(&mut self, options: &str) -> Option<f64> {
-        self.forget();
-        self.run_relayed(options)
-    }
-
-    pub fn cold(&mut self) -> Option<f64> {
-        self.once("cold", |case| case.repeated(|case| case.run_cold("")))
-    }
-
     pub fn warm_up(&mut self) {
         if !self.is_warm {
             self.run_relayed("");
         }
     }
 
-    pub fn warm(&mut self) -> Option<f64> {
-        self.once("warm", |case| {
-            case.warm_up();
-            case.repeated(|case| case.run_relayed(""))
-        })
+    pub fn compare<const N: usize>(&mut self, ways: [Way; N]) -> [Option<f64>; N] {
+        in_turns(&self.options.clone(), ways, |way| self.time(way))
     }
 
-    pub fn served(&mut self) -> Option<f64> {
-        self.warm_up();
-        let socket = self.project.root().join("server.sock");
-        let socket = socket.to_str().unwrap();
-        let mut serve = self
-            .project
-            .command(tfrelay_binary(), &["serve", "--socket", socket]);
-        let mut server = Running::spawn(&mut serve);
-        let answers = |_: &Running| self.project.tfrelay(&["probe", "--server", socket]).code == 0;
-        server.until("the server answers", answers);
+    pub fn time(&mut self, way: Way) -> Option<f64> {
+        match way {
+            Way::Direct => self.run(self.project.direct_command(&self.arguments)),
+            Way::Cold(options) => {
+                let cache = self.project.cache_directory();
+                if cache.exists() {
+                    fs::remove_dir_all(cache).unwrap();
+                }
+                self.run_relayed(options)
+            }
+            Way::Warm(options) => {
+                self.warm_up();
+                self.run_relayed(options)
+            }
+            Way::Served => {
+                let server = self.server.take().unwrap_or_else(|| self.start_server());
+                let time = self.run_relayed(&server.option);
 
-        // The server learns of the directory and its providers from any run, however small.
-        let options = format!("--server {socket}");
+                self.server.insert(server).wait_for_spares(&self.project);
+                time
+            }
+        }
+    }
+
+    fn start_server(&mut self) -> Server {
+        self.warm_up();
+        let mut server = Server::start(&self.project);
+        // It learns of the directory and its providers from any run, however small.
         if self.resizable && self.arguments.starts_with("plan") {
             self.project
-                .relayed_with(&options, "plan -var n=1")
+                .relayed_with(&server.option, "plan -var n=1")
                 .success();
         } else {
-            self.run_relayed(&options);
+            self.run_relayed(&server.option);
         }
-        let time = self.repeated(|case| {
-            std::thread::sleep(PAUSE);
-            case.run_relayed(&options)
-        });
-        assert!(!server.has_exited(), "the server died: {}", server.stderr());
-        server.signal(Signal::TERM);
-        server.wait();
-        time
+        server.wait_for_spares(&self.project);
+        server
     }
 }
 

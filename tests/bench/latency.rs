@@ -12,7 +12,7 @@ use serde_json::Value;
 use tfrelay_tests::{Core, Project, Running, run, tfrelay_binary, tool};
 
 use crate::timing::median;
-use crate::{Bench, Row};
+use crate::{Options, Row};
 
 const COLUMNS: &[&str] = &["calls", "direct", "relayed", "added at the median"];
 const DIRECT_SOCKET: &str = "BENCH_DIRECT_SOCKET";
@@ -23,8 +23,8 @@ pub fn rows() -> Vec<Row> {
     vec![Row::new("latency", COLUMNS, measure)]
 }
 
-fn measure(bench: &mut Bench) -> Vec<String> {
-    let calls = bench.options.scaled(5000) * u64::from(bench.options.repeats);
+fn measure(options: &Options) -> Vec<String> {
+    let calls = options.scaled(5000) * u64::from(options.repeats);
     let configuration = r#"resource "framework_thing" "one" { name = "one" }"#;
     let mut project = Project::with(Core::Terraform, configuration);
     project.unset("FIXTURE_JOURNAL");

@@ -6,16 +6,15 @@ mod case;
 mod latency;
 mod memory;
 mod plans;
+mod server;
 mod shared;
 mod timing;
 
-use std::collections::HashMap;
 use std::process::ExitCode;
 
-use case::{Case, Workload};
 use clap::Parser;
 
-/// Times tfrelay against direct runs. Rows that need the same run share it within one invocation.
+/// Times tfrelay against direct runs.
 #[derive(Clone, Parser)]
 #[command(name = "scripts/bench")]
 struct Options {
@@ -25,7 +24,7 @@ struct Options {
     /// Print the rows' names
     #[arg(long)]
     list: bool,
-    /// Runs behind each median. Short runs are repeated until they fill a second for each
+    /// Turns behind each median. A short run is repeated until it fills a second of each
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
     repeats: u32,
     /// Multiply every workload's size
@@ -34,21 +33,6 @@ struct Options {
     /// Give up on a run after this many seconds
     #[arg(long, default_value_t = 600)]
     limit: u64,
-    /// Leave these columns out of the `plan` and `validate` tables
-    #[arg(long, value_delimiter = ',', value_parser = ["cold", "served"])]
-    skip: Vec<String>,
-}
-
-struct Bench {
-    options: Options,
-    cases: HashMap<String, Case>,
-}
-
-impl Bench {
-    fn case(&mut self, workload: &Workload) -> &mut Case {
-        let case = self.cases.entry(format!("{workload:?}"));
-        case.or_insert_with(|| Case::new(workload, &self.options))
-    }
 }
 
 impl Options {
@@ -57,7 +41,7 @@ impl Options {
     }
 }
 
-type Measure = Box<dyn Fn(&mut Bench) -> Vec<String>>;
+type Measure = Box<dyn Fn(&Options) -> Vec<String>>;
 
 struct Row {
     name: String,
@@ -69,7 +53,7 @@ impl Row {
     fn new(
         name: impl Into<String>,
         columns: &'static [&'static str],
-        measure: impl Fn(&mut Bench) -> Vec<String> + 'static,
+        measure: impl Fn(&Options) -> Vec<String> + 'static,
     ) -> Self {
         Self {
             name: name.into(),
@@ -118,8 +102,7 @@ fn main() -> ExitCode {
             }
         }
     }
-    let cases = HashMap::new();
-    let mut bench = Bench { options, cases };
+
     let mut failed = false;
     for table in selected.chunk_by(|a, b| a.columns == b.columns) {
         let columns = table[0].columns;
@@ -127,7 +110,7 @@ fn main() -> ExitCode {
         println!("|---|{}", "--:|".repeat(columns.len()));
         for row in table {
             // One row's fault shouldn't cost the rest of a long run.
-            let measure = std::panic::AssertUnwindSafe(|| (row.measure)(&mut bench));
+            let measure = std::panic::AssertUnwindSafe(|| (row.measure)(&options));
             let cells = std::panic::catch_unwind(measure).unwrap_or_else(|_| {
                 failed = true;
                 vec!["FAILED".into()]

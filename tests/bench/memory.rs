@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use tfrelay_tests::{Core, Project, Running, Server, tfrelay_binary, write_large_profile};
 
-use crate::case::{Workload, aliases, comparable};
-use crate::timing::{repeated, seconds};
-use crate::{Bench, Row};
+use crate::case::{Case, Workload, aliases, comparable};
+use crate::timing::{in_turns, seconds};
+use crate::{Options, Row};
 
 const OWN: &[&str] = &["tfrelay's peak RSS, cold", "warm"];
 const TREE: &[&str] = &["peak PSS of all processes, direct", "relayed, warm"];
@@ -22,13 +22,13 @@ pub fn rows() -> Vec<Row> {
         ("aliases", Workload::example("aliases")),
         ("queues-10000", queues.sized(10_000)),
     ] {
-        let measure = move |bench: &mut Bench| own(bench, &workload);
+        let measure = move |options: &Options| own(options, &workload);
         rows.push(Row::new(format!("memory/{name}"), OWN, measure));
     }
     rows.push(Row::new("tree-memory/apply-30-aliases", TREE, apply));
     rows.push(Row::new("tree-memory/test-20-runs", TREE, test));
     for format in ["text", "json", "markdown", "html"] {
-        let measure = move |bench: &mut Bench| report(bench, format);
+        let measure = move |options: &Options| report(options, format);
         rows.push(Row::new(format!("report/{format}"), REPORT, measure));
     }
     rows
@@ -46,9 +46,8 @@ fn figure(pid: u32, file: &str, name: &str) -> u64 {
     kibibytes.unwrap_or(0_u64) * 1024
 }
 
-fn own(bench: &mut Bench, workload: &Workload) -> Vec<String> {
-    let case = bench.case(workload);
-    case.forget();
+fn own(options: &Options, workload: &Workload) -> Vec<String> {
+    let mut case = Case::new(workload, options);
     let mut peak = || {
         case.run_relayed("").unwrap();
         let profile = case.project.profile();
@@ -92,9 +91,9 @@ fn tree(project: &Project, arguments: &str, reset: impl FnOnce()) -> Vec<String>
     vec![mebibytes(direct), relayed]
 }
 
-fn apply(bench: &mut Bench) -> Vec<String> {
+fn apply(options: &Options) -> Vec<String> {
     let group = ("aws_cloudwatch_log_group", r#"name = "group-NUMBER""#);
-    let mut project = Project::with(Core::Terraform, &aliases(bench.options.scaled(30), group));
+    let mut project = Project::with(Core::Terraform, &aliases(options.scaled(30), group));
     let moto = Server::moto();
     project.use_aws_endpoint(&moto);
     let before = project.snapshot();
@@ -104,20 +103,20 @@ fn apply(bench: &mut Bench) -> Vec<String> {
     })
 }
 
-fn test(bench: &mut Bench) -> Vec<String> {
+fn test(options: &Options) -> Vec<String> {
     let project = Project::example(Core::Terraform, "queues", None);
     let run = |number| format!("run \"plan_{number}\" {{\n  command = plan\n}}\n");
-    let runs: String = (0..bench.options.scaled(20)).map(run).collect();
+    let runs: String = (0..options.scaled(20)).map(run).collect();
     project.write("main.tftest.hcl", runs);
     tree(&project, "test -no-color", || ())
 }
 
-fn report(bench: &mut Bench, format: &str) -> Vec<String> {
-    let calls = bench.options.scaled(100_000);
+fn report(options: &Options, format: &str) -> Vec<String> {
+    let calls = options.scaled(100_000);
     let project = Project::new(Core::Terraform);
     write_large_profile(&project.path("profile"), calls);
     let mut highest = 0;
-    let time = repeated(&bench.options, || {
+    let [time] = in_turns(options, [format], |format| {
         let command = project.command(tfrelay_binary(), &["report", "profile", "--format", format]);
         let start = Instant::now();
         let high_water = |pid| figure(pid, "status", "VmHWM:");

@@ -2,9 +2,9 @@
 
 use tfrelay_tests::Core;
 
-use crate::case::{Case, Source, Workload};
+use crate::case::{Case, Source, Way, Workload};
 use crate::timing::{against, median, seconds};
-use crate::{Bench, Row};
+use crate::{Options, Row};
 
 const WAYS: &[&str] = &["direct", "cold", "warm", "served"];
 const PLAN_CACHE: &[&str] = &[
@@ -48,7 +48,10 @@ pub fn rows() -> Vec<Row> {
             let mut workload = workload.clone();
             workload.core = core;
             let name = format!("{name}/{}", core.name());
-            rows.push(Row::new(name, WAYS, move |bench| ways(bench, &workload)));
+            let ways = [Way::Direct, Way::Cold(""), Way::Warm(""), Way::Served];
+            rows.push(Row::new(name, WAYS, move |options| {
+                cells(Case::new(&workload, options).compare(ways))
+            }));
         }
     }
     let mut sets = vec![("large-set".to_owned(), Workload::example("large-set"))];
@@ -60,44 +63,29 @@ pub fn rows() -> Vec<Row> {
         }
     }
     rows.extend(sets.into_iter().map(|(name, workload)| {
-        let measure = move |bench: &mut Bench| plan_cache(bench.case(&workload));
+        let caching = "--cache-plan *";
+        let ways = [
+            Way::Direct,
+            Way::Cold(caching),
+            Way::Warm(""),
+            Way::Warm(caching),
+        ];
+        let measure = move |options: &Options| cells(Case::new(&workload, options).compare(ways));
         Row::new(format!("plan-cache/{name}"), PLAN_CACHE, measure)
     }));
     rows.push(Row::new("recording", RECORDING, recording));
     rows
 }
 
-fn ways(bench: &mut Bench, workload: &Workload) -> Vec<String> {
-    let skipped = bench.options.skip.clone();
-    let case = bench.case(workload);
-    let direct = case.direct();
-    let mut cell = |way: &str, measure: fn(&mut Case) -> Option<f64>| {
-        if direct.is_none() || skipped.iter().any(|skipped| skipped == way) {
-            return "-".into();
-        }
-        against(direct, measure(case))
-    };
-    vec![
-        seconds(direct),
-        cell("cold", Case::cold),
-        cell("warm", Case::warm),
-        cell("served", Case::served),
-    ]
-}
-
-fn plan_cache(case: &mut Case) -> Vec<String> {
-    let options = "--cache-plan *";
-    let direct = case.direct();
-    let first = case.repeated(|case| case.run_cold(options));
-    let again = case.repeated(|case| case.run_relayed(options));
-    let relayed = [first, case.warm(), again].map(|time| against(direct, time));
+fn cells([direct, relayed @ ..]: [Option<f64>; 4]) -> Vec<String> {
+    let relayed = relayed.map(|time| against(direct, time));
     [seconds(direct)].into_iter().chain(relayed).collect()
 }
 
 /// The difference is smaller than the drift between runs, so the runs come in alternating pairs.
-fn recording(bench: &mut Bench) -> Vec<String> {
-    let pairs = 4 * bench.options.repeats;
-    let case = bench.case(&Workload::example("queues").sized(1000));
+fn recording(options: &Options) -> Vec<String> {
+    let pairs = 4 * options.repeats;
+    let mut case = Case::new(&Workload::example("queues").sized(1000), options);
     case.warm_up();
     let mut run = |recorded: bool| {
         let mut command = case.project.relayed_command("", &case.arguments);

@@ -4,47 +4,41 @@ use std::os::unix::fs::symlink;
 
 use tfrelay_tests::{Core, Project, SharedStore, repository, tfrelay_binary, tool, tools};
 
-use crate::case::Workload;
-use crate::timing::{against, repeated, seconds, timed};
-use crate::{Bench, Row};
+use crate::case::{Case, Way, Workload};
+use crate::timing::{against, in_turns, seconds, timed};
+use crate::{Options, Row};
 
 const REMOTE: &[&str] = &["direct", "empty local cache, warm remote cache"];
 const TERRAGRUNT: &[&str] = &["units", "direct", "warm"];
 
 pub fn rows() -> Vec<Row> {
     vec![
-        Row::new("remote/redis", REMOTE, |bench| {
-            fresh_runner(bench, SharedStore::redis)
+        Row::new("remote/redis", REMOTE, |options| {
+            fresh_runner(options, SharedStore::redis)
         }),
-        Row::new("remote/s3", REMOTE, |bench| {
-            fresh_runner(bench, SharedStore::s3)
+        Row::new("remote/s3", REMOTE, |options| {
+            fresh_runner(options, SharedStore::s3)
         }),
         Row::new("terragrunt", TERRAGRUNT, terragrunt),
     ]
 }
 
-fn fresh_runner(bench: &mut Bench, store: fn() -> SharedStore) -> Vec<String> {
-    let case = bench.case(&Workload::example("queues"));
+fn fresh_runner(options: &Options, store: fn() -> SharedStore) -> Vec<String> {
+    let mut case = Case::new(&Workload::example("queues"), options);
     let store = store();
-    let direct = case.direct();
-    let options = format!("--remote-cache {}", store.url);
+    let remote = format!("--remote-cache {}", store.url);
     let secret = "a secret for a store that lasts one benchmark";
     case.project.env("TFRELAY_CACHE_SECRET", secret);
-    case.run_cold(&options);
-    let fresh = case.repeated(|case| {
-        let time = case.run_cold(&options);
-        let profile = case.project.profile();
-        assert!(!profile.outcomes("remote_hit").is_empty(), "no remote hit");
-        time
-    });
-    case.project.unset("TFRELAY_CACHE_SECRET");
-    case.forget();
+    case.time(Way::Cold(&remote));
+    let [direct, fresh] = case.compare([Way::Direct, Way::Cold(&remote)]);
+    let profile = case.project.profile();
+    assert!(!profile.outcomes("remote_hit").is_empty(), "no remote hit");
     vec![seconds(direct), against(direct, fresh)]
 }
 
 /// `run --all plan` over copies of `examples/queues`, with and without the drop-in link.
-fn terragrunt(bench: &mut Bench) -> Vec<String> {
-    let (options, units) = (&bench.options, bench.options.scaled(10));
+fn terragrunt(options: &Options) -> Vec<String> {
+    let units = options.scaled(10);
     tools("aws");
     let project = Project::new(Core::Terraform);
     let queues = std::fs::read(repository().join("examples/queues/main.tf")).unwrap();
@@ -71,7 +65,6 @@ fn terragrunt(bench: &mut Bench) -> Vec<String> {
     // This run initialises the units and fills the cache.
     plan(&link);
     assert!(project.cache_directory().exists(), "nothing was relayed");
-    let warm = repeated(options, || plan(&link));
-    let direct = repeated(options, || plan(&core));
+    let [direct, warm] = in_turns(options, [&core, &link], plan);
     vec![units.to_string(), seconds(direct), against(direct, warm)]
 }

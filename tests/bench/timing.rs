@@ -9,6 +9,9 @@ use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::Options;
 
+/// A short run is repeated until it fills this much of a turn.
+const TURN_SECONDS: f64 = 1.0;
+
 pub struct Timed {
     pub seconds: f64,
     pub stdout: String,
@@ -40,14 +43,30 @@ pub fn timed(command: &mut Command, options: &Options) -> Option<Timed> {
     })
 }
 
-/// The median of repeated runs; none if one went over the limit.
-pub fn repeated(options: &Options, mut run: impl FnMut() -> Option<f64>) -> Option<f64> {
-    let (start, mut times) = (Instant::now(), Vec::new());
-    let to_fill = Duration::from_secs(options.repeats.into());
-    while times.len() < options.repeats as usize || start.elapsed() < to_fill {
-        times.push(run()?);
+/// Each way's median time. The ways take turns, so that a machine's drift falls on all alike. One
+/// that goes over the limit has no time; if that is the first, the others aren't tried.
+pub fn in_turns<Way: Copy, const N: usize>(
+    options: &Options,
+    ways: [Way; N],
+    mut run: impl FnMut(Way) -> Option<f64>,
+) -> [Option<f64>; N] {
+    let mut times = ways.map(|_| Some(Vec::new()));
+    for index in (0..N).cycle().take(N * options.repeats as usize) {
+        let mut spent = 0.0;
+        while spent < TURN_SECONDS
+            && times[0].is_some()
+            && let Some(so_far) = &mut times[index]
+        {
+            match run(ways[index]) {
+                Some(time) => {
+                    so_far.push(time);
+                    spent += time;
+                }
+                None => times[index] = None,
+            }
+        }
     }
-    Some(median(times))
+    times.map(|times| times.filter(|times| !times.is_empty()).map(median))
 }
 
 pub fn median(mut values: Vec<f64>) -> f64 {
@@ -67,6 +86,7 @@ pub fn seconds(time: Option<f64>) -> String {
 /// A time, and how many times as fast as the baseline it is.
 pub fn against(baseline: Option<f64>, time: Option<f64>) -> String {
     match baseline.zip(time).map(|(baseline, time)| baseline / time) {
+        None if baseline.is_none() => "-".into(),
         None => seconds(time),
         Some(ratio @ ..3.0) => format!("{} ({ratio:.2}x)", seconds(time)),
         Some(ratio) => format!("{} ({ratio:.1}x)", seconds(time)),
