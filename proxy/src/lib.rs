@@ -8,7 +8,8 @@
 //! run
 //! relay    report
 //! cache    provider  workspace  telemetry
-//! wire     platform  profile    environment  tls
+//! wire
+//! profile  platform  environment  tls
 //! ```
 
 mod cache;

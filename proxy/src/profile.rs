@@ -96,8 +96,6 @@ pub struct Block {
     pub conditions: bool,
     /// Addresses of the blocks of the same module that it names, `depends_on` included.
     pub refers_to: Vec<String>,
-    /// Addresses of the blocks of the same module that it reaches only through locals.
-    pub refers_through_locals: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -296,6 +294,16 @@ pub struct Call {
     /// For slow calls: the request's largest set.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub largest_set: Option<SetSize>,
+}
+
+impl Call {
+    /// Only the request of a call this slow is searched for a large set.
+    pub const SLOW_US: u64 = 250_000;
+
+    /// By a diagnostic or by its status.
+    pub fn went_wrong(&self) -> bool {
+        self.failed || self.status != 0
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -17,7 +17,6 @@ pub struct HttpBackend {
 struct Shared {
     state: PathBuf,
     lock: Option<Vec<u8>>,
-    requests: Vec<String>,
     closed: bool,
 }
 
@@ -55,26 +54,8 @@ impl HttpBackend {
         format!("terraform {{\n  backend \"http\" {{\n{settings}  }}\n}}\n")
     }
 
-    pub fn state_path(&self) -> PathBuf {
-        self.shared.lock().unwrap().state.clone()
-    }
-
-    /// Takes the lock, as someone else's run would.
-    pub fn lock(&self) {
-        self.shared.lock().unwrap().lock = Some(br#"{"ID":"other"}"#.to_vec());
-    }
-
-    pub fn unlock(&self) {
-        self.shared.lock().unwrap().lock = None;
-    }
-
     pub fn is_locked(&self) -> bool {
         self.shared.lock().unwrap().lock.is_some()
-    }
-
-    /// The requests so far, as method and status: `LOCK 423`.
-    pub fn requests(&self) -> Vec<String> {
-        self.shared.lock().unwrap().requests.clone()
     }
 }
 
@@ -113,7 +94,6 @@ fn answer(mut stream: &TcpStream, shared: &Mutex<Shared>) -> io::Result<()> {
         }
         _ => (405, Vec::new()),
     };
-    shared.requests.push(format!("{method} {status}"));
     drop(shared);
     let head = format!(
         "HTTP/1.1 {status} -\r\nConnection: close\r\nContent-Length: {}\r\n\r\n",

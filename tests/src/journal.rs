@@ -79,7 +79,7 @@ impl Journal {
         most
     }
 
-    /// The design's fourth promise.
+    /// One configuration, one process.
     #[track_caller]
     pub fn assert_configured_once(&self) {
         let mut seen = std::collections::BTreeSet::new();

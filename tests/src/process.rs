@@ -133,6 +133,15 @@ impl Running {
         command.stdout(stdout.reopen().unwrap());
         command.stderr(stderr.reopen().unwrap());
         adjust(command);
+        // A shell's background job ignores SIGINT, and would hand that down.
+        #[allow(unsafe_code)]
+        // SAFETY: the closure makes one system call and allocates nothing.
+        unsafe {
+            command.pre_exec(|| {
+                libc::signal(libc::SIGINT, libc::SIG_DFL);
+                Ok(())
+            })
+        };
         let child = command
             .spawn()
             .unwrap_or_else(|error| panic!("{command:?}: {error}"));

@@ -1,7 +1,6 @@
 //! Entries as files. A file appears whole or not at all, and runs take no lock to read or write.
 
 use std::io::{self, Read, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -10,6 +9,7 @@ use std::time::SystemTime;
 use blake3::Hash;
 
 use super::entry::SEALED_LIMIT;
+use crate::platform::create_private_directory;
 
 /// Another format gets another directory.
 pub const ENTRIES: &str = "entries-v1";
@@ -17,13 +17,6 @@ pub const PARTIAL_PREFIX: &str = ".tfrelay-partial";
 const TAG: &str =
     "Signature: 8a477f597d28d172789f06886806bc55\n# tfrelay's cache. Backups can skip it.\n";
 const BLOCK: u64 = 4096;
-
-pub fn create_private_directory(path: &Path) -> io::Result<()> {
-    std::fs::DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(path)
-}
 
 pub struct Disk {
     directory: PathBuf,

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use blake3::Hash;
 
-use super::create_private_directory;
+use crate::platform::create_private_directory;
 
 #[derive(Clone)]
 pub struct Keyring([u8; 32]);

@@ -93,10 +93,11 @@ fn digest_directory(directory: &Path) -> Option<Hash> {
         .follow_links(true)
         .into_iter();
     let mut entries = walk
-        .take(DIRECTORY_LIMIT + 1)
+        .take(DIRECTORY_LIMIT + 2)
         .collect::<Result<Vec<_>, _>>()
         .ok()?;
-    if entries.len() > DIRECTORY_LIMIT {
+    // The first is the directory itself.
+    if entries.len() > DIRECTORY_LIMIT + 1 {
         return None;
     }
     entries.sort_by(|a, b| a.path().cmp(b.path()));
@@ -156,6 +157,8 @@ mod tests {
         for number in 0..DIRECTORY_LIMIT {
             std::fs::write(root.path().join(number.to_string()), "").unwrap();
         }
+        assert!(digest(root.path(), ".").is_some());
+        std::fs::write(root.path().join("one more"), "").unwrap();
         assert_eq!(digest(root.path(), "."), None);
         assert!(digest(root.path(), "/dev/zero").is_some());
     }

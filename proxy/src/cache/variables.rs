@@ -137,16 +137,15 @@ impl Variables {
         let marks = counted.map(|(_, name, value)| {
             // Other files, such as logs, may change with every run.
             let names_settings = SETTINGS_WORDS.iter().any(|word| name.contains(word));
-            let file = names_settings
-                .then(|| paths.digest_file(&String::from_utf8_lossy(value)))
-                .flatten();
-            (
-                name.clone(),
-                mark(
-                    keyring,
-                    &[value, file.as_ref().map_or(&[], |file| file.as_bytes())],
-                ),
-            )
+            let text = String::from_utf8_lossy(value);
+            // `KUBECONFIG` may be a list.
+            let listed = text.split(':').chain([&*text]).filter(|_| names_settings);
+            let files: Vec<_> = listed.map(|path| paths.digest_file(path)).collect();
+            let files = files
+                .iter()
+                .map(|file| file.as_ref().map_or(&[][..], |file| file.as_bytes()));
+            let parts: Vec<_> = files.chain([&value[..]]).collect();
+            (name.clone(), mark(keyring, &parts))
         });
         let files = SETTINGS_FILES.iter().filter_map(|name| {
             Some((
@@ -337,9 +336,19 @@ mod tests {
             home: Some(root.path().into()),
         };
         std::fs::create_dir(root.path().join(".aws")).unwrap();
-        let environment = Environment::from_iter([("KUBECONFIG", "cluster"), ("DEBUG_LOG", "log")]);
+        let environment = Environment::from_iter([
+            ("KUBECONFIG", "cluster:other"),
+            ("CA_CERT", "a:b"),
+            ("DEBUG_LOG", "log"),
+        ]);
         let variables = Variables::new(&environment, &CacheOptions::default());
-        for (file, counts) in [("cluster", true), (".aws/config", true), ("log", false)] {
+        for (file, counts) in [
+            ("cluster", true),
+            ("other", true),
+            ("a:b", true),
+            (".aws/config", true),
+            ("log", false),
+        ] {
             let [one, two] = ["one", "two"].map(|content| {
                 std::fs::write(root.path().join(file), content).unwrap();
                 variables.configured(&keyring, &paths)

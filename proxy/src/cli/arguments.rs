@@ -118,7 +118,7 @@ pub enum Command {
 pub enum CacheAction {
     /// Show the cache's place and size
     Stats,
-    /// Remove expired entries and old profiles, and keep to --cache-size
+    /// Remove entries unused for 7 days and old profiles, and keep to --cache-size
     Prune,
     /// Remove every entry and profile
     Clear,

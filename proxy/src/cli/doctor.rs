@@ -113,6 +113,9 @@ pub fn run(
             CommandLine::parse(&invocation),
             &run_options.bypass,
         ) {
+            Err(reason) if reason.is_fault() => {
+                notes.fault(command, format!("runs direct: {reason}"))
+            }
             Err(reason) => notes.add(command, format!("runs direct: {reason}")),
             Ok(workspace)
                 if *packages_pass.get_or_insert_with(|| {

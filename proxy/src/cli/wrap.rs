@@ -54,6 +54,11 @@ pub fn run(
         environment,
     };
     if options.disable {
+        if let Some(path) = &options.profile
+            && let Err(error) = Wrapper::record_direct(path, &invocation, "--disable is set")
+        {
+            output::warn(error);
+        }
         return Err(Wrapper::exec(invocation).into());
     }
 

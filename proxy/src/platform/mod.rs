@@ -3,11 +3,15 @@
 #![allow(unsafe_code)]
 
 mod child;
+mod files;
+mod group;
 mod guard;
 pub mod process;
 pub mod signals;
 mod sockets;
 
 pub use child::{Child, Exit};
+pub use files::create_private_directory;
+pub use group::Group;
 pub use guard::Guard;
 pub use sockets::{SOCKET_PATH_LIMIT, SocketDirectory, accept};

@@ -15,8 +15,8 @@ use sha2::{Digest, Sha256};
 pub struct PackageHash(pub String);
 
 impl PackageHash {
-    /// Core checks nothing when the lock file has no hash of a scheme that it knows. A `zh:` hash
-    /// is of an archive, and never matches.
+    /// Core checks nothing when the lock file has no hash. A `zh:` hash is of an archive, and never
+    /// matches.
     pub fn is_allowed_by(&self, hashes: &[String]) -> bool {
         hashes.is_empty() || hashes.contains(&self.0)
     }

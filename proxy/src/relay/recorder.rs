@@ -2,43 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use parking_lot::Mutex;
-use tokio::sync::oneshot;
 use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
-use super::StateResult;
-use crate::profile::{Block, CacheOutcome, Call, Record};
+use super::Event;
+use crate::profile::{CacheOutcome, Call, Record};
 use crate::telemetry::Telemetry;
-use crate::workspace::{Invocation, StateSource};
 
 /// A call that has run this long is named on the terminal.
 const LONG_CALL_US: u64 = 10_000_000;
-
-/// What a run needs done where the user is, which may be across a server's socket.
-pub enum Event {
-    /// Whole lines.
-    Profile(Vec<u8>),
-    /// Whole entries.
-    Log(Vec<u8>),
-    /// For standard error.
-    Notice(String),
-    /// For a terminal only.
-    Progress(String),
-    /// Comes before any `ReadState`, from the side that core runs on.
-    Core(Box<KnownCore>),
-    ReadState(Duration, oneshot::Sender<StateResult>),
-}
-
-pub struct KnownCore {
-    /// With tfrelay's reattach entries, which spare a `state pull` hashing the packages.
-    pub invocation: Invocation,
-    pub state: StateSource,
-    pub blocks: Vec<Block>,
-    pub log: Option<std::fs::File>,
-}
 
 struct InFlight {
     start_us: u64,
@@ -112,6 +87,10 @@ impl Recorder {
 
     pub(super) fn number_connection(&self) -> u32 {
         self.connections.fetch_add(1, Relaxed) + 1
+    }
+
+    pub fn had_connection(&self) -> bool {
+        self.connections.load(Relaxed) > 0
     }
 
     pub(super) fn number_process(&self) -> u32 {

@@ -15,9 +15,6 @@ use crate::telemetry::OpenSpan;
 use crate::wire::grpc::{self, Code, Request, Response};
 use crate::wire::{Method, Observer, Role, largest_set};
 
-/// Only the request of a call this slow is searched for a large set.
-const SLOW_US: u64 = 250_000;
-
 pub struct Trace {
     provider: Arc<Provider>,
     method: Option<&'static Method>,
@@ -141,7 +138,7 @@ impl Trace {
                     .number_request(blake3::keyed_hash(configuration.as_bytes(), request)),
             );
         }
-        if call.duration_us.saturating_sub(call.waited_us) >= SLOW_US {
+        if call.duration_us.saturating_sub(call.waited_us) >= Call::SLOW_US {
             let schema = provider.trimming.schema_of(method.mode?, &call.type_name)?;
             call.largest_set = largest_set(provider.protocol, method, &schema, request);
         }

@@ -7,18 +7,16 @@ use std::time::Duration;
 use bytes::Bytes;
 use tokio::sync::{OnceCell, mpsc, oneshot};
 
-use super::{Event, Recorder};
+use super::{Event, Recorder, StateResult};
 use crate::cache::Answer;
 use crate::profile::{self, Mode, Record};
 use crate::wire::grpc::{self, Response};
 use crate::wire::{Method, Role, schema};
-use crate::workspace::{StateSummary, Workspace};
+use crate::workspace::Workspace;
 
 /// Core takes about this long over each MiB of schema, so a `state pull` may take no longer.
 const COST_PER_MIB: Duration = Duration::from_millis(300);
 const MIB: usize = 1 << 20;
-
-pub type StateResult = Result<StateSummary, String>;
 
 /// The types that a run can touch.
 pub struct Scope {

@@ -214,7 +214,7 @@ fn rpcs(calls: &[Call]) -> Vec<Rpc> {
         });
         rpc.count += 1;
         rpc.cached += u64::from(call.cache.is_cached());
-        rpc.failed += u64::from(call.failed || call.status != 0);
+        rpc.failed += u64::from(call.went_wrong());
         rpc.total_ms.0 += call.duration_us;
         rpc.waited_ms.0 += call.waited_us;
         rpc.slowest_ms = rpc.slowest_ms.max(Time(call.duration_us));

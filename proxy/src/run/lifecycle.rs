@@ -109,16 +109,7 @@ impl Run {
             // Core is about to report the same fault, so this run's own messages are dropped.
             run.ended.cancel();
             join_all(run.pools().map(|pool| pool.close(false))).await;
-            run.recorder
-                .telemetry
-                .finish(
-                    &End {
-                        at_us: run.recorder.now_us(),
-                        ..End::default()
-                    },
-                    0,
-                )
-                .await;
+            run.recorder.telemetry.abandon();
             return Err(reason);
         }
         for debugged in &spec.debugged {
@@ -176,11 +167,9 @@ impl Run {
     /// Stops the providers and sends the last events.
     pub async fn finish(&self, mut end: End) {
         let recorder = &self.recorder;
-        join_all(
-            self.pools()
-                .map(|pool| pool.close(end.exit_code != Some(0))),
-        )
-        .await;
+        // Core takes any other code for a failure, even `-detailed-exitcode`'s 2.
+        let core_failed = end.exit_code != Some(0);
+        join_all(self.pools().map(|pool| pool.close(core_failed))).await;
         self.ended.cancel();
         recorder.tasks.close();
         let _ = tokio::time::timeout(Duration::from_secs(1), recorder.tasks.wait()).await;
@@ -192,7 +181,9 @@ impl Run {
         end.at_us = recorder.now_us();
         let core_us = end.at_us.saturating_sub(recorder.busy_us());
         let cache = async { self.cache.as_ref()?.finish().await };
-        let warnings = tokio::join!(cache, recorder.telemetry.finish(&end, core_us));
+        // One that was opened for nothing, before a shim, isn't counted as a run.
+        let counts = end.exit_code.is_some() || recorder.had_connection();
+        let warnings = tokio::join!(cache, recorder.telemetry.finish(&end, core_us, counts));
         [warnings.0, warnings.1]
             .iter()
             .flatten()

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, UNIX_EPOCH};
 
-use crate::cache::create_private_directory;
+use crate::platform::create_private_directory;
 use crate::profile::{self, Header};
 use crate::workspace::{CommandLine, Invocation};
 

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::path::PathBuf;
 
+use super::Attachment;
 use super::reattach::Entries;
 use crate::platform::process;
 use crate::relay::{Event, KnownCore};
@@ -54,7 +55,11 @@ impl Subject {
     }
 
     /// Inspects a running core. Also returns its invocation less tfrelay's reattach entries.
-    pub fn inspect(&self, bypass: &[String]) -> Result<(Invocation, Workspace), String> {
+    pub fn inspect(
+        &self,
+        bypass: &[String],
+        attached: &[Attachment],
+    ) -> Result<(Invocation, Workspace), String> {
         let mut invocation = self.invocation.clone();
         Entries::take_users(&mut invocation.environment);
         let command_line = CommandLine::of_running(&invocation);
@@ -62,7 +67,14 @@ impl Subject {
             return Err("the command is one that tfrelay doesn't relay".into());
         }
         let workspace = workspace::inspect(&invocation, command_line, bypass);
-        Ok((invocation, workspace.map_err(|reason| reason.to_string())?))
+        let mut workspace = workspace.map_err(|reason| reason.to_string())?;
+        // Core runs any others by itself.
+        workspace.providers.retain(|locked| {
+            attached
+                .iter()
+                .any(|attachment| attachment.address == locked.address)
+        });
+        Ok((invocation, workspace))
     }
 
     /// None means standard error, which is also where core logs when the file can't be opened.

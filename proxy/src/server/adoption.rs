@@ -15,7 +15,7 @@ use crate::platform::process::{self, Peer};
 use crate::profile::End;
 use crate::relay::refuse;
 use crate::run::{Attachment, Outlet, Run, RunOptions, Spec, Subject, profiles, sample_core};
-use crate::workspace::{Invocation, Workspace};
+use crate::workspace::{Invocation, WholeReason, Workspace};
 
 pub const UNSEEN: &str = "the server can't see this process, so it can't know its directory and credentials. Run \
     `tfrelay --server PATH terraform ...` instead, or pass --pin to `tfrelay env` to fix both as they are now";
@@ -143,11 +143,10 @@ impl Adoption {
             subject.log(),
             process.and_then(|id| process::standard_error(id).ok()),
         );
-        outlet.kept_profile = server
-            .profiles
-            .create(&header, &invocation.directory)
-            .ok()
-            .map(|(_, file)| file);
+        if !options.no_profile {
+            let created = server.profiles.create(&header, &invocation.directory);
+            outlet.kept_profile = created.ok().map(|(_, file)| file);
+        }
         outlet.record_header(&header);
         let (events, writer) = outlet.start();
         let _ = events.send(subject.announcement(&workspace)).await;
@@ -210,7 +209,7 @@ fn inspect(binding: &Binding, identity: Identity) -> Result<Inspected, String> {
         Identity::Process { id, .. } => Subject::running(id).map(|subject| (id, subject)),
         Identity::Unseen => None,
     };
-    let mut options = binding.options.clone();
+
     let (subject, process) = match (seen, binding.pin.clone()) {
         (Some((id, subject)), _) => (subject, Some(id)),
         (
@@ -222,7 +221,7 @@ fn inspect(binding: &Binding, identity: Identity) -> Result<Inspected, String> {
             }),
         ) => {
             // The command is unknown, so it is taken for the one that allows least.
-            options.no_trim = true;
+
             let invocation = Invocation {
                 program: "core".into(),
                 arguments: vec!["apply".into()],
@@ -233,14 +232,9 @@ fn inspect(binding: &Binding, identity: Identity) -> Result<Inspected, String> {
         }
         (None, None) => return Err(UNSEEN.into()),
     };
-    let (invocation, mut workspace) = subject.inspect(&[])?;
-    workspace.providers.retain(|provider| {
-        binding
-            .attachments
-            .iter()
-            .any(|attachment| attachment.address == provider.address)
-    });
+    let (invocation, mut workspace) = subject.inspect(&[], &binding.attachments)?;
     if process.is_none() {
+        workspace.types = Err(WholeReason::UnseenCommand);
         for provider in &mut workspace.providers {
             (provider.most_configurations, provider.sure_configurations) = (None, 0);
         }
@@ -249,7 +243,7 @@ fn inspect(binding: &Binding, identity: Identity) -> Result<Inspected, String> {
         subject,
         invocation,
         workspace,
-        options,
+        options: binding.options.clone(),
         process,
     })
 }

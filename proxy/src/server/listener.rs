@@ -18,7 +18,7 @@ pub enum ListenError {
     Live,
     #[error("something that is not a socket is there")]
     Occupied,
-    #[error("the path is too long for a socket; keep its directory under {} bytes", SOCKET_PATH_LIMIT - NAME_ROOM)]
+    #[error("the path is too long for a socket; keep its directory to {} bytes", SOCKET_PATH_LIMIT - NAME_ROOM)]
     TooLong,
     #[error(transparent)]
     Io(#[from] io::Error),
@@ -41,7 +41,7 @@ pub fn listen(path: &Path) -> Result<(UnixListener, Claim), ListenError> {
     {
         return Err(ListenError::TooLong);
     }
-    crate::cache::create_private_directory(directory)?;
+    crate::platform::create_private_directory(directory)?;
     let mut options = File::options();
     options
         .append(true)

@@ -89,9 +89,12 @@ impl Metrics {
         record(&self.start_duration, start.duration_us, &labels, error);
     }
 
-    pub fn finish(&self, end: &End, core_us: u64, error: Option<&'static str>) {
+    pub fn record_run(&self, end: &End, core_us: u64, error: Option<&'static str>) {
         record(&self.run_duration, end.at_us, &self.run_labels, error);
         record(&self.core_duration, core_us, &self.run_labels, None);
+    }
+
+    pub fn finish(&self) {
         let provider = self.provider.clone();
         // This blocks over the last export, whose failure `Sender` reports.
         self.delivery.spawn(move || drop(provider.shutdown()));

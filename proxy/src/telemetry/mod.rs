@@ -107,16 +107,25 @@ impl Telemetry {
     }
 
     /// Ends the root span and sends what is left. `core_us` is the time with no call in flight.
-    /// Returns the one warning that the user should see, if anything went wrong.
-    pub async fn finish(&self, end: &End, core_us: u64) -> Option<String> {
+    /// Only a run that `counts` is in the metrics of runs. Returns the one warning that the user
+    /// should see, if anything went wrong.
+    pub async fn finish(&self, end: &End, core_us: u64, counts: bool) -> Option<String> {
         let error = attributes::run_error(end);
         if let Some(spans) = &self.spans {
             spans.finish(attributes::run_end(end, core_us), error);
         }
         if let Some(metrics) = &self.metrics {
-            metrics.finish(end, core_us, error);
+            if counts {
+                metrics.record_run(end, core_us, error);
+            }
+            metrics.finish();
         }
         self.delivery.wait().await
+    }
+
+    /// Sends nothing more.
+    pub fn abandon(&self) {
+        self.delivery.abandon();
     }
 
     fn begin_step(&self, name: &str) -> OpenSpan {
@@ -134,7 +143,7 @@ impl Telemetry {
 impl Drop for Telemetry {
     /// The SDK flushes when it is dropped, which must not hold up a run that was never finished.
     fn drop(&mut self) {
-        self.delivery.abandon();
+        self.abandon();
     }
 }
 

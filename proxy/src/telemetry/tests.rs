@@ -47,7 +47,7 @@ fn runs_and_spans_can_cross_threads() {
     let telemetry = start(&[]);
     shared(telemetry.begin_package_check());
     let end = End::default();
-    let _: Box<dyn Send> = Box::new(telemetry.finish(&end, 0));
+    let _: Box<dyn Send> = Box::new(telemetry.finish(&end, 0, true));
     shared(telemetry);
 }
 
@@ -56,7 +56,7 @@ async fn does_nothing_without_an_endpoint() {
     let telemetry = start(&[("TRACEPARENT", PARENT), (PROTOCOL, "pigeon")]);
     assert!(telemetry.spans.is_none() && telemetry.metrics.is_none());
     assert_eq!(telemetry.traceparent(), None);
-    assert_eq!(telemetry.finish(&End::default(), 0).await, None);
+    assert_eq!(telemetry.finish(&End::default(), 0, true).await, None);
 }
 
 #[test]
@@ -212,7 +212,7 @@ async fn a_hanging_collector_costs_one_warning_and_under_a_second() {
         let telemetry = start(&[(ENDPOINT, &url), (PROTOCOL, protocol)]);
         call(&telemetry);
         let before = tokio::time::Instant::now();
-        let warning = telemetry.finish(&End::default(), 0).await.unwrap();
+        let warning = telemetry.finish(&End::default(), 0, true).await.unwrap();
         assert_eq!(
             warning,
             "telemetry was lost: the collector did not answer in time"
@@ -230,7 +230,7 @@ async fn the_queue_is_bounded_and_says_when_it_overflows() {
             ("OTEL_EXPORTER_OTLP_TIMEOUT", "0"),
         ]);
         (0..calls).for_each(|_| call(&telemetry));
-        let warning = telemetry.finish(&End::default(), 0).await.unwrap();
+        let warning = telemetry.finish(&End::default(), 0, true).await.unwrap();
         assert_eq!(warning.contains("spans behind"), overflows, "{warning}");
     }
 }

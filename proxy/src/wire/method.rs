@@ -1,14 +1,13 @@
 //! The method table: what each call of both protocols is, and whether it may be cached.
 
 use prost::Message;
-use serde::{Deserialize, Serialize};
 
 use super::digest::Layout;
 use super::proto::tfplugin::{Diagnostic, diagnostic::Severity};
 use super::{fields, msgpack};
 use crate::profile::{Mode, Phase};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Protocol {
     Five = 5,
     Six = 6,
@@ -178,7 +177,7 @@ impl Method {
 
     /// The `id` attribute of the existing object that the request is about.
     pub fn prior_id(&self, request: &[u8]) -> Option<String> {
-        #[derive(Deserialize)]
+        #[derive(serde::Deserialize)]
         struct Identified {
             id: String,
         }

@@ -1,13 +1,12 @@
 //! The configuration's blocks as the profile records them.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use super::configuration::{Configuration, Module, Tree};
-use super::syntax::References;
 use crate::profile::Block;
 
-/// Calls multiply blocks, and locals multiply references. Past these limits the profile has fewer
-/// of them, which only makes a report say less.
+/// Module calls multiply both. Past these limits the profile has fewer, which only makes a report
+/// say less.
 const MOST_BLOCKS: usize = 100_000;
 const MOST_REFERENCES: usize = 1_000_000;
 
@@ -36,17 +35,12 @@ impl Listing<'_> {
         let relative = self.by_module.remove(&key);
         let relative = relative.unwrap_or_else(|| self.relative(&tree.module));
         for block in relative.iter().take(MOST_BLOCKS - self.blocks.len()) {
-            let mut absolute = |addresses: &[String]| {
-                let kept = &addresses[..addresses.len().min(self.references_left)];
-                self.references_left -= kept.len();
-                kept.iter()
-                    .map(|address| format!("{prefix}{address}"))
-                    .collect()
-            };
+            let named = block.refers_to.iter().take(self.references_left);
+            self.references_left -= named.len();
             self.blocks.push(Block {
                 address: format!("{prefix}{}", block.address),
-                refers_to: absolute(&block.refers_to),
-                refers_through_locals: absolute(&block.refers_through_locals),
+                refers_to: named.map(|address| format!("{prefix}{address}")).collect(),
+
                 type_name: block.type_name.clone(),
                 provider: block.provider.clone(),
                 file: block.file.clone(),
@@ -59,14 +53,11 @@ impl Listing<'_> {
         }
     }
 
-    fn relative(&mut self, module: &Module) -> Vec<Block> {
+    fn relative(&self, module: &Module) -> Vec<Block> {
         let mut blocks = Vec::new();
         for (address, resource) in &module.resources {
             let is_other =
                 |other: &&String| *other != address && module.resources.contains_key(*other);
-            let direct = &resource.references.0;
-            let reached = self.through_locals(module, &resource.references);
-            let indirect = reached.into_iter().filter(|other| !direct.contains(*other));
             let local = resource.provider().local;
             blocks.push(Block {
                 address: address.clone(),
@@ -77,32 +68,15 @@ impl Listing<'_> {
                 line: resource.line,
                 repetition: resource.repetition,
                 conditions: resource.conditions,
-                refers_to: direct.iter().filter(is_other).cloned().collect(),
-                refers_through_locals: indirect.filter(is_other).cloned().collect(),
+                refers_to: resource
+                    .references
+                    .0
+                    .iter()
+                    .filter(is_other)
+                    .cloned()
+                    .collect(),
             });
         }
         blocks
-    }
-
-    fn through_locals<'m>(
-        &mut self,
-        module: &'m Module,
-        from: &References,
-    ) -> BTreeSet<&'m String> {
-        let mut reached = BTreeSet::new();
-        let mut pending: Vec<_> = from
-            .0
-            .iter()
-            .filter_map(|name| module.locals.get(name))
-            .collect();
-        while let Some(local) = pending.pop() {
-            for name in local.0.iter().take(self.references_left) {
-                self.references_left -= 1;
-                if reached.insert(name) {
-                    pending.extend(module.locals.get(name));
-                }
-            }
-        }
-        reached
     }
 }

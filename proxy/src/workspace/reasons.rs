@@ -33,6 +33,21 @@ pub enum DirectReason {
     Failed,
 }
 
+impl DirectReason {
+    /// Whether something needs mending, as against a sound run that tfrelay leaves to core.
+    pub fn is_fault(&self) -> bool {
+        matches!(
+            self,
+            Self::ReattachVariable
+                | Self::Unreadable { .. }
+                | Self::Syntax { .. }
+                | Self::ModuleNotInstalled(_)
+                | Self::PackageNotInstalled(_)
+                | Self::Constraint(_)
+        )
+    }
+}
+
 /// Why a provider's schema is served whole.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 pub enum WholeReason {
@@ -40,6 +55,8 @@ pub enum WholeReason {
     Command(String),
     #[error("the command has a flag or an argument that tfrelay doesn't know")]
     UnknownArgument,
+    #[error("the server can't see the command")]
+    UnseenCommand,
     #[error("-state is given")]
     StateFlag,
     #[error("the command writes state to a `cloud` or `remote` backend")]

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -60,21 +60,35 @@ impl Wrapper {
         )
     }
 
+    /// So that a job's `tfrelay report FILE` finds this run, and not an older one or none.
+    pub fn record_direct(
+        profile: &Path,
+        invocation: &Invocation,
+        reason: &str,
+    ) -> Result<(), WrapperError> {
+        let mut outlet = Outlet::new(None, None);
+        outlet.named_profile = Some(create_profile(profile)?);
+        outlet.record_header(&profiles::header(
+            invocation,
+            &CommandLine::parse(invocation),
+        ));
+        outlet.record_direct(reason);
+        Ok(())
+    }
+
     pub fn run(&self, mut invocation: Invocation) -> Result<Outcome, WrapperError> {
         let began = Instant::now();
         let command_line = CommandLine::parse(&invocation);
-        let header = profiles::header(&invocation, &command_line);
-        let umask = process::own_umask();
-        let subject = Subject::about_to_start(invocation.clone(), umask);
         if !command_line.is_relayed() {
-            if self.profile.is_some() {
-                self.outlet(&subject, &header, false)?
-                    .0
-                    .record_direct("this command is never relayed");
+            if let Some(path) = &self.profile {
+                Self::record_direct(path, &invocation, "this command is never relayed")?;
             }
             return Ok(Outcome::Direct(None));
         }
-        let (mut outlet, profile) = self.outlet(&subject, &header, !self.options.no_profile)?;
+        let header = profiles::header(&invocation, &command_line);
+        let umask = process::own_umask();
+        let subject = Subject::about_to_start(invocation.clone(), umask);
+        let (mut outlet, profile) = self.outlet(&subject, &header)?;
         let (entries, workspace, runtime, host) = match self.prepare(&mut invocation, command_line)
         {
             Ok(prepared) => prepared,
@@ -125,21 +139,16 @@ impl Wrapper {
         &self,
         subject: &Subject,
         header: &Header,
-        keep_profile: bool,
     ) -> Result<(Outlet, Option<PathBuf>), WrapperError> {
         let standard_error = io::stderr().as_fd().try_clone_to_owned().ok();
         let mut outlet = Outlet::new(subject.log(), standard_error.map(File::from));
         outlet.show_progress = self.show_progress && header.command != "console";
-        if let Some(path) = &self.profile {
-            outlet.named_profile = Some(
-                fs_err::File::create(path)
-                    .map_err(WrapperError::Profile)?
-                    .into(),
-            );
-        }
+        outlet.named_profile = self.profile.as_deref().map(create_profile).transpose()?;
         let mut readable = self.profile.clone().filter(|path| path.is_file());
         let kept = Profiles::inside(&self.store.directory);
-        if keep_profile && let Ok((path, file)) = kept.create(header, &subject.start_directory) {
+        if !self.options.no_profile
+            && let Ok((path, file)) = kept.create(header, &subject.start_directory)
+        {
             (outlet.kept_profile, readable) = (Some(file), Some(path));
             let _ = std::thread::Builder::new().spawn(move || kept.prune());
         }
@@ -200,6 +209,12 @@ impl Wrapper {
         }
         reachable
     }
+}
+
+fn create_profile(path: &Path) -> Result<File, WrapperError> {
+    fs_err::File::create(path)
+        .map(Into::into)
+        .map_err(WrapperError::Profile)
 }
 
 fn direct(outlet: &mut Outlet, reason: String) -> Outcome {

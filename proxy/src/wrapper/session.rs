@@ -31,23 +31,31 @@ enum Holder {
 
 pub struct Session {
     holder: Holder,
+    /// Until then it may yet be discarded, so its profile is held back.
+    settled: CancellationToken,
     muted: CancellationToken,
 }
 
 impl Opener {
     /// The error says why the run must go direct.
     pub async fn open(&self, spec: &Spec) -> Result<Arc<Session>, String> {
-        let ((events, mut pending), muted) = (mpsc::channel(8), CancellationToken::new());
-        let (outlet, silence) = (self.events.clone(), muted.clone());
+        let (events, mut pending) = mpsc::channel(8);
+        let (settled, muted) = (CancellationToken::new(), CancellationToken::new());
+        let (outlet, decision, silence) = (self.events.clone(), settled.clone(), muted.clone());
         tokio::spawn(async move {
             while let Some(event) = pending.recv().await {
+                if matches!(event, Event::Profile(_)) {
+                    decision.cancelled().await;
+                }
                 if !silence.is_cancelled() {
                     let _ = outlet.send(event).await;
                 }
             }
         });
+        let holder = self.hold(spec, events).await;
         Ok(Arc::new(Session {
-            holder: self.hold(spec, events).await?,
+            holder: holder.inspect_err(|_| settled.cancel())?,
+            settled,
             muted,
         }))
     }
@@ -109,6 +117,7 @@ impl Session {
     }
 
     pub async fn serve(&self, index: usize, stream: UnixStream) {
+        self.settled.cancel();
         match &self.holder {
             Holder::Own(run) => run.serve(index, stream).await,
             Holder::Served(run) => run.pipe(index, stream).await,
@@ -116,6 +125,7 @@ impl Session {
     }
 
     pub async fn finish(&self, end: End) {
+        self.settled.cancel();
         match &self.holder {
             Holder::Own(run) => run.finish(end).await,
             Holder::Served(run) => run.finish(end).await,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::session::{Opener, Session};
 use crate::platform::process::file_identity;
-use crate::run::{Attachment, Spec, Subject};
+use crate::run::{Spec, Subject};
 
 /// Any shell sets these on the way.
 const SHELL_VARIABLES: [&str; 4] = ["_", "PWD", "OLDPWD", "SHLVL"];
@@ -33,15 +33,9 @@ impl Expectation {
             return Ok(self.session.clone());
         };
         let (subject, bypass) = (actual.clone(), self.spec.options.bypass.clone());
-        let inspected = tokio::task::spawn_blocking(move || subject.inspect(&bypass));
-        let (invocation, mut workspace) = inspected.await.map_err(|error| error.to_string())??;
-        // Core runs any others by itself.
-        let attached: Vec<Attachment> = self.session.attachments();
-        workspace.providers.retain(|locked| {
-            attached
-                .iter()
-                .any(|attachment| attachment.address == locked.address)
-        });
+        let attached = self.session.attachments();
+        let inspected = tokio::task::spawn_blocking(move || subject.inspect(&bypass, &attached));
+        let (invocation, workspace) = inspected.await.map_err(|error| error.to_string())??;
         let announcement = actual.announcement(&workspace);
         let spec = Spec {
             workspace,

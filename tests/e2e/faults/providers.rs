@@ -1,6 +1,6 @@
 //! Providers that misbehave.
 
-use tfrelay_tests::{Running, Signal, wait_until};
+use tfrelay_tests::{Core, Project, Running, Signal, wait_until};
 
 use super::{APPLY, assert_aftermath, project};
 
@@ -26,6 +26,25 @@ fn a_panic_shows_its_trace_with_logging_off() {
             .count()
     };
     assert_eq!(trace(true), trace(false));
+}
+
+#[test]
+fn a_line_that_only_looks_like_a_panic_is_reported_when_core_would() {
+    let mut project = Project::with(
+        Core::Terraform,
+        r#"resource "sdk_thing" "a" { name = "a" }"#,
+    );
+    project.env(
+        "FIXTURE_RULES",
+        "PlanResourceChange:stderr=panic: not really",
+    );
+    for (command, shown) in [("plan", false), ("plan -detailed-exitcode", true)] {
+        let outcomes = [project.direct(command), project.relayed(command)];
+        assert_eq!(
+            outcomes.map(|outcome| outcome.stderr.contains("plugin crashed!")),
+            [shown; 2]
+        );
+    }
 }
 
 #[test]

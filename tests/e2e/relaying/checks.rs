@@ -156,9 +156,12 @@ fn providers_get_what_a_script_gave_core() {
         project.script("shim", script);
         project.tfrelay(&format!("run -- ./shim {command}"))
     };
-    through(r#"AWS_PROFILE=inner exec terraform "$@""#, PLAN)
+    // This one is slow enough for the run that was opened first to have had something to record.
+    through(r#"sleep 1; AWS_PROFILE=inner exec terraform "$@""#, PLAN)
         .success()
         .says("inner in work");
+    let report = project.tfrelay("report --format json").json();
+    assert_eq!(report["providers"].as_array().unwrap().len(), 1);
     through(r#"cd other && terraform "$@""#, PLAN)
         .success()
         .says("outer in other")

@@ -76,7 +76,8 @@ fn a_type_that_is_only_in_the_state_is_destroyed() {
 fn the_switches_do_what_they_say() {
     let project = Project::with(Core::Terraform, THINGS);
     project.relayed(PLAN).success();
-    project.compare_unrelayed("--disable", PLAN);
+    let disabled = project.compare_unrelayed("--disable", PLAN).profile;
+    assert_eq!(disabled.direct_reason(), Some("--disable is set"));
     assert!(
         !project
             .compare_with("--no-trim", PLAN)

@@ -14,6 +14,7 @@ fn unknown_streams_of_256_mib_pass_under_a_memory_cap_beside_broken_clients() {
         tfrelay_binary(),
         &["run", "--", env!("CARGO_BIN_EXE_future-core"), "validate"],
     );
+    command.env("FIXTURE_RULES", "ImportResourceState:wait=never");
     run(command.env("TFRELAY_PROFILE", project.profile_path())).success();
     let profile = project.profile();
     let echo = profile.calls("FutureEcho")[0];
@@ -25,6 +26,7 @@ fn unknown_streams_of_256_mib_pass_under_a_memory_cap_beside_broken_clients() {
         [&echo["status"], &profile.calls("NoSuchMethod")[0]["status"]],
         [0, 12]
     );
+    assert_eq!(profile.calls("ImportResourceState")[0]["status"], 1);
     project.assert_nothing_left();
 }
 

@@ -32,6 +32,11 @@ fn doctor_says_what_would_happen_and_runs_no_provider() {
         .tfrelay("doctor")
         .failure()
         .says("matches no checksum");
+    project
+        .write("main.tf", "resource {")
+        .tfrelay("doctor")
+        .failure()
+        .says("main.tf doesn't parse");
     assert_eq!(project.journal().starts(), 0);
 }
 

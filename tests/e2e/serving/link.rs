@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 
-use tfrelay_tests::{Core, Project, run, tfrelay_binary, tool};
+use tfrelay_tests::{Core, Project, normalize_output, run, tfrelay_binary, tool};
 
 use super::{ECHO, PLAN};
 
@@ -27,12 +27,12 @@ fn a_link_relays_the_next_core_wherever_it_stands_on_path() {
     for core in Core::CURRENT {
         let mut project = Project::with(core, ECHO);
         let (first, _) = (link(&project, "first"), link(&project, "second"));
-        let direct = project.direct(PLAN).stdout;
+        let direct = normalize_output(&project.direct(PLAN).stdout);
         project.env("TFRELAY_PROFILE", project.profile_path());
         for directories in [&["first", "second", "bin"][..], &["bin", "first"], &["bin"]] {
             search(&mut project, directories);
             assert_eq!(
-                run(&mut project.command(&first, PLAN)).success().stdout,
+                normalize_output(&run(&mut project.command(&first, PLAN)).success().stdout),
                 direct
             );
             assert!(project.profile().was_relayed());
@@ -43,7 +43,7 @@ fn a_link_relays_the_next_core_wherever_it_stands_on_path() {
             run(&mut project.command(&first, "--version")).stdout,
             project.direct("--version").stdout
         );
-        assert_eq!(project.relayed(PLAN).stdout, direct);
+        assert_eq!(normalize_output(&project.relayed(PLAN).stdout), direct);
     }
 }
 

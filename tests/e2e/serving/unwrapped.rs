@@ -76,6 +76,15 @@ fn each_core_is_a_run_with_its_own_directory_and_environment() {
 }
 
 #[test]
+fn no_profile_is_kept_when_env_was_told_so() {
+    let relay = Relay::start("");
+    let mut project = Project::with(Core::Terraform, ECHO);
+    attach(&mut project, &relay, "--profile /dev/null");
+    project.direct(PLAN).success();
+    assert!(!relay.home.path().join(".cache/tfrelay/profiles").exists());
+}
+
+#[test]
 fn the_shell_forms_survive_quotes_in_the_path() {
     let relay = Relay::start("");
     let mut project = Project::with(Core::Terraform, ECHO);

@@ -86,3 +86,22 @@ fn the_dashboard_adds_up_across_runs() {
         );
     }
 }
+
+#[test]
+#[ignore = "slow: builds Jaeger and Prometheus"]
+fn a_run_that_a_shim_has_opened_anew_counts_once() {
+    let prometheus = Prometheus::start();
+    let jaeger = Jaeger::start("{}", Some(&prometheus));
+    let mut project = Project::with(Core::Terraform, THINGS);
+    jaeger.receive(&mut project, "http", "grpc");
+    project.script("shim", r#"SHIMMED=1 exec terraform "$@""#);
+    project.tfrelay("run -- ./shim plan").success();
+    // Only the second opening has calls, and it exports last.
+    wait_until("Prometheus has the run", || {
+        !prometheus
+            .query("rpc_client_call_duration_seconds_count")
+            .is_empty()
+    });
+    let runs = "sum(sum_over_time(tfrelay_run_duration_seconds_count[1h]))";
+    assert_eq!(prometheus.query(runs), [1.0]);
+}

@@ -44,6 +44,22 @@ fn a_dead_or_hanging_collector_costs_one_warning() {
 }
 
 #[test]
+fn a_run_that_goes_direct_at_its_package_check_sends_nothing() {
+    let mut project = Project::with(Core::Terraform, THINGS);
+    let collector = TcpListener::bind("127.0.0.1:0").unwrap();
+    collector.set_nonblocking(true).unwrap();
+    let endpoint = format!("http://{}", collector.local_addr().unwrap());
+    let lock = project.read(".terraform.lock.hcl").replace("h1:", "h1:A");
+    project.write(".terraform.lock.hcl", lock);
+    project
+        .env("OTEL_EXPORTER_OTLP_ENDPOINT", endpoint)
+        .relayed("plan")
+        .failure();
+    assert!(project.profile().direct_reason().is_some());
+    assert!(collector.accept().is_err(), "something connected");
+}
+
+#[test]
 fn bad_settings_cost_one_warning() {
     let mut project = Project::with(Core::Terraform, THINGS);
     project

@@ -1,5 +1,6 @@
 //! Stands in for a core of a later protocol, and for a broken one. Run as `future-core validate`
-//! behind tfrelay, it fails unless the fixture's `FutureEcho` gets through whole.
+//! behind tfrelay, it fails unless the fixture's `FutureEcho` gets through whole, and a
+//! cancellation does too.
 
 use bytes::Bytes;
 use h2::client::SendRequest;
@@ -114,4 +115,22 @@ async fn main() {
         [&trailers["grpc-status"], &trailers["fixture-note"]],
         ["0", "kept"]
     );
+
+    let request = http::Request::post(format!("http://localhost{}", path("ImportResourceState")))
+        .header("content-type", "application/grpc");
+    let (_response, mut sender) = client
+        .send_request(request.body(()).unwrap(), false)
+        .unwrap();
+    sender.send_data(Bytes::from_static(&[0; 5]), true).unwrap();
+    until_journal_has("waiting").await;
+    sender.send_reset(h2::Reason::CANCEL);
+    until_journal_has("cancelled").await;
+}
+
+async fn until_journal_has(event: &'static str) {
+    let journal = std::env::var("FIXTURE_JOURNAL").unwrap();
+    let has = move || std::fs::read_to_string(&journal).unwrap().contains(event);
+    tokio::task::spawn_blocking(move || tfrelay_tests::wait_until(event, has))
+        .await
+        .unwrap();
 }

@@ -259,15 +259,13 @@ async fn a_providers_own_block_is_validated_live_before_state_is_written() {
         ..unconfigured()
     };
     assert_eq!(run.twice().await, Hit);
-    assert_eq!(
-        Run {
-            command: "apply",
-            ..run
-        }
-        .twice()
-        .await,
-        Live
-    );
+    for command in ["apply", "destroy", "refresh", "import", "test"] {
+        let run = Run {
+            command,
+            ..run.clone()
+        };
+        assert_eq!(run.twice().await, Live, "{command}");
+    }
 }
 
 #[tokio::test]

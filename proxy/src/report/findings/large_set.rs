@@ -3,10 +3,9 @@
 use super::{Finding, grouped, matters};
 use crate::profile::{Call, Phase};
 use crate::report::measure::{Measured, covered, work_span, work_us};
-use crate::report::units::{MILLISECOND, Time, counted};
+use crate::report::units::{Time, counted};
 
 const LARGE: u64 = 50;
-const SLOW: u64 = 250 * MILLISECOND;
 
 /// Reads and applies wait for a network, which would explain their time as well as a set does.
 fn computes_only(call: &Call) -> bool {
@@ -17,7 +16,7 @@ fn computes_only(call: &Call) -> bool {
 pub fn find(run: &Measured) -> Vec<Finding> {
     let groups = grouped(&run.recording.calls, |call| {
         let set = call.largest_set.as_ref()?;
-        let slow = computes_only(call) && !call.cache.is_cached() && work_us(call) >= SLOW;
+        let slow = computes_only(call) && !call.cache.is_cached() && work_us(call) >= Call::SLOW_US;
         (slow && set.elements >= LARGE).then_some((&call.type_name, &set.attribute))
     });
     let findings = groups.into_iter().filter_map(|((type_name, set), calls)| {

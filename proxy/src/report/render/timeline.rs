@@ -116,8 +116,7 @@ fn describe<'a>(call: &'a Call, addresses: &Addresses<'a>) -> Label {
         "" => short_provider(&call.provider).into(),
         _ => addresses.origin(call).to_string(),
     };
-    let failed = call.failed || call.status != 0;
-    let failed = if failed { ", failed" } else { "" };
+    let failed = if call.went_wrong() { ", failed" } else { "" };
     Label {
         part: Part::from(call.phase).position(),
         call: true,

@@ -27,10 +27,10 @@ fn plan(second: impl FnOnce(&mut Block), instances: u64, percent: u64) -> Vec<&'
 fn work_inside_core_needs_the_pattern_many_instances_and_cpu_time() {
     let refers = |block: &mut Block| block.refers_to.push("p_thing.first".into());
     let computes = |block: &mut Block| block.repetition = Repetition::ForEachExpression;
-    let advised = |block: &mut Block| block.refers_through_locals.push("p_thing.first".into());
+
     assert_eq!(plan(refers, 500, 100), ["instance-fan-out"]);
     assert_eq!(plan(computes, 500, 100), ["for-each-expression"]);
-    assert_eq!(plan(advised, 500, 100), [""; 0]);
+    assert_eq!(plan(|_| (), 500, 100), [""; 0]);
     assert_eq!(plan(refers, 50, 100), [""; 0]);
     // A run that is slow only because the machine is loaded.
     assert_eq!(plan(refers, 500, 10), [""; 0]);

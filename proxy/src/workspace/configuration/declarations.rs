@@ -196,11 +196,6 @@ fn add_wiring(module: &mut Module, body: Body) -> Result<(), Unread> {
         let call = module.calls.entry(name.to_owned()).or_default();
         *call = passed_providers(body)?.or(call.take());
     }
-    for (name, value) in body.sections("locals").flat_map(Body::attributes) {
-        module
-            .locals
-            .insert(format!("local.{name}"), References::of_value(value));
-    }
     Ok(())
 }
 

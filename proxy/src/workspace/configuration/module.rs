@@ -72,7 +72,7 @@ pub struct Module {
     pub imports: BTreeMap<String, Resource>,
     pub calls: BTreeMap<String, Option<PassedProviders>>,
     /// By address: `local.name`.
-    pub locals: BTreeMap<String, References>,
+
     /// The types in the addresses of `import`, `moved` and `removed` blocks.
     pub mentioned_types: BTreeSet<String>,
     /// A file with a `removed` block whose provisioner starts a local program.

@@ -5,10 +5,10 @@ use std::fs::File;
 use std::path::Path;
 use std::process::Stdio;
 
-use rustix::process::{Pid, Signal, kill_process_group};
-use tokio::process::{Child, Command};
+use tokio::process::Command;
 
 use super::StateSummary;
+use crate::platform::Group;
 use crate::workspace::arguments::variable_arguments;
 use crate::workspace::{Invocation, WholeReason};
 
@@ -47,8 +47,7 @@ pub async fn pull(
         .stdout(Stdio::piped())
         .stderr(Stdio::null());
 
-    let child = command.process_group(0).spawn();
-    let mut group = Group(child.map_err(|_| WholeReason::PullFailed)?);
+    let mut group = Group::spawn(&mut command).map_err(|_| WholeReason::PullFailed)?;
     let output = group
         .0
         .stdout
@@ -59,17 +58,5 @@ pub async fn pull(
     match summary {
         Ok(Ok(summary)) if group.0.wait().await.is_ok_and(|status| status.success()) => Ok(summary),
         _ => Err(WholeReason::PullFailed),
-    }
-}
-
-/// Ends the whole process group when dropped: behind a shim, core is not the child itself.
-struct Group(Child);
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        // A child that was waited for has no ID, so a reused one is never signalled.
-        if let Some(leader) = self.0.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
-            let _ = kill_process_group(leader, Signal::KILL);
-        }
     }
 }

@@ -31,15 +31,6 @@ impl References {
         references
     }
 
-    pub fn of_value(value: Value) -> Self {
-        let mut references = Self::default();
-        match value {
-            Value::Native(expression) => references.visit_expr(expression),
-            Value::Json(json) => references.visit_json(json),
-        }
-        references
-    }
-
     fn add(&mut self, names: &[&str]) {
         let address = match names {
             ["data" | "ephemeral" | "list" | "action", _, _, ..] => &names[..3],

@@ -246,7 +246,6 @@ resource "aws_d" "x" {}"#;
                 "module.two.aws_d.x".into(),
                 "module.two.data.aws_b.x".into(),
             ],
-            refers_through_locals: vec!["module.two.aws_a.x".into()],
         };
         assert_eq!(blocks[5], expected);
     }

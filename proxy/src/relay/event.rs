@@ -1,0 +1,32 @@
+//! What a run needs done where the user is, which may be across a server's socket.
+
+use std::time::Duration;
+
+use tokio::sync::oneshot;
+
+use crate::profile::Block;
+use crate::workspace::{Invocation, StateSource, StateSummary};
+
+pub type StateResult = Result<StateSummary, String>;
+
+pub enum Event {
+    /// Whole lines.
+    Profile(Vec<u8>),
+    /// Whole entries.
+    Log(Vec<u8>),
+    /// For standard error.
+    Notice(String),
+    /// For a terminal only.
+    Progress(String),
+    /// Comes before any `ReadState`, from the side that core runs on.
+    Core(Box<KnownCore>),
+    ReadState(Duration, oneshot::Sender<StateResult>),
+}
+
+pub struct KnownCore {
+    /// With tfrelay's reattach entries, which spare a `state pull` hashing the packages.
+    pub invocation: Invocation,
+    pub state: StateSource,
+    pub blocks: Vec<Block>,
+    pub log: Option<std::fs::File>,
+}
