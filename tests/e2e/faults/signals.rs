@@ -79,7 +79,7 @@ fn ctrl_c_once_lets_core_finish_the_call_and_save() {
 
 #[test]
 fn ctrl_c_twice_aborts() {
-    let outcomes = both_ways("hang", &["first"], |project, command| {
+    let abort = |project: &Project, command| {
         let mut terminal = Terminal::spawn(command);
         wait_until("the second thing is being made", || is_under_way(project));
         terminal.press_ctrl_c();
@@ -87,9 +87,21 @@ fn ctrl_c_twice_aborts() {
             project.journal().count("StopProvider") > 0
         });
         terminal.press_ctrl_c();
-        terminal.wait()
-    });
-    outcomes[1].failure().says("Two interrupts received");
+        let outcome = terminal.wait();
+        outcome.failure().says("Two interrupts received");
+        outcome.code
+    };
+    let [direct, relayed] = ["hang"; 2].map(project);
+    assert_eq!(
+        abort(&direct, direct.direct_command(APPLY)),
+        abort(&relayed, relayed.relayed_command("", APPLY))
+    );
+    assert_aftermath(&relayed, &["first"]);
+    // A direct core kills its providers as it exits. The call then fails, and core may be gone
+    // between emptying the state file and writing it again.
+    if !direct.read("terraform.tfstate").is_empty() {
+        assert_aftermath(&direct, &["first"]);
+    }
 }
 
 #[test]
