@@ -70,6 +70,8 @@ pub struct Case {
     resizable: bool,
     /// What an apply must start from each time.
     before: Option<Snapshot>,
+    /// False when the direct runs that lead up to an apply went over the limit.
+    is_set_up: bool,
     /// The first run's output, which every other must equal.
     output: Option<String>,
     is_warm: bool,
@@ -85,11 +87,11 @@ impl Case {
         };
         project.unset("FIXTURE_JOURNAL");
         let mut arguments = format!("{} -no-color", workload.command);
+        let mut is_set_up = true;
         let before = (workload.command == "apply").then(|| {
-            for step in ["apply -auto-approve", "plan -out=saved"] {
-                timed(&mut project.direct_command(step), options)
-                    .expect("the set-up went over the limit");
-            }
+            is_set_up = ["apply -auto-approve", "plan -out=saved"]
+                .into_iter()
+                .all(|step| timed(&mut project.direct_command(step), options).is_some());
             arguments += " saved";
             project.snapshot()
         });
@@ -99,6 +101,7 @@ impl Case {
             options: options.clone(),
             resizable: matches!(workload.source, Source::Example(_)) && size.is_some(),
             before,
+            is_set_up,
             output: None,
             server: None,
             is_warm: false,
@@ -107,6 +110,9 @@ impl Case {
 
     /// Times one run, and checks its output.
     pub fn run(&mut self, mut command: Command) -> Option<f64> {
+        if !self.is_set_up {
+            return None;
+        }
         if let Some(before) = &self.before {
             self.project.restore(before);
         }
