@@ -152,6 +152,17 @@ mod tests {
     }
 
     #[test]
+    fn follows_a_file_too_large_to_read() {
+        let root = tempfile::tempdir().unwrap();
+        let file = std::fs::File::create(root.path().join("large")).unwrap();
+        file.set_len(CONTENT_LIMIT + 1).unwrap();
+        let before = digest(root.path(), "large");
+        assert_eq!(digest(root.path(), "large"), before);
+        file.set_len(CONTENT_LIMIT + 2).unwrap();
+        assert_ne!(digest(root.path(), "large"), before);
+    }
+
+    #[test]
     fn a_large_directory_is_not_cached_and_a_device_is_not_read() {
         let root = tempfile::tempdir().unwrap();
         for number in 0..DIRECTORY_LIMIT {

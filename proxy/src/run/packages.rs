@@ -60,3 +60,50 @@ pub fn check_package(
         remembered,
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs::{self, Permissions};
+    use std::iter::repeat_with;
+    use std::os::unix::fs::PermissionsExt;
+
+    use super::*;
+    use crate::cache::StoreSettings;
+
+    #[test]
+    fn a_hash_is_remembered_only_once_the_files_have_settled() {
+        let [package, cache] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        let settings = StoreSettings {
+            directory: cache.path().into(),
+            size_limit: 1 << 30,
+            secret: Some("secret".into()),
+            key_file: None,
+            remote: None,
+            remote_read_only: false,
+        };
+        let store = Store::open(settings, 0).unwrap();
+        let provider = LockedProvider {
+            address: "host/space/a".into(),
+            version: "1.0.0".into(),
+            package: package.path().into(),
+            hashes: Vec::new(),
+            named_types: Default::default(),
+            most_configurations: None,
+            sure_configurations: 0,
+        };
+        let is_remembered = || check_package(&provider, Some(&store)).unwrap().remembered;
+        let is_settled = || Listing::read(package.path()).unwrap().settled;
+
+        // No program can set a ctime, so this tries until a check falls within the write's tick.
+        let file = package.path().join("terraform-provider-a");
+        let attempts = repeat_with(|| {
+            fs::write(&file, "").unwrap();
+            fs::set_permissions(&file, Permissions::from_mode(0o755)).unwrap();
+            is_remembered();
+            is_settled()
+        });
+        assert!(attempts.take(1000).any(|settled| !settled));
+        while !is_settled() {}
+        assert_eq!([is_remembered(), is_remembered()], [false, true]);
+    }
+}

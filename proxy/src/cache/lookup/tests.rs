@@ -196,16 +196,15 @@ fn rewrite(run: &Run, root: &Path, content: impl FnOnce(Slot) -> Vec<u8>) {
         .write(&slot.key.name, &content(slot));
 }
 
+fn aged(slot: Slot, hours: u64) -> Entry {
+    Entry {
+        created: SystemTime::now() - Duration::from_hours(hours),
+        ..Entry::new(Bytes::new(), Duration::ZERO, slot.paths)
+    }
+}
+
 fn age(run: &Run, root: &Path, hours: u64) {
-    let created = SystemTime::now() - Duration::from_hours(hours);
-    rewrite(run, root, |slot| {
-        Entry {
-            created,
-            ..Entry::new(Bytes::new(), Duration::ZERO, slot.paths)
-        }
-        .seal(&slot.key)
-        .unwrap()
-    });
+    rewrite(run, root, |slot| aged(slot, hours).seal(&slot.key).unwrap());
 }
 
 #[tokio::test]
@@ -384,4 +383,42 @@ async fn verifying_compares_values_and_evicts_what_differs() {
     run.answer = diagnostic(1, "too late");
     assert_eq!(run.ask(root.path()).await.0, Differed);
     assert_eq!(unconfigured().ask(root.path()).await.0, Miss);
+}
+
+#[tokio::test]
+async fn a_run_does_not_store_again_what_it_evicted() {
+    let root = tempfile::tempdir().unwrap();
+    let mut run = unconfigured();
+    run.ask(root.path()).await;
+    run.options.verify = true;
+    let (provider, question) = run.open(root.path()).unwrap();
+    for expected in [Differed, Miss] {
+        let live = async { (grpc::answer(&diagnostic(2, "new")), Duration::ZERO) };
+        let (_, lookup) = provider.answer(question.clone(), live).await;
+        assert_eq!(lookup.outcome, expected);
+    }
+    provider.cache.finish().await;
+    assert_eq!(unconfigured().ask(root.path()).await.0, Miss);
+}
+
+#[tokio::test]
+async fn an_entry_expires_in_memory_too() {
+    for (hours, expected) in [(23, Hit), (25, Miss)] {
+        let root = tempfile::tempdir().unwrap();
+        let (provider, question) = unconfigured().open(root.path()).unwrap();
+        let slot = provider.slot_of(&question).unwrap();
+        let entry = aged(slot, hours);
+        provider.cache.store.memory.insert(slot, entry).await;
+        let live = async { (grpc::answer(&[]), Duration::ZERO) };
+        assert_eq!(provider.answer(question, live).await.1.outcome, expected);
+        provider.cache.finish().await;
+    }
+}
+
+#[tokio::test]
+async fn a_configured_providers_schema_is_live() {
+    let method = "GetProviderSchema";
+    for (run, expected) in [(unconfigured(), Hit), (configured(), Live)] {
+        assert_eq!(Run { method, ..run }.twice().await, expected);
+    }
 }
