@@ -9,11 +9,13 @@
 //! relay    report
 //! cache    provider  workspace  telemetry
 //! wire
-//! profile  platform  environment  tls
+//! profile  platform  environment  command  address  tls
 //! ```
 
+mod address;
 mod cache;
 mod cli;
+mod command;
 mod environment;
 mod platform;
 mod profile;

@@ -5,6 +5,7 @@
 //! Times are microseconds since the run began. Readers skip records and fields that they don't
 //! know; any other change needs a new [`VERSION`].
 
+use crate::command::Command;
 use serde::{Deserialize, Serialize};
 
 pub const FORMAT: &str = "tfrelay-profile";
@@ -63,6 +64,12 @@ pub struct Header {
     pub command: String,
     pub directory: String,
     pub parallelism: u32,
+}
+
+impl Header {
+    pub fn command(&self) -> Command {
+        Command::named(&self.command)
+    }
 }
 
 #[derive(

@@ -82,7 +82,7 @@ impl ProviderCache {
                 &self
                     .cache
                     .store
-                    .recall(&[b"history", self.address.as_bytes()])?,
+                    .recall(&[b"history", self.address.as_str().as_bytes()])?,
             )
             .ok()
         };
@@ -131,7 +131,7 @@ impl ProviderCache {
             {
                 this.cache
                     .store
-                    .remember(&[b"history", this.address.as_bytes()], json.into());
+                    .remember(&[b"history", this.address.as_str().as_bytes()], json.into());
             }
         });
     }

@@ -13,6 +13,7 @@ use super::history::History;
 use super::key::{Kind, Slot};
 use super::tiers::HEAD_START;
 use super::{Cache, Configuration};
+use crate::address::ProviderAddress;
 use crate::profile::{CacheOutcome, MissReason};
 use crate::wire::grpc::{self, Response};
 use crate::wire::{Method, Protocol, digest_message};
@@ -42,7 +43,7 @@ pub struct Lookup {
 
 pub struct ProviderCache {
     pub(super) cache: Arc<Cache>,
-    pub(super) address: String,
+    pub(super) address: ProviderAddress,
     pub(super) package: String,
     pub(super) history: OnceLock<Option<History>>,
     pub(super) asked_under: Mutex<Vec<Option<Configuration>>>,
@@ -57,12 +58,11 @@ struct Fetch {
 
 impl ProviderCache {
     /// None for a provider that the user excluded, by any of its names.
-    pub fn new(cache: &Arc<Cache>, address: &str, package: &str) -> Option<Arc<Self>> {
-        let mut names = std::iter::successors(Some(address), |name| Some(name.split_once('/')?.1));
-        (!names.any(|name| cache.excluded.is_match(name))).then(|| {
+    pub fn new(cache: &Arc<Cache>, address: &ProviderAddress, package: &str) -> Option<Arc<Self>> {
+        (!address.names().any(|name| cache.excluded.is_match(name))).then(|| {
             Arc::new(Self {
                 cache: cache.clone(),
-                address: address.into(),
+                address: address.clone(),
                 package: package.into(),
                 history: OnceLock::new(),
                 asked_under: Mutex::default(),

@@ -16,6 +16,7 @@ use super::paths::Paths;
 use super::remote::Remote;
 use super::variables::{Fingerprint, Variables};
 use super::{CacheOptions, Store, StoreSettings, housekeeping};
+use crate::command::Command;
 use crate::environment::Environment;
 
 pub(super) struct KeyedEnvironment {
@@ -46,14 +47,14 @@ impl Cache {
     pub fn new(
         store: Arc<Store>,
         options: &CacheOptions,
-        command: &str,
+        command: Command,
         directory: &Path,
         environment: &Environment,
     ) -> Arc<Self> {
         Arc::new(Self {
             remote: store.remote.clone().map(Remote::new),
-            is_plan: command == "plan",
-            writes_state: matches!(command, "apply" | "destroy" | "refresh" | "import" | "test"),
+            is_plan: command == Command::Plan,
+            writes_state: command.writes_state(),
             verify: options.verify,
             plan_types: globs(&options.plan_types),
             excluded: globs(&options.excluded),

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use super::logs;
 use super::package::PackageHash;
+use crate::address::ProviderAddress;
 use crate::environment::Environment;
 use crate::platform::{Guard, SocketDirectory, process, signals};
 
@@ -41,7 +42,7 @@ impl Host {
 /// All that a new process depends on: equal launches make interchangeable processes.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Launch {
-    pub address: String,
+    pub address: ProviderAddress,
     pub executable: PathBuf,
     pub package: PackageHash,
     pub directory: PathBuf,
@@ -63,7 +64,7 @@ impl Launch {
 
     pub(super) fn command(&self, host: &Host) -> Command {
         let mut environment = self.environment.clone();
-        logs::silence_if_off(&mut environment, &self.address);
+        logs::silence_if_off(&mut environment, self.address.as_str());
         environment.set("TF_PLUGIN_MAGIC_COOKIE", MAGIC_COOKIE);
         environment.set("PLUGIN_PROTOCOL_VERSIONS", "5,6");
         environment.set("PLUGIN_UNIX_SOCKET_DIR", host.sockets.path());

@@ -1,5 +1,6 @@
 //! An unpacked provider package: its executable, and the hash by which the lock file knows it.
 
+use crate::address::ProviderAddress;
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
@@ -111,8 +112,8 @@ impl Listing {
     }
 
     /// The name of the file that core would run for the provider of this address.
-    pub fn executable(&self, address: &str) -> Option<&Path> {
-        let prefix = format!("terraform-provider-{}", address.rsplit('/').next()?);
+    pub fn executable(&self, address: &ProviderAddress) -> Option<&Path> {
+        let prefix = format!("terraform-provider-{}", address.short_name());
         let mut top_level = self
             .files
             .iter()
@@ -208,9 +209,9 @@ mod tests {
         let package = package(&names.map(|name| (name, "")));
         let listing = Listing::read(package.path()).unwrap();
         assert_eq!(
-            listing.executable("host/name/a"),
+            listing.executable(&"host/name/a".into()),
             Some(Path::new("terraform-provider-a_v1"))
         );
-        assert_eq!(listing.executable("host/name/b"), None);
+        assert_eq!(listing.executable(&"host/name/b".into()), None);
     }
 }

@@ -11,13 +11,14 @@ use tokio::net::UnixStream;
 use super::trace::Trace;
 use super::upstream::Route;
 use super::{Recorder, Trimming, Upstream};
+use crate::address::ProviderAddress;
 use crate::cache::{Answer, Configuration, ProviderCache, Question};
 use crate::wire::grpc::{self, Code, Request, Response};
 use crate::wire::{Method, Protocol, Role};
 
 /// One provider of one run.
 pub struct Provider {
-    pub address: String,
+    pub address: ProviderAddress,
     pub protocol: Protocol,
     pub upstream: Upstream,
     pub cache: Option<Arc<ProviderCache>>,

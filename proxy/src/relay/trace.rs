@@ -47,7 +47,7 @@ impl Trace {
     ) -> Self {
         let recorder = &provider.recorder;
         let call = Call {
-            provider: provider.address.clone(),
+            provider: provider.address.to_string(),
             method: path.rsplit('/').next().unwrap_or_default().into(),
             phase: method.map_or(Phase::Other, |method| method.phase),
             connection,

@@ -8,6 +8,7 @@ use bytes::Bytes;
 use tokio::sync::{OnceCell, mpsc, oneshot};
 
 use super::{Event, Recorder, StateResult};
+use crate::address::ProviderAddress;
 use crate::cache::Answer;
 use crate::profile::{self, Mode, Record};
 use crate::wire::grpc::{self, Response};
@@ -77,7 +78,7 @@ impl Scope {
 }
 
 pub struct Trimming {
-    address: String,
+    address: ProviderAddress,
     pub(super) scope: Arc<Scope>,
     /// What the configuration asks of this provider; none if it must never be trimmed.
     named_types: Option<BTreeSet<(Mode, String)>>,
@@ -88,13 +89,13 @@ pub struct Trimming {
 
 impl Trimming {
     pub fn new(
-        address: &str,
+        address: &ProviderAddress,
         scope: &Arc<Scope>,
         named_types: Option<BTreeSet<(Mode, String)>>,
         recorder: &Arc<Recorder>,
     ) -> Self {
         Self {
-            address: address.into(),
+            address: address.clone(),
             scope: scope.clone(),
             named_types,
             recorder: recorder.clone(),
@@ -133,7 +134,7 @@ impl Trimming {
         self.served.get_or_init(|| {
             let served = trimmed.clone().map_or_else(|| whole.clone(), Bytes::from);
             self.recorder.record(&Record::Schema(profile::Schema {
-                provider: self.address.clone(),
+                provider: self.address.to_string(),
                 whole_bytes: whole.len() as u64,
                 served_bytes: served.len() as u64,
                 whole_because: kept.as_ref().err().cloned(),

@@ -9,13 +9,14 @@ use http_body::Frame;
 use tokio::sync::OnceCell;
 
 use super::Recorder;
+use crate::address::ProviderAddress;
 use crate::profile::{ProcessEnd, ProcessStart, Record};
 use crate::provider::{Ended, Handshake, Launch, Process, StartError};
 use crate::wire::Observer;
 
 pub struct Worker {
     pub number: u32,
-    address: String,
+    address: ProviderAddress,
     file_name: String,
     process: Result<Process, StartError>,
     recorder: Arc<Recorder>,
@@ -55,7 +56,7 @@ impl Worker {
             this.started.store(handshake.is_ok(), SeqCst);
             let duration_us = recorder.now_us() - start_us;
             let start = ProcessStart {
-                provider: this.address.clone(),
+                provider: this.address.to_string(),
                 process: this.number,
                 start_us,
                 duration_us,

@@ -9,6 +9,7 @@ use tokio::sync::mpsc;
 use super::packages::{CheckedPackage, check_package};
 use super::reattach::Debugged;
 use super::{Run, Services, Spec};
+use crate::address::ProviderAddress;
 use crate::cache::ProviderCache;
 use crate::platform::process::file_identity;
 use crate::profile::{self, PackageCheck, Record};
@@ -32,7 +33,7 @@ impl Run {
             .as_ref()
             .map_or((0, false), |package| (package.bytes, package.remembered));
         let check = PackageCheck {
-            provider: locked.address.clone(),
+            provider: locked.address.to_string(),
             start_us,
             duration_us: recorder.now_us() - start_us,
             bytes,
@@ -117,7 +118,7 @@ impl Run {
 
     fn provider(
         &self,
-        address: &str,
+        address: &ProviderAddress,
         version: &str,
         protocol: Protocol,
         upstream: Upstream,
@@ -125,13 +126,13 @@ impl Run {
         trimming: Trimming,
     ) -> Arc<Provider> {
         let record = profile::Provider {
-            provider: address.into(),
+            provider: address.to_string(),
             version: version.into(),
             protocol: protocol as u32,
         };
         self.recorder.record(&Record::Provider(record));
         Arc::new(Provider {
-            address: address.into(),
+            address: address.clone(),
             protocol,
             upstream,
             cache,
@@ -144,7 +145,7 @@ impl Run {
 async fn learn_protocol(
     pool: &Pool,
     cache: Option<&ProviderCache>,
-    address: &str,
+    address: &ProviderAddress,
 ) -> Result<Protocol, String> {
     if let Some(cache) = cache
         && let Some(protocol) = cache.protocol(pool.umask()).await

@@ -11,12 +11,12 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use super::{Attachment, Services, Spec};
+use crate::address::ProviderAddress;
 use crate::cache::{Cache, ProviderCache};
 use crate::profile::{End, Record};
 use crate::provider::logs;
 use crate::relay::{self, Event, Pool, Provider, Recorder, Scope, Upstream};
 use crate::telemetry::Telemetry;
-use crate::workspace::names_provider;
 
 const FLUSH_INTERVAL: Duration = Duration::from_millis(200);
 
@@ -52,7 +52,7 @@ impl Run {
             Cache::new(
                 store,
                 &options.cache,
-                &command_line.command,
+                command_line.command,
                 &command_line.directory,
                 environment,
             )
@@ -115,10 +115,10 @@ impl Run {
         for debugged in &spec.debugged {
             run.providers.push(run.front(debugged, &scope));
         }
-        let fronted = |address: &str| {
+        let fronted = |address: &ProviderAddress| {
             spec.debugged
                 .iter()
-                .any(|debugged| names_provider(&debugged.address, address))
+                .any(|debugged| address.is_named(debugged.address.as_str()))
         };
         for (address, reason) in workspace
             .left_to_core
@@ -126,7 +126,7 @@ impl Run {
             .filter(|(address, _)| !fronted(address))
         {
             run.recorder.record(&Record::Note {
-                subject: address.clone(),
+                subject: address.to_string(),
                 text: format!("left to core: {reason}"),
             });
         }

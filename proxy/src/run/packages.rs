@@ -3,6 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
+use crate::address::ProviderAddress;
 use crate::cache::Store;
 use crate::platform::process::is_executable;
 use crate::provider::package::{Listing, PackageHash};
@@ -18,11 +19,11 @@ pub struct CheckedPackage {
 #[derive(Debug, thiserror::Error)]
 pub enum PackageError {
     #[error("the package of {0} can't be read: {1}")]
-    Unreadable(String, io::Error),
+    Unreadable(ProviderAddress, io::Error),
     #[error("the package of {0} matches no checksum in the lock file")]
-    Mismatch(String),
+    Mismatch(ProviderAddress),
     #[error("the package of {0} has no executable")]
-    NoExecutable(String),
+    NoExecutable(ProviderAddress),
 }
 
 /// Reads the whole package, unless `store` knows the hash of these very files.

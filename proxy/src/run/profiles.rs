@@ -30,7 +30,7 @@ pub fn header(invocation: &Invocation, command_line: &CommandLine) -> Header {
             .unwrap_or_default()
             .to_string_lossy()
             .into(),
-        command: command_line.command.clone(),
+        command: command_line.command.to_string(),
         directory: command_line.directory.to_string_lossy().into(),
         parallelism: command_line.parallelism,
     }

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::Attachment;
+use crate::address::ProviderAddress;
 use crate::environment::Environment;
 use crate::relay::DebugAddress;
 use crate::wire::Protocol;
@@ -18,7 +19,7 @@ const MARK: &str = "Tfrelay";
 #[derive(Clone, Debug, PartialEq)]
 pub struct Debugged {
     /// As the user wrote it.
-    pub address: String,
+    pub address: ProviderAddress,
     pub protocol: Protocol,
     pub socket: DebugAddress,
     pub process: u32,
@@ -80,7 +81,7 @@ impl Entries {
                 entry.protocol_version
             })?;
             Some(Debugged {
-                address: address.clone(),
+                address: address.as_str().into(),
                 protocol,
                 socket,
                 process: entry.pid,
@@ -98,7 +99,7 @@ impl Entries {
             "Addr": {"Network": "unix", "String": socket.to_string_lossy()},
             MARK: true,
         });
-        self.0.insert(attachment.address.clone(), entry);
+        self.0.insert(attachment.address.to_string(), entry);
     }
 
     pub fn to_json(&self) -> String {

@@ -6,6 +6,7 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 
 use super::reattach::Debugged;
+use crate::address::ProviderAddress;
 use crate::cache::{CacheOptions, Store};
 use crate::environment::Environment;
 use crate::profile::Header;
@@ -48,6 +49,6 @@ pub struct Spec {
 /// A provider that core is to reach through the relay.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Attachment {
-    pub address: String,
+    pub address: ProviderAddress,
     pub protocol: Protocol,
 }

@@ -87,7 +87,7 @@ impl Server {
             .parent()
             .and_then(|parent| path.strip_prefix(parent).ok());
         let message = Socket {
-            provider: attachment.address.clone(),
+            provider: attachment.address.to_string(),
             protocol: attachment.protocol as u32,
             path: beside_control.unwrap_or(&path).to_string_lossy().into(),
         };

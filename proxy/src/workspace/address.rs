@@ -1,5 +1,7 @@
 //! Provider addresses, and the two dialects that complete them differently.
 
+use crate::address::ProviderAddress;
+
 /// Whose rules a configuration is read by. An executable's name proves nothing, so whatever must
 /// be right is worked out for both.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -55,29 +57,22 @@ impl Source {
         })
     }
 
-    pub fn address(&self, dialect: Dialect) -> String {
+    pub fn address(&self, dialect: Dialect) -> ProviderAddress {
         let host = self.host.as_deref().unwrap_or(dialect.registry());
-        format!("{host}/{}/{}", self.namespace, self.name)
+        format!("{host}/{}/{}", self.namespace, self.name).into()
     }
 
     /// Whether either core would complete this to `address`.
-    pub fn may_be(&self, address: &str) -> bool {
+    pub fn may_be(&self, address: &ProviderAddress) -> bool {
         let mut dialects = Dialect::BOTH.into_iter();
-        dialects.any(|dialect| self.address(dialect) == address)
+        dialects.any(|dialect| self.address(dialect) == *address)
     }
 }
 
 /// The provider that a local name stands for when `required_providers` gives it no source.
-pub fn implied(name: &str, dialect: Dialect) -> String {
+pub fn implied(name: &str, dialect: Dialect) -> ProviderAddress {
     if name == "terraform" {
-        return BUILT_IN.to_owned();
+        return BUILT_IN.into();
     }
-    format!("{}/hashicorp/{}", dialect.registry(), name.to_lowercase())
-}
-
-/// Whether `name`, such as `aws` or `hashicorp/aws`, stands for the full `address`.
-pub fn names_provider(name: &str, address: &str) -> bool {
-    address
-        .strip_suffix(&name.to_lowercase())
-        .is_some_and(|rest| rest.is_empty() || rest.ends_with('/'))
+    format!("{}/hashicorp/{}", dialect.registry(), name.to_lowercase()).into()
 }

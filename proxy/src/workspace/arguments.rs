@@ -6,24 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::Invocation;
 use super::flags::{self, Flag};
-
-const RELAYED: &str = "validate,plan,apply,destroy,refresh,import,test,query,show,state show,\
-    graph,console,providers schema";
-const NOT_RELAYED: &str = "init,fmt,get,login,logout,output,taint,untaint,version,force-unlock,\
-    modules,stacks,rpcapi,env,push,metadata,metadata functions,providers,providers lock,\
-    providers mirror,state,state list,state ls,state identities,state mv,state move,state rm,\
-    state remove,state pull,state push,state replace-provider,state migrate,test cleanup,workspace,\
-    workspace list,workspace select,workspace show,workspace new,workspace delete";
-
-fn listed(list: &str, command: &str) -> bool {
-    list.split(',').any(|entry| entry == command)
-}
+use crate::command::Command;
 
 /// The arguments as core reads them, with `TF_CLI_ARGS*` merged in. Holds no variable's value.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CommandLine {
-    /// Such as `plan` or `state show`. Empty unless it is a command that core has.
-    pub command: String,
+    pub command: Command,
     /// The root module's directory, after `-chdir`.
     pub directory: PathBuf,
     pub parallelism: u32,
@@ -67,7 +55,7 @@ impl CommandLine {
 
     /// Whether this is a command that tfrelay relays; `-help` and `-version` are not.
     pub fn is_relayed(&self) -> bool {
-        !self.options.prints_only && listed(RELAYED, &self.command)
+        !self.options.prints_only && self.command.is_relayed()
     }
 
     fn read(words: Words, directory: PathBuf) -> Self {
@@ -77,16 +65,16 @@ impl CommandLine {
             environment_unreadable: words.environment_unreadable,
             ..Options::default()
         };
-        let command = words.command.as_str();
+        let command = words.command;
         for argument in words.arguments() {
             match argument {
                 Argument::Flag("parallelism", value) => {
                     parallelism = value.parse().unwrap_or(parallelism);
                 }
-                Argument::Flag("state", path) if command != "show" => {
+                Argument::Flag("state", path) if command != Command::Show => {
                     options.state = (!path.is_empty()).then(|| path.into());
                 }
-                Argument::Flag("config", path) if command == "import" => {
+                Argument::Flag("config", path) if command == Command::Import => {
                     options.configuration = Some(path.into());
                 }
                 Argument::Flag("plan", path) => options.files = vec![path.into()],
@@ -104,7 +92,7 @@ impl CommandLine {
                 Argument::Flag("no-tests", value) => options.no_tests = is_true(value),
                 Argument::Flag("query", value) => options.query = is_true(value),
                 Argument::Flag(..) => {}
-                Argument::Plain(path) if matches!(command, "apply" | "show") => {
+                Argument::Plain(path) if command.takes_a_file() => {
                     options
                         .files
                         .extend((!path.is_empty()).then(|| path.into()));
@@ -145,7 +133,7 @@ enum Argument<'a> {
 #[derive(Default)]
 struct Words {
     chdir: Option<String>,
-    command: String,
+    command: Command,
     rest: Vec<String>,
     prints_only: bool,
     environment_unreadable: bool,
@@ -167,17 +155,20 @@ impl Words {
             }
         }
 
-        let exists = |command: &str| listed(RELAYED, command) || listed(NOT_RELAYED, command);
-        let first = given
-            .next()
-            .filter(|word| !word.contains(' ') && exists(word));
-        words.command = first.unwrap_or_default();
-        if let Some(second) = given.next_if(|word| exists(&format!("{} {word}", words.command))) {
-            words.command = format!("{} {second}", words.command);
+        let first = given.next().filter(|word| !word.contains(' '));
+        words.command = Command::named(&first.unwrap_or_default());
+        let longer = given.peek().map(|word| format!("{} {word}", words.command));
+        let longer = Command::named(&longer.unwrap_or_default());
+        if longer != Command::Unknown {
+            words.command = longer;
+            given.next();
         }
 
         // Core inserts each variable right after the command, so the later one ends up first.
-        let own_variable = format!("TF_CLI_ARGS_{}", words.command.replace([' ', '-'], "_"));
+        let own_variable = format!(
+            "TF_CLI_ARGS_{}",
+            words.command.name().replace([' ', '-'], "_")
+        );
         for name in [own_variable.as_str(), "TF_CLI_ARGS"] {
             let text = invocation.environment.get_os(name).unwrap_or_default();
             match split_words(&text.to_string_lossy()) {
@@ -216,7 +207,7 @@ impl Words {
                 Some((name, value)) => (name, Some(value)),
                 None => (flag, None),
             };
-            let value = match flags::known(&self.command, name) {
+            let value = match flags::known(self.command, name) {
                 Some(Flag::Switch) => value.or(Some("true")),
                 Some(Flag::Valued) => value.or_else(|| rest.next().map(String::as_str)),
                 None => None,

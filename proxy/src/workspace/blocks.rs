@@ -63,7 +63,9 @@ impl Listing<'_> {
                 address: address.clone(),
                 mode: resource.mode,
                 type_name: resource.type_name.clone(),
-                provider: module.provider_address(&local, self.configuration.dialect),
+                provider: module
+                    .provider_address(&local, self.configuration.dialect)
+                    .into(),
                 file: resource.file.clone(),
                 line: resource.line,
                 repetition: resource.repetition,

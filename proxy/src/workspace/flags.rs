@@ -1,5 +1,7 @@
 //! The flags that either core knows for the commands that tfrelay relays.
 
+use crate::command::Command::{self, Graph, Import, Plan, Query, Show, Test, Validate};
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Flag {
     /// Takes a value only as `-name=value`.
@@ -9,9 +11,8 @@ pub enum Flag {
 }
 
 /// A flag that only one core has is listed too: the other stops at it before any provider call.
-pub fn known(command: &str, name: &str) -> Option<Flag> {
-    let operation = matches!(command, "plan" | "apply" | "destroy" | "refresh");
-    let applies = matches!(command, "apply" | "destroy");
+pub fn known(command: Command, name: &str) -> Option<Flag> {
+    let operation = command.is_operation();
     let (flag, is_known) = match name {
         "no-color"
         | "compact-warnings"
@@ -21,25 +22,25 @@ pub fn known(command: &str, name: &str) -> Option<Flag> {
         | "show-sensitive"
         | "json" => (Flag::Switch, true),
         "var" | "var-file" | "json-into" | "deprecation" => (Flag::Valued, true),
-        "lock" | "input" => (Flag::Switch, operation || command == "import"),
+        "lock" | "input" => (Flag::Switch, operation || command == Import),
         "refresh" | "refresh-only" | "destroy" => (Flag::Switch, operation),
-        "lock-timeout" | "state-out" | "backup" => (Flag::Valued, operation || command == "import"),
+        "lock-timeout" | "state-out" | "backup" => (Flag::Valued, operation || command == Import),
         "target" | "target-file" | "exclude" | "exclude-file" | "replace" | "invoke" => {
             (Flag::Valued, operation)
         }
-        "state" if command == "show" => (Flag::Switch, true),
+        "state" if command == Show => (Flag::Switch, true),
         "state" | "parallelism" => (Flag::Valued, true),
-        "detailed-exitcode" => (Flag::Switch, command == "plan"),
-        "out" | "generate-config-out" => (Flag::Valued, matches!(command, "plan" | "query")),
-        "auto-approve" | "suppress-forget-errors" => (Flag::Switch, applies),
-        "no-tests" | "query" => (Flag::Switch, command == "validate"),
-        "test-directory" => (Flag::Valued, matches!(command, "validate" | "test")),
-        "filter" | "junit-xml" | "run-parallelism" => (Flag::Valued, command == "test"),
-        "verbose" => (Flag::Switch, command == "test"),
-        "plan" => (Flag::Valued, matches!(command, "show" | "graph")),
-        "config" if command == "import" => (Flag::Valued, true),
-        "config" => (Flag::Switch, command == "show"),
-        "type" | "module-depth" => (Flag::Valued, command == "graph"),
+        "detailed-exitcode" => (Flag::Switch, command == Plan),
+        "out" | "generate-config-out" => (Flag::Valued, matches!(command, Plan | Query)),
+        "auto-approve" | "suppress-forget-errors" => (Flag::Switch, command.applies_a_plan()),
+        "no-tests" | "query" => (Flag::Switch, command == Validate),
+        "test-directory" => (Flag::Valued, matches!(command, Validate | Test)),
+        "filter" | "junit-xml" | "run-parallelism" => (Flag::Valued, command == Test),
+        "verbose" => (Flag::Switch, command == Test),
+        "plan" => (Flag::Valued, matches!(command, Show | Graph)),
+        "config" if command == Import => (Flag::Valued, true),
+        "config" => (Flag::Switch, command == Show),
+        "type" | "module-depth" => (Flag::Valued, command == Graph),
         _ => return None,
     };
     is_known.then_some(flag)

@@ -9,8 +9,10 @@ use super::lock::{self, Lock};
 use super::saved_plan::SavedPlan;
 use super::{
     CommandLine, DirectReason, Invocation, LockedProvider, StateSource, WholeReason, Workspace,
-    blocks, instances, names_provider, overrides, state,
+    blocks, instances, overrides, state,
 };
+use crate::address::ProviderAddress;
+use crate::command::Command;
 
 /// Enough for the parsers at their deepest, in an unoptimised build too, whatever thread calls.
 const STACK_BYTES: usize = 32 << 20;
@@ -32,7 +34,7 @@ pub fn inspect(
 /// The configuration by one dialect's rules.
 struct Reading {
     configuration: Configuration,
-    needs: BTreeMap<String, Needs>,
+    needs: BTreeMap<ProviderAddress, Needs>,
 }
 
 fn decide(
@@ -61,7 +63,7 @@ fn decide(
          }| {
             let unlocked = needs
                 .keys()
-                .filter(|key| *key != BUILT_IN && !locks.contains_key(*key));
+                .filter(|key| key.as_str() != BUILT_IN && !locks.contains_key(*key));
             let is_tofu = configuration.dialect == Dialect::OpenTofu;
             (needs.is_empty(), unlocked.count(), is_tofu != named_tofu)
         },
@@ -79,10 +81,10 @@ fn decide(
         }
     }
 
-    let state = match (given_state, command_line.command.as_str()) {
-        (Some(state), _) => state,
-        (None, "validate" | "test") => StateSource::Empty,
-        (None, _) => {
+    let state = match given_state {
+        Some(state) => state,
+        None if !command_line.command.reads_state() => StateSource::Empty,
+        None => {
             // Only the backend that `init` recorded is found, which picks the dialect that ran it.
             let locate = |configuration: &Configuration| {
                 let root = &configuration.root.module;
@@ -121,6 +123,7 @@ fn read_configuration(
         options,
         ..
     } = command_line;
+    let command = *command;
     let file = match &options.files[..] {
         [] => None,
         [file] => Some(directory.join(file)),
@@ -131,16 +134,17 @@ fn read_configuration(
             Sources::in_plan(directory, plan)?,
             file.map(StateSource::SavedPlan),
         ),
-        None if file.is_some() && command == "apply" => return Err(DirectReason::SavedPlan),
+        None if file.is_some() && command == Command::Apply => return Err(DirectReason::SavedPlan),
         None => {
             let root = options.configuration.as_deref().unwrap_or(Path::new("."));
-            let queries = command == "query" || options.query;
+            let queries = command == Command::Query || options.query;
             let sources =
                 Sources::on_disk(directory, &root.to_string_lossy(), data_directory, queries);
             (sources?, file.map(StateSource::File))
         }
     };
-    let with_tests = command == "test" || (command == "validate" && !options.no_tests);
+    let with_tests =
+        command == Command::Test || (command == Command::Validate && !options.no_tests);
     // Core joins it to the root module's directory, even when it is absolute.
     let test_directory = options.test_directory.as_deref().unwrap_or("tests");
     let test_directory = with_tests.then(|| test_directory.trim_start_matches('/'));
@@ -158,14 +162,16 @@ fn refuse_unsafe_command(
     command_line: &CommandLine,
     readings: &[Reading],
 ) -> Result<(), DirectReason> {
-    let command = command_line.command.as_str();
+    let command = command_line.command;
     let configurations = || readings.iter().map(|reading| &reading.configuration);
     // Before 1.6, Terraform's `test` installed providers of its own for each directory of tests.
-    if command == "test" && configurations().all(|configuration| configuration.tests.is_empty()) {
+    if command == Command::Test
+        && configurations().all(|configuration| configuration.tests.is_empty())
+    {
         return Err(DirectReason::NoTests);
     }
     let mut modules = configurations().flat_map(Configuration::modules);
-    if matches!(command, "apply" | "destroy" | "test")
+    if command.changes_infrastructure()
         && let Some(file) = modules.find_map(|module| module.runs_programs())
     {
         return Err(DirectReason::LocalExec(file.to_owned()));
@@ -176,20 +182,20 @@ fn refuse_unsafe_command(
 fn left_to_core(
     invocation: &Invocation,
     bypass: &[String],
-    locks: &BTreeMap<String, Lock>,
+    locks: &BTreeMap<ProviderAddress, Lock>,
     readings: &[Reading; 2],
-) -> Result<BTreeMap<String, String>, DirectReason> {
+) -> Result<BTreeMap<ProviderAddress, String>, DirectReason> {
     let reattached = overrides::reattached(invocation)?;
     let in_development = overrides::in_development(invocation)?;
-    let stores_state = |address: &str| {
+    let stores_state = |address: &ProviderAddress| {
         readings.iter().any(|Reading { configuration, .. }| {
             let root = &configuration.root.module;
             matches!(&root.backend, Some(Backend::StateStore(local))
-                if root.provider_address(local, configuration.dialect) == address)
+                if root.provider_address(local, configuration.dialect) == *address)
         })
     };
-    let reason = |address: &str| {
-        if bypass.iter().any(|name| names_provider(name, address)) {
+    let reason = |address: &ProviderAddress| {
+        if bypass.iter().any(|name| address.is_named(name)) {
             Some("--bypass names it")
         } else if reattached.iter().any(|source| source.may_be(address)) {
             Some("TF_REATTACH_PROVIDERS names it")
@@ -206,7 +212,7 @@ fn left_to_core(
 
 /// Makes the checks that core skips for a reattached provider, but for the hash.
 fn checked(
-    address: String,
+    address: ProviderAddress,
     Lock { version, hashes }: Lock,
     command_line: &CommandLine,
     data_directory: &Path,
@@ -225,7 +231,7 @@ fn checked(
             }
             named_types.extend(needs.types.iter().cloned());
         }
-        let most = instances::most(configuration, &command_line.command, &address);
+        let most = instances::most(configuration, command_line.command, &address);
         most_configurations = most_configurations.zip(most).map(|(one, two)| two.max(one));
     }
     let package = lock::package_directory(data_directory, &address, &version);
@@ -248,8 +254,7 @@ fn types(
     configurations: [&Configuration; 2],
     state: &StateSource,
 ) -> Result<BTreeSet<String>, WholeReason> {
-    let command = command_line.command.as_str();
-    let writes_state = matches!(command, "apply" | "destroy" | "refresh");
+    let command = command_line.command;
     let in_cloud = |configuration: &&Configuration| {
         matches!(&configuration.root.module.backend,
             Some(Backend::Named { name, .. }) if name == "cloud" || name == "remote")
@@ -257,15 +262,16 @@ fn types(
     let mut tests = configurations
         .iter()
         .flat_map(|configuration| &configuration.tests);
-    if !writes_state && !matches!(command, "validate" | "plan" | "test" | "show") {
-        Err(WholeReason::Command(command.to_owned()))
+    if !command.uses_named_types_only() {
+        Err(WholeReason::Command(command))
     } else if command_line.options.unknown_argument {
         Err(WholeReason::UnknownArgument)
     } else if command_line.options.state.is_some() {
         Err(WholeReason::StateFlag)
-    } else if writes_state && configurations.iter().any(in_cloud) {
+    } else if command.writes_state() && command.reads_state() && configurations.iter().any(in_cloud)
+    {
         Err(WholeReason::CloudBackend)
-    } else if command == "test" && tests.any(|test| test.file.keeps_state) {
+    } else if command == Command::Test && tests.any(|test| test.file.keeps_state) {
         Err(WholeReason::TestState)
     } else if let StateSource::Unknown(reason) = state {
         Err(reason.clone())

@@ -6,14 +6,20 @@ use super::CommandLine;
 use super::configuration::{
     Configuration, Module, PassedProviders, ProviderName, Run, Test, TestFile, Tree,
 };
+use crate::address::ProviderAddress;
+use crate::command::Command;
 
 /// See [`super::LockedProvider::most_configurations`].
-pub fn most(configuration: &Configuration, command: &str, address: &str) -> Option<usize> {
+pub fn most(
+    configuration: &Configuration,
+    command: Command,
+    address: &ProviderAddress,
+) -> Option<usize> {
     let provider = Provider {
         configuration,
         address,
     };
-    if command != "test" {
+    if command != Command::Test {
         let slots = provider.slots(&configuration.root)?;
         return Some(slots.in_root.len() + slots.below);
     }
@@ -23,7 +29,7 @@ pub fn most(configuration: &Configuration, command: &str, address: &str) -> Opti
 
 struct Provider<'a> {
     configuration: &'a Configuration,
-    address: &'a str,
+    address: &'a ProviderAddress,
 }
 
 /// The configurations of one provider that a graph of a module tree may hold.
@@ -35,7 +41,7 @@ struct Slots<'a> {
 
 impl Provider<'_> {
     fn is(&self, module: &Module, name: &ProviderName) -> bool {
-        module.provider_address(&name.local, self.configuration.dialect) == self.address
+        module.provider_address(&name.local, self.configuration.dialect) == *self.address
     }
 
     fn slots<'a>(&self, tree: &'a Tree) -> Option<Slots<'a>> {
@@ -158,15 +164,14 @@ impl Provider<'_> {
 }
 
 /// See [`super::LockedProvider::sure_configurations`]. By address.
-pub fn sure(configuration: &Configuration, command_line: &CommandLine) -> BTreeMap<String, usize> {
+pub fn sure(
+    configuration: &Configuration,
+    command_line: &CommandLine,
+) -> BTreeMap<ProviderAddress, usize> {
     let options = &command_line.options;
-    let command = command_line.command.as_str();
-    let configures = matches!(
-        command,
-        "plan" | "apply" | "destroy" | "refresh" | "import" | "test"
-    );
+    let command = command_line.command;
     // Applying a saved plan configures only the providers that have something to change.
-    if !configures || options.narrowed || !options.files.is_empty() {
+    if !command.configures_providers() || options.narrowed || !options.files.is_empty() {
         return BTreeMap::new();
     }
     let mut search = Search {
@@ -181,7 +186,7 @@ pub fn sure(configuration: &Configuration, command_line: &CommandLine) -> BTreeM
     for (address, ..) in search.used {
         *counts.entry(address).or_default() += 1;
     }
-    if command == "test" {
+    if command == Command::Test {
         // Which run comes first, and with what, depends on the core; a mock is never configured.
         counts.values_mut().for_each(|count| *count = 1);
         for name in configuration
@@ -203,7 +208,7 @@ struct Search<'a> {
     /// From the root to the module in hand: its address prefix, and what its caller passed it.
     callers: Vec<(&'a Module, String, Option<&'a PassedProviders>)>,
     /// Provider address, module prefix and alias.
-    used: BTreeSet<(String, String, Option<String>)>,
+    used: BTreeSet<(ProviderAddress, String, Option<String>)>,
 }
 
 impl<'a> Search<'a> {
@@ -237,7 +242,11 @@ impl<'a> Search<'a> {
     }
 
     /// Follows `providers` arguments and inheritance up to the module that holds the block.
-    fn resolve(&self, address: &str, mut alias: Option<String>) -> (String, Option<String>) {
+    fn resolve(
+        &self,
+        address: &ProviderAddress,
+        mut alias: Option<String>,
+    ) -> (String, Option<String>) {
         let provider = Provider {
             configuration: self.configuration,
             address,

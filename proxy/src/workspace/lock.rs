@@ -7,6 +7,7 @@ use super::address::{Dialect, Source};
 use super::syntax::{Body, Document, Value};
 use super::version::{Constraint, Version};
 use super::{DirectReason, files};
+use crate::address::ProviderAddress;
 
 const NAME: &str = ".terraform.lock.hcl";
 
@@ -16,7 +17,7 @@ pub struct Lock {
 }
 
 /// By full address. What core would reject is rejected here too, so that nothing is started for it.
-pub fn read(root: &Path) -> Result<BTreeMap<String, Lock>, DirectReason> {
+pub fn read(root: &Path) -> Result<BTreeMap<ProviderAddress, Lock>, DirectReason> {
     let mut locks = BTreeMap::new();
     let Some(text) = files::read_if_present(&root.join(NAME), NAME)? else {
         return Ok(locks);
@@ -29,8 +30,8 @@ pub fn read(root: &Path) -> Result<BTreeMap<String, Lock>, DirectReason> {
         let [address] = block.labels;
         let source = Source::parse(address).ok_or_else(invalid)?;
         let lock = entry(block.body).ok_or_else(invalid)?;
-        let canonical = source.address(Dialect::Terraform) == address;
-        if !canonical || locks.insert(address.to_owned(), lock).is_some() {
+        let canonical = source.address(Dialect::Terraform).as_str() == address;
+        if !canonical || locks.insert(address.into(), lock).is_some() {
             return Err(invalid());
         }
     }
@@ -61,7 +62,11 @@ fn entry(body: Body) -> Option<Lock> {
 }
 
 /// With a plugin cache this is a link into the cache.
-pub fn package_directory(data_directory: &Path, address: &str, version: &Version) -> PathBuf {
+pub fn package_directory(
+    data_directory: &Path,
+    address: &ProviderAddress,
+    version: &Version,
+) -> PathBuf {
     let system = match std::env::consts::OS {
         "macos" => "darwin",
         other => other,

@@ -24,11 +24,11 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::address::names_provider;
 pub use self::arguments::CommandLine;
 pub use self::inspection::inspect;
 pub use self::reasons::{DirectReason, WholeReason};
 pub use self::state::{StateSource, StateSummary};
+use crate::address::ProviderAddress;
 use crate::environment::Environment;
 use crate::profile::{Block, Mode};
 
@@ -51,7 +51,7 @@ pub struct Workspace {
     /// hashes are still to be checked.
     pub providers: Vec<LockedProvider>,
     /// The providers that stay with core, by address, each with the reason.
-    pub left_to_core: BTreeMap<String, String>,
+    pub left_to_core: BTreeMap<ProviderAddress, String>,
     /// The types that the configuration or the saved plan names; the state's come on top.
     pub types: Result<BTreeSet<String>, WholeReason>,
     pub state: StateSource,
@@ -60,8 +60,7 @@ pub struct Workspace {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LockedProvider {
-    /// The lock file's full address.
-    pub address: String,
+    pub address: ProviderAddress,
     pub version: String,
     /// The unpacked package, as an absolute path through the data directory.
     pub package: PathBuf,

@@ -1,5 +1,7 @@
 //! Why tfrelay steps aside. These texts reach the profile, so they hold names but never values.
 
+use crate::address::ProviderAddress;
+use crate::command::Command;
 use serde::{Deserialize, Serialize};
 
 /// Why core runs without the relay. The text holds no value from a file or an argument.
@@ -20,9 +22,9 @@ pub enum DirectReason {
     #[error("module {0} is not installed")]
     ModuleNotInstalled(String),
     #[error("the locked package of {0} is not installed")]
-    PackageNotInstalled(String),
+    PackageNotInstalled(ProviderAddress),
     #[error("the locked version of {0} doesn't meet the configuration's version constraints")]
-    Constraint(String),
+    Constraint(ProviderAddress),
     #[error("a local-exec provisioner in {0} may run, and would inherit TF_REATTACH_PROVIDERS")]
     LocalExec(String),
     #[error("the saved plan is encrypted or can't be read, so its configuration can't be checked")]
@@ -52,7 +54,7 @@ impl DirectReason {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 pub enum WholeReason {
     #[error("`{0}` may use any type")]
-    Command(String),
+    Command(Command),
     #[error("the command has a flag or an argument that tfrelay doesn't know")]
     UnknownArgument,
     #[error("the server can't see the command")]

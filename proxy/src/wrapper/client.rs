@@ -97,7 +97,7 @@ impl Client {
             }
             Ok((
                 Attachment {
-                    address: socket.provider,
+                    address: socket.provider.into(),
                     protocol,
                 },
                 path,

@@ -14,13 +14,14 @@ use super::core;
 use super::session::Opener;
 use super::supervisor::supervise;
 use crate::cache::StoreSettings;
+use crate::command::Command;
 use crate::platform::{Exit, process};
 use crate::profile::Header;
 use crate::provider::Host;
 use crate::run::profiles::{self, Profiles};
 use crate::run::reattach::{Debugged, Entries};
 use crate::run::{Outlet, RunOptions, Spec, Subject};
-use crate::workspace::{self, CommandLine, Invocation, Workspace, names_provider};
+use crate::workspace::{self, CommandLine, Invocation, Workspace};
 
 pub struct Wrapper {
     pub options: RunOptions,
@@ -142,7 +143,7 @@ impl Wrapper {
     ) -> Result<(Outlet, Option<PathBuf>), WrapperError> {
         let standard_error = io::stderr().as_fd().try_clone_to_owned().ok();
         let mut outlet = Outlet::new(subject.log(), standard_error.map(File::from));
-        outlet.show_progress = self.show_progress && header.command != "console";
+        outlet.show_progress = self.show_progress && header.command() != Command::Console;
         outlet.named_profile = self.profile.as_deref().map(create_profile).transpose()?;
         let mut readable = self.profile.clone().filter(|path| path.is_file());
         let kept = Profiles::inside(&self.store.directory);
@@ -199,10 +200,8 @@ impl Wrapper {
     async fn reachable(&self, entries: &Entries) -> Vec<Debugged> {
         let mut reachable = Vec::new();
         for debugged in entries.debugged() {
-            let bypassed =
-                self.options.bypass.iter().any(|name| {
-                    names_provider(name, &debugged.address) || *name == debugged.address
-                });
+            let mut bypass = self.options.bypass.iter();
+            let bypassed = bypass.any(|name| debugged.address.is_named(name));
             if !bypassed && debugged.socket.connect().await.is_ok() {
                 reachable.push(debugged);
             }

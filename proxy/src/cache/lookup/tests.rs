@@ -5,6 +5,7 @@ use std::time::SystemTime;
 
 use super::*;
 use crate::cache::{CacheOptions, Store, StoreSettings};
+use crate::command::Command;
 use crate::environment::Environment;
 use crate::profile::CacheOutcome::{Differed, Hit, Live, Merged, Miss, Verified};
 use crate::wire::testing::{field, object, validation};
@@ -83,11 +84,11 @@ impl Run {
         let cache = Cache::new(
             Store::open(settings, 1 << 20).unwrap(),
             &self.options,
-            self.command,
+            Command::named(self.command),
             root,
             &environment,
         );
-        let provider = ProviderCache::new(&cache, "host/space/name", self.package)?;
+        let provider = ProviderCache::new(&cache, &"host/space/name".into(), self.package)?;
         let find = |protocol: Protocol, name| {
             Method::find(
                 protocol,

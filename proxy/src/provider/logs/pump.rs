@@ -36,7 +36,7 @@ impl ProcessLog {
     pub fn new(launch: &Launch, entries: mpsc::Sender<String>) -> Self {
         Self {
             settings: Settings::of(&launch.environment),
-            address: launch.address.clone(),
+            address: launch.address.to_string(),
             logger: format!("provider.{}", launch.file_name()),
             entries,
         }

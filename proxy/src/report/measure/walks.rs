@@ -7,6 +7,7 @@ use std::ops::Range;
 use serde::Serialize;
 
 use super::span;
+use crate::command::Command;
 use crate::profile::{Call, Phase};
 use crate::report::recording::Recording;
 
@@ -58,15 +59,16 @@ impl Instance {
     }
 
     /// None for an instance that only serves schemas or functions, or that could be either's.
-    fn stage(&self, command: &str, previous: Option<Stage>) -> Option<Stage> {
+    fn stage(&self, command: Command, previous: Option<Stage>) -> Option<Stage> {
         if !self.configured {
             return self.validates.then_some(Stage::Validate);
         }
         match (command, previous) {
             _ if self.applies => Some(Stage::Apply),
             // Only a saved plan is applied without a validation first.
-            ("apply", None) | ("apply" | "destroy", Some(Stage::Apply)) => Some(Stage::Apply),
-            ("apply" | "destroy" | "test", _) => self.plans.then_some(Stage::Plan),
+            (Command::Apply, None) => Some(Stage::Apply),
+            (_, Some(Stage::Apply)) if command.applies_a_plan() => Some(Stage::Apply),
+            _ if command.changes_infrastructure() => self.plans.then_some(Stage::Plan),
             _ => Some(Stage::Plan),
         }
     }
@@ -77,7 +79,7 @@ pub fn find(recording: &Recording) -> Vec<Walk> {
     let mut walks: Vec<Walk> = Vec::new();
     for instance in instances(&recording.calls) {
         let previous = walks.last().map(|walk| walk.stage);
-        let Some(stage) = instance.stage(&recording.header.command, previous) else {
+        let Some(stage) = instance.stage(recording.header.command(), previous) else {
             continue;
         };
         let mut span = instance.span;
@@ -86,7 +88,7 @@ pub fn find(recording: &Recording) -> Vec<Walk> {
                 walk.span.end = walk.span.end.max(span.end);
                 continue;
             }
-            if span.start < walk.span.end && recording.header.command == "test" {
+            if span.start < walk.span.end && recording.header.command() == Command::Test {
                 // Parallel test runs walk at the same time.
                 return Vec::new();
             }

@@ -15,6 +15,7 @@ pub use self::test_file::{Run, TestFile};
 use super::DirectReason;
 use super::address::Dialect;
 use super::version::Constraint;
+use crate::address::ProviderAddress;
 use crate::profile::Mode;
 
 const MOST_DEPTH: usize = 100;
@@ -144,8 +145,8 @@ impl Configuration {
     }
 
     /// By full address, for every provider that core would require.
-    pub fn needs(&self) -> BTreeMap<String, Needs> {
-        let mut needs = BTreeMap::<String, Needs>::new();
+    pub fn needs(&self) -> BTreeMap<ProviderAddress, Needs> {
+        let mut needs = BTreeMap::<ProviderAddress, Needs>::new();
         let mut constrain = |module: &Module, local: &str, constraints: &[Constraint]| {
             let address = module.provider_address(local, self.dialect);
             needs

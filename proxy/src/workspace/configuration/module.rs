@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::address::ProviderAddress;
 use crate::profile::{Mode, Repetition};
 use crate::workspace::address::{self, Dialect, Source};
 use crate::workspace::syntax::References;
@@ -71,8 +72,6 @@ pub struct Module {
     /// What `import` blocks aim at in this very module; core may have to generate their blocks.
     pub imports: BTreeMap<String, Resource>,
     pub calls: BTreeMap<String, Option<PassedProviders>>,
-    /// By address: `local.name`.
-
     /// The types in the addresses of `import`, `moved` and `removed` blocks.
     pub mentioned_types: BTreeSet<String>,
     /// A file with a `removed` block whose provisioner starts a local program.
@@ -82,7 +81,7 @@ pub struct Module {
 }
 
 impl Module {
-    pub fn provider_address(&self, local: &str, dialect: Dialect) -> String {
+    pub fn provider_address(&self, local: &str, dialect: Dialect) -> ProviderAddress {
         let requirement = self.requirements.get(local);
         match requirement.and_then(|requirement| requirement.source.as_ref()) {
             Some(source) => source.address(dialect),

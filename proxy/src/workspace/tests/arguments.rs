@@ -38,7 +38,7 @@ fn names_the_command_and_nothing_else() {
     ] {
         let line = parse(arguments);
         assert_eq!(
-            (&*line.command, line.is_relayed()),
+            (line.command.name(), line.is_relayed()),
             (command, relayed),
             "{arguments}"
         );
@@ -51,7 +51,7 @@ fn applies_chdir_once() {
     assert_eq!(parse("-chdir=/a plan").directory, Path::new("/a"));
     let running = CommandLine::of_running(&invocation("-chdir=a plan", &[]));
     assert_eq!(
-        (&*running.command, &*running.directory),
+        (running.command.name(), &*running.directory),
         ("plan", Path::new("/start"))
     );
 }
@@ -138,7 +138,9 @@ fn trims_only_what_it_understands() {
     ] {
         assert_eq!(
             scratch.types(command),
-            Err(WholeReason::Command(command.into()))
+            Err(WholeReason::Command(crate::command::Command::named(
+                command
+            )))
         );
     }
     for arguments in [

@@ -46,7 +46,10 @@ fn versions_meet_constraints_as_in_core() {
 fn gives_the_locked_package() {
     let mut scratch = Scratch::new("");
     let provider = scratch.provider("plan");
-    assert_eq!((&*provider.address, &*provider.version), (AWS, "6.46.0"));
+    assert_eq!(
+        (provider.address.as_str(), &*provider.version),
+        (AWS, "6.46.0")
+    );
     assert_eq!(provider.hashes, ["h1:a", "zh:b"]);
 
     scratch.environment.set("TF_DATA_DIR", "data");

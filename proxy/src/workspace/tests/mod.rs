@@ -58,7 +58,7 @@ impl Scratch {
         let parsed = Version::parse(version).unwrap();
         fs::create_dir_all(lock::package_directory(
             &self.path(".terraform"),
-            address,
+            &address.into(),
             &parsed,
         ))
         .unwrap();
