@@ -34,6 +34,8 @@ pub enum Record {
     ProcessEnd(ProcessEnd),
     Schema(Schema),
     Call(Call),
+    /// Written at the end of each run that was given `--remote-cache`.
+    RemoteCache(RemoteCache),
     /// Where tfrelay stepped aside, such as a provider left to core.
     Note {
         subject: String,
@@ -252,6 +254,44 @@ pub enum MissReason {
     OtherKey,
     #[error("the cache directory or its key can't be written")]
     Unwritable,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RemoteCache {
+    pub state: RemoteState,
+    pub read_only: bool,
+}
+
+/// How the shared store served a run. The texts follow "the remote cache".
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[serde(rename_all = "snake_case")]
+pub enum RemoteState {
+    #[error("answers")]
+    Fine,
+    #[error("was not needed, since the local cache had every answer")]
+    NotAsked,
+    #[error("can't be reached (check its address, and that it is up)")]
+    Unreachable,
+    #[error("denied access (check the credentials)")]
+    Denied,
+    #[error("denied a write (use --remote-cache-read-only with read-only credentials)")]
+    WriteDenied,
+    #[error("is too slow")]
+    TooSlow,
+    #[error("needs TFRELAY_CACHE_SECRET")]
+    NoSecret,
+    /// It answered, had nothing for this run, and was last written under another secret.
+    #[error("holds entries of another TFRELAY_CACHE_SECRET")]
+    OtherSecret,
+    #[error("can't be used as configured (check its URL and credentials)")]
+    Misconfigured,
+    #[error("is limiting requests")]
+    RateLimited,
+    #[default]
+    #[serde(other)]
+    #[error("failed (check that it is up, and the credentials)")]
+    Failed,
 }
 
 /// One call from core, written when it ends.

@@ -9,7 +9,7 @@ use serde::de::IgnoredAny;
 use super::units::SECOND;
 use crate::profile::{
     self, Block, Call, End, Header, PackageCheck, ProcessEnd, ProcessStart, Provider, Record,
-    Schema,
+    RemoteCache, Schema,
 };
 
 /// Bounds what is read of a file that is no profile. Real lines are far shorter.
@@ -49,6 +49,7 @@ pub struct Recording {
     /// In order of start.
     pub calls: Vec<Call>,
     pub notes: Vec<(String, String)>,
+    pub remote_cache: Option<RemoteCache>,
     pub end: Option<End>,
     /// Up to the last record, when the run was interrupted.
     pub wall_us: u64,
@@ -118,6 +119,7 @@ impl Recording {
                 call.waited_us = call.waited_us.min(call.duration_us);
                 self.calls.push(call);
             }
+            Record::RemoteCache(remote) => self.remote_cache = Some(remote),
             Record::Note { subject, text } => self.notes.push((subject, text)),
             Record::End(end) => self.end = Some(end),
         }
