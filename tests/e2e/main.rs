@@ -4,6 +4,7 @@ mod caching;
 mod conformance;
 mod faults;
 mod fixtures;
+mod harness;
 mod relaying;
 mod report;
 mod serving;

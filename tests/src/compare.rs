@@ -85,10 +85,12 @@ impl Project {
             &direct.stderr,
             &from_core(&relayed.stderr),
         );
-        // A server, or a provider under a debugger, is meant to outlast the run.
+        journal.assert_configured_once();
+        profile.assert_configured_once();
         if processes.is_empty() {
-            journal.assert_configured_once();
             self.assert_nothing_left();
+        } else {
+            self.assert_no_configured_process_left(&journal);
         }
         let relayed_files = self.changes_since(&before, arguments);
         assert_same(&format!("{context}: files"), &direct_files, &relayed_files);

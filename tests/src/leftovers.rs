@@ -1,15 +1,16 @@
 //! Finds the processes and sockets of a project.
 
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::Duration;
 use walkdir::os::unix::FileTypeExt;
 
 use walkdir::WalkDir;
 
-use crate::Project;
 use crate::process::within;
+use crate::{Journal, Project};
+
+const PATIENCE: Duration = Duration::from_secs(30);
 
 /// False for a process that has ended, whether or not its parent has collected it.
 pub fn is_running(pid: u32) -> bool {
@@ -19,24 +20,39 @@ pub fn is_running(pid: u32) -> bool {
         .is_some_and(|(_, rest)| !rest.starts_with(['Z', 'X']))
 }
 
+/// The ID, working directory and command line of each process that can be seen.
+fn all_processes() -> Vec<(u32, PathBuf, String)> {
+    let read = |entry: fs::DirEntry| {
+        let pid = entry.file_name().to_str()?.parse().ok()?;
+        let directory = fs::read_link(entry.path().join("cwd")).ok()?;
+        let line = fs::read(entry.path().join("cmdline")).ok()?;
+        let line = String::from_utf8_lossy(&line).replace('\0', " ");
+        Some((pid, directory, line))
+    };
+    let entries = fs::read_dir("/proc").unwrap().flatten();
+    let all: Vec<_> = entries.filter_map(read).collect();
+    let sees_itself = all.iter().any(|(pid, ..)| *pid == std::process::id());
+    assert!(sees_itself, "/proc doesn't show this test's processes");
+    all
+}
+
 impl Project {
     /// The ID and command line of each process that works in the project's directory tree.
     pub fn processes(&self) -> Vec<(u32, String)> {
         let root = self.root().canonicalize().unwrap();
-        let own = |entry: fs::DirEntry| {
-            let pid = entry.file_name().to_str()?.parse().ok()?;
-            fs::read_link(entry.path().join("cwd"))
-                .ok()
-                .filter(|cwd| cwd.starts_with(&root))?;
-            let line = fs::read(entry.path().join("cmdline")).ok()?;
-            let line = std::ffi::OsStr::from_bytes(&line).to_string_lossy();
-            Some((pid, line.replace('\0', " ")))
-        };
-        fs::read_dir("/proc")
-            .unwrap()
-            .flatten()
-            .filter_map(own)
-            .collect()
+        let mut all = all_processes();
+        all.retain(|(_, directory, _)| directory.starts_with(&root));
+        all.into_iter().map(|(pid, _, line)| (pid, line)).collect()
+    }
+
+    /// Also tfrelay's guard, which works in `/` and carries core's command line.
+    pub fn left_processes(&self) -> Vec<(u32, String)> {
+        let root = format!("{}/", self.root().display());
+        let guards = all_processes()
+            .into_iter()
+            .filter(|(.., line)| line.starts_with("relay-guard ") && line.contains(&root));
+        let guards = guards.map(|(pid, _, line)| (pid, line));
+        guards.chain(self.processes()).collect()
     }
 
     pub fn sockets(&self) -> Vec<PathBuf> {
@@ -50,8 +66,21 @@ impl Project {
     /// Allows a moment for processes that have been killed to go.
     #[track_caller]
     pub fn assert_no_process_left(&self) {
-        within(Duration::from_secs(30), || self.processes().is_empty());
-        assert_eq!(self.processes(), [], "processes are left");
+        within(PATIENCE, || self.left_processes().is_empty());
+        assert_eq!(self.left_processes(), [], "processes are left");
+    }
+
+    /// For a run beside a server, whose spares are meant to outlast it.
+    #[track_caller]
+    pub(crate) fn assert_no_configured_process_left(&self, journal: &Journal) {
+        let configured = journal.calls("ConfigureProvider");
+        let left = || {
+            let mut left = self.processes();
+            left.retain(|(pid, _)| configured.iter().any(|call| call.pid == *pid));
+            left
+        };
+        within(PATIENCE, || left().is_empty());
+        assert_eq!(left(), [], "configured processes are left");
     }
 
     #[track_caller]

@@ -26,7 +26,7 @@ pub fn normalize_output(text: &str) -> String {
             && let Ok(value) = serde_json::from_str::<Value>(line)
         {
             let kind = value["type"].as_str().unwrap_or_default();
-            if !kind.ends_with("_progress") {
+            if !kind.ends_with("_progress") && value["test_run"]["progress"] != "running" {
                 let list = if value.get("@level").is_some() {
                     &mut progress
                 } else {

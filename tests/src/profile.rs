@@ -45,8 +45,22 @@ impl Profile {
 
     /// Whether core got less than the whole schema of some provider.
     pub fn was_trimmed(&self) -> bool {
-        let smaller =
-            |schema: &&Value| schema["served_bytes"].as_u64() < schema["whole_bytes"].as_u64();
+        let smaller = |schema: &&Value| {
+            schema["served_bytes"].as_u64().unwrap() < schema["whole_bytes"].as_u64().unwrap()
+        };
         self.records("schema").iter().any(smaller)
+    }
+
+    /// Covers the real providers too, which keep no journal.
+    #[track_caller]
+    pub fn assert_configured_once(&self) {
+        let calls = [self.calls("Configure"), self.calls("ConfigureProvider")].concat();
+        let mut seen = std::collections::BTreeSet::new();
+        for process in calls.iter().filter_map(|call| call["process"].as_u64()) {
+            assert!(
+                seen.insert(process),
+                "process {process} was configured twice"
+            );
+        }
     }
 }

@@ -114,9 +114,19 @@ mod tests {
     proptest! {
         #![proptest_config(crate::wire::testing::seeded())]
 
+        /// A sound line is accepted, and refused once any field but the address is spoiled.
         #[test]
-        fn accepts_no_line_without_the_right_start(line in "(1|5|6|unix|grpc|é|\\|){0,12}") {
-            prop_assert!(parse(&line).is_err() || line.starts_with("1|5|unix|") || line.starts_with("1|6|unix|"));
+        fn every_field_of_a_line_counts(
+            (number, protocol) in prop::sample::select(&[("5", Protocol::Five), ("6", Protocol::Six)]),
+            socket in "/[a-z é/]{0,20}",
+            spoiled in prop::sample::select(&[0, 1, 2, 4, 5]),
+            addition in "[1-9a-z]{1,3}",
+        ) {
+            let mut fields = ["1", number, "unix", &socket, "grpc", ""].map(String::from);
+            let line = fields.join("|") + "\n";
+            prop_assert_eq!(parse(&line), Ok((protocol, Path::new(&socket))));
+            fields[spoiled] += &addition;
+            prop_assert!(parse(&fields.join("|")).is_err());
         }
     }
 }

@@ -31,11 +31,9 @@ fn a_changed_package_is_never_run_even_if_its_hash_was_remembered() {
         let package = own_package(&project);
         wait_until("the hashes are remembered", || {
             project.relayed(PLAN).success();
-            project
-                .profile()
-                .records("package_check")
-                .iter()
-                .all(|check| check["remembered"] == true)
+            let profile = project.profile();
+            let checks = profile.records("package_check");
+            checks.len() == 2 && checks.iter().all(|check| check["remembered"] == true)
         });
 
         let mut file = fs::File::options()

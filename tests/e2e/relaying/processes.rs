@@ -31,13 +31,11 @@ fn a_warm_run_starts_only_what_it_configures_and_starts_it_early() {
             (2, 2)
         );
         let core_start = planned.profile.records("core_start")[0]["at_us"].as_u64();
-        assert!(
-            planned
-                .profile
-                .records("process_start")
-                .iter()
-                .all(|start| start["start_us"].as_u64() < core_start)
-        );
+        let starts = planned.profile.records("process_start");
+        assert_eq!(starts.len(), 2);
+        for start in starts {
+            assert!(start["start_us"].as_u64().unwrap() < core_start.unwrap());
+        }
     }
 }
 
@@ -106,12 +104,9 @@ fn an_old_provider_gets_its_schema_call_though_the_cache_answered() {
             applied.journal.count("GetProviderSchema"),
             applied.journal.starts()
         );
-        assert!(
-            applied
-                .profile
-                .calls("GetSchema")
-                .iter()
-                .all(|call| call["cache"] == "hit")
-        );
+        for method in ["GetSchema", "GetProviderSchema"] {
+            let calls = applied.profile.calls(method);
+            assert!(!calls.is_empty() && calls.iter().all(|call| call["cache"] == "hit"));
+        }
     }
 }
