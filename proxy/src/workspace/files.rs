@@ -30,7 +30,7 @@ pub fn read_if_present(path: &Path, name: &str) -> Result<Option<String>, Direct
     }
 }
 
-/// Without a byte order mark and with plain line feeds, which changes no name and no line number.
+/// Without a byte order mark. Each byte that is not UTF-8 is replaced, as in core's JSON reader.
 pub fn read_text(reader: impl Read, name: &str) -> Result<String, DirectReason> {
     let mut bytes = Vec::new();
     let outcome = reader.take(MOST_FILE_BYTES + 1).read_to_end(&mut bytes);
@@ -40,8 +40,13 @@ pub fn read_text(reader: impl Read, name: &str) -> Result<String, DirectReason> 
             limit: format!("{} MiB", MOST_FILE_BYTES >> 20),
         });
     }
-    let text = String::from_utf8_lossy(&bytes);
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        text.push_str(chunk.valid());
+        text.extend(chunk.invalid().iter().map(|_| char::REPLACEMENT_CHARACTER));
+    }
+    Ok(text)
 }
 
 /// The sorted names of all but subdirectories. A missing directory has none.

@@ -45,19 +45,15 @@ fn entry(body: Body) -> Option<Lock> {
         return None;
     }
     if let Some(constraints) = body.attribute("constraints") {
-        Constraint::parse_list(constraints.text()?)?;
+        Constraint::parse_list(&constraints.text()?)?;
     }
     let mut hashes = Vec::new();
     if let Some(list) = body.attribute("hashes") {
         for hash in list.items().filter(|items| !items.is_empty())? {
-            hashes.push(
-                hash.text()
-                    .filter(|hash| hash.find(':') > Some(0))?
-                    .to_owned(),
-            );
+            hashes.push(hash.text().filter(|hash| hash.find(':') > Some(0))?.into());
         }
     }
-    let version = Version::parse(body.attribute("version")?.text()?)?;
+    let version = Version::parse(&body.attribute("version")?.text()?)?;
     Some(Lock { version, hashes })
 }
 

@@ -6,6 +6,7 @@ mod discovery;
 mod logs;
 mod messages;
 mod processes;
+mod reading;
 
 const PLAN: &str = "plan -no-color";
 const APPLY: &str = "apply -no-color -auto-approve";

@@ -68,13 +68,13 @@ fn requirement(value: Value) -> Result<Requirement, Unread> {
         return Ok(requirement);
     };
     for (key, value) in entries {
-        match key.as_str() {
-            "source" => {
-                let source = value.text().and_then(Source::parse);
+        match key.key().as_deref() {
+            Some("source") => {
+                let source = value.text().as_deref().and_then(Source::parse);
                 requirement.source = Some(source.ok_or("a provider source")?);
             }
-            "version" => requirement.constraints.extend(constraints(value)?),
-            "configuration_aliases" => {
+            Some("version") => requirement.constraints.extend(constraints(value)?),
+            Some("configuration_aliases") => {
                 for alias in value.items().ok_or("a list of aliases")? {
                     requirement.aliases.push(provider_reference(alias)?);
                 }
@@ -86,7 +86,7 @@ fn requirement(value: Value) -> Result<Requirement, Unread> {
 }
 
 fn constraints(value: Value) -> Result<Vec<Constraint>, Unread> {
-    let list = value.text().and_then(Constraint::parse_list);
+    let list = value.text().as_deref().and_then(Constraint::parse_list);
     list.ok_or("a version constraint")
 }
 
@@ -214,7 +214,7 @@ pub fn provider_name(block: &Block<1>) -> Result<ProviderName, Unread> {
         .transpose()?;
     Ok(ProviderName {
         local: block.labels[0].to_owned(),
-        alias: alias.map(str::to_owned),
+        alias: alias.map(String::from),
     })
 }
 
@@ -224,17 +224,13 @@ pub fn passed_providers(body: Body) -> Result<Option<PassedProviders>, Unread> {
     };
     let mut passed = PassedProviders::new();
     for (key, value) in value.entries().ok_or("a providers argument")? {
-        let in_child = name_from(key.split('.').map(str::to_owned))?;
-        passed.insert(in_child, provider_reference(value)?);
+        passed.insert(provider_reference(key)?, provider_reference(value)?);
     }
     Ok(Some(passed))
 }
 
 fn provider_reference(value: Value) -> Result<ProviderName, Unread> {
-    name_from(value.path().into_iter().flatten())
-}
-
-fn name_from(mut names: impl Iterator<Item = String>) -> Result<ProviderName, Unread> {
+    let mut names = value.path().into_iter().flatten();
     Ok(ProviderName {
         local: names.next().ok_or("a provider reference")?,
         alias: names.next(),

@@ -54,7 +54,7 @@ impl TestFile {
             file.add_mocked_types(block.body);
             if let Some(source) = block.body.attribute("source") {
                 file.mock_sources
-                    .insert(source.text().ok_or("a mock source")?.to_owned());
+                    .insert(source.text().ok_or("a mock source")?.into());
             }
         }
         for Block {
@@ -65,7 +65,7 @@ impl TestFile {
         {
             file.add_settings(body);
             file.add_mocked_types(body);
-            let text = |value: Value| value.text().map(str::to_owned).ok_or("a run's setting");
+            let text = |value: Value| value.text().map(String::from).ok_or("a run's setting");
             let source = body
                 .sections("module")
                 .find_map(|module| module.attribute("source"));

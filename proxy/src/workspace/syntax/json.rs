@@ -8,7 +8,7 @@ use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 pub enum Json<'a> {
     Null,
     Bool(bool),
-    Number,
+    Number(f64),
     String(Cow<'a, str>),
     Array(Vec<Json<'a>>),
     /// A key without escapes borrows from the file's text, which is how its line is found.
@@ -59,16 +59,16 @@ impl<'a> Visitor<'a> for AnyValue {
         Ok(Json::Bool(value))
     }
 
-    fn visit_i64<E>(self, _: i64) -> Result<Json<'a>, E> {
-        Ok(Json::Number)
+    fn visit_i64<E>(self, value: i64) -> Result<Json<'a>, E> {
+        Ok(Json::Number(value as f64))
     }
 
-    fn visit_u64<E>(self, _: u64) -> Result<Json<'a>, E> {
-        Ok(Json::Number)
+    fn visit_u64<E>(self, value: u64) -> Result<Json<'a>, E> {
+        Ok(Json::Number(value as f64))
     }
 
-    fn visit_f64<E>(self, _: f64) -> Result<Json<'a>, E> {
-        Ok(Json::Number)
+    fn visit_f64<E>(self, value: f64) -> Result<Json<'a>, E> {
+        Ok(Json::Number(value))
     }
 
     fn visit_borrowed_str<E>(self, text: &'a str) -> Result<Json<'a>, E> {

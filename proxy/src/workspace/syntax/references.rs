@@ -2,13 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use hcl_edit::expr::Expression;
-use hcl_edit::parser::parse_template;
-use hcl_edit::visit::{self, Visit};
-
+use super::body::Body;
 use super::json::Json;
-use super::value::names;
-use super::{Body, Value};
+use super::parser;
+use super::tree::{Expression, Section};
+use super::value::Value;
 
 /// Addresses within a module, such as `aws_vpc.main`, `data.aws_ami.base`, `local.tags` and
 /// `var.name`. Iterators look the same, so only those that the module declares mean anything.
@@ -19,7 +17,7 @@ impl References {
     pub fn of_body(body: Body) -> Self {
         let mut references = Self::default();
         match body {
-            Body::Native(body) => references.visit_body(body),
+            Body::Native(section) => references.visit_section(section),
             Body::Json(json) => {
                 references.visit_json(json);
                 let listed = body.attribute("depends_on").and_then(Value::items);
@@ -46,31 +44,52 @@ impl References {
             Json::String(text) => self.visit_text(text),
             Json::Array(items) => items.iter().for_each(|item| self.visit_json(item)),
             Json::Object(pairs) => {
+                // In a body this key is a comment.
                 for (key, value) in pairs.iter().filter(|(key, _)| key != "//") {
                     self.visit_text(key);
                     self.visit_json(value);
                 }
             }
-            Json::Null | Json::Bool(_) | Json::Number => {}
+            Json::Null | Json::Bool(_) | Json::Number(_) => {}
         }
     }
 
     fn visit_text(&mut self, text: &str) {
         if text.contains('{')
-            && let Ok(template) = parse_template(text)
+            && let Some(template) = parser::template(text)
         {
-            self.visit_template(&template);
+            self.visit(&template);
         }
     }
-}
 
-impl Visit for References {
-    fn visit_expr(&mut self, expression: &Expression) {
-        if expression.is_traversal()
-            && let Some(names) = names(expression)
-        {
-            self.add(&names);
+    fn visit_section(&mut self, section: &Section) {
+        for (_, value) in &section.attributes {
+            self.visit(value);
         }
-        visit::visit_expr(self, expression);
+        for block in &section.blocks {
+            self.visit_section(&block.section);
+        }
+    }
+
+    fn visit(&mut self, expression: &Expression) {
+        match expression {
+            Expression::Address { names, keys } => {
+                self.add(names);
+                keys.iter().for_each(|key| self.visit(key));
+            }
+            Expression::List(parts) | Expression::Computed(parts) | Expression::Other(parts) => {
+                parts.iter().for_each(|part| self.visit(part));
+            }
+            Expression::Object(entries) => {
+                for (key, value) in entries {
+                    self.visit(key);
+                    self.visit(value);
+                }
+            }
+            Expression::Null
+            | Expression::Bool(_)
+            | Expression::Number(_)
+            | Expression::Text(_) => {}
+        }
     }
 }

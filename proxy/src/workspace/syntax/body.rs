@@ -1,0 +1,96 @@
+//! The blocks and attributes of a file or a block, in either syntax.
+
+use super::json::Json;
+use super::tree::Section;
+use super::value::Value;
+
+/// A word of the file's text, whose address tells its line.
+#[derive(Clone, Copy)]
+pub struct Place<'a>(pub(super) &'a str);
+
+#[derive(Clone, Copy)]
+pub enum Body<'a> {
+    Native(&'a Section<'a>),
+    Json(&'a Json<'a>),
+}
+
+pub struct Block<'a, const LABELS: usize> {
+    /// As written: core normalises strings, but not labels.
+    pub labels: [&'a str; LABELS],
+    pub body: Body<'a>,
+    pub place: Place<'a>,
+}
+
+impl<'a> Body<'a> {
+    /// The blocks of this kind with this many labels. Core stops at any other number.
+    pub fn blocks<const LABELS: usize>(self, kind: &str) -> Vec<Block<'a, LABELS>> {
+        match self {
+            Self::Native(section) => (section.blocks.iter())
+                .filter(|block| block.kind == kind && block.labels.len() == LABELS)
+                .map(|block| Block {
+                    labels: std::array::from_fn(|index| &*block.labels[index]),
+                    body: Self::Native(&block.section),
+                    place: Place(block.kind),
+                })
+                .collect(),
+            Self::Json(json) => json_blocks(json, kind),
+        }
+    }
+
+    /// The bodies of the blocks of a kind that has no labels.
+    pub fn sections(self, kind: &'a str) -> impl Iterator<Item = Self> {
+        self.blocks::<0>(kind).into_iter().map(|block| block.body)
+    }
+
+    pub fn attribute(self, name: &str) -> Option<Value<'a>> {
+        match self {
+            Self::Native(section) => {
+                let (_, value) = section.attributes.iter().find(|(key, _)| *key == name)?;
+                Some(Value::Native(value))
+            }
+            Self::Json(json) => {
+                let (_, value) = json.properties().find(|(key, _)| *key == name)?;
+                Some(Value::Json(value))
+            }
+        }
+    }
+
+    pub fn attributes(self) -> Vec<(&'a str, Value<'a>)> {
+        match self {
+            Self::Native(section) => (section.attributes.iter())
+                .map(|(name, value)| (*name, Value::Native(value)))
+                .collect(),
+            Self::Json(json) => json
+                .properties()
+                .filter(|(key, _)| *key != "//")
+                .map(|(key, value)| (key, Value::Json(value)))
+                .collect(),
+        }
+    }
+}
+
+/// In JSON each label is a level of objects, and an array repeats whatever level it stands at.
+fn json_blocks<'a, const LABELS: usize>(body: &'a Json, kind: &str) -> Vec<Block<'a, LABELS>> {
+    let of_kind = body.properties().filter(|(key, _)| *key == kind);
+    let mut level: Vec<_> = of_kind
+        .map(|(key, value)| ([""; LABELS], key, value))
+        .collect();
+    for index in 0..LABELS {
+        let mut next = Vec::new();
+        for (mut labels, _, json) in level {
+            for (key, value) in json.properties() {
+                labels[index] = key;
+                next.push((labels, key, value));
+            }
+        }
+        level = next;
+    }
+    let blocks = level.into_iter().flat_map(|(labels, key, json)| {
+        json.one_or_many().iter().map(move |body| Block {
+            labels,
+            body: Body::Json(body),
+            place: Place(key),
+        })
+    });
+    blocks.collect()
+}

@@ -1,0 +1,56 @@
+//! A parsed file.
+
+use super::body::{Body, Place};
+use super::json::Json;
+use super::parser;
+use super::tree::Section;
+use crate::workspace::reasons::DirectReason;
+
+pub struct Document<'a> {
+    text: &'a str,
+    line_ends: Vec<usize>,
+    tree: Tree<'a>,
+}
+
+enum Tree<'a> {
+    Native(Section<'a>),
+    Json(Json<'a>),
+}
+
+impl<'a> Document<'a> {
+    /// The name's ending decides the syntax. An error gives only a line, and never quotes the file.
+    pub fn parse(name: &str, text: &'a str) -> Result<Self, DirectReason> {
+        let tree = if name.ends_with(".json") {
+            // serde_json bounds its own recursion, at 128 levels.
+            let json = serde_json::from_str(text);
+            json.map(Tree::Json).map_err(|error| error.line())
+        } else {
+            parser::file(text).map(Tree::Native).map_err(|error| {
+                // A line's end that came too early belongs to the line that it ends.
+                text[..error.offset].lines().count().max(1)
+            })
+        };
+        let file = name.to_owned();
+        Ok(Self {
+            tree: tree.map_err(|line| DirectReason::Syntax { file, line })?,
+            line_ends: text.match_indices('\n').map(|(offset, _)| offset).collect(),
+            text,
+        })
+    }
+
+    pub fn body(&self) -> Body<'_> {
+        match &self.tree {
+            Tree::Native(section) => Body::Native(section),
+            Tree::Json(json) => Body::Json(json),
+        }
+    }
+
+    /// Zero when it is not known.
+    pub fn line(&self, Place(word): Place) -> u32 {
+        let offset = word.as_ptr().addr().checked_sub(self.text.as_ptr().addr());
+        match offset.filter(|offset| *offset < self.text.len()) {
+            Some(offset) => self.line_ends.partition_point(|end| *end < offset) as u32 + 1,
+            None => 0,
+        }
+    }
+}

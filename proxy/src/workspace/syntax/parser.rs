@@ -1,0 +1,434 @@
+//! Parses native syntax in one pass, without going back. It stops at the first error.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+
+use super::lexer::Token::{Name, Newline, Symbol};
+use super::lexer::{Delimiter, Lexer, Piece, Token};
+use super::tree::{Expression, Nested, Section};
+
+/// Blocks, brackets and templates within each other. It bounds the recursion here and over a tree.
+const MOST_DEPTH: usize = 128;
+
+#[derive(Debug, thiserror::Error)]
+#[error("the text doesn't parse at byte {offset}")]
+pub struct SyntaxError {
+    pub offset: usize,
+}
+
+pub fn file(text: &str) -> Result<Section<'_>, SyntaxError> {
+    let mut parser = Parser::new(text);
+    parser.advance();
+    parser.section(Token::End).ok_or_else(|| SyntaxError {
+        offset: text.len() - parser.lexer.bytes_left(),
+    })
+}
+
+pub fn expression(text: &str) -> Option<Expression<'_>> {
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    Parser::new(text).enclosed(Token::End, Parser::expression)
+}
+
+pub fn template(text: &str) -> Option<Expression<'_>> {
+    Parser::new(text).template(Delimiter::EndOfText)
+}
+
+/// A method that returns `None` has met an error, and leaves the lexer there.
+struct Parser<'a> {
+    lexer: Lexer<'a>,
+    /// The next token, which the lexer has just passed.
+    token: Token<'a>,
+    /// A line's end counts in a body and in an object, and is white space anywhere else.
+    sees_newlines: bool,
+    depth: usize,
+}
+
+/// A template directive that is still to be closed.
+enum Open {
+    If,
+    Else,
+    For,
+}
+
+impl<'a> Parser<'a> {
+    fn new(text: &'a str) -> Self {
+        Self {
+            lexer: Lexer::new(text),
+            token: Token::Invalid,
+            sees_newlines: true,
+            depth: 0,
+        }
+    }
+
+    fn advance(&mut self) {
+        self.token = self.lexer.token();
+    }
+
+    fn skip_newlines(&mut self) {
+        while self.token == Newline {
+            self.advance();
+        }
+    }
+
+    fn peek(&mut self) -> Token<'a> {
+        if !self.sees_newlines {
+            self.skip_newlines();
+        }
+        self.token
+    }
+
+    fn eat(&mut self, token: Token) -> bool {
+        let found = self.peek() == token;
+        if found {
+            self.advance();
+        }
+        found
+    }
+
+    fn expect(&mut self, token: Token) -> Option<()> {
+        self.eat(token).then_some(())
+    }
+
+    fn name(&mut self) -> Option<&'a str> {
+        let Name(name) = self.peek() else {
+            return None;
+        };
+        self.advance();
+        Some(name)
+    }
+
+    fn deeper<T>(&mut self, parse: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
+        if self.depth == MOST_DEPTH {
+            return None;
+        }
+        let sees_newlines = self.sees_newlines;
+        self.depth += 1;
+        let parsed = parse(self);
+        self.depth -= 1;
+        self.sees_newlines = sees_newlines;
+        parsed
+    }
+
+    /// Parses from after the token in hand, across lines, through `closer`.
+    fn enclosed<T>(
+        &mut self,
+        closer: Token,
+        parse: impl FnOnce(&mut Self) -> Option<T>,
+    ) -> Option<T> {
+        self.advance();
+        self.inside(closer, parse)
+    }
+
+    fn inside<T>(
+        &mut self,
+        closer: Token,
+        parse: impl FnOnce(&mut Self) -> Option<T>,
+    ) -> Option<T> {
+        self.deeper(|parser| {
+            parser.sees_newlines = false;
+            let parsed = parse(parser)?;
+            parser.expect(closer)?;
+            Some(parsed)
+        })
+    }
+
+    fn section(&mut self, closer: Token) -> Option<Section<'a>> {
+        let mut section = Section::default();
+        let mut names = HashSet::new();
+        loop {
+            self.skip_newlines();
+            if self.eat(closer) {
+                return Some(section);
+            }
+            let name = self.name()?;
+            if self.eat(Symbol("=")) {
+                names.insert(name).then_some(())?;
+                section.attributes.push((name, self.expression()?));
+            } else {
+                section.blocks.push(self.block(name)?);
+            }
+            matches!(self.token, Newline | Token::End).then_some(())?;
+        }
+    }
+
+    fn block(&mut self, kind: &'a str) -> Option<Nested<'a>> {
+        let mut labels = Vec::new();
+        while !self.eat(Symbol("{")) {
+            labels.push(match self.token {
+                Token::Template(Delimiter::Quote) => match self.template(Delimiter::Quote)? {
+                    Expression::Text(label) => label,
+                    _ => return None,
+                },
+                _ => self.name()?.into(),
+            });
+        }
+        let section = self.deeper(|parser| {
+            let Some(name) = parser.name() else {
+                return parser.section(Symbol("}"));
+            };
+            // A block on one line holds one attribute.
+            parser.expect(Symbol("="))?;
+            let attributes = vec![(name, parser.expression()?)];
+            parser.expect(Symbol("}"))?;
+            let blocks = Vec::new();
+            Some(Section { attributes, blocks })
+        })?;
+        Some(Nested {
+            kind,
+            labels,
+            section,
+        })
+    }
+
+    fn expression(&mut self) -> Option<Expression<'a>> {
+        let mut last = self.operation()?;
+        let mut operands = Vec::new();
+        let mut is_computed = false;
+        while self.eat(Symbol("?")) {
+            let chosen = self.deeper(Self::expression)?;
+            self.expect(Symbol(":"))?;
+            is_computed |= chosen.is_computed();
+            operands.extend([last, chosen]);
+            last = self.operation()?;
+        }
+        if operands.is_empty() {
+            return Some(last);
+        }
+        is_computed |= last.is_computed();
+        operands.push(last);
+        Some(Expression::compound(is_computed, operands))
+    }
+
+    /// Nothing is evaluated, so precedence doesn't matter.
+    fn operation(&mut self) -> Option<Expression<'a>> {
+        let mut last = self.operand()?;
+        let mut operands = Vec::new();
+        while let Symbol(
+            "||" | "&&" | "==" | "!=" | "<" | "<=" | ">" | ">=" | "+" | "-" | "*" | "/" | "%",
+        ) = self.peek()
+        {
+            self.advance();
+            operands.push(last);
+            last = self.operand()?;
+        }
+        if operands.is_empty() {
+            return Some(last);
+        }
+        operands.push(last);
+        Some(Expression::Other(operands))
+    }
+
+    fn operand(&mut self) -> Option<Expression<'a>> {
+        let negative = self.eat(Symbol("-"));
+        let mut more_signs = false;
+        while self.eat(Symbol("-")) || self.eat(Symbol("!")) {
+            more_signs = true;
+        }
+        let term = self.term()?;
+        Some(match (self.steps(term)?, negative, more_signs) {
+            (operand, false, false) => operand,
+            (Expression::Number(number), true, false) => Expression::Number(-number),
+            (operand, ..) => Expression::Other(vec![operand]),
+        })
+    }
+
+    /// The attributes, indexes and splats after a term.
+    fn steps(&mut self, term: Expression<'a>) -> Option<Expression<'a>> {
+        if !matches!(self.peek(), Symbol("." | "[")) {
+            return Some(term);
+        }
+        let mut names = term.names().unwrap_or_default().to_vec();
+        let mut keys = Vec::new();
+        // Core refuses a `.*` among the attributes that follow another.
+        let mut in_splat = false;
+        loop {
+            if self.eat(Symbol("[")) {
+                in_splat = false;
+                if self.eat(Symbol("*")) {
+                    self.expect(Symbol("]"))?;
+                } else {
+                    keys.push(self.inside(Symbol("]"), Self::expression)?);
+                }
+            } else if self.eat(Symbol(".")) {
+                match self.peek() {
+                    Name(name) => names.push(name),
+                    Token::Number(index) if !index.contains('.') => {
+                        keys.push(Expression::Number(index.parse().ok()?));
+                    }
+                    Symbol("*") if !in_splat => in_splat = true,
+                    _ => return None,
+                }
+                self.advance();
+            } else if term.names().is_some() {
+                let (names, keys) = (names.into(), keys.into());
+                return Some(Expression::Address { names, keys });
+            } else {
+                let is_computed = term.is_computed();
+                keys.push(term);
+                return Some(Expression::compound(is_computed, keys));
+            }
+        }
+    }
+
+    fn term(&mut self) -> Option<Expression<'a>> {
+        match self.peek() {
+            Token::Number(digits) => {
+                self.advance();
+                digits.parse().ok().map(Expression::Number)
+            }
+            Name(name) => {
+                self.advance();
+                Some(match (name, self.peek()) {
+                    (_, Symbol("(" | "::")) => self.call()?,
+                    ("null", _) => Expression::Null,
+                    ("true" | "false", _) => Expression::Bool(name == "true"),
+                    _ => Expression::Address {
+                        names: [name].into(),
+                        keys: [].into(),
+                    },
+                })
+            }
+            Token::Template(delimiter) => self.template(delimiter),
+            Symbol("(") => {
+                let inner = self.enclosed(Symbol(")"), Self::expression)?;
+                Some(Expression::compound(inner.is_computed(), vec![inner]))
+            }
+            Symbol("[") => self.enclosed(Symbol("]"), Self::list),
+            Symbol("{") => self.enclosed(Symbol("}"), Self::object),
+            _ => None,
+        }
+    }
+
+    fn call(&mut self) -> Option<Expression<'a>> {
+        while self.eat(Symbol("::")) {
+            self.name()?;
+        }
+        self.expect(Symbol("("))?;
+        self.inside(Symbol(")"), |parser| {
+            let mut arguments = Vec::new();
+            while parser.peek() != Symbol(")") {
+                arguments.push(parser.expression()?);
+                if parser.eat(Symbol("...")) || !parser.eat(Symbol(",")) {
+                    break;
+                }
+            }
+            Some(Expression::Computed(arguments))
+        })
+    }
+
+    fn list(&mut self) -> Option<Expression<'a>> {
+        if self.eat(Name("for")) {
+            return self.comprehension(false);
+        }
+        let mut items = Vec::new();
+        while self.peek() != Symbol("]") {
+            items.push(self.expression()?);
+            if !self.eat(Symbol(",")) {
+                break;
+            }
+        }
+        Some(Expression::List(items))
+    }
+
+    fn object(&mut self) -> Option<Expression<'a>> {
+        if self.eat(Name("for")) {
+            return self.comprehension(true);
+        }
+        self.sees_newlines = true;
+        let mut entries = Vec::new();
+        while self.token != Symbol("}") {
+            let key = self.expression()?;
+            (self.eat(Symbol("=")) || self.eat(Symbol(":"))).then_some(())?;
+            entries.push((key, self.expression()?));
+            if !self.eat(Symbol(",")) && self.token != Newline {
+                break;
+            }
+            self.skip_newlines();
+        }
+        Some(Expression::Object(entries))
+    }
+
+    /// What follows `for` in an expression or a directive, through the collection.
+    fn iteration(&mut self) -> Option<Expression<'a>> {
+        self.name()?;
+        if self.eat(Symbol(",")) {
+            self.name()?;
+        }
+        self.expect(Name("in"))?;
+        self.expression()
+    }
+
+    fn comprehension(&mut self, has_keys: bool) -> Option<Expression<'a>> {
+        let mut operands = vec![self.iteration()?];
+        self.expect(Symbol(":"))?;
+        operands.push(self.expression()?);
+        if has_keys {
+            self.expect(Symbol("=>"))?;
+            operands.push(self.expression()?);
+            self.eat(Symbol("..."));
+        }
+        if self.eat(Name("if")) {
+            operands.push(self.expression()?);
+        }
+        Some(Expression::Computed(operands))
+    }
+
+    /// The lexer stands at the template's first piece.
+    fn template(&mut self, delimiter: Delimiter) -> Option<Expression<'a>> {
+        let mut text = Cow::Borrowed("");
+        let mut operands = Vec::new();
+        let mut open = Vec::new();
+        let mut pieces = 0;
+        loop {
+            match self.lexer.piece(delimiter) {
+                Piece::Text(more) if pieces == 0 => text = more,
+                Piece::Text(more) if delimiter == Delimiter::Quote => text.to_mut().push_str(&more),
+                Piece::Text(_) => {}
+                Piece::Interpolation => operands.push(self.sequence(Self::expression)?),
+                Piece::Directive => {
+                    operands.extend(self.sequence(|parser| parser.directive(&mut open))?);
+                }
+                Piece::End if open.is_empty() => break,
+                Piece::End | Piece::Invalid => return None,
+            }
+            pieces += 1;
+        }
+        self.advance();
+        Some(match &operands[..] {
+            [] if delimiter == Delimiter::Quote => Expression::Text(text),
+            [only] if pieces == 1 => Expression::compound(only.is_computed(), operands),
+            _ => Expression::Other(operands),
+        })
+    }
+
+    /// Parses the inside of `${ }` or `%{ }`, and leaves the lexer at the next piece.
+    fn sequence<T>(&mut self, parse: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
+        self.advance();
+        self.deeper(|parser| {
+            parser.sees_newlines = false;
+            parse(parser).filter(|_| matches!(parser.peek(), Symbol("}" | "~}")))
+        })
+    }
+
+    /// Gives the directive's expression, if it has one.
+    fn directive(&mut self, open: &mut Vec<Open>) -> Option<Option<Expression<'a>>> {
+        match self.name()? {
+            "if" => {
+                open.push(Open::If);
+                self.expression().map(Some)
+            }
+            "for" => {
+                open.push(Open::For);
+                self.iteration().map(Some)
+            }
+            keyword => {
+                match (keyword, open.pop()?) {
+                    ("else", Open::If) => open.push(Open::Else),
+                    ("endif", Open::If | Open::Else) | ("endfor", Open::For) => {}
+                    _ => return None,
+                }
+                Some(None)
+            }
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! What is kept of a file in native syntax.
+
+use std::borrow::Cow;
+
+#[derive(Default)]
+pub struct Section<'a> {
+    pub attributes: Vec<(&'a str, Expression<'a>)>,
+    pub blocks: Vec<Nested<'a>>,
+}
+
+pub struct Nested<'a> {
+    /// A slice of the file's text, which is how its line is found.
+    pub kind: &'a str,
+    pub labels: Vec<Cow<'a, str>>,
+    pub section: Section<'a>,
+}
+
+/// Of an expression that needs evaluating only the operands are kept, side by side, so a tree is
+/// no deeper than its brackets.
+pub enum Expression<'a> {
+    Null,
+    Bool(bool),
+    Number(f64),
+    /// A quoted string without interpolations or directives.
+    Text(Cow<'a, str>),
+    /// Such as `aws_vpc.main[each.key].id`.
+    Address {
+        names: Box<[&'a str]>,
+        keys: Box<[Self]>,
+    },
+    List(Vec<Self>),
+    Object(Vec<(Self, Self)>),
+    /// The result of a function call or a `for` expression, or a part of one.
+    Computed(Vec<Self>),
+    Other(Vec<Self>),
+}
+
+impl<'a> Expression<'a> {
+    pub fn is_computed(&self) -> bool {
+        matches!(self, Self::Computed(_))
+    }
+
+    pub fn compound(is_computed: bool, operands: Vec<Self>) -> Self {
+        if is_computed {
+            Self::Computed(operands)
+        } else {
+            Self::Other(operands)
+        }
+    }
+
+    /// In an address a keyword is a name, which the `null` provider depends on.
+    pub fn names(&self) -> Option<&[&'a str]> {
+        match self {
+            Self::Address { names, .. } => Some(names),
+            Self::Null => Some(&["null"]),
+            Self::Bool(true) => Some(&["true"]),
+            Self::Bool(false) => Some(&["false"]),
+            _ => None,
+        }
+    }
+}
