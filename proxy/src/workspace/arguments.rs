@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::Invocation;
 use super::flags::{self, Flag};
+use super::invocation::Invocation;
 use crate::command::Command;
 
 /// The arguments as core reads them, with `TF_CLI_ARGS*` merged in. Holds no variable's value.
@@ -36,6 +36,9 @@ pub(super) struct Options {
     pub test_directory: Option<String>,
     pub no_tests: bool,
     pub query: bool,
+    pub json: bool,
+    pub verbose: bool,
+    pub policies: bool,
 }
 
 impl CommandLine {
@@ -77,7 +80,9 @@ impl CommandLine {
                 Argument::Flag("config", path) if command == Command::Import => {
                     options.configuration = Some(path.into());
                 }
-                Argument::Flag("plan", path) => options.files = vec![path.into()],
+                Argument::Flag("plan", path) if command != Command::Console => {
+                    options.files = vec![path.into()];
+                }
                 Argument::Flag("target", address) => {
                     options
                         .targets
@@ -91,6 +96,9 @@ impl CommandLine {
                 }
                 Argument::Flag("no-tests", value) => options.no_tests = is_true(value),
                 Argument::Flag("query", value) => options.query = is_true(value),
+                Argument::Flag("json", value) => options.json = is_true(value),
+                Argument::Flag("verbose", value) => options.verbose = is_true(value),
+                Argument::Flag("policies", _) => options.policies = true,
                 Argument::Flag(..) => {}
                 Argument::Plain(path) if command.takes_a_file() => {
                     options

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use super::DirectReason;
+use super::reasons::DirectReason;
 
 /// A syntax tree takes many times its file's size, so this also bounds memory.
 pub const MOST_FILE_BYTES: u64 = 16 << 20;

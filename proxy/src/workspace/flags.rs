@@ -1,6 +1,6 @@
 //! The flags that either core knows for the commands that tfrelay relays.
 
-use crate::command::Command::{self, Graph, Import, Plan, Query, Show, Test, Validate};
+use crate::command::Command::{self, Console, Graph, Import, Plan, Query, Show, Test, Validate};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Flag {
@@ -22,10 +22,18 @@ pub fn known(command: Command, name: &str) -> Option<Flag> {
         | "show-sensitive"
         | "json" => (Flag::Switch, true),
         "var" | "var-file" | "json-into" | "deprecation" => (Flag::Valued, true),
-        "lock" | "input" => (Flag::Switch, operation || command == Import),
-        "refresh" | "refresh-only" | "destroy" => (Flag::Switch, operation),
-        "lock-timeout" | "state-out" | "backup" => (Flag::Valued, operation || command == Import),
-        "target" | "target-file" | "exclude" | "exclude-file" | "replace" | "invoke" => {
+        "lock" | "input" => (
+            Flag::Switch,
+            operation || matches!(command, Import | Console),
+        ),
+        "refresh" | "refresh-only" | "minimal-refresh" | "destroy" => (Flag::Switch, operation),
+        "allow-deferral" => (Flag::Switch, operation || command == Test),
+        "policies" => (Flag::Valued, operation || command == Query),
+        "lock-timeout" | "state-out" | "backup" | "target" => (
+            Flag::Valued,
+            operation || matches!(command, Import | Console),
+        ),
+        "target-file" | "exclude" | "exclude-file" | "replace" | "invoke" => {
             (Flag::Valued, operation)
         }
         "state" if command == Show => (Flag::Switch, true),
@@ -35,12 +43,18 @@ pub fn known(command: Command, name: &str) -> Option<Flag> {
         "auto-approve" | "suppress-forget-errors" => (Flag::Switch, command.applies_a_plan()),
         "no-tests" | "query" => (Flag::Switch, command == Validate),
         "test-directory" => (Flag::Valued, matches!(command, Validate | Test)),
-        "filter" | "junit-xml" | "run-parallelism" => (Flag::Valued, command == Test),
-        "verbose" => (Flag::Switch, command == Test),
+        "filter" | "junit-xml" | "run-parallelism" | "cloud-run" => (Flag::Valued, command == Test),
+        "repair" => (Flag::Switch, command == Test),
+        "verbose" => (Flag::Switch, matches!(command, Test | Graph)),
+        "plan" if command == Console => (Flag::Switch, true),
         "plan" => (Flag::Valued, matches!(command, Show | Graph)),
         "config" if command == Import => (Flag::Valued, true),
         "config" => (Flag::Switch, command == Show),
-        "type" | "module-depth" => (Flag::Valued, command == Graph),
+        "module" => (Flag::Valued, command == Show),
+        "ignore-remote-version" => (Flag::Switch, command == Import),
+        "scope" => (Flag::Valued, command == Console),
+        "draw-cycles" => (Flag::Switch, command == Graph),
+        "type" | "module-depth" | "format" => (Flag::Valued, command == Graph),
         _ => return None,
     };
     is_known.then_some(flag)

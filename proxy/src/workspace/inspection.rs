@@ -4,13 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::address::{BUILT_IN, Dialect};
+use super::arguments::CommandLine;
 use super::configuration::{Backend, Configuration, Needs, Sources};
+use super::decisions::{LockedProvider, Workspace};
+use super::invocation::Invocation;
 use super::lock::{self, Lock};
+use super::reasons::{DirectReason, WholeReason};
 use super::saved_plan::SavedPlan;
-use super::{
-    CommandLine, DirectReason, Invocation, LockedProvider, StateSource, WholeReason, Workspace,
-    blocks, instances, overrides, state,
-};
+use super::state::{self, StateSource};
+use super::{blocks, instances, overrides};
 use crate::address::ProviderAddress;
 use crate::command::Command;
 
@@ -254,7 +256,7 @@ fn types(
     configurations: [&Configuration; 2],
     state: &StateSource,
 ) -> Result<BTreeSet<String>, WholeReason> {
-    let command = command_line.command;
+    let (command, options) = (command_line.command, &command_line.options);
     let in_cloud = |configuration: &&Configuration| {
         matches!(&configuration.root.module.backend,
             Some(Backend::Named { name, .. }) if name == "cloud" || name == "remote")
@@ -264,9 +266,13 @@ fn types(
         .flat_map(|configuration| &configuration.tests);
     if !command.uses_named_types_only() {
         Err(WholeReason::Command(command))
-    } else if command_line.options.unknown_argument {
+    } else if options.unknown_argument {
         Err(WholeReason::UnknownArgument)
-    } else if command_line.options.state.is_some() {
+    } else if command == Command::Test && options.json && options.verbose {
+        Err(WholeReason::PrintsSchemas)
+    } else if options.policies {
+        Err(WholeReason::Policies)
+    } else if options.state.is_some() {
         Err(WholeReason::StateFlag)
     } else if command.writes_state() && command.reads_state() && configurations.iter().any(in_cloud)
     {

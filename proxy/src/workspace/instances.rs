@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::CommandLine;
+use super::arguments::CommandLine;
 use super::configuration::{
     Configuration, Module, PassedProviders, ProviderName, Run, Test, TestFile, Tree,
 };
@@ -42,6 +42,24 @@ struct Slots<'a> {
 impl Provider<'_> {
     fn is(&self, module: &Module, name: &ProviderName) -> bool {
         module.provider_address(&name.local, self.configuration.dialect) == *self.address
+    }
+
+    /// The entry for this provider under an alias, whatever local name the module gives it.
+    fn find<'a, T>(
+        &self,
+        module: &Module,
+        entries: &'a BTreeMap<ProviderName, T>,
+        alias: &Option<String>,
+    ) -> Option<&'a T> {
+        let first = ProviderName {
+            alias: alias.clone(),
+            local: String::new(),
+        };
+        let mut aliased = entries
+            .range(first..)
+            .take_while(|(name, _)| name.alias == *alias);
+        let (_, entry) = aliased.find(|(name, _)| self.is(module, name))?;
+        Some(entry)
     }
 
     fn slots<'a>(&self, tree: &'a Tree) -> Option<Slots<'a>> {
@@ -252,11 +270,10 @@ impl<'a> Search<'a> {
             address,
         };
         for (module, prefix, passed) in self.callers.iter().rev() {
-            let wanted = |name: &ProviderName| name.alias == alias && provider.is(module, name);
-            let mut passed = passed.iter().copied().flatten();
-            if let Some((_, in_caller)) = passed.find(|(in_child, _)| wanted(in_child)) {
+            let passed = passed.and_then(|passed| provider.find(module, passed, &alias));
+            if let Some(in_caller) = passed {
                 alias = in_caller.alias.clone();
-            } else if module.providers.keys().any(wanted) {
+            } else if provider.find(module, &module.providers, &alias).is_some() {
                 return (prefix.clone(), alias);
             }
         }

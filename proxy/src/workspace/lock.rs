@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::address::{Dialect, Source};
+use super::files;
+use super::reasons::{DirectReason, Unread};
 use super::syntax::{Body, Document, Value};
 use super::version::{Constraint, Version};
-use super::{DirectReason, files};
 use crate::address::ProviderAddress;
 
 const NAME: &str = ".terraform.lock.hcl";
@@ -24,7 +25,7 @@ pub fn read(root: &Path) -> Result<BTreeMap<ProviderAddress, Lock>, DirectReason
     };
     let invalid = || DirectReason::NotUnderstood {
         file: NAME.to_owned(),
-        what: "a provider entry",
+        what: Unread::LockEntry,
     };
     for block in Document::parse(NAME, &text)?.body().blocks("provider") {
         let [address] = block.labels;

@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use serde::de::IgnoredAny;
 
 use super::address::Source;
-use super::{DirectReason, Invocation, files};
+use super::files;
+use super::invocation::Invocation;
+use super::reasons::DirectReason;
 
 const NAME: &str = "the CLI configuration";
 

@@ -16,7 +16,7 @@ pub enum DirectReason {
     #[error("{file} doesn't parse at line {line}, or is nested too deeply")]
     Syntax { file: String, line: usize },
     #[error("{file} has {what} that tfrelay can't read")]
-    NotUnderstood { file: String, what: &'static str },
+    NotUnderstood { file: String, what: Unread },
     #[error("{subject} is over tfrelay's limit of {limit}")]
     OverLimit { subject: String, limit: String },
     #[error("module {0} is not installed")]
@@ -50,6 +50,35 @@ impl DirectReason {
     }
 }
 
+/// The kind of thing that a file holds in a form that tfrelay can't read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Unread {
+    #[error("a state store")]
+    StateStore,
+    #[error("a provider source")]
+    Source,
+    #[error("a list of aliases")]
+    Aliases,
+    #[error("a provider requirement")]
+    Requirement,
+    #[error("a version constraint")]
+    Constraint,
+    #[error("an address")]
+    Address,
+    #[error("a provider alias")]
+    Alias,
+    #[error("a providers argument")]
+    PassedProviders,
+    #[error("a provider reference")]
+    ProviderReference,
+    #[error("a mock source")]
+    MockSource,
+    #[error("a run's setting")]
+    RunSetting,
+    #[error("a provider entry")]
+    LockEntry,
+}
+
 /// Why a provider's schema is served whole.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 pub enum WholeReason {
@@ -59,6 +88,10 @@ pub enum WholeReason {
     UnknownArgument,
     #[error("the server can't see the command")]
     UnseenCommand,
+    #[error("`test -json -verbose` prints schemas")]
+    PrintsSchemas,
+    #[error("a policy may read any data source")]
+    Policies,
     #[error("-state is given")]
     StateFlag,
     #[error("the command writes state to a `cloud` or `remote` backend")]

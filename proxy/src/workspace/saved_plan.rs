@@ -7,8 +7,9 @@ use std::path::Path;
 
 use zip::ZipArchive;
 
+use super::files;
+use super::reasons::{DirectReason, WholeReason};
 use super::state::StateSummary;
-use super::{DirectReason, WholeReason, files};
 
 const MODULE_PREFIX: &str = "tfconfig/m-";
 

@@ -4,13 +4,10 @@ use super::module::{
     Backend, Module, PassedProviders, ProviderBlock, ProviderName, Requirement, Resource,
 };
 use crate::profile::{Mode, Repetition};
-use crate::workspace::DirectReason;
 use crate::workspace::address::Source;
+use crate::workspace::reasons::{DirectReason, Unread};
 use crate::workspace::syntax::{Block, Body, Document, References, Value};
 use crate::workspace::version::Constraint;
-
-/// The kind of thing that couldn't be read, for [`DirectReason::NotUnderstood`].
-pub type Unread = &'static str;
 
 const KINDS: [(&str, &str, Mode); 5] = [
     ("resource", "", Mode::Managed),
@@ -53,7 +50,7 @@ fn add_settings(module: &mut Module, body: Body) -> Result<(), Unread> {
         }
         for store in settings.blocks::<1>("state_store") {
             let providers = store.body.blocks::<1>("provider");
-            let [local] = providers.first().ok_or("a state store")?.labels;
+            let [local] = providers.first().ok_or(Unread::StateStore)?.labels;
             module.backend = Some(Backend::StateStore(local.to_owned()));
         }
         module.encrypted |= settings.sections("encryption").next().is_some();
@@ -71,15 +68,15 @@ fn requirement(value: Value) -> Result<Requirement, Unread> {
         match key.key().as_deref() {
             Some("source") => {
                 let source = value.text().as_deref().and_then(Source::parse);
-                requirement.source = Some(source.ok_or("a provider source")?);
+                requirement.source = Some(source.ok_or(Unread::Source)?);
             }
             Some("version") => requirement.constraints.extend(constraints(value)?),
             Some("configuration_aliases") => {
-                for alias in value.items().ok_or("a list of aliases")? {
+                for alias in value.items().ok_or(Unread::Aliases)? {
                     requirement.aliases.push(provider_reference(alias)?);
                 }
             }
-            _ => return Err("a provider requirement"),
+            _ => return Err(Unread::Requirement),
         }
     }
     Ok(requirement)
@@ -87,7 +84,7 @@ fn requirement(value: Value) -> Result<Requirement, Unread> {
 
 fn constraints(value: Value) -> Result<Vec<Constraint>, Unread> {
     let list = value.text().as_deref().and_then(Constraint::parse_list);
-    list.ok_or("a version constraint")
+    list.ok_or(Unread::Constraint)
 }
 
 fn add_resources(module: &mut Module, document: &Document, file: &str) -> Result<(), Unread> {
@@ -149,7 +146,7 @@ fn add_addresses(module: &mut Module, body: Body, file: &str) -> Result<(), Unre
                 .into_iter()
                 .filter_map(|end| block.attribute(end))
             {
-                let path = value.path().ok_or("an address")?;
+                let path = value.path().ok_or(Unread::Address)?;
                 module.mentioned_types.extend(type_in(&path));
                 if let ("import", [type_name, name]) = (kind, &path[..]) {
                     let resource = Resource {
@@ -210,7 +207,7 @@ pub fn update_provider(provider: &mut ProviderBlock, body: Body) -> Result<(), U
 pub fn provider_name(block: &Block<1>) -> Result<ProviderName, Unread> {
     let alias = block.body.attribute("alias");
     let alias = alias
-        .map(|alias| alias.text().ok_or("a provider alias"))
+        .map(|alias| alias.text().ok_or(Unread::Alias))
         .transpose()?;
     Ok(ProviderName {
         local: block.labels[0].to_owned(),
@@ -223,7 +220,7 @@ pub fn passed_providers(body: Body) -> Result<Option<PassedProviders>, Unread> {
         return Ok(None);
     };
     let mut passed = PassedProviders::new();
-    for (key, value) in value.entries().ok_or("a providers argument")? {
+    for (key, value) in value.entries().ok_or(Unread::PassedProviders)? {
         passed.insert(provider_reference(key)?, provider_reference(value)?);
     }
     Ok(Some(passed))
@@ -232,7 +229,7 @@ pub fn passed_providers(body: Body) -> Result<Option<PassedProviders>, Unread> {
 fn provider_reference(value: Value) -> Result<ProviderName, Unread> {
     let mut names = value.path().into_iter().flatten();
     Ok(ProviderName {
-        local: names.next().ok_or("a provider reference")?,
+        local: names.next().ok_or(Unread::ProviderReference)?,
         alias: names.next(),
     })
 }

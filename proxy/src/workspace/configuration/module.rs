@@ -11,8 +11,9 @@ use crate::workspace::version::Constraint;
 /// A provider configuration as a module names it: `aws` or `aws.west`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ProviderName {
-    pub local: String,
+    /// First, so that the names with one alias are neighbours in a map.
     pub alias: Option<String>,
+    pub local: String,
 }
 
 #[derive(Default)]

@@ -9,8 +9,9 @@ use serde::Deserialize;
 use super::declarations::add_file;
 use super::module::Module;
 use crate::workspace::address::Dialect;
+use crate::workspace::files;
+use crate::workspace::reasons::DirectReason;
 use crate::workspace::saved_plan::SavedPlan;
-use crate::workspace::{DirectReason, files};
 
 const MANIFEST: &str = "modules.json";
 const MOST_BYTES: usize = 256 << 20;

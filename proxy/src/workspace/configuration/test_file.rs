@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::declarations::{Unread, passed_providers, provider_name, type_in, update_provider};
+use super::declarations::{passed_providers, provider_name, type_in, update_provider};
 use super::module::{PassedProviders, ProviderBlock, ProviderName};
-use crate::workspace::DirectReason;
+use crate::workspace::reasons::{DirectReason, Unread};
 use crate::workspace::syntax::{Block, Body, Document, Value};
 
 #[derive(Default)]
@@ -54,7 +54,7 @@ impl TestFile {
             file.add_mocked_types(block.body);
             if let Some(source) = block.body.attribute("source") {
                 file.mock_sources
-                    .insert(source.text().ok_or("a mock source")?.into());
+                    .insert(source.text().ok_or(Unread::MockSource)?.into());
             }
         }
         for Block {
@@ -65,7 +65,7 @@ impl TestFile {
         {
             file.add_settings(body);
             file.add_mocked_types(body);
-            let text = |value: Value| value.text().map(String::from).ok_or("a run's setting");
+            let text = |value: Value| value.text().map(String::from).ok_or(Unread::RunSetting);
             let source = body
                 .sections("module")
                 .find_map(|module| module.attribute("source"));

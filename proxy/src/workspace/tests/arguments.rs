@@ -157,3 +157,48 @@ fn trims_only_what_it_understands() {
         DirectReason::SavedPlan
     );
 }
+
+#[test]
+fn knows_the_flags_of_newer_cores() {
+    let scratch = Scratch::new("resource \"aws_a\" \"x\" {}");
+    for arguments in [
+        "plan -minimal-refresh",
+        "apply -minimal-refresh -allow-deferral",
+        "destroy -minimal-refresh",
+    ] {
+        assert_eq!(scratch.types(arguments).unwrap(), "aws_a", "{arguments}");
+    }
+    // A flag's value is not taken for a saved plan, nor a switch for a flag with a value.
+    for arguments in [
+        "apply -policies directory",
+        "show -json -module directory",
+        "console -plan -scope module.a -lock=false",
+        "graph -draw-cycles -verbose -format mermaid",
+        "test -repair -cloud-run source",
+    ] {
+        let options = parse(arguments).options;
+        assert!(
+            options.files.is_empty() && !options.unknown_argument,
+            "{arguments}"
+        );
+    }
+}
+
+#[test]
+fn flags_that_reach_unused_types_get_the_whole_schema() {
+    let mut scratch = Scratch::new("resource \"aws_a\" \"x\" {}");
+    scratch.write("a.tftest.hcl", "run \"a\" {}");
+    for arguments in ["test -json", "test -verbose", "test -json -verbose=false"] {
+        assert_eq!(scratch.types(arguments).unwrap(), "aws_a", "{arguments}");
+    }
+    assert_eq!(
+        scratch.types("test -json -verbose"),
+        Err(WholeReason::PrintsSchemas)
+    );
+    assert_eq!(
+        scratch.types("plan -policies=a"),
+        Err(WholeReason::Policies)
+    );
+    scratch.environment.set("TF_CLI_ARGS_test", "--verbose=1");
+    assert_eq!(scratch.types("test -json"), Err(WholeReason::PrintsSchemas));
+}

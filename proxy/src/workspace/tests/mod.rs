@@ -14,8 +14,11 @@ use std::path::{Path, PathBuf};
 use proptest::test_runner::{Config, RngSeed};
 use tempfile::TempDir;
 
+use super::reasons::DirectReason;
 use super::version::Version;
 use super::*;
+use crate::environment::Environment;
+use crate::profile::{Block, Mode};
 
 const AWS: &str = "registry.terraform.io/hashicorp/aws";
 const LOCK: &str = ".terraform.lock.hcl";

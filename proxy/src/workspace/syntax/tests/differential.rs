@@ -142,6 +142,12 @@ fn is_odd(name: &str, bytes: &[u8]) -> bool {
     let Ok(text) = str::from_utf8(bytes) else {
         return true;
     };
+    // Core refuses an exponent of about ten digits.
+    let digits = |rest: &str| rest.bytes().take_while(u8::is_ascii_digit).count();
+    let mut exponents = text.split(['e', 'E']).skip(1);
+    if exponents.any(|rest| digits(rest.trim_start_matches(['+', '-'])) > 8) {
+        return true;
+    }
     if !name.ends_with(".json") {
         // Core lets a lone carriage return pass only at the end of a heredoc's line, after a sign.
         return ["$\r\r\n", "%\r\r\n"].iter().any(|odd| text.contains(odd));

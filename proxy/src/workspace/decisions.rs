@@ -1,0 +1,45 @@
+//! What an inspection decides for a run.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::arguments::CommandLine;
+use super::reasons::WholeReason;
+use super::state::StateSource;
+use crate::address::ProviderAddress;
+use crate::profile::{Block, Mode};
+
+/// Everything that the relay needs to know of a run. A thin client sends it to its server.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Workspace {
+    pub command_line: CommandLine,
+    /// The locked providers that tfrelay may run. Their versions meet the constraints; their
+    /// hashes are still to be checked.
+    pub providers: Vec<LockedProvider>,
+    /// The providers that stay with core, by address, each with the reason.
+    pub left_to_core: BTreeMap<ProviderAddress, String>,
+    /// The types that the configuration or the saved plan names; the state's come on top.
+    pub types: Result<BTreeSet<String>, WholeReason>,
+    pub state: StateSource,
+    pub blocks: Vec<Block>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LockedProvider {
+    pub address: ProviderAddress,
+    pub version: String,
+    /// The unpacked package, as an absolute path through the data directory.
+    pub package: PathBuf,
+    /// The lock file's hashes, of every scheme. None at all means that core checks none.
+    pub hashes: Vec<String>,
+    /// The types that the configuration asks of this provider. If it lacks one, core's error needs
+    /// the whole schema.
+    pub named_types: BTreeSet<(Mode, String)>,
+    /// No graph walk configures more instances than this; none when that can't be known or when
+    /// walks may overlap.
+    pub most_configurations: Option<usize>,
+    /// How many instances the first configuring walk is sure to configure.
+    pub sure_configurations: usize,
+}
