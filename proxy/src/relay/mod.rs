@@ -1,19 +1,29 @@
 //! A call's way from core to a provider and back. It reads from [`connection`].
 
+mod call;
+mod catalog;
 mod connection;
 mod event;
+mod layers;
 mod pool;
+mod provider;
 mod recorder;
 mod refusal;
-mod trace;
+mod route;
+mod scope;
+#[cfg(test)]
+mod testing;
 mod trimming;
 mod upstream;
 mod worker;
 
-pub use connection::{Provider, serve};
+pub use connection::serve;
 pub use event::{Event, KnownCore, StateResult};
 pub use pool::{Pool, Supply};
+pub use provider::Provider;
 pub use recorder::Recorder;
 pub use refusal::refuse;
-pub use trimming::{Scope, Trimming};
+pub use scope::Scope;
+pub use trimming::Trimming;
 pub use upstream::{DebugAddress, Upstream};
+pub use worker::ProcessError;

@@ -8,8 +8,8 @@ use futures_util::future::join_all;
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
-use super::Recorder;
-use super::worker::{Lease, Worker};
+use super::recorder::Recorder;
+use super::worker::{Lease, ProcessError, Worker};
 use crate::provider::logs::ProcessLog;
 use crate::provider::{Handshake, Host, Launch, Process, Spares};
 
@@ -77,7 +77,7 @@ impl Pool {
     }
 
     /// Starts a process if there is none, to hear its handshake.
-    pub async fn probe(&self) -> Result<Handshake, String> {
+    pub async fn probe(&self) -> Result<Handshake, ProcessError> {
         self.share()?.worker().handshake().await
     }
 
@@ -89,7 +89,7 @@ impl Pool {
             .any(|worker| !worker.is_spoiled())
     }
 
-    pub(super) fn share(&self) -> Result<Lease, String> {
+    pub(super) fn share(&self) -> Result<Lease, ProcessError> {
         let mut workers = self.workers.lock();
         workers.unconfigured.retain(|worker| !worker.is_spoiled());
         if let Some(worker) = workers.unconfigured.first() {
@@ -111,7 +111,7 @@ impl Pool {
     }
 
     /// A process for one Configure.
-    pub(super) async fn claim(&self) -> Result<Arc<Worker>, String> {
+    pub(super) async fn claim(&self) -> Result<Arc<Worker>, ProcessError> {
         // Graph walks follow one another, and none configures more than the most. So with this
         // one, the oldest is finished. It goes first, to free its memory, ports and locks.
         let finished = {
@@ -127,11 +127,11 @@ impl Pool {
         if let Some(worker) = finished {
             worker.retire().await;
         }
+        if let Some(worker) = self.nearly_free() {
+            worker.let_finish().await;
+        }
         let mut workers = self.workers.lock();
-        let free = workers
-            .unconfigured
-            .iter()
-            .position(|worker| worker.is_idle() && !worker.is_spoiled());
+        let free = workers.unconfigured.iter().position(is_free);
         let worker = match free {
             Some(index) => workers.unconfigured.remove(index),
             None => self.start(&mut workers)?,
@@ -140,8 +140,17 @@ impl Pool {
         Ok(worker)
     }
 
-    fn start(&self, workers: &mut Workers) -> Result<Arc<Worker>, String> {
-        let log = workers.log.clone().ok_or("the run has ended")?;
+    /// When none is free, one that is only finishing calls which the remote cache overtook.
+    fn nearly_free(&self) -> Option<Arc<Worker>> {
+        let unconfigured = &self.workers.lock().unconfigured;
+        let finishing = unconfigured.iter().find(|worker| worker.is_finishing());
+        finishing
+            .filter(|_| !unconfigured.iter().any(is_free))
+            .cloned()
+    }
+
+    fn start(&self, workers: &mut Workers) -> Result<Arc<Worker>, ProcessError> {
+        let log = workers.log.clone().ok_or(ProcessError::RunEnded)?;
         let spare = self
             .supply
             .spares
@@ -181,4 +190,8 @@ impl Pool {
             spares.replenish(&self.launch, used, &self.supply.host);
         }
     }
+}
+
+fn is_free(worker: &Arc<Worker>) -> bool {
+    worker.is_idle() && !worker.is_spoiled()
 }

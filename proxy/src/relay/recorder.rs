@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
-use super::Event;
+use super::event::Event;
 use crate::profile::{CacheOutcome, Call, Record};
 use crate::telemetry::Telemetry;
 
@@ -61,7 +61,11 @@ impl Recorder {
     }
 
     pub fn now_us(&self) -> u64 {
-        self.began.elapsed().as_micros() as u64
+        self.us_at(tokio::time::Instant::now())
+    }
+
+    pub(super) fn us_at(&self, moment: tokio::time::Instant) -> u64 {
+        (moment.into_std() - self.began).as_micros() as u64
     }
 
     pub(super) fn is_recording(&self) -> bool {

@@ -1,18 +1,34 @@
 //! A provider process as one run uses it: its calls in flight, and its start and end on record.
 
 use std::os::unix::process::ExitStatusExt;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Shared};
 use http_body::Frame;
-use tokio::sync::OnceCell;
+use tokio::sync::{OnceCell, watch};
 
-use super::Recorder;
+use super::recorder::Recorder;
 use crate::address::ProviderAddress;
 use crate::profile::{ProcessEnd, ProcessStart, Record};
 use crate::provider::{Ended, Handshake, Launch, Process, StartError};
-use crate::wire::Observer;
+use crate::wire::{Observer, grpc};
+
+/// A spare seems to have started in no time.
+const LEAST_PATIENCE: Duration = Duration::from_millis(100);
+
+#[derive(Debug, thiserror::Error)]
+pub enum ProcessError {
+    #[error("{0} did not start: {1}")]
+    Start(ProviderAddress, StartError),
+    #[error("this instance of {0} was stopped")]
+    Stopped(ProviderAddress),
+    #[error("the run has ended")]
+    RunEnded,
+}
 
 pub struct Worker {
     pub number: u32,
@@ -20,11 +36,14 @@ pub struct Worker {
     file_name: String,
     process: Result<Process, StartError>,
     recorder: Arc<Recorder>,
-    started: AtomicBool,
+    /// How long that took.
+    started: OnceLock<Duration>,
     calls: AtomicUsize,
     /// A call was cancelled, and may still be running in it.
     abandoned_call: AtomicBool,
-    primed: OnceCell<()>,
+    /// Calls that run to their end even if nobody waits for them.
+    errands: watch::Sender<usize>,
+    primed: OnceLock<Shared<BoxFuture<'static, ()>>>,
     retiring: AtomicBool,
     ended: OnceCell<Option<Ended>>,
 }
@@ -43,18 +62,21 @@ impl Worker {
             file_name: launch.file_name(),
             process: spawn(),
             recorder: recorder.clone(),
-            started: false.into(),
+            started: OnceLock::new(),
             calls: 0.into(),
             abandoned_call: false.into(),
-            primed: OnceCell::new(),
+            errands: watch::Sender::new(0),
+            primed: OnceLock::new(),
             retiring: false.into(),
             ended: OnceCell::new(),
         });
         let this = worker.clone();
         recorder.tasks.spawn(async move {
             let (handshake, recorder) = (this.handshake().await, &this.recorder);
-            this.started.store(handshake.is_ok(), SeqCst);
             let duration_us = recorder.now_us() - start_us;
+            if handshake.is_ok() {
+                let _ = this.started.set(Duration::from_micros(duration_us));
+            }
             let start = ProcessStart {
                 provider: this.address.to_string(),
                 process: this.number,
@@ -68,29 +90,42 @@ impl Worker {
                 .end_process_start(span, &start, problem.is_some());
             recorder.record(&Record::ProcessStart(start));
             if let Some(problem) = problem {
-                recorder.warn(&problem);
+                recorder.warn(&problem.to_string());
             }
         });
         worker
     }
 
-    pub async fn handshake(&self) -> Result<Handshake, String> {
+    pub async fn handshake(&self) -> Result<Handshake, ProcessError> {
         let handshake = match &self.process {
             _ if self.is_retired() => {
-                return Err(format!("this instance of {} was stopped", self.address));
+                return Err(ProcessError::Stopped(self.address.clone()));
             }
             Ok(process) => process.handshake().await,
             Err(error) => Err(error.clone()),
         };
-        handshake.map_err(|error| format!("{} did not start: {error}", self.address))
+        handshake.map_err(|error| ProcessError::Start(self.address.clone(), error))
     }
 
     pub fn has_started(&self) -> bool {
-        self.started.load(SeqCst)
+        self.started.get().is_some()
     }
 
     pub fn is_idle(&self) -> bool {
-        self.calls.load(SeqCst) == 0
+        self.calls.load(SeqCst) == 0 && *self.errands.borrow() == 0
+    }
+
+    /// Whether all its calls are ones that nobody waits for.
+    pub fn is_finishing(&self) -> bool {
+        self.calls.load(SeqCst) == 0 && *self.errands.borrow() > 0
+    }
+
+    /// Waits for those, but no longer than another process would take to start.
+    pub async fn let_finish(&self) {
+        let (patience, mut errands) = (self.started.get().copied(), self.errands.subscribe());
+        let finished = errands.wait_for(|errands| *errands == 0);
+        let _ =
+            tokio::time::timeout(patience.unwrap_or_default().max(LEAST_PATIENCE), finished).await;
     }
 
     /// Whether it is unfit for a connection that isn't using it yet.
@@ -102,11 +137,34 @@ impl Worker {
         self.retiring.load(SeqCst)
     }
 
-    /// Makes `schema_call` unless the process has had one.
-    pub async fn prime(&self, schema_call: impl Future) {
-        self.primed
-            .get_or_init(|| async { drop(schema_call.await) })
-            .await;
+    /// Makes the schema call unless the process has had one. No caller's leaving cancels it.
+    pub async fn prime(&self, handshake: &Handshake) {
+        let call = || {
+            let channel = handshake.channel.clone();
+            let request = grpc::request(handshake.protocol.schema_path(), &[]);
+            let call = async move { channel.call(request, Some(grpc::SCHEMA_LIMIT)).await };
+            tokio::spawn(call).map(drop).boxed().shared()
+        };
+        self.primed.get_or_init(call).clone().await;
+    }
+
+    pub fn had_schema_call(&self) {
+        self.primed.get_or_init(|| async {}.boxed().shared());
+    }
+
+    /// Makes a call that runs to its end even if the returned future is dropped.
+    pub fn see_through<F>(&self, call: F) -> impl Future<Output = Option<grpc::Response>> + use<F>
+    where
+        F: Future<Output = Option<grpc::Response>> + Send + 'static,
+    {
+        let errands = self.errands.clone();
+        errands.send_modify(|errands| *errands += 1);
+        let call = tokio::spawn(async move {
+            let response = call.await;
+            errands.send_modify(|errands| *errands -= 1);
+            response
+        });
+        call.map(|response| response.ok()?)
     }
 
     pub fn lease(self: &Arc<Self>) -> Lease {

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use tokio::sync::mpsc;
 
+use super::error::OpenError;
 use super::packages::{CheckedPackage, check_package};
 use super::reattach::Debugged;
 use super::{Run, Services, Spec};
@@ -19,7 +20,7 @@ use crate::wire::Protocol;
 use crate::workspace::LockedProvider;
 
 impl Run {
-    pub(super) async fn check(&self, locked: &LockedProvider) -> Result<CheckedPackage, String> {
+    pub(super) async fn check(&self, locked: &LockedProvider) -> Result<CheckedPackage, OpenError> {
         let recorder = &self.recorder;
         let (span, start_us) = (recorder.telemetry.begin_package_check(), recorder.now_us());
         let (provider, store) = (
@@ -28,7 +29,7 @@ impl Run {
         );
         let checking =
             tokio::task::spawn_blocking(move || check_package(&provider, store.as_deref()));
-        let package = checking.await.map_err(|error| error.to_string())?;
+        let package = checking.await.map_err(std::io::Error::other)?;
         let (bytes, remembered) = package
             .as_ref()
             .map_or((0, false), |package| (package.bytes, package.remembered));
@@ -41,7 +42,7 @@ impl Run {
         };
         recorder.telemetry.end_package_check(span, &check);
         recorder.record(&Record::PackageCheck(check));
-        package.map_err(|error| error.to_string())
+        Ok(package?)
     }
 
     pub(super) async fn attach(
@@ -52,7 +53,7 @@ impl Run {
         services: &Services,
         scope: &Arc<Scope>,
         log: mpsc::Sender<String>,
-    ) -> Result<Arc<Provider>, String> {
+    ) -> Result<Arc<Provider>, OpenError> {
         let (address, command_line) = (&locked.address, &spec.workspace.command_line);
         let cache = self
             .cache
@@ -63,8 +64,7 @@ impl Run {
             executable: package.executable,
             package: package.hash,
             directory: command_line.directory.clone(),
-            directory_identity: file_identity(&command_line.directory)
-                .map_err(|error| error.to_string())?,
+            directory_identity: file_identity(&command_line.directory)?,
             environment: spec.environment.clone(),
             umask: spec.umask,
             served: services.supply.spares.is_some(),
@@ -88,12 +88,7 @@ impl Run {
                 return Err(reason);
             }
         };
-        let trimming = Trimming::new(
-            address,
-            scope,
-            Some(locked.named_types.clone()),
-            &self.recorder,
-        );
+        let trimming = Trimming::new(scope, Some(locked.named_types.clone()));
         Ok(self.provider(
             address,
             &locked.version,
@@ -105,7 +100,7 @@ impl Run {
     }
 
     pub(super) fn front(&self, debugged: &Debugged, scope: &Arc<Scope>) -> Arc<Provider> {
-        let trimming = Trimming::new(&debugged.address, scope, None, &self.recorder);
+        let trimming = Trimming::new(scope, None);
         self.provider(
             &debugged.address,
             "",
@@ -137,6 +132,7 @@ impl Run {
             upstream,
             cache,
             trimming,
+            catalog: Default::default(),
             recorder: self.recorder.clone(),
         })
     }
@@ -146,7 +142,7 @@ async fn learn_protocol(
     pool: &Pool,
     cache: Option<&ProviderCache>,
     address: &ProviderAddress,
-) -> Result<Protocol, String> {
+) -> Result<Protocol, OpenError> {
     if let Some(cache) = cache
         && let Some(protocol) = cache.protocol(pool.umask()).await
     {
@@ -155,9 +151,7 @@ async fn learn_protocol(
     let began = Instant::now();
     let handshake = pool.probe().await?;
     if handshake.exposed {
-        return Err(format!(
-            "{address} makes a socket that any user can reach under this umask"
-        ));
+        return Err(OpenError::Exposed(address.clone()));
     }
     cache.inspect(|cache| {
         cache.remember_protocol(pool.umask(), handshake.protocol, began.elapsed())

@@ -10,6 +10,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
+use super::error::OpenError;
 use super::{Attachment, Services, Spec};
 use crate::address::ProviderAddress;
 use crate::cache::{Cache, ProviderCache};
@@ -36,7 +37,7 @@ impl Run {
         services: &Services,
         spec: Spec,
         events: mpsc::Sender<Event>,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, OpenError> {
         let Spec {
             workspace,
             environment,
@@ -58,8 +59,8 @@ impl Run {
             )
         });
         let forbidden = [
-            (options.no_cache, "--no-cache is set"),
-            (options.no_trim, "--no-trim is set"),
+            (options.no_cache, "--no-cache"),
+            (options.no_trim, "--no-trim"),
         ];
         let scope = Scope::new(
             workspace,

@@ -2,6 +2,7 @@
 
 mod attach;
 pub mod control;
+mod error;
 mod lifecycle;
 mod outlet;
 mod packages;

@@ -160,7 +160,11 @@ impl Adoption {
             umask: subject.umask,
             began,
         };
-        let run = Arc::new(Run::open(&server.services, spec, events.clone()).await?);
+        let run = Arc::new(
+            Run::open(&server.services, spec, events.clone())
+                .await
+                .map_err(|error| error.to_string())?,
+        );
         let _ = self.run.set(Ok(run.clone()));
         tokio::select! {
             () = self.departure(binding, identity) => {}

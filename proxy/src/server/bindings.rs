@@ -116,7 +116,9 @@ async fn probe(
         umask: principal.umask,
         began: Instant::now(),
     };
-    let run = Run::open(&server.services, spec, mpsc::channel(1).0).await?;
+    let run = Run::open(&server.services, spec, mpsc::channel(1).0)
+        .await
+        .map_err(|error| error.to_string())?;
     run.finish(End::default()).await;
     Ok(run.attachments())
 }

@@ -91,7 +91,11 @@ impl Link {
     async fn conduct(self, server: Arc<Server>, spec: Spec, mut up: Streaming<ClientMessage>) {
         let (events, receiver) = mpsc::channel(8);
         let running = async {
-            let run = Arc::new(Run::open(&server.services, spec, events).await?);
+            let run = Arc::new(
+                Run::open(&server.services, spec, events)
+                    .await
+                    .map_err(|error| error.to_string())?,
+            );
             let end = self.attend(&server, &run, &mut up).await;
             run.finish(end.as_ref().cloned().unwrap_or_default()).await;
             end.map(|_| run)

@@ -84,6 +84,14 @@ impl Body {
         (self.is_whole() && single && self.head[0] == 0).then(|| self.head.slice(PREFIX..))
     }
 
+    /// As much of the first message as was gathered.
+    pub fn beginning(&self) -> &[u8] {
+        match self.head.split_first_chunk::<PREFIX>() {
+            Some(([0, ..], message)) => message,
+            _ => &[],
+        }
+    }
+
     pub fn trailers(&self) -> Option<&HeaderMap> {
         self.trailers.as_ref()
     }

@@ -5,6 +5,12 @@
 #[error("the message is malformed or nested too deeply")]
 pub struct Malformed;
 
+impl From<prost::DecodeError> for Malformed {
+    fn from(_: prost::DecodeError) -> Self {
+        Self
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Field<'a> {
     pub number: u32,

@@ -10,7 +10,7 @@ use hyper_util::rt::{TokioExecutor, TokioIo};
 use tokio::io::{AsyncRead, AsyncWrite};
 pub use tonic::Code;
 
-use super::Body;
+use super::body::Body;
 pub use super::body::{PREFIX as FRAME_PREFIX, split_message};
 
 pub type Request = http::Request<Body>;
@@ -28,7 +28,7 @@ const CONNECTION_WINDOW: u32 = 32 << 20;
 const HEADER_LIMIT: u32 = 16 << 20;
 const GRPC: HeaderValue = HeaderValue::from_static("application/grpc");
 
-pub fn request(path: &'static str, message: &[u8]) -> Request {
+pub fn request(path: &str, message: &[u8]) -> Request {
     let mut request = Request::new(Body::of_message(message, None));
     *request.method_mut() = http::Method::POST;
     let uri = http::Uri::builder()

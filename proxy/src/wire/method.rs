@@ -170,6 +170,12 @@ impl Method {
         self.names[1]
     }
 
+    #[cfg(test)]
+    pub fn path(&self, protocol: Protocol) -> String {
+        let name = self.names[usize::from(protocol == Protocol::Six)];
+        format!("/tfplugin{}.Provider/{name}", protocol as u8)
+    }
+
     pub fn type_name<'a>(&self, request: &'a [u8]) -> Option<&'a str> {
         self.mode?;
         std::str::from_utf8(fields::get(request, 1)?).ok()

@@ -10,11 +10,14 @@ pub mod schema;
 mod sets;
 #[cfg(test)]
 pub mod testing;
+mod types;
+mod value;
 
-pub use body::{Body, Observer};
+pub use body::Observer;
 pub use digest::{digest_message, strings_in};
 pub use method::{Method, Protocol, Role};
 pub use sets::largest_set;
+pub use types::Type;
 
 pub mod proto {
     pub mod tfplugin {

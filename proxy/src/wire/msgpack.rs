@@ -102,7 +102,7 @@ impl<'a> Reader<'a> {
 }
 
 /// The members of an object or map; none of any other value.
-pub fn members(value: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
+fn members(value: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
     let mut reader = Reader(value);
     let length = if let Ok(Item::Map(length)) = reader.item() {
         length
@@ -113,17 +113,6 @@ pub fn members(value: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
         Ok(Item::String(name)) => Some((name, reader.value().ok()?)),
         _ => None,
     })
-}
-
-/// The elements of a list, set or tuple; none of any other value.
-pub fn elements(value: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let mut reader = Reader(value);
-    let length = if let Ok(Item::Array(length)) = reader.item() {
-        length
-    } else {
-        0
-    };
-    (0..length).map_while(move |_| reader.value().ok())
 }
 
 pub fn member_string<'a>(object: &'a [u8], name: &[u8]) -> Option<&'a [u8]> {

@@ -30,3 +30,16 @@ pub fn validation(type_name: &str, config: &rmpv::Value) -> Bytes {
         .concat()
         .into()
 }
+
+/// An attribute of a schema, with the JSON of its type.
+pub fn attribute(name: &str, of: &str) -> Vec<u8> {
+    [field(1, name.as_bytes()), field(2, of.as_bytes())].concat()
+}
+
+/// The entry of a schema answer for a resource type with these attributes.
+pub fn resource_schema(type_name: &str, attributes: &[(&str, &str)]) -> Vec<u8> {
+    let attributes = attributes.iter().map(|(name, of)| attribute(name, of));
+    let block: Vec<_> = attributes.flat_map(|encoded| field(2, &encoded)).collect();
+    let entry = [field(1, type_name.as_bytes()), field(2, &field(2, &block))];
+    field(2, &entry.concat())
+}

@@ -94,6 +94,7 @@ impl Opener {
         Run::open(&services, spec.clone(), events)
             .await
             .map(Holder::Own)
+            .map_err(|error| error.to_string())
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod housekeeping;
 mod keys;
+mod overtaking;
 mod plans;
 mod secrets;
 mod shared;
