@@ -207,6 +207,10 @@ mod tests {
             let line = serde_json::json!({"@level": "warn", "@message": message, "@timestamp": time}).to_string();
             let entry = Entry::parse(&line, Level::Debug);
             prop_assert!(entry.message == message || entry.message == line);
+            // Only a time that can't be read may leave the line as it is.
+            let time = "2026-01-02T03:04:05.123456Z";
+            let line = serde_json::json!({"@level": "warn", "@message": message, "@timestamp": time}).to_string();
+            prop_assert_eq!(Entry::parse(&line, Level::Debug).message, message);
         }
     }
 }
