@@ -32,6 +32,7 @@ pub enum Record {
     },
     ProcessStart(ProcessStart),
     ProcessEnd(ProcessEnd),
+    StateRead(StateRead),
     Schema(Schema),
     Call(Call),
     /// Written at the end of each run that was given `--remote-cache`.
@@ -159,6 +160,17 @@ pub struct ProcessEnd {
     pub at_us: u64,
     pub cpu_us: u64,
     pub peak_bytes: u64,
+}
+
+/// tfrelay's own `state pull`, for which core's schema call waits. A local state has no record.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct StateRead {
+    pub start_us: u64,
+    pub duration_us: u64,
+    /// Why it failed, if it did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
 }
 
 /// What core was given of a provider's schema.

@@ -1,14 +1,15 @@
 //! `tfrelay env`: the variable that sends an unwrapped core to a server, quoted for its reader.
 
+use std::time::Instant;
+
 use anyhow::{Context, anyhow, bail};
 
 use super::arguments::{ExportFormat, Options};
 use super::{block_on, connect, output};
 use crate::environment::Environment;
 use crate::platform::process;
-use crate::run::control::Principal;
 use crate::run::reattach::{Entries, VARIABLE};
-use crate::workspace::{self, CommandLine, Invocation};
+use crate::run::{Spec, Subject};
 
 /// Stands for the reading shell's own ID until the JSON is quoted. No path holds a NUL.
 const SHELL_ID: &str = "\0";
@@ -22,35 +23,20 @@ pub fn run(
 ) -> anyhow::Result<()> {
     let mut entries = Entries::take_users(&mut environment)
         .with_context(|| format!("{VARIABLE} is set and doesn't parse"))?;
-    let invocation = Invocation {
-        program: "core".into(),
-        arguments: vec!["validate".into()],
-        directory: std::env::current_dir()?,
-        environment,
-    };
-    let run_options = options.for_run();
-    let workspace = workspace::inspect(
-        &invocation,
-        CommandLine::parse(&invocation),
-        &run_options.bypass,
-    );
-    let workspace = workspace.map_err(|reason| {
+    let (directory, umask) = (std::env::current_dir()?, process::own_umask());
+    let subject = Subject::supposed("validate", directory, environment, umask);
+    let spec = Spec::of(&subject, &options.for_run(), Instant::now()).map_err(|reason| {
         anyhow!("{reason}\nhint: `tfrelay terraform init` or `tfrelay tofu init` may mend that")
     })?;
-    if workspace.providers.is_empty() {
+    if spec.workspace.providers.is_empty() {
         bail!(
             "this directory has no provider to relay\nhint: run `tfrelay terraform init` or `tfrelay tofu init` first"
         );
     }
-    let principal = Principal {
-        environment: invocation.environment,
-        umask: process::own_umask(),
-        options: run_options,
-    };
     let (server, sockets) = block_on(async {
         let client = connect(options).await?;
         let sockets = client
-            .bind(&principal, &workspace, pin)
+            .bind(&spec, pin)
             .await
             .map_err(|status| anyhow!("{}", status.message()))?;
         anyhow::Ok((client.process, sockets))

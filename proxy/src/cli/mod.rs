@@ -7,7 +7,7 @@ mod exports;
 mod output;
 mod wrap;
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -17,7 +17,7 @@ use clap::{CommandFactory, Parser};
 
 use self::arguments::{Arguments, Command, Options};
 use crate::environment::Environment;
-use crate::platform::{Guard, process};
+use crate::platform::{Guard, process, signals};
 use crate::report::{Format, Report};
 use crate::run::profiles::Profiles;
 use crate::server::{self, ServerSettings};
@@ -37,7 +37,8 @@ pub fn main() -> ExitCode {
     if name == Guard::NAME {
         return ExitCode::from(u8::from(Guard::main().is_err()));
     }
-    let through_link = CORES.iter().any(|core| name == *core);
+    signals::survive_file_size_limit();
+    let through_link = names_a_core(&name);
     if through_link {
         process::take_own_name();
         arguments.splice(..1, ["tfrelay".into(), name]);
@@ -60,13 +61,28 @@ pub fn main() -> ExitCode {
     })
 }
 
+/// Alone, or with a version as Atlantis and version managers add it: `terraform1.15.5`,
+/// `tofu-v1.11`, `opentofu_1.12.0-rc1`.
+fn names_a_core(name: &OsStr) -> bool {
+    let name = name.to_str().unwrap_or_default();
+    let is_version = |rest: &str| {
+        let rest = rest.strip_prefix(['-', '_', '.', '@']).unwrap_or(rest);
+        let rest = rest.strip_prefix('v').unwrap_or(rest);
+        rest.starts_with(|first: char| first.is_ascii_digit()) && !rest.contains('/')
+    };
+    let stems = CORES.into_iter().chain(["opentofu"]);
+    stems
+        .filter_map(|stem| name.strip_prefix(stem))
+        .any(|rest| rest.is_empty() || is_version(rest))
+}
+
 fn dispatch(
     Arguments { options, command }: Arguments,
     environment: Environment,
     through_link: bool,
 ) -> anyhow::Result<ExitCode> {
     match command {
-        Command::Core(words) if !CORES.iter().any(|core| words[0] == *core) => {
+        Command::Core(words) if !names_a_core(&words[0]) => {
             bail!(
                 "{:?} is not a command\nhint: see `tfrelay --help`; for a core of another name, use `tfrelay run -- PATH`",
                 words[0]

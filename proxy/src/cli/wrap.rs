@@ -12,6 +12,7 @@ use super::output;
 use crate::environment::Environment;
 use crate::platform::signals;
 use crate::report::Report;
+use crate::run::CannotRelay;
 use crate::workspace::Invocation;
 use crate::wrapper::{Outcome, Wrapper, locate};
 
@@ -55,7 +56,7 @@ pub fn run(
     };
     if options.disable {
         if let Some(path) = &options.profile
-            && let Err(error) = Wrapper::record_direct(path, &invocation, "--disable is set")
+            && let Err(error) = Wrapper::record_direct(path, &invocation, &CannotRelay::Disabled)
         {
             output::warn(error);
         }
@@ -73,7 +74,7 @@ pub fn run(
     };
     match wrapper.run(invocation.clone())? {
         Outcome::Direct(reason) => {
-            if let Some(reason) = reason.filter(|_| summarise) {
+            if summarise && !matches!(reason, CannotRelay::Command) {
                 output::warn(format_args!("running direct: {reason}"));
             }
             Err(Wrapper::exec(invocation).into())

@@ -41,7 +41,7 @@ impl Child {
         unsafe {
             command.pre_exec(move || {
                 libc::umask(umask as libc::mode_t);
-                super::process::restore_descriptor_limit();
+                super::limits::restore_descriptor_limit();
                 Ok(())
             })
         };

@@ -6,6 +6,7 @@ mod child;
 mod files;
 mod group;
 mod guard;
+pub mod limits;
 pub mod process;
 pub mod signals;
 mod sockets;

@@ -6,10 +6,8 @@ use std::fs::File;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
-use std::sync::OnceLock;
 use std::time::Duration;
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::UnixStream;
 
 /// The process at the other end of a socket.
@@ -35,6 +33,23 @@ impl Peer {
 }
 
 pub const CAN_SNAPSHOT: bool = cfg!(target_os = "linux");
+
+/// Whether [`snapshot`] will work on a child that runs `program`. It won't where `/proc` is
+/// missing or belongs to another PID namespace, nor for a program that can't be read or that gains
+/// privileges.
+pub fn can_snapshot_child(program: &std::path::Path) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    let own = std::process::id();
+    let is_plain = |file: File| {
+        let sets_id = file
+            .metadata()
+            .map_or(true, |facts| facts.mode() & 0o6000 != 0);
+        !sets_id && rustix::fs::fgetxattr(&file, "security.capability", &mut [0u8; 0]).is_err()
+    };
+    std::fs::read_link("/proc/self").is_ok_and(|id| *id == own.to_string())
+        && File::open(path(own, "environ")).is_ok()
+        && File::open(program).is_ok_and(is_plain)
+}
 
 /// What a running process was started with.
 pub struct Snapshot {
@@ -147,30 +162,6 @@ pub fn remove_own_variables(unwanted: impl Fn(&[u8], &OsStr) -> bool) {
     for (name, _) in std::env::vars_os().filter(|(name, value)| unwanted(name.as_bytes(), value)) {
         // SAFETY: no other thread reads the environment yet.
         unsafe { std::env::remove_var(name) };
-    }
-}
-
-static ORIGINAL_DESCRIPTOR_LIMIT: OnceLock<Rlimit> = OnceLock::new();
-
-/// Core closes no connection, and each provider process takes several descriptors more.
-pub fn raise_descriptor_limit() {
-    let maximum = ORIGINAL_DESCRIPTOR_LIMIT
-        .get_or_init(|| getrlimit(Resource::Nofile))
-        .maximum;
-    // macOS refuses "unlimited" here.
-    let _ = setrlimit(
-        Resource::Nofile,
-        Rlimit {
-            current: maximum.or(Some(10_240)),
-            maximum,
-        },
-    );
-}
-
-/// Async-signal-safe, for use just before `exec`.
-pub fn restore_descriptor_limit() {
-    if let Some(limit) = ORIGINAL_DESCRIPTOR_LIMIT.get() {
-        let _ = setrlimit(Resource::Nofile, *limit);
     }
 }
 

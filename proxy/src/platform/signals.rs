@@ -58,6 +58,16 @@ pub fn keep_exit_statuses() {
     }
 }
 
+/// Makes a write past `ulimit -f` fail instead of ending the process. With a handler, since an
+/// ignored signal would be handed down to core.
+pub fn survive_file_size_limit() {
+    extern "C" fn nothing(_: libc::c_int) {}
+    if !is_ignored(Signal::XFSZ) {
+        // SAFETY: the handler does nothing.
+        unsafe { libc::signal(libc::SIGXFSZ, nothing as *const () as libc::sighandler_t) };
+    }
+}
+
 fn is_ignored(signal: Signal) -> bool {
     // SAFETY: all zeroes is a valid sigaction, and a null new action only reads the old one.
     unsafe {

@@ -11,7 +11,7 @@ use super::logs;
 use super::package::PackageHash;
 use crate::address::ProviderAddress;
 use crate::environment::Environment;
-use crate::platform::{Guard, SocketDirectory, process, signals};
+use crate::platform::{Guard, SocketDirectory, limits, signals};
 
 const MAGIC_COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
 
@@ -25,7 +25,7 @@ impl Host {
     /// `core` is the command line of the one core to be served, if there is just one.
     pub fn new(core: &[&OsStr]) -> io::Result<Arc<Self>> {
         signals::keep_exit_statuses();
-        process::raise_descriptor_limit();
+        limits::raise_descriptor_limit();
         let sockets = SocketDirectory::new()?;
         let guard = Guard::start(core)?;
         guard.watch_directory(sockets.path());

@@ -114,6 +114,7 @@ impl Recording {
             Record::CoreSample { at_us, cpu_us } => self.samples.push((at_us, cpu_us)),
             Record::ProcessStart(start) => self.process_starts.push(start),
             Record::ProcessEnd(end) => self.process_ends.push(end),
+            Record::StateRead(_) => {}
             Record::Schema(schema) => self.schemas.push(schema),
             Record::Call(mut call) => {
                 call.waited_us = call.waited_us.min(call.duration_us);

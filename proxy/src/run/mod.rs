@@ -1,6 +1,8 @@
 //! One core process: its providers, and where its profile, logs and messages go.
 
+mod adoption;
 mod attach;
+mod cannot_relay;
 pub mod control;
 mod error;
 mod lifecycle;
@@ -12,9 +14,12 @@ mod sampling;
 mod spec;
 mod subject;
 
+pub use adoption::{Adopted, Expectation, Origin, Providers, hand_over};
+pub use cannot_relay::CannotRelay;
 pub use lifecycle::Run;
 pub use outlet::Outlet;
 pub use packages::check_package;
+pub use reattach::Attachment;
 pub use sampling::sample_core;
-pub use spec::{Attachment, RunOptions, Services, Spec};
+pub use spec::{RunOptions, Services, Spec};
 pub use subject::Subject;

@@ -3,12 +3,16 @@
 use std::fs::File;
 use std::io::Write;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use tokio::sync::mpsc;
-use tokio::task::JoinHandle;
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::{JoinHandle, JoinSet};
+use tokio_util::sync::CancellationToken;
 
-use crate::profile::{Header, Record};
-use crate::relay::{Event, KnownCore};
+use super::CannotRelay;
+use crate::profile::{Header, Record, StateRead};
+use crate::relay::{Event, KnownCore, StateResult};
+use crate::workspace::{Invocation, StateSource, WholeReason};
 
 /// A longer write to a pipe may be interleaved with core's.
 const ATOMIC_WRITE: usize = libc::PIPE_BUF;
@@ -35,9 +39,9 @@ impl Outlet {
     }
 
     /// Writes the profile of a run that goes direct.
-    pub fn record_direct(&mut self, reason: &str) {
+    pub fn record_direct(&mut self, reason: &CannotRelay) {
         self.record([Record::Direct {
-            reason: reason.into(),
+            reason: reason.to_string(),
         }]);
     }
 
@@ -54,11 +58,11 @@ impl Outlet {
     }
 
     /// Runs until every sender is gone.
-    pub fn start(mut self) -> (mpsc::Sender<Event>, JoinHandle<Self>) {
+    pub fn start(mut self, began: Instant) -> (mpsc::Sender<Event>, JoinHandle<Self>) {
         let (sender, mut events) = mpsc::channel(8);
         let writer = tokio::task::spawn_blocking(move || {
             let mut core = None;
-            let mut reads = tokio::task::JoinSet::new();
+            let (mut reads, ended) = (JoinSet::new(), CancellationToken::new());
             while let Some(event) = events.blocking_recv() {
                 match event {
                     Event::Core(known) => {
@@ -73,17 +77,18 @@ impl Outlet {
                     }
                     Event::ReadState(deadline, reply) => {
                         let Some(core) = core.clone() else { continue };
-                        reads.spawn(async move {
-                            let (invocation, state) = &*core;
-                            let summary = state.read(invocation, deadline).await;
-                            let _ = reply.send(summary.map_err(|reason| reason.to_string()));
-                        });
+                        reads.spawn(read_state(core, deadline, reply, began, ended.clone()));
                     }
                     event => self.write(event),
                 }
+                if let Some(Ok(record)) = reads.try_join_next() {
+                    self.record(record);
+                }
             }
             // Ends a `state pull` that core didn't wait for.
-            tokio::runtime::Handle::current().block_on(reads.shutdown());
+            ended.cancel();
+            let records = tokio::runtime::Handle::current().block_on(reads.join_all());
+            self.record(records.into_iter().flatten());
             self
         });
         (sender, writer)
@@ -119,6 +124,26 @@ impl Outlet {
             Event::Core(_) | Event::ReadState(..) => {}
         }
     }
+}
+
+/// Returns the record of a `state pull`, if it took one.
+async fn read_state(
+    core: Arc<(Invocation, StateSource)>,
+    deadline: Duration,
+    reply: oneshot::Sender<StateResult>,
+    began: Instant,
+    ended: CancellationToken,
+) -> Option<Record> {
+    let ((invocation, state), start) = (&*core, began.elapsed());
+    let reading = ended.run_until_cancelled(state.read(invocation, deadline));
+    let summary = reading.await.unwrap_or(Err(WholeReason::PullOutlastedRun));
+    let record = Record::StateRead(StateRead {
+        start_us: start.as_micros() as u64,
+        duration_us: (began.elapsed() - start).as_micros() as u64,
+        reason: summary.as_ref().err().map(ToString::to_string),
+    });
+    let _ = reply.send(summary.map_err(|reason| reason.to_string()));
+    state.is_remote().then_some(record)
 }
 
 fn write_lines(file: Option<&File>, text: &[u8]) {

@@ -5,7 +5,6 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::Attachment;
 use crate::address::ProviderAddress;
 use crate::environment::Environment;
 use crate::relay::DebugAddress;
@@ -14,6 +13,13 @@ use crate::wire::Protocol;
 pub const VARIABLE: &str = "TF_REATTACH_PROVIDERS";
 /// Marks tfrelay's entries. Core ignores a field that it doesn't know.
 const MARK: &str = "Tfrelay";
+
+/// A provider that core is to reach through the relay.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Attachment {
+    pub address: ProviderAddress,
+    pub protocol: Protocol,
+}
 
 /// A provider that the user runs.
 #[derive(Clone, Debug, PartialEq)]

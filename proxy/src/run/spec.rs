@@ -5,14 +5,13 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
-use super::reattach::Debugged;
-use crate::address::ProviderAddress;
+use super::reattach::{Debugged, Entries};
+use super::{CannotRelay, Subject};
 use crate::cache::{CacheOptions, Store};
 use crate::environment::Environment;
 use crate::profile::Header;
 use crate::relay::Supply;
-use crate::wire::Protocol;
-use crate::workspace::Workspace;
+use crate::workspace::{self, Workspace};
 
 /// The options that a client chooses, even when a server does the work.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -36,7 +35,7 @@ pub struct Services {
 pub struct Spec {
     pub header: Header,
     pub workspace: Workspace,
-    /// Core's own, less tfrelay's reattach entries.
+    /// What core would hand its providers, less tfrelay's reattach entries.
     pub environment: Environment,
     /// Where to read the telemetry settings, if not from `environment`.
     pub telemetry: Option<Environment>,
@@ -46,9 +45,33 @@ pub struct Spec {
     pub began: Instant,
 }
 
-/// A provider that core is to reach through the relay.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Attachment {
-    pub address: ProviderAddress,
-    pub protocol: Protocol,
+impl Spec {
+    /// Reads the subject's files, and so blocks.
+    pub fn of(
+        subject: &Subject,
+        options: &RunOptions,
+        began: Instant,
+    ) -> Result<Self, CannotRelay> {
+        let command_line = &subject.command_line;
+        if !command_line.is_relayed() {
+            return Err(CannotRelay::Command);
+        }
+        let mut invocation = subject.invocation.clone();
+        // A variable that doesn't parse fails the inspection.
+        let entries = Entries::take_users(&mut invocation.environment).unwrap_or_default();
+        let is_wanted = |debugged: &Debugged| {
+            let mut bypass = options.bypass.iter();
+            !bypass.any(|name| debugged.address.is_named(name))
+        };
+        Ok(Self {
+            header: subject.header(began),
+            workspace: workspace::inspect(&invocation, command_line.clone(), &options.bypass)?,
+            environment: workspace::providers_environment(&invocation, command_line),
+            telemetry: None,
+            options: options.clone(),
+            debugged: entries.debugged().filter(is_wanted).collect(),
+            umask: subject.umask,
+            began,
+        })
+    }
 }

@@ -1,17 +1,24 @@
 //! The core that a run serves: as it is about to be started, or as it is found running.
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::path::PathBuf;
+use std::time::Instant;
 
-use super::Attachment;
-use super::reattach::Entries;
+use super::profiles;
+use crate::environment::Environment;
 use crate::platform::process;
+use crate::profile::Header;
 use crate::relay::{Event, KnownCore};
-use crate::workspace::{self, CommandLine, Invocation, Workspace};
+use crate::workspace::{CommandLine, Invocation, Workspace};
+
+/// Any shell sets these on the way.
+const SHELL_VARIABLES: [&str; 4] = ["_", "PWD", "OLDPWD", "SHLVL"];
 
 #[derive(Clone)]
 pub struct Subject {
     pub invocation: Invocation,
+    pub command_line: CommandLine,
     pub umask: u32,
     /// Core opens `TF_LOG_PATH` here, before any `-chdir`.
     pub start_directory: PathBuf,
@@ -21,9 +28,26 @@ impl Subject {
     pub fn about_to_start(invocation: Invocation, umask: u32) -> Self {
         Self {
             start_directory: invocation.directory.clone(),
+            command_line: CommandLine::parse(&invocation),
             invocation,
             umask,
         }
+    }
+
+    /// A core of which no more is known than where it runs, and with which variables.
+    pub fn supposed(
+        command: &str,
+        directory: PathBuf,
+        environment: Environment,
+        umask: u32,
+    ) -> Self {
+        let invocation = Invocation {
+            program: "core".into(),
+            arguments: vec![command.into()],
+            directory,
+            environment,
+        };
+        Self::about_to_start(invocation, umask)
     }
 
     /// None if the process can't be seen. Its directory is the one after `-chdir`.
@@ -48,33 +72,36 @@ impl Subject {
         let before = invocation.environment.get_os("PWD").filter(|_| moved);
         let start_directory = before.map_or_else(|| invocation.directory.clone(), PathBuf::from);
         Some(Self {
+            command_line: CommandLine::of_running(&invocation),
             invocation,
             umask: umask.unwrap_or(0o022),
             start_directory,
         })
     }
 
-    /// Inspects a running core. Also returns its invocation less tfrelay's reattach entries.
-    pub fn inspect(
-        &self,
-        bypass: &[String],
-        attached: &[Attachment],
-    ) -> Result<(Invocation, Workspace), String> {
-        let mut invocation = self.invocation.clone();
-        Entries::take_users(&mut invocation.environment);
-        let command_line = CommandLine::of_running(&invocation);
-        if !command_line.is_relayed() {
-            return Err("the command is one that tfrelay doesn't relay".into());
+    pub(super) fn shares_directory_with(&self, other: &Self) -> bool {
+        let identity =
+            |subject: &Self| process::file_identity(&subject.command_line.directory).ok();
+        identity(self) == identity(other)
+    }
+
+    /// Whether this core is as `other` would be, if that were started with `environment`.
+    pub(super) fn is_as(&self, other: &Self, environment: &Environment) -> bool {
+        fn variables(environment: &Environment) -> impl Iterator<Item = (&OsStr, &OsStr)> {
+            let all = environment.iter();
+            all.filter(|(name, _)| !SHELL_VARIABLES.iter().any(|noise| name == noise))
         }
-        let workspace = workspace::inspect(&invocation, command_line, bypass);
-        let mut workspace = workspace.map_err(|reason| reason.to_string())?;
-        // Core runs any others by itself.
-        workspace.providers.retain(|locked| {
-            attached
-                .iter()
-                .any(|attachment| attachment.address == locked.address)
-        });
-        Ok((invocation, workspace))
+        self.shares_directory_with(other)
+            && self.umask == other.umask
+            && self.invocation.arguments == other.invocation.arguments
+            && variables(&self.invocation.environment).eq(variables(environment))
+    }
+
+    pub fn header(&self, began: Instant) -> Header {
+        let mut header = profiles::header(&self.invocation, &self.command_line);
+        let elapsed_ms = began.elapsed().as_millis() as u64;
+        header.started_unix_ms = header.started_unix_ms.saturating_sub(elapsed_ms);
+        header
     }
 
     /// None means standard error, which is also where core logs when the file can't be opened.
@@ -85,7 +112,7 @@ impl Subject {
         File::options().append(true).create(true).open(path).ok()
     }
 
-    pub fn announcement(&self, workspace: &Workspace) -> Event {
+    pub(super) fn announcement(&self, workspace: &Workspace) -> Event {
         Event::Core(Box::new(KnownCore {
             invocation: self.invocation.clone(),
             state: workspace.state.clone(),

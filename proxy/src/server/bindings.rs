@@ -1,44 +1,36 @@
 //! The sockets that `tfrelay env` hands out. A core that connects to them is adopted as a run.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Instant;
 
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tonic::Status;
 
-use super::adoption::{self, Adoption, Identity};
-use super::service::{ProviderSocket, Server};
+use super::shared::{ProviderSocket, Server};
+use super::unwrapped::{Cores, UNSEEN};
 use crate::environment::Environment;
 use crate::platform::process;
-use crate::profile::{End, Header};
-use crate::run::control::{Principal, from_json, to_json};
-use crate::run::{Attachment, Run, RunOptions, Spec};
-use crate::wire::proto::control::{BindRequest, Socket};
-use crate::workspace::Workspace;
+use crate::profile::End;
+use crate::run::control::to_json;
+use crate::run::{Attachment, Expectation, Origin, Run, Spec, Subject};
+use crate::wire::proto::control::{BindRequest, Open, Socket};
 
 /// Beyond this many distinct ones, the one asked for longest ago is closed.
 const MOST_BINDINGS: usize = 128;
 
-/// What to serve a core with that the server can't see.
-#[derive(Clone, PartialEq)]
-pub struct Pin {
-    pub directory: PathBuf,
-    pub environment: Environment,
-    pub umask: u32,
-}
-
-pub struct Binding {
-    pub attachments: Vec<Attachment>,
-    pub options: RunOptions,
-    pub pin: Option<Pin>,
-    pub adopted: Mutex<HashMap<Identity, Arc<Adoption>>>,
+/// Equal requests share their sockets.
+#[derive(PartialEq)]
+struct Key {
+    attachments: Vec<Attachment>,
+    options_json: String,
+    /// The directory, variables and umask for a core that the server can't see.
+    pin: Option<(PathBuf, Environment, u32)>,
 }
 
 #[derive(Default)]
-pub struct Bindings(Mutex<VecDeque<(Arc<Binding>, Vec<ProviderSocket>)>>);
+pub struct Bindings(Mutex<VecDeque<(Key, Vec<ProviderSocket>)>>);
 
 impl Bindings {
     pub async fn bind(
@@ -47,93 +39,72 @@ impl Bindings {
         request: BindRequest,
         peer: Option<i32>,
     ) -> Result<Vec<Socket>, Status> {
-        let principal = Principal::from_message(request.caller)?;
-        let visible = peer.is_some_and(|id| id > 0 && process::snapshot(id as u32).is_ok());
-        if !visible && !request.pin {
-            return Err(Status::failed_precondition(adoption::UNSEEN));
-        }
-        let workspace: Workspace = from_json(&request.workspace_json)?;
-        let directory = workspace.command_line.directory.clone();
-        let attachments = probe(server, &principal, workspace)
-            .await
-            .map_err(Status::failed_precondition)?;
-        let Principal {
-            environment,
-            umask,
-            options,
-        } = principal;
-        let pin = request.pin.then_some(Pin {
-            directory,
-            environment,
-            umask,
-        });
+        let pinned = request.pin;
+        let reading = tokio::task::spawn_blocking(move || read(request, peer)).await;
+        let spec = reading.map_err(std::io::Error::from)??;
+        let directory = &spec.workspace.command_line.directory;
+        let key = Key {
+            attachments: probe(server, spec.clone()).await?,
+            options_json: to_json(&spec.options)?,
+            pin: pinned.then(|| (directory.clone(), spec.environment.clone(), spec.umask)),
+        };
 
         let mut bindings = self.0.lock();
-        let same = |(other, _): &(Arc<Binding>, _)| {
-            other.attachments == attachments
-                && other.pin == pin
-                && to_json(&other.options).ok() == to_json(&options).ok()
-        };
-        let existing = bindings
-            .iter()
-            .position(same)
-            .and_then(|index| bindings.remove(index));
-        let (binding, sockets) = match existing {
-            Some(existing) => existing,
-            None => listen(
-                server,
-                Binding {
-                    attachments,
-                    options,
-                    pin,
-                    adopted: Mutex::default(),
-                },
-            )?,
+        let existing = bindings.iter().position(|(other, _)| *other == key);
+        let sockets = match existing.and_then(|index| bindings.remove(index)) {
+            Some((_, sockets)) => sockets,
+            None => listen(server, &key, spec)?,
         };
         let messages = sockets
             .iter()
             .map(|socket| socket.message.clone())
             .collect();
-        bindings.push_front((binding, sockets));
+        bindings.push_front((key, sockets));
         bindings.truncate(MOST_BINDINGS);
         Ok(messages)
     }
 }
 
+fn read(request: BindRequest, peer: Option<i32>) -> Result<Spec, Status> {
+    let spec = Spec::try_from(Open {
+        caller: request.caller,
+        header_json: "{}".into(),
+        workspace_json: request.workspace_json,
+        elapsed_us: 0,
+    })?;
+    let visible = peer.is_some_and(|id| id > 0 && process::snapshot(id as u32).is_ok());
+    if !visible && !request.pin {
+        return Err(Status::failed_precondition(UNSEEN));
+    }
+    Ok(spec)
+}
+
 /// A run without a core checks the packages and learns their protocols.
-async fn probe(
-    server: &Server,
-    principal: &Principal,
-    workspace: Workspace,
-) -> Result<Vec<Attachment>, String> {
-    let spec = Spec {
-        header: Header::default(),
-        workspace,
-        environment: principal.environment.clone(),
-        telemetry: Some(Environment::default()),
-        options: principal.options.clone(),
-        debugged: Vec::new(),
-        umask: principal.umask,
-        began: Instant::now(),
-    };
-    let run = Run::open(&server.services, spec, mpsc::channel(1).0)
-        .await
-        .map_err(|error| error.to_string())?;
+async fn probe(server: &Server, mut spec: Spec) -> Result<Vec<Attachment>, Status> {
+    spec.telemetry = Some(Environment::default());
+    let run = Run::open(&server.services, spec, mpsc::channel(1).0).await;
+    let run = run.map_err(|reason| Status::failed_precondition(reason.to_string()))?;
     run.finish(End::default()).await;
     Ok(run.attachments())
 }
 
-fn listen(
-    server: &Arc<Server>,
-    binding: Binding,
-) -> std::io::Result<(Arc<Binding>, Vec<ProviderSocket>)> {
-    let binding = Arc::new(binding);
-    let mut sockets = Vec::new();
-    for attachment in &binding.attachments {
-        let (owner, binding, wanted) = (server.clone(), binding.clone(), attachment.clone());
-        sockets.push(server.listen(attachment, move |stream| {
-            adoption::receive(&owner, &binding, wanted.clone(), stream)
-        })?);
-    }
-    Ok((binding, sockets))
+fn listen(server: &Arc<Server>, key: &Key, spec: Spec) -> std::io::Result<Vec<ProviderSocket>> {
+    // The command is unknown, so it is taken for the one that allows least.
+    let supposed =
+        |(directory, environment, umask)| Subject::supposed("apply", directory, environment, umask);
+    let expectation = Expectation {
+        options: spec.options,
+        attached: key.attachments.clone(),
+        origin: Origin::Unwrapped {
+            pinned: key.pin.clone().map(supposed),
+        },
+    };
+    let cores = Cores::new(server, expectation);
+    let listen = |attachment: &Attachment| {
+        let (cores, wanted) = (cores.clone(), attachment.clone());
+        server.listen(attachment, move |stream| {
+            cores.receive(wanted.clone(), stream)
+        })
+    };
+    key.attachments.iter().map(listen).collect()
 }

@@ -1,23 +1,21 @@
 //! The server's side of one wrapped command.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Status, Streaming};
 
-use super::service::Server;
-use crate::environment::Environment;
+use super::shared::Server;
 use crate::profile::End;
 use crate::relay::{Event, StateResult};
-use crate::run::control::{Principal, from_json};
-use crate::run::{Run, Spec};
+use crate::run::control::from_json;
+use crate::run::{CannotRelay, Run, Spec};
 use crate::wire::proto::control::client_message::Message as Up;
 use crate::wire::proto::control::server_message::Message as Down;
-use crate::wire::proto::control::{ClientMessage, Finished, Opened, ServerMessage};
-use crate::workspace::Workspace;
+use crate::wire::proto::control::{ClientMessage, Finished, Open, Opened, ServerMessage};
 
 /// How long a draining server waits for a client to take its last messages.
 const FAREWELL: Duration = Duration::from_secs(5);
@@ -39,36 +37,8 @@ pub async fn start(
     else {
         return Err(Status::invalid_argument("a run starts with Open"));
     };
-    let Principal {
-        environment,
-        umask,
-        options,
-    } = Principal::from_message(open.caller)?;
-    let workspace: Workspace = from_json(&open.workspace_json)?;
-    let needed = workspace
-        .providers
-        .iter()
-        .map(|provider| &provider.package)
-        .chain([&workspace.command_line.directory]);
-    if let Some(missing) = needed.into_iter().find(|path| !path.is_dir()) {
-        return Err(Status::failed_precondition(format!(
-            "it can't see {}; mount that at the same path",
-            missing.display()
-        )));
-    }
-    let now = Instant::now();
-    let spec = Spec {
-        header: from_json(&open.header_json)?,
-        workspace,
-        telemetry: telemetry_for(server, &environment),
-        environment,
-        options,
-        debugged: Vec::new(),
-        umask,
-        began: now
-            .checked_sub(Duration::from_micros(open.elapsed_us))
-            .unwrap_or(now),
-    };
+    let reading = tokio::task::spawn_blocking(|| read(open)).await;
+    let spec = reading.map_err(std::io::Error::from)??;
     let (down, messages) = mpsc::channel(8);
     let link = Link {
         down,
@@ -78,40 +48,39 @@ pub async fn start(
     Ok(ReceiverStream::new(messages))
 }
 
-/// A run that sets any `OTEL_*` variable gets none of the server's, whose headers are for its own
-/// collector.
-pub fn telemetry_for(server: &Server, run: &Environment) -> Option<Environment> {
-    let has_own = run
-        .iter()
-        .any(|(name, _)| name.as_encoded_bytes().starts_with(b"OTEL_"));
-    (!has_own).then(|| run.iter().chain(server.telemetry.iter()).collect())
+fn read(open: Open) -> Result<Spec, Status> {
+    let spec = Spec::try_from(open)?;
+    let packages = spec.workspace.providers.iter();
+    let needed = packages
+        .map(|provider| &provider.package)
+        .chain([&spec.workspace.command_line.directory]);
+    if let Some(missing) = needed.into_iter().find(|path| !path.is_dir()) {
+        return Err(Status::failed_precondition(format!(
+            "it can't see {}; mount that at the same path",
+            missing.display()
+        )));
+    }
+    Ok(spec)
 }
 
 impl Link {
     async fn conduct(self, server: Arc<Server>, spec: Spec, mut up: Streaming<ClientMessage>) {
         let (events, receiver) = mpsc::channel(8);
         let running = async {
-            let run = Arc::new(
-                Run::open(&server.services, spec, events)
-                    .await
-                    .map_err(|error| error.to_string())?,
-            );
+            let run = server.open(spec, events).await?;
             let end = self.attend(&server, &run, &mut up).await;
             run.finish(end.as_ref().cloned().unwrap_or_default()).await;
-            end.map(|_| run)
-                .map_err(|error| format!("the server can't open the run's sockets: {error}"))
+            end.map(|_| run).map_err(CannotRelay::from)
         };
         let (run, ()) = tokio::join!(running, self.pass_on(receiver));
         self.send(run.as_ref().map_or_else(
-            |reason| Down::Direct(reason.clone()),
+            |reason| Down::Direct(reason.to_string()),
             |_| Down::Finished(Finished {}),
         ))
         .await;
         let _ = tokio::time::timeout(FAREWELL, self.down.closed()).await;
-        if let Ok(run) = run
-            && !server.runs.is_closed()
-        {
-            run.leave_spares();
+        if let Ok(run) = run {
+            server.leave_spares(run).await;
         }
     }
 

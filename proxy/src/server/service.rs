@@ -3,11 +3,9 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use tokio::net::{UnixListener, UnixStream};
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 use tonic::transport::server::UdsConnectInfo;
 use tonic::{Request, Response, Status, Streaming};
@@ -16,18 +14,18 @@ use tonic_health::ServingStatus;
 use super::bindings::Bindings;
 use super::listener::{ListenError, listen};
 use super::served_run;
+use super::shared::{Server, accept_own_user};
 use crate::cache::{Store, StoreSettings};
 use crate::environment::Environment;
-use crate::platform::process::Peer;
+use crate::platform::SocketDirectory;
 use crate::platform::signals::Signals;
-use crate::platform::{SocketDirectory, accept};
 use crate::provider::{Host, Spares};
 use crate::relay::Supply;
+use crate::run::Services;
 use crate::run::control::MESSAGE_LIMIT;
 use crate::run::profiles::Profiles;
-use crate::run::{Attachment, Services};
 use crate::wire::proto::control::control_server::{Control, ControlServer};
-use crate::wire::proto::control::{BindRequest, BindResponse, ClientMessage, Socket};
+use crate::wire::proto::control::{BindRequest, BindResponse, ClientMessage};
 
 const MEMORY_BYTES: u64 = 128 << 20;
 const UPKEEP_INTERVAL: Duration = Duration::from_secs(1);
@@ -42,81 +40,20 @@ pub struct ServerSettings {
     pub telemetry: Environment,
 }
 
-pub struct Server {
-    pub services: Services,
-    pub profiles: Profiles,
-    pub telemetry: Environment,
-    /// Closed while draining.
-    pub runs: TaskTracker,
-    sockets: SocketDirectory,
-    socket_count: AtomicU32,
-    bindings: Bindings,
+struct Service {
+    server: Arc<Server>,
+    bindings: Arc<Bindings>,
 }
 
-/// Listens for one provider's connections until dropped.
-pub struct ProviderSocket {
-    pub message: Socket,
-    path: PathBuf,
-    _accepting: AbortOnDropHandle<()>,
-}
-
-impl Drop for ProviderSocket {
-    fn drop(&mut self) {
-        let _ = std::fs::remove_file(&self.path);
-    }
-}
-
-impl Server {
-    pub fn listen(
-        &self,
-        attachment: &Attachment,
-        serve: impl Fn(UnixStream) + Send + 'static,
-    ) -> io::Result<ProviderSocket> {
-        let (path, listener) = self
-            .sockets
-            .listen(self.socket_count.fetch_add(1, Relaxed))?;
-        let accepting = tokio::spawn(async move {
-            loop {
-                let stream = accept_own_user(&listener).await;
-                serve(stream);
-            }
-        });
-        let beside_control = self
-            .sockets
-            .path()
-            .parent()
-            .and_then(|parent| path.strip_prefix(parent).ok());
-        let message = Socket {
-            provider: attachment.address.to_string(),
-            protocol: attachment.protocol as u32,
-            path: beside_control.unwrap_or(&path).to_string_lossy().into(),
-        };
-        Ok(ProviderSocket {
-            message,
-            path,
-            _accepting: AbortOnDropHandle::new(accepting),
-        })
-    }
-
+impl Service {
     fn refuse_while_draining(&self) -> Result<(), Status> {
-        if self.runs.is_closed() {
+        if self.server.runs.is_closed() {
             Err(Status::unavailable("it is shutting down"))
         } else {
             Ok(())
         }
     }
 }
-
-async fn accept_own_user(listener: &UnixListener) -> UnixStream {
-    loop {
-        let stream = accept(listener).await;
-        if Peer::of(&stream).same_user {
-            return stream;
-        }
-    }
-}
-
-struct Service(Arc<Server>);
 
 #[tonic::async_trait]
 impl Control for Service {
@@ -126,26 +63,22 @@ impl Control for Service {
         &self,
         request: Request<Streaming<ClientMessage>>,
     ) -> Result<Response<Self::RunStream>, Status> {
-        self.0.refuse_while_draining()?;
-        served_run::start(&self.0, request.into_inner())
+        self.refuse_while_draining()?;
+        served_run::start(&self.server, request.into_inner())
             .await
             .map(Response::new)
     }
 
     async fn bind(&self, request: Request<BindRequest>) -> Result<Response<BindResponse>, Status> {
-        self.0.refuse_while_draining()?;
+        self.refuse_while_draining()?;
         let peer = request
             .extensions()
             .get::<UdsConnectInfo>()
             .and_then(|info| info.peer_cred?.pid());
         // On a task of its own, so that a client that leaves can't cut the providers' stop short.
-        let server = self.0.clone();
-        let binding = self.0.runs.spawn(async move {
-            server
-                .bindings
-                .bind(&server, request.into_inner(), peer)
-                .await
-        });
+        let (server, bindings) = (self.server.clone(), self.bindings.clone());
+        let binding = async move { bindings.bind(&server, request.into_inner(), peer).await };
+        let binding = self.server.runs.spawn(binding);
         let sockets = binding
             .await
             .map_err(|error| Status::internal(error.to_string()))??;
@@ -177,7 +110,6 @@ pub async fn serve(settings: ServerSettings) -> Result<(), ListenError> {
         runs: TaskTracker::new(),
         sockets,
         socket_count: 0.into(),
-        bindings: Bindings::default(),
     });
 
     let (health, health_service) = tonic_health::server::health_reporter();
@@ -185,8 +117,11 @@ pub async fn serve(settings: ServerSettings) -> Result<(), ListenError> {
     let clients = futures_util::stream::unfold(listener, |listener| async {
         Some((accept_own_user(&listener).await, listener))
     });
-    let control =
-        ControlServer::new(Service(server.clone())).max_decoding_message_size(MESSAGE_LIMIT);
+    let service = Service {
+        server: server.clone(),
+        bindings: Arc::default(),
+    };
+    let control = ControlServer::new(service).max_decoding_message_size(MESSAGE_LIMIT);
     let router = tonic::transport::Server::builder()
         .add_service(health_service)
         .add_service(control);

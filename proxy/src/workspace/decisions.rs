@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::arguments::CommandLine;
+use super::changes::FilesRead;
 use super::reasons::WholeReason;
 use super::state::StateSource;
 use crate::address::ProviderAddress;
@@ -24,6 +25,28 @@ pub struct Workspace {
     pub types: Result<BTreeSet<String>, WholeReason>,
     pub state: StateSource,
     pub blocks: Vec<Block>,
+    /// Known only where the inspection ran.
+    #[serde(skip)]
+    pub files: FilesRead,
+}
+
+impl Workspace {
+    /// Widens this to hold for a core that read the files as they were at an earlier inspection.
+    pub fn allow_for(&mut self, earlier: &Self) {
+        match (&mut self.types, &earlier.types) {
+            (Ok(types), Ok(more)) if self.state == earlier.state => types.extend(more.clone()),
+            (Ok(_), _) => self.types = Err(WholeReason::FilesChanged),
+            (Err(_), _) => {}
+        }
+        for provider in &mut self.providers {
+            let mut before = earlier.providers.iter();
+            let before = before.find(|before| before.address == provider.address);
+            let counts = provider
+                .most_configurations
+                .zip(before.and_then(|before| before.most_configurations));
+            provider.most_configurations = counts.map(|(now, before)| now.max(before));
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+use super::changes;
 use super::reasons::DirectReason;
 
 /// A syntax tree takes many times its file's size, so this also bounds memory.
@@ -11,6 +12,7 @@ pub const MOST_FILE_BYTES: u64 = 16 << 20;
 
 /// Opens only regular files: reading a pipe would take its content away from core.
 pub fn open(path: &Path) -> io::Result<File> {
+    changes::note_file(path);
     if !std::fs::metadata(path)?.is_file() {
         return Err(io::Error::other("not a regular file"));
     }
@@ -51,6 +53,7 @@ pub fn read_text(reader: impl Read, name: &str) -> Result<String, DirectReason> 
 
 /// The sorted names of all but subdirectories. A missing directory has none.
 pub fn list(directory: &Path, name: &str) -> Result<Vec<String>, DirectReason> {
+    changes::note_directory(directory);
     let names = || {
         let mut names = Vec::new();
         for entry in std::fs::read_dir(directory)? {

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::address::{BUILT_IN, Dialect};
 use super::arguments::CommandLine;
+use super::changes::FilesRead;
 use super::configuration::{Backend, Configuration, Needs, Sources};
 use super::decisions::{LockedProvider, Workspace};
 use super::invocation::Invocation;
@@ -27,7 +28,10 @@ pub fn inspect(
 ) -> Result<Workspace, DirectReason> {
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
-        let running = thread.spawn_scoped(scope, || decide(invocation, command_line, bypass));
+        let running = thread.spawn_scoped(scope, || {
+            let (workspace, files) = FilesRead::by(|| decide(invocation, command_line, bypass));
+            workspace.map(|workspace| Workspace { files, ..workspace })
+        });
         let outcome = running.ok().and_then(|running| running.join().ok());
         outcome.unwrap_or(Err(DirectReason::Failed))
     })
@@ -111,6 +115,7 @@ fn decide(
         providers,
         left_to_core,
         state,
+        files: FilesRead::default(),
     })
 }
 

@@ -3,6 +3,7 @@
 mod address;
 mod arguments;
 mod blocks;
+mod changes;
 mod configuration;
 mod decisions;
 mod files;
@@ -24,5 +25,5 @@ pub use self::arguments::CommandLine;
 pub use self::decisions::{LockedProvider, Workspace};
 pub use self::inspection::inspect;
 pub use self::invocation::Invocation;
-pub use self::reasons::WholeReason;
-pub use self::state::{StateSource, StateSummary};
+pub use self::reasons::{DirectReason, WholeReason};
+pub use self::state::{StateSource, StateSummary, providers_environment};

@@ -108,8 +108,14 @@ pub enum WholeReason {
     TestState,
     #[error("the state can't be read, or is not of format version 4")]
     StateUnreadable,
-    #[error("`state pull` failed or printed no state")]
+    #[error("the configuration or the workspace changed while core was starting")]
+    FilesChanged,
+    #[error("`state pull` failed")]
     PullFailed,
+    #[error("`state pull` printed no state")]
+    PullPrintedNoState,
+    #[error("`state pull` was still running when core exited")]
+    PullOutlastedRun,
     #[error("`state pull` passed its deadline")]
     PullTimedOut,
 }

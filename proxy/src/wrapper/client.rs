@@ -18,14 +18,13 @@ use crate::platform::SOCKET_PATH_LIMIT;
 use crate::platform::process::Peer;
 use crate::profile::End;
 use crate::relay::Event;
-use crate::run::control::{MESSAGE_LIMIT, Principal, to_json};
+use crate::run::control::{MESSAGE_LIMIT, to_json};
 use crate::run::{Attachment, Spec};
 use crate::wire::Protocol;
 use crate::wire::proto::control::client_message::Message as Up;
 use crate::wire::proto::control::control_client::ControlClient;
 use crate::wire::proto::control::server_message::Message as Down;
 use crate::wire::proto::control::{BindRequest, ClientMessage, Open, ServerMessage, Socket};
-use crate::workspace::Workspace;
 
 /// A server that is up answers a health check at once.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -106,36 +105,19 @@ impl Client {
         sockets.into_iter().map(locate).collect()
     }
 
-    pub async fn bind(
-        &self,
-        principal: &Principal,
-        workspace: &Workspace,
-        pin: bool,
-    ) -> Result<Vec<(Attachment, PathBuf)>, Status> {
+    pub async fn bind(&self, spec: &Spec, pin: bool) -> Result<Vec<(Attachment, PathBuf)>, Status> {
+        let open = Open::try_from(spec)?;
         let request = BindRequest {
-            caller: Some(principal.to_message()?),
-            workspace_json: to_json(workspace)?,
+            caller: open.caller,
+            workspace_json: open.workspace_json,
             pin,
         };
         self.locate(self.control().bind(request).await?.into_inner().sockets)
     }
 
     pub async fn open(&self, spec: &Spec, events: mpsc::Sender<Event>) -> Result<Opening, Status> {
-        let principal = Principal {
-            environment: spec.environment.clone(),
-            umask: spec.umask,
-            options: spec.options.clone(),
-        };
         let (up, messages) = mpsc::unbounded_channel();
-        send(
-            &up,
-            Up::Open(Open {
-                caller: Some(principal.to_message()?),
-                header_json: to_json(&spec.header)?,
-                workspace_json: to_json(&spec.workspace)?,
-                elapsed_us: spec.began.elapsed().as_micros() as u64,
-            }),
-        );
+        send(&up, Up::Open(spec.try_into()?));
         let mut down = self
             .control()
             .run(UnboundedReceiverStream::new(messages))

@@ -1,7 +1,7 @@
 //! A wrapped command: decides between direct, relayed and served, and cleans up afterwards.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -10,18 +10,18 @@ use std::time::Instant;
 
 use tokio::runtime::Runtime;
 
-use super::core;
 use super::session::Opener;
 use super::supervisor::supervise;
+use super::{core, preconditions};
 use crate::cache::StoreSettings;
 use crate::command::Command;
-use crate::platform::{Exit, process};
+use crate::platform::{Exit, limits, process};
 use crate::profile::Header;
 use crate::provider::Host;
 use crate::run::profiles::{self, Profiles};
 use crate::run::reattach::{Debugged, Entries};
-use crate::run::{Outlet, RunOptions, Spec, Subject};
-use crate::workspace::{self, CommandLine, Invocation, Workspace};
+use crate::run::{CannotRelay, Outlet, RunOptions, Spec, Subject};
+use crate::workspace::{CommandLine, Invocation};
 
 pub struct Wrapper {
     pub options: RunOptions,
@@ -33,8 +33,8 @@ pub struct Wrapper {
 }
 
 pub enum Outcome {
-    /// Core has not started. The reason is none for a command that is never relayed.
-    Direct(Option<String>),
+    /// Core has not started.
+    Direct(CannotRelay),
     Exited {
         exit: Exit,
         profile: Option<PathBuf>,
@@ -54,7 +54,7 @@ impl Wrapper {
     pub fn exec(mut invocation: Invocation) -> WrapperError {
         // Left by `tfrelay env`, these entries would keep `init` from installing their providers.
         Entries::take_users(&mut invocation.environment);
-        process::restore_descriptor_limit();
+        limits::restore_descriptor_limit();
         WrapperError::Core(
             invocation.program.clone(),
             core::command(&invocation).exec(),
@@ -65,7 +65,7 @@ impl Wrapper {
     pub fn record_direct(
         profile: &Path,
         invocation: &Invocation,
-        reason: &str,
+        reason: &CannotRelay,
     ) -> Result<(), WrapperError> {
         let mut outlet = Outlet::new(None, None);
         outlet.named_profile = Some(create_profile(profile)?);
@@ -77,55 +77,42 @@ impl Wrapper {
         Ok(())
     }
 
-    pub fn run(&self, mut invocation: Invocation) -> Result<Outcome, WrapperError> {
+    pub fn run(&self, invocation: Invocation) -> Result<Outcome, WrapperError> {
         let began = Instant::now();
-        let command_line = CommandLine::parse(&invocation);
-        if !command_line.is_relayed() {
+        let subject = Subject::about_to_start(invocation, process::own_umask());
+        if !subject.command_line.is_relayed() {
             if let Some(path) = &self.profile {
-                Self::record_direct(path, &invocation, "this command is never relayed")?;
+                Self::record_direct(path, &subject.invocation, &CannotRelay::Command)?;
             }
-            return Ok(Outcome::Direct(None));
+            return Ok(Outcome::Direct(CannotRelay::Command));
         }
-        let header = profiles::header(&invocation, &command_line);
-        let umask = process::own_umask();
-        let subject = Subject::about_to_start(invocation.clone(), umask);
-        let (mut outlet, profile) = self.outlet(&subject, &header)?;
-        let (entries, workspace, runtime, host) = match self.prepare(&mut invocation, command_line)
-        {
+        let (mut outlet, profile) = self.outlet(&subject, &subject.header(began))?;
+        let (mut spec, runtime, host) = match self.prepare(&subject, began) {
             Ok(prepared) => prepared,
             Err(reason) => return Ok(direct(&mut outlet, reason)),
         };
         let outcome = runtime.block_on(async {
-            let (events, writer) = outlet.start();
-            let spec = Spec {
-                header,
-                workspace,
-                environment: invocation.environment.clone(),
-                telemetry: None,
-                options: self.options.clone(),
-                debugged: self.reachable(&entries).await,
-                umask,
-                began,
-            };
+            let (events, writer) = outlet.start(began);
+            spec.debugged = reachable(spec.debugged).await;
             let opener = Opener {
                 server: self.server.clone(),
                 store: self.store.clone(),
                 host: host.clone(),
                 events,
             };
-            let session = match opener.open(&spec).await {
+            let session = match opener.open(spec.into()).await {
                 Ok(session) => session,
                 Err(reason) => {
                     drop(opener);
                     host.close();
                     return Ok(match writer.await {
                         Ok(mut outlet) => direct(&mut outlet, reason),
-                        Err(_) => Outcome::Direct(Some(reason)),
+                        Err(_) => Outcome::Direct(reason),
                     });
                 }
             };
-            let program = invocation.program.clone();
-            let exit = supervise(opener, session, spec, (invocation, entries), writer).await;
+            let program = subject.invocation.program.clone();
+            let exit = supervise(opener, session, subject, writer).await;
             Ok(Outcome::Exited {
                 exit: exit.map_err(|error| WrapperError::Core(program, error))?,
                 profile,
@@ -157,57 +144,36 @@ impl Wrapper {
         Ok((outlet, readable))
     }
 
-    /// The error says why the run goes direct.
     fn prepare(
         &self,
-        invocation: &mut Invocation,
-        command_line: CommandLine,
-    ) -> Result<(Entries, Workspace, Runtime, Arc<Host>), String> {
-        let mut start = [0; 2];
-        if !process::CAN_SNAPSHOT
-            && File::open(&invocation.program)
-                .and_then(|mut file| file.read_exact(&mut start))
-                .is_ok()
-            && start == *b"#!"
-        {
-            return Err(
-                "core is a script, and what it changes can't be seen on this platform".into(),
-            );
-        }
-        let entries = Entries::take_users(&mut invocation.environment)
-            .ok_or("TF_REATTACH_PROVIDERS doesn't parse")?;
-        let workspace = workspace::inspect(invocation, command_line, &self.options.bypass)
-            .map_err(|reason| reason.to_string())?;
-        let failed = |error: io::Error| format!("the relay can't be set up: {error}");
+        subject: &Subject,
+        began: Instant,
+    ) -> Result<(Spec, Runtime, Arc<Host>), CannotRelay> {
+        let invocation = &subject.invocation;
+        preconditions::core_will_be_seen(&invocation.program)?;
+        let spec = Spec::of(subject, &self.options, began)?;
+        preconditions::descriptors_suffice(&spec)?;
         // With one worker, a call never waits for another thread to wake.
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(1)
             .enable_all()
-            .build()
-            .map_err(failed)?;
+            .build()?;
         let core = [invocation.program.as_os_str()]
             .into_iter()
             .chain(invocation.arguments.iter().map(|word| &**word));
-        Ok((
-            entries,
-            workspace,
-            runtime,
-            Host::new(&Vec::from_iter(core)).map_err(failed)?,
-        ))
+        Ok((spec, runtime, Host::new(&Vec::from_iter(core))?))
     }
+}
 
-    /// A debugged provider that isn't there is left to core, for core's own error.
-    async fn reachable(&self, entries: &Entries) -> Vec<Debugged> {
-        let mut reachable = Vec::new();
-        for debugged in entries.debugged() {
-            let mut bypass = self.options.bypass.iter();
-            let bypassed = bypass.any(|name| debugged.address.is_named(name));
-            if !bypassed && debugged.socket.connect().await.is_ok() {
-                reachable.push(debugged);
-            }
+/// A debugged provider that isn't there is left to core, for core's own error.
+async fn reachable(all: Vec<Debugged>) -> Vec<Debugged> {
+    let mut reachable = Vec::new();
+    for debugged in all {
+        if debugged.socket.connect().await.is_ok() {
+            reachable.push(debugged);
         }
-        reachable
     }
+    reachable
 }
 
 fn create_profile(path: &Path) -> Result<File, WrapperError> {
@@ -216,7 +182,7 @@ fn create_profile(path: &Path) -> Result<File, WrapperError> {
         .map_err(WrapperError::Profile)
 }
 
-fn direct(outlet: &mut Outlet, reason: String) -> Outcome {
+fn direct(outlet: &mut Outlet, reason: CannotRelay) -> Outcome {
     outlet.record_direct(&reason);
-    Outcome::Direct(Some(reason))
+    Outcome::Direct(reason)
 }

@@ -5,12 +5,11 @@ use std::sync::{Arc, OnceLock};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::OnceCell;
 
-use super::session::Session;
-use super::shim::Expectation;
+use super::session::{Opener, Session};
 use crate::platform::accept;
 use crate::platform::process::{Peer, descends_from};
 use crate::relay::refuse;
-use crate::run::Attachment;
+use crate::run::{Adopted, Attachment, CannotRelay, Expectation, hand_over};
 
 const STRANGER: &str = "This process inherited TF_REATTACH_PROVIDERS from another run of tfrelay, whose providers have \
     that run's directory and credentials. Unset the variable, or run this command through tfrelay too.";
@@ -18,16 +17,21 @@ const STRANGER: &str = "This process inherited TF_REATTACH_PROVIDERS from anothe
 pub struct Gate {
     child: u32,
     core: OnceLock<u32>,
-    pub expectation: Expectation,
-    session: OnceCell<Result<Arc<Session>, String>>,
+    expectation: Arc<Expectation>,
+    pub opener: Opener,
+    /// Opened before core started.
+    pub first: Arc<Session>,
+    session: OnceCell<Result<Arc<Session>, CannotRelay>>,
 }
 
 impl Gate {
-    pub fn new(child: u32, expectation: Expectation) -> Self {
+    pub fn new(child: u32, expectation: Expectation, opener: Opener, first: Arc<Session>) -> Self {
         Self {
             child,
             core: OnceLock::new(),
-            expectation,
+            expectation: expectation.into(),
+            opener,
+            first,
             session: OnceCell::new(),
         }
     }
@@ -56,10 +60,20 @@ impl Gate {
     }
 
     /// Settled once, by core's first connection or else by its exit.
-    pub async fn session(&self) -> &Result<Arc<Session>, String> {
-        self.session
-            .get_or_init(|| self.expectation.settle(self.core.get().copied()))
-            .await
+    pub async fn session(&self) -> Result<Arc<Session>, CannotRelay> {
+        self.session.get_or_init(|| self.settle()).await.clone()
+    }
+
+    async fn settle(&self) -> Result<Arc<Session>, CannotRelay> {
+        let core = self.core.get().copied();
+        let Adopted { spec, announcement } = self.expectation.adopt(core).await?;
+        let session = if Arc::ptr_eq(&spec, &self.first.spec) {
+            Ok(self.first.clone())
+        } else {
+            tokio::join!(self.first.discard(), self.opener.open(spec)).1
+        };
+        let _ = self.opener.events.send(announcement).await;
+        session
     }
 
     pub async fn keep(self: Arc<Self>, attachment: Attachment, listener: UnixListener) {
@@ -74,22 +88,16 @@ impl Gate {
     }
 
     async fn serve(self: Arc<Self>, wanted: Attachment, stream: UnixStream) {
-        let session = self.session().await.clone();
+        let session = self.session().await;
         // The gate holds the outlet open, and a connection may outlive core.
         drop(self);
-        let problem = match session {
-            Err(reason) => reason,
-            Ok(session) => match session
-                .attachments()
-                .iter()
-                .position(|attachment| *attachment == wanted)
-            {
-                Some(index) => return session.serve(index, stream).await,
-                None => format!("{} is not the same there", wanted.address),
-            },
-        };
-        let advice = "Have the script start tfrelay instead, or use --disable.";
-        let reason = format!("A script changed how core runs, and {problem}. {advice}");
-        refuse(stream, wanted.protocol, &reason).await;
+        hand_over(session, wanted, stream, explain).await;
     }
+}
+
+fn explain(problem: CannotRelay) -> String {
+    format!(
+        "A script or an edit changed this run after tfrelay had started it, and now {problem}. After an edit, run \
+        the command again. Have a script start tfrelay instead, or use --disable."
+    )
 }

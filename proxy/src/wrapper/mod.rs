@@ -5,8 +5,8 @@ mod command;
 mod core;
 mod gate;
 mod locate;
+mod preconditions;
 mod session;
-mod shim;
 mod supervisor;
 
 pub use command::{Outcome, Wrapper};

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use tokio::net::UnixStream;
 use tokio::sync::mpsc;
+use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
 use super::client::{Client, Opening, ServedRun};
@@ -13,7 +14,7 @@ use crate::cache::{Store, StoreSettings};
 use crate::profile::End;
 use crate::provider::Host;
 use crate::relay::{Event, Supply};
-use crate::run::{Attachment, Run, Services, Spec};
+use crate::run::{Attachment, CannotRelay, Providers, Run, Services, Spec};
 
 const MEMORY_BYTES: u64 = 32 << 20;
 
@@ -30,6 +31,7 @@ enum Holder {
 }
 
 pub struct Session {
+    pub spec: Arc<Spec>,
     holder: Holder,
     /// Until then it may yet be discarded, so its profile is held back.
     settled: CancellationToken,
@@ -37,8 +39,7 @@ pub struct Session {
 }
 
 impl Opener {
-    /// The error says why the run must go direct.
-    pub async fn open(&self, spec: &Spec) -> Result<Arc<Session>, String> {
+    pub async fn open(&self, spec: Arc<Spec>) -> Result<Arc<Session>, CannotRelay> {
         let (events, mut pending) = mpsc::channel(8);
         let (settled, muted) = (CancellationToken::new(), CancellationToken::new());
         let (outlet, decision, silence) = (self.events.clone(), settled.clone(), muted.clone());
@@ -52,15 +53,16 @@ impl Opener {
                 }
             }
         });
-        let holder = self.hold(spec, events).await;
+        let holder = self.hold(&spec, events).await;
         Ok(Arc::new(Session {
             holder: holder.inspect_err(|_| settled.cancel())?,
+            spec,
             settled,
             muted,
         }))
     }
 
-    async fn hold(&self, spec: &Spec, events: mpsc::Sender<Event>) -> Result<Holder, String> {
+    async fn hold(&self, spec: &Spec, events: mpsc::Sender<Event>) -> Result<Holder, CannotRelay> {
         // A server may not reach the debugger's socket.
         if let Some(socket) = self.server.as_ref().filter(|_| spec.debugged.is_empty()) {
             let opening = async {
@@ -71,7 +73,7 @@ impl Opener {
             };
             match opening.await {
                 Ok(Opening::Relayed(run)) => return Ok(Holder::Served(run)),
-                Ok(Opening::Direct(reason)) => return Err(reason),
+                Ok(Opening::Direct(reason)) => return Err(CannotRelay::Server(reason)),
                 Err(status) => {
                     let (socket, reason) = (socket.display(), status.message());
                     let _ = writeln!(
@@ -81,25 +83,25 @@ impl Opener {
                 }
             }
         }
-        let store =
-            (!spec.options.no_cache).then(|| Store::open(self.store.clone(), MEMORY_BYTES).ok());
+        let settings = self.store.clone();
+        let store = match spec.options.no_cache {
+            true => None,
+            false => spawn_blocking(|| Store::open(settings, MEMORY_BYTES).ok()).await?,
+        };
         let supply = Supply {
             host: self.host.clone(),
             spares: None,
         };
-        let services = Services {
-            supply,
-            store: store.flatten(),
-        };
+        let services = Services { supply, store };
         Run::open(&services, spec.clone(), events)
             .await
             .map(Holder::Own)
-            .map_err(|error| error.to_string())
+            .map_err(CannotRelay::from)
     }
 }
 
-impl Session {
-    pub fn attachments(&self) -> Vec<Attachment> {
+impl Providers for Session {
+    fn attachments(&self) -> Vec<Attachment> {
         match &self.holder {
             Holder::Own(run) => run.attachments(),
             Holder::Served(run) => run
@@ -110,18 +112,20 @@ impl Session {
         }
     }
 
-    pub fn traceparent(&self) -> Option<String> {
-        match &self.holder {
-            Holder::Own(run) => run.traceparent(),
-            Holder::Served(run) => run.traceparent.clone(),
-        }
-    }
-
-    pub async fn serve(&self, index: usize, stream: UnixStream) {
+    async fn serve(&self, index: usize, stream: UnixStream) {
         self.settled.cancel();
         match &self.holder {
             Holder::Own(run) => run.serve(index, stream).await,
             Holder::Served(run) => run.pipe(index, stream).await,
+        }
+    }
+}
+
+impl Session {
+    pub fn traceparent(&self) -> Option<String> {
+        match &self.holder {
+            Holder::Own(run) => run.traceparent(),
+            Holder::Served(run) => run.traceparent.clone(),
         }
     }
 

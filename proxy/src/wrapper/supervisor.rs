@@ -11,12 +11,11 @@ use tokio::task::JoinSet;
 use super::core::Core;
 use super::gate::Gate;
 use super::session::{Opener, Session};
-use super::shim::Expectation;
 use crate::platform::{Exit, process};
 use crate::profile::End;
 use crate::provider::Host;
 use crate::run::reattach::Entries;
-use crate::run::{Attachment, Spec, Subject, sample_core};
+use crate::run::{Attachment, Expectation, Origin, Providers, Subject, sample_core};
 use crate::workspace::Invocation;
 
 /// After a signal, how long to wait for a frozen server or a pipe that nobody reads.
@@ -26,12 +25,12 @@ const LAST_PATIENCE: Duration = Duration::from_secs(3);
 pub async fn supervise(
     opener: Opener,
     session: Arc<Session>,
-    spec: Spec,
-    (mut invocation, entries): (Invocation, Entries),
+    subject: Subject,
     written: impl Future,
 ) -> io::Result<Exit> {
-    let (host, began) = (opener.host.clone(), spec.began);
-    let started = attach(&session, &spec, &host, &mut invocation, entries)
+    let (host, spec) = (opener.host.clone(), session.spec.clone());
+    let (mut invocation, began) = (subject.invocation.clone(), spec.began);
+    let started = attach(&session, &host, &mut invocation)
         .and_then(|sockets| Ok((sockets, Core::start(&invocation, spec.umask, &host)?)));
     let (sockets, mut core) = match started {
         Ok(started) => started,
@@ -41,23 +40,23 @@ pub async fn supervise(
             return Err(error);
         }
     };
-    let subject = Subject::about_to_start(invocation, spec.umask);
-    let gate = Arc::new(Gate::new(
-        core.id(),
-        Expectation {
-            opener,
-            session,
-            spec,
+    let expectation = Expectation {
+        options: spec.options.clone(),
+        attached: session.attachments(),
+        origin: Origin::Wrapped {
             subject,
+            environment: invocation.environment,
+            spec,
         },
-    ));
+    };
+    let gate = Arc::new(Gate::new(core.id(), expectation, opener, session));
     let listeners = sockets
         .into_iter()
         .map(|(attachment, listener)| gate.clone().keep(attachment, listener));
     let mut listening = JoinSet::from_iter(listeners);
     let exit = tokio::select! {
         exit = core.wait() => exit,
-        never = sample_core(|| gate.core(), began, &gate.expectation.opener.events) => match never {},
+        never = sample_core(|| gate.core(), began, &gate.opener.events) => match never {},
     };
     let end = End {
         at_us: 0,
@@ -69,13 +68,8 @@ pub async fn supervise(
     };
     let finish = async move {
         listening.shutdown().await;
-        let session = gate
-            .session()
-            .await
-            .as_ref()
-            .unwrap_or(&gate.expectation.session)
-            .clone();
-        session.finish(end).await;
+        let session = gate.session().await;
+        session.as_ref().unwrap_or(&gate.first).finish(end).await;
         host.close();
         drop(gate);
         written.await
@@ -91,16 +85,16 @@ pub async fn supervise(
 /// Opens a socket for each provider, and tells core of them through its environment.
 fn attach(
     session: &Session,
-    spec: &Spec,
     host: &Host,
     invocation: &mut Invocation,
-    mut entries: Entries,
 ) -> io::Result<Vec<(Attachment, UnixListener)>> {
+    let mut entries = Entries::take_users(&mut invocation.environment).unwrap_or_default();
     let mut sockets = Vec::new();
     for (index, attachment) in session.attachments().into_iter().enumerate() {
         let (path, listener) = host.sockets.listen(index)?;
         // By this ID core notices that a debugged provider has gone, as it would without tfrelay.
-        let owner = spec
+        let owner = session
+            .spec
             .debugged
             .iter()
             .find(|debugged| debugged.address == attachment.address);

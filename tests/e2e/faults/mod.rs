@@ -1,9 +1,13 @@
 //! Faults in the middle of a run. In each, no apply call is repeated, the state keeps what a
 //! direct run's keeps, and nothing is left.
 
+mod backends;
+mod changes;
+mod limits;
 mod providers;
 mod signals;
 mod surroundings;
+mod unseen;
 
 use std::collections::BTreeSet;
 

@@ -71,3 +71,22 @@ fn a_debugged_provider_is_traced_and_never_cached_stopped_or_hurried() {
         assert!(!debugged.has_exited());
     }
 }
+
+#[test]
+fn a_debugged_provider_stays_yours_when_a_script_changes_the_run() {
+    let mut project = Project::with(
+        Core::Terraform,
+        r#"resource "sdk_thing" "a" { name = "a" }"#,
+    );
+    let provider = tool("fixtures", "terraform-provider-sdk");
+    let mut debugged = Running::spawn(&mut project.command(provider, "-debug"));
+    debugged.until("it prints its address", |process| {
+        process.stdout().contains('\n')
+    });
+    project
+        .env("TF_REATTACH_PROVIDERS", debugged.stdout().trim_end())
+        .script("shim", r#"CHANGED=1 exec terraform "$@""#);
+    project.tfrelay("run -- ./shim plan").success();
+    assert_eq!(super::configured(&project.journal()).pid, debugged.pid());
+    assert_eq!(project.journal().starts(), 1);
+}

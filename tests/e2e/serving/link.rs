@@ -48,6 +48,36 @@ fn a_link_relays_the_next_core_wherever_it_stands_on_path() {
 }
 
 #[test]
+fn a_link_or_a_command_may_carry_cores_version() {
+    let mut project = Project::with(Core::Terraform, ECHO);
+    let direct = normalize_output(&project.direct(PLAN).stdout);
+    let links = project.root().join("links");
+    fs::create_dir(&links).unwrap();
+    search(&mut project, &["links", "bin"]);
+    project.env("TFRELAY_PROFILE", project.profile_path());
+    for name in ["terraform1.15.5", "terraform_1.15.5", "tofu-v1.11-rc1"] {
+        let link = links.join(name);
+        symlink(tfrelay_binary(), &link).unwrap();
+        // The plain `terraform` that is on PATH may be of another version.
+        assert_eq!(run(&mut project.command(&link, "version")).code, 127);
+        symlink(project.core.path(), project.root().join("bin").join(name)).unwrap();
+        for mut command in [
+            project.command(&link, PLAN),
+            project.command(tfrelay_binary(), &format!("{name} {PLAN}")),
+        ] {
+            assert_eq!(
+                normalize_output(&run(&mut command).success().stdout),
+                direct
+            );
+            assert!(project.profile().was_relayed());
+        }
+    }
+    for name in ["terraform-ls", "terraformer", "tofu-v"] {
+        project.tfrelay(name).failure().says("is not a command");
+    }
+}
+
+#[test]
 fn a_link_never_calls_itself() {
     let mut project = Project::new(Core::Terraform);
     let (first, _) = (link(&project, "first"), link(&project, "second"));

@@ -2,31 +2,16 @@
 
 use std::path::Path;
 
-use serde::Deserialize;
-use serde_json::Value;
-
 use super::StateSource;
+use super::pull::RemoteState;
+use super::record::{self, Initialised};
 use crate::environment::Environment;
 use crate::workspace::configuration::{Backend, Module};
-use crate::workspace::{CommandLine, WholeReason, files};
+use crate::workspace::{CommandLine, WholeReason};
 
 /// These take a lock in `state pull` only to create a missing state, which core has done by the
 /// time that it asks for a schema. Consul, for one, locks whenever it opens a named workspace.
 const PULLED: [&str; 6] = ["s3", "http", "gcs", "azurerm", "pg", "kubernetes"];
-
-#[derive(Default, Deserialize)]
-struct Record {
-    backend: Option<Initialised>,
-}
-
-/// This, not the configuration, has the settings that `-backend-config` gave.
-#[derive(Deserialize)]
-struct Initialised {
-    #[serde(rename = "type")]
-    name: String,
-    #[serde(default)]
-    config: Value,
-}
 
 pub fn locate(
     command_line: &CommandLine,
@@ -42,32 +27,18 @@ pub fn locate(
         }) => (Some(name.as_str()), *uses_variables),
         None => (None, false),
     };
-    let read = |name| {
-        let text = files::read_if_present(&data_directory.join(name), name);
-        text.map_err(|_| WholeReason::BackendNotInitialised)
-    };
-    let record: Record = match read("terraform.tfstate")? {
-        Some(text) => {
-            serde_json::from_str(&text).map_err(|_| WholeReason::BackendNotInitialised)?
-        }
-        None => Record::default(),
-    };
-    let initialised = record.backend.filter(|backend| !backend.name.is_empty());
+    let initialised = Initialised::read(data_directory)?;
     if initialised.as_ref().map(|backend| backend.name.as_str()) != name {
         return Err(WholeReason::BackendNotInitialised);
     }
 
+    let workspace = record::workspace(environment, data_directory)?;
     match name.unwrap_or("local") {
         "local" => {
-            let settings = initialised
-                .map(|backend| backend.config)
-                .unwrap_or_default();
-            let setting = |key| settings.get(key)?.as_str().filter(|text| !text.is_empty());
-            let selected = read("environment")?.unwrap_or_default();
-            let workspace = environment.get("TF_WORKSPACE").unwrap_or(selected.trim());
-            let path = match (&command_line.options.state, workspace) {
+            let setting = |key| initialised.as_ref()?.text(key);
+            let path = match (&command_line.options.state, workspace.as_str()) {
                 (Some(path), _) => path.clone(),
-                (None, "" | "default") => setting("path").unwrap_or("terraform.tfstate").into(),
+                (None, "default") => setting("path").unwrap_or("terraform.tfstate").into(),
                 (None, _) => Path::new(setting("workspace_dir").unwrap_or("terraform.tfstate.d"))
                     .join(workspace)
                     .join("terraform.tfstate"),
@@ -78,10 +49,11 @@ pub fn locate(
         _ if root.encrypted || environment.get_os("TF_ENCRYPTION").is_some() => {
             Err(WholeReason::Encrypted)
         }
-        name if PULLED.contains(&name) => Ok(StateSource::Remote {
+        name if PULLED.contains(&name) => Ok(StateSource::Remote(RemoteState {
             root: command_line.directory.clone(),
+            workspace,
             with_variables: uses_variables,
-        }),
+        })),
         name => Err(WholeReason::Backend(name.to_owned())),
     }
 }

@@ -1,7 +1,9 @@
 //! Where a run's state is, and reading it.
 
 mod backend;
+mod exports;
 mod pull;
+mod record;
 mod summary;
 
 use std::io::ErrorKind;
@@ -11,6 +13,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub(super) use self::backend::locate;
+pub use self::exports::providers_environment;
+use self::pull::RemoteState;
 pub use self::summary::StateSummary;
 use super::saved_plan::SavedPlan;
 use super::{Invocation, WholeReason, files};
@@ -23,21 +27,17 @@ pub enum StateSource {
     /// A local state, which may not exist yet.
     File(PathBuf),
     SavedPlan(PathBuf),
-    Remote {
-        root: PathBuf,
-        /// The backend's settings use variables, as OpenTofu allows, so the pull needs the run's.
-        with_variables: bool,
-    },
+    Remote(RemoteState),
     Unknown(WholeReason),
 }
 
 impl StateSource {
     /// Whether reading it runs `state pull`.
     pub fn is_remote(&self) -> bool {
-        matches!(self, Self::Remote { .. })
+        matches!(self, Self::Remote(_))
     }
 
-    /// `invocation` carries the reattach variable by now. `deadline` bounds a `state pull`, whose
+    /// `invocation` is core itself, never a script in its place. `deadline` bounds a `state pull`, whose
     /// process also ends when this future is dropped.
     pub async fn read(
         &self,
@@ -47,12 +47,8 @@ impl StateSource {
         let reading = match self.clone() {
             Self::Empty => return Ok(StateSummary::default()),
             Self::Unknown(reason) => return Err(reason),
-            Self::Remote {
-                root,
-                with_variables,
-            } => {
-                let pull = pull::pull(invocation, &root, with_variables);
-                let outcome = tokio::time::timeout(deadline, pull).await;
+            Self::Remote(remote) => {
+                let outcome = tokio::time::timeout(deadline, remote.pull(invocation)).await;
                 return outcome.unwrap_or(Err(WholeReason::PullTimedOut));
             }
             Self::File(path) => tokio::task::spawn_blocking(move || read_file(&path)),

@@ -2,9 +2,10 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::path::Path;
+use std::path::PathBuf;
 use std::process::Stdio;
 
+use serde::{Deserialize, Serialize};
 use tokio::process::Command;
 
 use super::StateSummary;
@@ -16,37 +17,61 @@ use crate::workspace::{Invocation, WholeReason};
 /// trace.
 const WITHHELD: [&str; 4] = ["TF_CLI_ARGS", "TF_LOG", "TF_TEMP_LOG_PATH", "OTEL_"];
 
-pub async fn pull(
-    invocation: &Invocation,
-    root: &Path,
-    with_variables: bool,
-) -> Result<StateSummary, WholeReason> {
-    let mut command = Command::new(&invocation.program);
-    // A version manager's shim chooses its core by the directory that it starts in.
-    command.current_dir(&invocation.directory);
-    if root != invocation.directory {
-        let mut chdir = OsString::from("-chdir=");
-        chdir.push(root);
-        command.arg(chdir);
-    }
-    let passed = invocation.environment.iter().filter(|(name, _)| {
-        let name = name.as_encoded_bytes();
-        !WITHHELD
-            .iter()
-            .any(|prefix| name.starts_with(prefix.as_bytes()))
-    });
-    command.args(["state", "pull"]).env_clear().envs(passed);
-    command.env("CHECKPOINT_DISABLE", "1");
-    if with_variables {
-        // Not as arguments, which other users of the machine can list.
-        let variables = shell_words::join(variable_arguments(invocation));
-        command.env("TF_CLI_ARGS_state_pull", variables);
-    }
-    command
-        .stdin(Stdio::null())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::null());
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RemoteState {
+    pub(super) root: PathBuf,
+    /// Named to the pull, since another may be selected while core waits for the lock.
+    pub(super) workspace: String,
+    /// The backend's settings use variables, as OpenTofu allows, so a pull without the run's might
+    /// read another state.
+    pub(super) with_variables: bool,
+}
 
+impl RemoteState {
+    /// Older cores reject `-var` here, and a variable file may be a pipe that core has emptied. So
+    /// the variables are given only once they prove needed, as they are for a module's source.
+    pub(super) async fn pull(&self, core: &Invocation) -> Result<StateSummary, WholeReason> {
+        let variables = variable_arguments(core);
+        if !self.with_variables {
+            match read(self.command(core, &[])).await {
+                Err(WholeReason::PullFailed) if !variables.is_empty() => {}
+                outcome => return outcome,
+            }
+        }
+        read(self.command(core, &variables)).await
+    }
+
+    fn command(&self, core: &Invocation, variables: &[String]) -> Command {
+        let mut command = Command::new(&core.program);
+        // Some of core's settings are paths relative to where it started.
+        command.current_dir(&core.directory);
+        if self.root != core.directory {
+            let mut chdir = OsString::from("-chdir=");
+            chdir.push(&self.root);
+            command.arg(chdir);
+        }
+        let passed = core.environment.iter().filter(|(name, _)| {
+            let name = name.as_encoded_bytes();
+            !WITHHELD
+                .iter()
+                .any(|prefix| name.starts_with(prefix.as_bytes()))
+        });
+        command.args(["state", "pull"]).env_clear().envs(passed);
+        command.env("CHECKPOINT_DISABLE", "1");
+        command.env("TF_WORKSPACE", &self.workspace);
+        if !variables.is_empty() {
+            // Not as arguments, which other users of the machine can list.
+            command.env("TF_CLI_ARGS_state_pull", shell_words::join(variables));
+        }
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null());
+        command
+    }
+}
+
+async fn read(mut command: Command) -> Result<StateSummary, WholeReason> {
     let mut group = Group::spawn(&mut command).map_err(|_| WholeReason::PullFailed)?;
     let output = group
         .0
@@ -55,8 +80,10 @@ pub async fn pull(
         .and_then(|pipe| pipe.into_owned_fd().ok());
     let output = File::from(output.ok_or(WholeReason::PullFailed)?);
     let summary = tokio::task::spawn_blocking(|| StateSummary::read(output)).await;
+    let succeeded = group.0.wait().await.is_ok_and(|status| status.success());
     match summary {
-        Ok(Ok(summary)) if group.0.wait().await.is_ok_and(|status| status.success()) => Ok(summary),
-        _ => Err(WholeReason::PullFailed),
+        _ if !succeeded => Err(WholeReason::PullFailed),
+        Ok(Ok(summary)) => Ok(summary),
+        _ => Err(WholeReason::PullPrintedNoState),
     }
 }

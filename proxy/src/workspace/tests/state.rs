@@ -187,17 +187,73 @@ async fn a_pull_gets_the_runs_variables_but_not_its_arguments_or_logging() {
     scratch.state_types("plan -var b=c").await.unwrap();
     assert!(seen().contains("-var=b=c"));
 
-    for script in [
-        "true",
-        "/bin/cat remote; exit 1",
-        "echo Warning; /bin/cat remote",
+    for (script, reason) in [
+        ("true", WholeReason::PullPrintedNoState),
+        ("echo Warning", WholeReason::PullPrintedNoState),
+        ("/bin/cat remote; exit 1", WholeReason::PullFailed),
     ] {
         scratch.core_runs(script);
-        assert_eq!(
-            scratch.state_types("plan").await,
-            Err(WholeReason::PullFailed),
-            "{script}"
+        assert_eq!(scratch.state_types("plan").await, Err(reason), "{script}");
+    }
+}
+
+#[tokio::test]
+async fn a_pull_that_fails_is_repeated_once_with_the_runs_variables() {
+    let scratch = Scratch::new("");
+    scratch
+        .initialise("http", json!({}))
+        .write("remote", state_of("a"))
+        .write(".terraform/environment", "blue")
+        .core_runs(
+            r#"echo "$TF_WORKSPACE:$TF_CLI_ARGS_state_pull" >>seen
+            [ -n "$TF_CLI_ARGS_state_pull" ] && /bin/cat remote"#,
         );
+    let with = scratch.state_types("plan -var-file f -var b=c").await;
+    assert_eq!(with.unwrap(), "a");
+    let without = scratch.state_types("plan").await;
+    assert_eq!(without, Err(WholeReason::PullFailed));
+    assert_eq!(
+        fs::read_to_string(scratch.path("seen")).unwrap(),
+        "blue:\nblue:'-var-file=f' '-var=b=c'\nblue:\n"
+    );
+}
+
+#[test]
+fn providers_get_what_the_s3_backend_exports() {
+    let mut scratch = Scratch::new("");
+    scratch.environment.set("AWS_METADATA_URL", "old");
+    let exported = |program: &str, command, backend, config: &Value| {
+        let mut core = scratch
+            .initialise(backend, config.clone())
+            .invocation(command);
+        core.program = program.into();
+        let found = providers_environment(&core, &CommandLine::parse(&core));
+        ["DISABLED", "SERVICE_ENDPOINT"]
+            .map(|name| {
+                found
+                    .get(&format!("AWS_EC2_METADATA_{name}"))
+                    .unwrap_or("-")
+            })
+            .join(" ")
+    };
+    let old = |skip: Value| json!({"skip_metadata_api_check": skip});
+    let new = |skip: Value| json!({"skip_metadata_api_check": skip, "use_path_style": null});
+    for (program, config, expected) in [
+        ("terraform", new(json!(true)), "true -"),
+        ("terraform", new(json!(false)), "false -"),
+        ("terraform", new(json!(null)), "- -"),
+        ("terraform", old(json!(true)), "true -"),
+        ("terraform", old(json!(false)), "- -"),
+        ("tofu", new(json!(true)), "true old"),
+        ("tofu", json!({"ec2_metadata_service_endpoint": "a"}), "- -"),
+    ] {
+        assert_eq!(
+            exported(program, "plan", "s3", &config),
+            expected,
+            "{config}"
+        );
+        assert_eq!(exported(program, "validate", "s3", &config), "- -");
+        assert_eq!(exported(program, "plan", "http", &config), "- -");
     }
 }
 

@@ -1,0 +1,52 @@
+//! Why a core isn't relayed. Before it has started it then runs direct, and afterwards it gets a
+//! diagnostic.
+
+use std::io;
+use std::sync::Arc;
+
+use super::error::OpenError;
+use crate::address::ProviderAddress;
+use crate::workspace::DirectReason;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum CannotRelay {
+    #[error("this command is never relayed")]
+    Command,
+    #[error("--disable is set")]
+    Disabled,
+    #[error(transparent)]
+    Workspace(#[from] DirectReason),
+    #[error(transparent)]
+    Providers(Arc<OpenError>),
+    /// In the server's words.
+    #[error("{0}")]
+    Server(String),
+    #[error("core is a script, and what it changes can't be seen on this platform")]
+    Script,
+    #[error("core's process can't be seen in /proc, so its directory and credentials are unknown")]
+    Unseen,
+    #[error("{0} is not installed as it was when its socket was opened")]
+    OtherProvider(ProviderAddress),
+    #[error("`ulimit -n` allows {limit} open files, and relaying this run may take {needed}")]
+    Descriptors { limit: u64, needed: u64 },
+    #[error("the relay can't be set up: {0}")]
+    Setup(Arc<io::Error>),
+}
+
+impl From<OpenError> for CannotRelay {
+    fn from(error: OpenError) -> Self {
+        Self::Providers(error.into())
+    }
+}
+
+impl From<io::Error> for CannotRelay {
+    fn from(error: io::Error) -> Self {
+        Self::Setup(error.into())
+    }
+}
+
+impl From<tokio::task::JoinError> for CannotRelay {
+    fn from(error: tokio::task::JoinError) -> Self {
+        io::Error::from(error).into()
+    }
+}

@@ -1,0 +1,105 @@
+//! What all of a server's runs share, and the sockets that it opens for them.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use tokio::net::{UnixListener, UnixStream};
+use tokio::sync::mpsc;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
+
+use crate::environment::Environment;
+use crate::platform::process::Peer;
+use crate::platform::{SocketDirectory, accept};
+use crate::relay::Event;
+use crate::run::profiles::Profiles;
+use crate::run::{Attachment, CannotRelay, Run, Services, Spec};
+use crate::wire::proto::control::Socket;
+
+pub struct Server {
+    pub services: Services,
+    pub profiles: Profiles,
+    /// Its `OTEL_*` variables.
+    pub telemetry: Environment,
+    /// Closed while draining.
+    pub runs: TaskTracker,
+    pub sockets: SocketDirectory,
+    pub socket_count: AtomicU32,
+}
+
+/// Listens for one provider's connections until dropped.
+pub struct ProviderSocket {
+    pub message: Socket,
+    path: PathBuf,
+    _accepting: AbortOnDropHandle<()>,
+}
+
+impl Drop for ProviderSocket {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_file(&self.path);
+    }
+}
+
+impl Server {
+    /// A run that sets any `OTEL_*` variable gets none of the server's, whose headers are for its
+    /// own collector.
+    pub async fn open(
+        &self,
+        mut spec: Spec,
+        events: mpsc::Sender<Event>,
+    ) -> Result<Arc<Run>, CannotRelay> {
+        let variables = || spec.environment.iter();
+        if !variables().any(|(name, _)| name.as_encoded_bytes().starts_with(b"OTEL_")) {
+            spec.telemetry = Some(variables().chain(self.telemetry.iter()).collect());
+        }
+        let run = Run::open(&self.services, spec, events).await;
+        run.map(Arc::new).map_err(CannotRelay::from)
+    }
+
+    pub async fn leave_spares(&self, run: Arc<Run>) {
+        if !self.runs.is_closed() {
+            let _ = tokio::task::spawn_blocking(move || run.leave_spares()).await;
+        }
+    }
+
+    pub fn listen(
+        &self,
+        attachment: &Attachment,
+        serve: impl Fn(UnixStream) + Send + 'static,
+    ) -> io::Result<ProviderSocket> {
+        let (path, listener) = self
+            .sockets
+            .listen(self.socket_count.fetch_add(1, Relaxed))?;
+        let accepting = tokio::spawn(async move {
+            loop {
+                let stream = accept_own_user(&listener).await;
+                serve(stream);
+            }
+        });
+        let beside_control = self
+            .sockets
+            .path()
+            .parent()
+            .and_then(|parent| path.strip_prefix(parent).ok());
+        let message = Socket {
+            provider: attachment.address.to_string(),
+            protocol: attachment.protocol as u32,
+            path: beside_control.unwrap_or(&path).to_string_lossy().into(),
+        };
+        Ok(ProviderSocket {
+            message,
+            path,
+            _accepting: AbortOnDropHandle::new(accepting),
+        })
+    }
+}
+
+pub async fn accept_own_user(listener: &UnixListener) -> UnixStream {
+    loop {
+        let stream = accept(listener).await;
+        if Peer::of(&stream).same_user {
+            return stream;
+        }
+    }
+}

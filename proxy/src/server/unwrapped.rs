@@ -1,0 +1,165 @@
+//! Unwrapped cores that connect: each is a run of its own, which lasts until that process is gone.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::net::UnixStream;
+use tokio::sync::SetOnce;
+use tokio::task::spawn_blocking;
+use tokio_util::task::TaskTracker;
+
+use super::shared::Server;
+use crate::platform::process::{self, Peer};
+use crate::profile::End;
+use crate::relay::refuse;
+use crate::run::{
+    Adopted, Attachment, CannotRelay, Expectation, Outlet, Run, Spec, hand_over, sample_core,
+};
+
+pub const UNSEEN: &str = "the server can't see this process, so it can't know its directory and credentials. Run \
+    `tfrelay --server PATH terraform ...` instead, or pass --pin to `tfrelay env` to fix both as they are now";
+const WAY_OUT: &str = "Run this command through `tfrelay terraform` or `tfrelay tofu`, or unset TF_REATTACH_PROVIDERS. \
+    `init` needs that too, since it installs no reattached provider; run `tfrelay env` again after it.";
+
+const POLL: Duration = Duration::from_millis(20);
+/// Core probes a socket with an empty connection just before its real one.
+const UNSEEN_IDLE_POLLS: u32 = 25;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Identity {
+    Process {
+        id: u32,
+        started: u64,
+    },
+    /// Cores that the server can't see can't be told apart either.
+    Unseen,
+}
+
+/// The cores that use one value of `tfrelay env`.
+pub struct Cores {
+    server: Arc<Server>,
+    expectation: Arc<Expectation>,
+    connected: Mutex<HashMap<Identity, Arc<Core>>>,
+}
+
+#[derive(Default)]
+struct Core {
+    run: SetOnce<Result<Arc<Run>, CannotRelay>>,
+    connections: TaskTracker,
+}
+
+impl Cores {
+    pub fn new(server: &Arc<Server>, expectation: Expectation) -> Arc<Self> {
+        Arc::new(Self {
+            server: server.clone(),
+            expectation: expectation.into(),
+            connected: Mutex::default(),
+        })
+    }
+
+    pub fn receive(self: &Arc<Self>, wanted: Attachment, stream: UnixStream) {
+        let seen = Peer::of(&stream).id.and_then(|id| {
+            let started = process::start_time(id)?;
+            Some(Identity::Process { id, started })
+        });
+        let (identity, runs) = (seen.unwrap_or(Identity::Unseen), &self.server.runs);
+        let mut connected = self.connected.lock();
+        if runs.is_closed() && !connected.contains_key(&identity) {
+            let reason = format!("The tfrelay server is shutting down. {WAY_OUT}");
+            tokio::spawn(async move { refuse(stream, wanted.protocol, &reason).await });
+            return;
+        }
+        let core = connected.entry(identity).or_insert_with(|| {
+            let core = Arc::<Core>::default();
+            runs.spawn(self.clone().conduct(core.clone(), identity));
+            core
+        });
+        let this = core.clone();
+        core.connections.spawn(async move {
+            hand_over(this.run.wait().await.clone(), wanted, stream, explain).await;
+        });
+    }
+
+    async fn conduct(self: Arc<Self>, core: Arc<Core>, identity: Identity) {
+        if let Err(reason) = self.relay(&core, identity).await {
+            let _ = core.run.set(Err(reason));
+            self.departure(&core, identity).await;
+        }
+    }
+
+    async fn relay(&self, core: &Core, identity: Identity) -> Result<(), CannotRelay> {
+        let process = match identity {
+            Identity::Process { id, .. } => Some(id),
+            Identity::Unseen => None,
+        };
+        let Adopted { spec, announcement } = self.expectation.adopt(process).await?;
+        let (server, known, began) = (self.server.clone(), spec.clone(), spec.began);
+        let outlet = spawn_blocking(move || outlet(&server, &known, process)).await?;
+        let (events, writer) = outlet.start(began);
+        let _ = events.send(announcement).await;
+        let spec = Arc::unwrap_or_clone(spec);
+        let run = self.server.open(spec, events.clone()).await?;
+        let _ = core.run.set(Ok(run.clone()));
+        tokio::select! {
+            () = self.departure(core, identity) => {}
+            never = sample_core(|| process.unwrap_or(0), began, &events) => match never {},
+        }
+        let end = End {
+            core_exit_us: began.elapsed().as_micros() as u64,
+            relay_peak_bytes: process::own_peak_bytes(),
+            ..End::default()
+        };
+        run.finish(end).await;
+        drop(events);
+        let _ = writer.await;
+        let server = self.server.clone();
+        let _ = spawn_blocking(move || server.profiles.prune()).await;
+        self.server.leave_spares(run).await;
+        Ok(())
+    }
+
+    /// Waits until the core is gone, and then forgets it.
+    async fn departure(&self, core: &Core, identity: Identity) {
+        let mut idle_polls = 0;
+        loop {
+            tokio::time::sleep(POLL).await;
+            let mut connected = self.connected.lock();
+            idle_polls = if core.connections.is_empty() {
+                idle_polls + 1
+            } else {
+                0
+            };
+            let gone = match identity {
+                Identity::Process { id, started } => process::start_time(id) != Some(started),
+                Identity::Unseen => idle_polls > UNSEEN_IDLE_POLLS,
+            };
+            if gone {
+                connected.remove(&identity);
+                return;
+            }
+        }
+    }
+}
+
+fn outlet(server: &Server, spec: &Spec, process: Option<u32>) -> Outlet {
+    let mut outlet = Outlet::new(
+        None,
+        process.and_then(|id| process::standard_error(id).ok()),
+    );
+    if !spec.options.no_profile {
+        let directory = &spec.workspace.command_line.directory;
+        let created = server.profiles.create(&spec.header, directory);
+        outlet.kept_profile = created.ok().map(|(_, file)| file);
+    }
+    outlet.record_header(&spec.header);
+    outlet
+}
+
+fn explain(problem: CannotRelay) -> String {
+    match problem {
+        CannotRelay::Unseen => format!("Here {UNSEEN}. {WAY_OUT}"),
+        problem => format!("Here {problem}. {WAY_OUT}"),
+    }
+}
