@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
-use super::StateSource;
 use super::pull::RemoteState;
 use super::record::{self, Initialised};
+use super::source::StateSource;
 use crate::environment::Environment;
+use crate::workspace::arguments::CommandLine;
 use crate::workspace::configuration::{Backend, Module};
-use crate::workspace::{CommandLine, WholeReason};
+use crate::workspace::reasons::WholeReason;
 
 /// These take a lock in `state pull` only to create a missing state, which core has done by the
 /// time that it asks for a schema. Consul, for one, locks whenever it opens a named workspace.

@@ -4,7 +4,8 @@
 
 use super::record::Initialised;
 use crate::environment::Environment;
-use crate::workspace::{CommandLine, Invocation};
+use crate::workspace::arguments::CommandLine;
+use crate::workspace::invocation::Invocation;
 
 const ENDPOINT: &str = "AWS_EC2_METADATA_SERVICE_ENDPOINT";
 

@@ -4,72 +4,10 @@ mod backend;
 mod exports;
 mod pull;
 mod record;
+mod source;
 mod summary;
-
-use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
-
-use serde::{Deserialize, Serialize};
 
 pub(super) use self::backend::locate;
 pub use self::exports::providers_environment;
-use self::pull::RemoteState;
+pub use self::source::StateSource;
 pub use self::summary::StateSummary;
-use super::saved_plan::SavedPlan;
-use super::{Invocation, WholeReason, files};
-
-/// Where to learn the state from, once core has locked it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum StateSource {
-    /// The command starts from no state.
-    Empty,
-    /// A local state, which may not exist yet.
-    File(PathBuf),
-    SavedPlan(PathBuf),
-    Remote(RemoteState),
-    Unknown(WholeReason),
-}
-
-impl StateSource {
-    /// Whether reading it runs `state pull`.
-    pub fn is_remote(&self) -> bool {
-        matches!(self, Self::Remote(_))
-    }
-
-    /// `invocation` is core itself, never a script in its place. `deadline` bounds a `state pull`, whose
-    /// process also ends when this future is dropped.
-    pub async fn read(
-        &self,
-        invocation: &Invocation,
-        deadline: Duration,
-    ) -> Result<StateSummary, WholeReason> {
-        let reading = match self.clone() {
-            Self::Empty => return Ok(StateSummary::default()),
-            Self::Unknown(reason) => return Err(reason),
-            Self::Remote(remote) => {
-                let outcome = tokio::time::timeout(deadline, remote.pull(invocation)).await;
-                return outcome.unwrap_or(Err(WholeReason::PullTimedOut));
-            }
-            Self::File(path) => tokio::task::spawn_blocking(move || read_file(&path)),
-            Self::SavedPlan(path) => tokio::task::spawn_blocking(move || {
-                SavedPlan::open(&path)
-                    .ok_or(WholeReason::StateUnreadable)?
-                    .states()
-            }),
-        };
-        reading.await.unwrap_or(Err(WholeReason::StateUnreadable))
-    }
-}
-
-fn read_file(path: &Path) -> Result<StateSummary, WholeReason> {
-    match files::open(path) {
-        // Core makes an empty file in order to lock it.
-        Ok(file) if file.metadata().is_ok_and(|facts| facts.len() == 0) => {
-            Ok(StateSummary::default())
-        }
-        Ok(file) => StateSummary::read(file),
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(StateSummary::default()),
-        Err(_) => Err(WholeReason::StateUnreadable),
-    }
-}

@@ -8,10 +8,11 @@ use std::process::Stdio;
 use serde::{Deserialize, Serialize};
 use tokio::process::Command;
 
-use super::StateSummary;
+use super::summary::StateSummary;
 use crate::platform::Group;
 use crate::workspace::arguments::variable_arguments;
-use crate::workspace::{Invocation, WholeReason};
+use crate::workspace::invocation::Invocation;
+use crate::workspace::reasons::WholeReason;
 
 /// The run's arguments mean nothing to `state pull`, and it must add nothing to the run's logs or
 /// trace.

@@ -6,7 +6,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::environment::Environment;
-use crate::workspace::{WholeReason, files};
+use crate::workspace::files;
+use crate::workspace::reasons::WholeReason;
 
 #[derive(Deserialize)]
 struct Record {

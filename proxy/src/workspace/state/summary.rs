@@ -8,7 +8,7 @@ use serde::de::{Deserializer, IgnoredAny, SeqAccess, Visitor};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::workspace::WholeReason;
+use crate::workspace::reasons::WholeReason;
 
 /// The state without its values.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
