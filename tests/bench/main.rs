@@ -3,6 +3,7 @@
 
 mod advice;
 mod case;
+mod jobs;
 mod latency;
 mod memory;
 mod plans;
@@ -81,6 +82,7 @@ fn main() -> ExitCode {
     let tables = [
         plans::rows,
         shared::rows,
+        jobs::rows,
         latency::rows,
         memory::rows,
         advice::rows,

@@ -1,10 +1,11 @@
 //! Entries as files. A file appears whole or not at all, and runs take no lock to read or write.
 
 use std::io::{self, Read, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
 
 use blake3::Hash;
 
@@ -17,12 +18,21 @@ pub const PARTIAL_PREFIX: &str = ".tfrelay-partial";
 const TAG: &str =
     "Signature: 8a477f597d28d172789f06886806bc55\n# tfrelay's cache. Backups can skip it.\n";
 const BLOCK: u64 = 4096;
+const GENERATION: &str = "generation";
+/// Longer than a search of the largest package takes.
+const TURN_PATIENCE: Duration = Duration::from_secs(5);
+
+/// Changes whenever entries are evicted or cleared, so that every server can forget them too.
+/// None while the directory can't be written.
+pub type Generation = Option<[u8; 16]>;
 
 pub struct Disk {
     directory: PathBuf,
     /// Tells this key's entries from another's, and says nothing else about the key.
     key_mark: Hash,
     prepared: OnceLock<()>,
+    /// Until the end of the run whose first write replaced that key's mark.
+    found_another_key: AtomicBool,
     written: AtomicU64,
     failed: AtomicBool,
 }
@@ -33,6 +43,7 @@ impl Disk {
             directory: directory.into(),
             key_mark,
             prepared: OnceLock::new(),
+            found_another_key: AtomicBool::new(false),
             written: AtomicU64::new(0),
             failed: AtomicBool::new(false),
         }
@@ -69,8 +80,23 @@ impl Disk {
         let _ = std::fs::remove_file(self.path(name));
     }
 
-    /// The bytes written since this was last asked.
-    pub fn take_written(&self) -> u64 {
+    /// A lock among the runs that share the directory, held until the file is dropped. A stopped
+    /// process may hold it, so the wait has an end. None if the directory can't be written.
+    pub fn take_turn(&self) -> Option<std::fs::File> {
+        create_private_directory(&self.directory.join(ENTRIES)).ok()?;
+        let file = open_own(&self.directory, "turn").ok()?;
+        let began = Instant::now();
+        while matches!(file.try_lock(), Err(std::fs::TryLockError::WouldBlock))
+            && began.elapsed() < TURN_PATIENCE
+        {
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        Some(file)
+    }
+
+    /// Returns the bytes written since the last run ended.
+    pub fn end_run(&self) -> u64 {
+        self.found_another_key.store(false, Relaxed);
         self.written.swap(0, Relaxed)
     }
 
@@ -79,10 +105,19 @@ impl Disk {
     }
 
     pub fn was_written_under_another_key(&self) -> bool {
-        std::fs::read(self.mark_path()).is_ok_and(|mark| mark != self.key_mark.to_hex().as_bytes())
+        self.found_another_key.load(Relaxed)
+    }
+
+    /// Reads a file, before any write replaces it.
+    pub fn check_mark(&self) {
+        let ours = self.key_mark.to_hex();
+        if std::fs::read(self.mark_path()).is_ok_and(|mark| mark != ours.as_bytes()) {
+            self.found_another_key.store(true, Relaxed);
+        }
     }
 
     fn prepare(&self) -> io::Result<()> {
+        self.check_mark();
         let entries = self.directory.join(ENTRIES);
         create_private_directory(&entries)?;
         // A directory that holds other things too must stay in its owner's backups.
@@ -110,6 +145,37 @@ impl Disk {
     fn path(&self, name: &Hash) -> PathBuf {
         self.directory.join(ENTRIES).join(name.to_hex().as_str())
     }
+}
+
+/// Begins a generation if there is none.
+pub fn generation(directory: &Path) -> Generation {
+    let path = directory.join(ENTRIES).join(GENERATION);
+    let read = || {
+        path.is_file().then_some(())?;
+        std::fs::read(&path).ok()?.try_into().ok()
+    };
+    read().or_else(|| {
+        let mut random = [0; 16];
+        getrandom::fill(&mut random).ok()?;
+        write_whole(&path, &random).ok().map(|()| random)
+    })
+}
+
+/// Comes after the entries have gone, so that no run reads one into the next generation.
+pub fn end_generation(directory: &Path) {
+    let _ = std::fs::remove_file(directory.join(ENTRIES).join(GENERATION));
+}
+
+/// Opens or makes one of the small files beside the entries.
+pub fn open_own(directory: &Path, name: &str) -> io::Result<std::fs::File> {
+    std::fs::File::options()
+        .read(true)
+        .write(true)
+        .create(true)
+        .truncate(false)
+        .mode(0o600)
+        .custom_flags(libc::O_NOFOLLOW)
+        .open(directory.join(ENTRIES).join(name))
 }
 
 fn write_whole(path: &Path, bytes: &[u8]) -> io::Result<()> {

@@ -2,11 +2,11 @@
 //! are ever deleted.
 
 use std::io::{self, Read};
-use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use super::disk::{ENTRIES, PARTIAL_PREFIX};
+use super::disk::{ENTRIES, PARTIAL_PREFIX, end_generation, open_own};
 use super::key::Kind;
 
 /// No write takes this long, so an older partial file is a killed run's.
@@ -67,16 +67,16 @@ pub fn prune(directory: &Path, limit: u64) -> io::Result<Usage> {
     Ok(removed)
 }
 
+/// Removes every entry, from the memory of servers too.
+pub fn clear(directory: &Path) -> io::Result<Usage> {
+    let removed = prune(directory, 0);
+    end_generation(directory);
+    removed
+}
+
 /// Adds a run's writes to a running total, so that few runs have to list the directory.
 pub(super) fn account(directory: &Path, written: u64, limit: u64) -> io::Result<()> {
-    let mut options = std::fs::File::options();
-    options
-        .read(true)
-        .write(true)
-        .create(true)
-        .mode(0o600)
-        .custom_flags(libc::O_NOFOLLOW);
-    let mut ledger = options.open(directory.join(ENTRIES).join("usage"))?;
+    let mut ledger = open_own(directory, "usage")?;
     // A stopped process may hold the lock, and must not hold up this one.
     let locked = (0..20).any(|_| {
         ledger
@@ -153,7 +153,7 @@ mod tests {
         let directory = tempfile::tempdir().unwrap();
         let (disk, names) = filled(directory.path(), 4);
         disk.read(&names[3]).unwrap();
-        account(directory.path(), disk.take_written(), SIZE as u64 * 5 / 2).unwrap();
+        account(directory.path(), disk.end_run(), SIZE as u64 * 5 / 2).unwrap();
         assert_eq!(
             Vec::from_iter(names.iter().map(|name| disk.read(name).is_some())),
             [true, false, false, true]
@@ -169,7 +169,7 @@ mod tests {
         filled(root, 2);
         std::fs::write(&inside, "mine").unwrap();
         std::os::unix::fs::symlink(&outside, root.join(ENTRIES).join(&hex)).unwrap();
-        assert_eq!(prune(root, 0).unwrap().entries, 2);
+        assert_eq!(clear(root).unwrap().entries, 2);
         assert!(outside.exists() && inside.exists());
         assert!(
             !root.join("CACHEDIR.TAG").exists() && root.join(ENTRIES).join("CACHEDIR.TAG").exists()

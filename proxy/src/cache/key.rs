@@ -1,12 +1,25 @@
-//! Which calls may be cached, for how long, and what goes into their keys.
+//! Which calls may be cached, for how long, and where their answers are kept.
 
 use std::time::Duration;
 
 use blake3::Hash;
+use bytes::Bytes;
+use globset::GlobSet;
 
-use super::keyring::Key;
-use super::lookup::{ProviderCache, Question};
-use crate::wire::{Method, Role, digest_message};
+use super::keyring::{Key, Keyring};
+use crate::command::Command;
+use crate::wire::{Method, Protocol, Role};
+
+#[derive(Clone)]
+pub struct Question {
+    pub protocol: Protocol,
+    pub method: &'static Method,
+    pub request: Bytes,
+    /// None on an unconfigured provider.
+    pub configuration: Option<Configuration>,
+    /// Whether a process is there to answer, or on its way.
+    pub provider_running: bool,
+}
 
 /// A provider's Configure request, with the files that it names.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,77 +43,64 @@ impl Kind {
     }
 }
 
-/// Where a question's answer is kept. The state of the paths is inside the entry, not in its name,
-/// so that a miss can say that a file changed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Slot {
-    pub key: Key,
-    pub paths: Hash,
+/// What a run may cache.
+pub struct Rules {
+    pub command: Command,
+    pub plan_types: GlobSet,
+    pub excluded: GlobSet,
 }
 
-impl ProviderCache {
+impl Rules {
+    pub fn caches_configured_calls(&self) -> bool {
+        self.command == Command::Plan
+    }
+
     /// None for a call that must be live.
-    pub(super) fn kind_of(&self, question: &Question) -> Option<Kind> {
-        let cache = &self.cache;
+    pub fn kind_of(&self, question: &Question) -> Option<Kind> {
         let type_name = question.method.type_name(&question.request);
-        if type_name.is_some_and(|name| cache.excluded.is_match(name)) {
+        if type_name.is_some_and(|name| self.excluded.is_match(name)) {
             return None;
         }
         let configured = question.configuration.is_some();
+        if configured && !self.caches_configured_calls() {
+            return None;
+        }
         match question.method.role {
             Role::Schema | Role::IdentitySchemas | Role::Metadata if !configured => {
                 Some(Kind::Schema)
             }
             // Core validates a provider's own block only before Configure, so this is its one chance
             // to be live. SDKv2 checks credentials from the environment nowhere else.
-            Role::Validate if question.method.mode.is_none() && cache.writes_state => None,
-            Role::Validate if !configured || cache.is_plan => Some(Kind::Validation),
-            Role::Plan if configured && cache.is_plan && cache.plan_types.is_match(type_name?) => {
-                Some(Kind::Plan)
-            }
+            Role::Validate if question.method.mode.is_none() && self.command.writes_state() => None,
+            Role::Validate => Some(Kind::Validation),
+            Role::Plan if configured && self.plan_types.is_match(type_name?) => Some(Kind::Plan),
             _ => None,
         }
     }
+}
 
-    /// Reads files. The request holds the type name and the client's capabilities.
-    pub(super) fn slot_of(&self, question: &Question) -> Option<Slot> {
-        let Question {
-            method,
-            request,
-            configuration,
-            ..
-        } = question;
-        let key = self.cache.store.keyring.key(&[
-            self.package.as_bytes(),
-            &[question.protocol as u8],
-            method.name().as_bytes(),
-            self.cache
-                .environment(configuration.is_some())
-                .digest
-                .as_bytes(),
-            configuration
-                .as_ref()
-                .map_or(&[], |configuration| configuration.0.as_bytes()),
-            digest_message(method.request, request).ok()?.as_bytes(),
-        ]);
-        Some(Slot {
-            key,
-            paths: self.cache.paths.digest(method, request)?,
-        })
-    }
+/// All that an answer depends on, except the environment.
+#[derive(Clone, Copy)]
+pub struct Topic {
+    pub kind: Kind,
+    /// Of the package, the method and the request.
+    pub digest: Hash,
+    pub paths: Hash,
+}
 
-    /// Reads files. None if no call to a configured provider may be cached.
-    pub fn configuration(&self, method: &Method, request: &[u8]) -> Option<Configuration> {
-        if !self.cache.is_plan {
-            return None;
+impl Topic {
+    pub fn slot(&self, keyring: &Keyring, environment: Hash) -> Slot {
+        Slot {
+            key: keyring.key(&[b"answer", self.digest.as_bytes(), environment.as_bytes()]),
+            paths: self.paths,
         }
-        let value = digest_message(method.request, request).ok()?;
-        let paths = self.cache.paths.digest(method, request)?;
-        Some(Configuration(
-            self.cache
-                .store
-                .keyring
-                .digest(&[value.as_bytes(), paths.as_bytes()]),
-        ))
     }
+}
+
+/// Where a question's answer is kept. The state of the paths is inside the entry, not in its name,
+/// so that a miss can say that a file changed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Slot {
+    pub key: Key,
+    pub paths: Hash,
 }

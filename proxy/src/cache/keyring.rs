@@ -22,15 +22,20 @@ impl Keyring {
         Self(blake3::derive_key("tfrelay cache, format 1", secret))
     }
 
-    /// Makes the file on first use. When runs race, the first one's key stands.
+    /// Makes the file on first use. When runs race, the first one's key stands. An empty file,
+    /// such as a full disk or a CI cache leaves, opens no entry and is replaced.
     pub fn from_file(path: &Path) -> io::Result<Self> {
-        if !path.exists() {
+        let is_blank = fs_err::read(path).is_ok_and(|secret| secret.trim_ascii().is_empty());
+        if is_blank || !path.exists() {
             let directory = path.parent().unwrap_or(path);
             create_private_directory(directory)?;
             let mut file = tempfile::NamedTempFile::new_in(directory)?;
             file.write_all(hex::encode(Self::random()?.0).as_bytes())?;
             file.as_file().sync_all()?;
-            let _ = file.persist_noclobber(path);
+            let _ = match is_blank {
+                true => file.persist(path),
+                false => file.persist_noclobber(path),
+            };
         }
         match fs_err::read(path)?.trim_ascii() {
             [] => Err(io::Error::other(format!("{} is empty", path.display()))),
@@ -61,6 +66,23 @@ impl Keyring {
         Key {
             name: derive(b"name"),
             seal: derive(b"seal"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_blank_key_file_is_replaced_by_a_lasting_key() {
+        for content in ["", "\r\n"] {
+            let directory = tempfile::tempdir().unwrap();
+            let path = directory.path().join("key");
+            std::fs::write(&path, content).unwrap();
+            let [first, second] = [(); 2].map(|()| Keyring::from_file(&path).unwrap().0);
+            assert_eq!(first, second);
+            assert_ne!(first, Keyring::from_secret(b"").0);
         }
     }
 }

@@ -1,29 +1,41 @@
 //! Stored answers: their keys, their sealing, and the memory, disk and remote stores.
 //!
 //! A [`Store`] lives as long as the process, a [`Cache`] as long as a run, and a [`ProviderCache`]
-//! answers the calls to one provider of that run.
+//! answers the calls to one provider of that run. Each file imports only from the lines below it:
+//!
+//! ```text
+//! lookup
+//! run_cache  history  learning
+//! tiers  evidence
+//! store  variables
+//! options  housekeeping
+//! remote  disk
+//! key  entry  paths  reply
+//! keyring
+//! ```
 
-mod budget;
 mod disk;
 mod entry;
+mod evidence;
 mod history;
 pub mod housekeeping;
 mod key;
 mod keyring;
+mod learning;
 mod lookup;
 mod options;
 mod paths;
-mod protocol;
 mod remote;
+mod reply;
 mod run_cache;
 mod store;
 mod tiers;
 mod variables;
 
-pub use key::Configuration;
-pub use lookup::{Answer, Lookup, ProviderCache, Question};
+pub use key::{Configuration, Question};
+pub use learning::{Package, idle_variables};
+pub use lookup::{Answer, Lookup, ProviderCache};
 pub use options::{CacheOptions, StoreSettings};
-pub use remote::RemoteAddress;
 pub use run_cache::Cache;
 pub use store::Store;
 pub use variables::input_variables;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use globset::{Glob, GlobSet};
 use serde::{Deserialize, Serialize};
 
-use super::RemoteAddress;
+use super::remote::RemoteAddress;
 
 /// Where entries live. A server has these for all of its runs.
 #[derive(Clone)]

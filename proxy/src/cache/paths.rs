@@ -1,41 +1,115 @@
 //! Validators look at files, so a string that names an existing path ties an entry to that path.
+//!
+//! A key must not cost more than the call that it saves. So a run reads no file twice, reads little
+//! of any path, and spends on paths only a part of the time that its calls take.
 
+use std::collections::{BTreeSet, HashMap};
 use std::fs::Metadata;
 use std::io::{ErrorKind, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use blake3::{Hash, Hasher};
+use parking_lot::Mutex;
 
 use crate::wire::{Method, strings_in};
 
 const PATH_LIMIT: usize = 4096;
-/// A larger file counts by its identity, which only this machine can match.
+/// A larger file or directory counts by its identity, which only this machine can match.
 const CONTENT_LIMIT: u64 = 1 << 20;
 /// A request that names a directory with more entries, at any depth, isn't cached.
 const DIRECTORY_LIMIT: usize = 200;
 
+// Costs are estimated, in nanoseconds, so that what is cached doesn't depend on the machine's load.
+const ALLOWANCE: i64 = 20_000_000;
+const COST_OF_ENTRY: i64 = 3_000;
+const COST_OF_OPENING: i64 = 10_000;
+const COST_OF_BYTE: i64 = 1;
+
 /// Where a provider would look for a path.
-#[derive(Clone)]
 pub struct Paths {
     pub directory: PathBuf,
-    pub home: Option<PathBuf>,
+    home: Option<PathBuf>,
+    /// By the identity of the files.
+    contents: Mutex<HashMap<Hash, Hash>>,
+    /// What the run may still spend on directories and contents.
+    credit: AtomicI64,
+}
+
+/// The paths that a request names, at one moment.
+pub struct Sighting {
+    pub digest: Hash,
+    texts: BTreeSet<String>,
+}
+
+/// A path, and all that is below it.
+struct Survey {
+    root: PathBuf,
+    /// In order of name.
+    entries: Vec<(PathBuf, Metadata)>,
 }
 
 impl Paths {
-    /// None when the state of those paths can't be established.
-    pub fn digest(&self, method: &Method, request: &[u8]) -> Option<Hash> {
+    pub fn new(directory: &Path, home: Option<&Path>) -> Self {
+        Self {
+            directory: directory.into(),
+            home: home.map(Into::into),
+            contents: Mutex::default(),
+            credit: ALLOWANCE.into(),
+        }
+    }
+
+    /// A call that took or saved this long pays for later keys.
+    pub fn earn(&self, took: Duration) {
+        let took = took.min(Duration::from_hours(1)).as_nanos() as i64;
+        self.credit.fetch_add(took / 4, Relaxed);
+    }
+
+    /// None when the state of those paths can't be established, or not cheaply enough.
+    pub fn look(&self, method: &Method, request: &[u8]) -> Option<Sighting> {
         // "/" is a URL's or an IAM path far more often than it is the disk.
         let plausible = |text: &str| {
             !matches!(text, "" | "/") && text.len() < PATH_LIMIT && !text.contains('\0')
         };
+        let texts = strings_in(method.request, request, plausible).ok()?;
+        let digest = self.digest(&texts, true)?;
+        Some(Sighting { digest, texts })
+    }
+
+    /// The call has been made by now, so this second look isn't refused, only charged.
+    pub fn are_unchanged(&self, sighting: &Sighting) -> bool {
+        self.digest(&sighting.texts, false) == Some(sighting.digest)
+    }
+
+    /// None unless `text` names a regular file.
+    pub fn digest_file(&self, text: &str) -> Option<Hash> {
+        let path = self.resolve(text);
+        let metadata = path.metadata().ok().filter(Metadata::is_file)?;
+        let survey = Survey::of(path, metadata)?;
+        Some(match survey.bytes() {
+            ..=CONTENT_LIMIT => survey.content(),
+            _ => survey.identity(),
+        })
+    }
+
+    fn digest(&self, texts: &BTreeSet<String>, thrifty: bool) -> Option<Hash> {
+        let may_spend = || (!thrifty || self.credit.load(Relaxed) > 0).then_some(());
         let mut hasher = Hasher::new();
-        for text in strings_in(method.request, request, plausible).ok()? {
-            let path = self.resolve(&text);
+        for text in texts {
+            let path = self.resolve(text);
             let found = match path.metadata() {
-                Ok(metadata) if metadata.is_dir() => digest_directory(&path)?,
-                Ok(metadata) => digest_leaf(&path, &metadata),
+                Ok(metadata) => {
+                    if metadata.is_dir() {
+                        may_spend()?;
+                    }
+                    let survey = Survey::of(path, metadata);
+                    let entries = survey.as_ref().map(|survey| survey.entries.len() - 1);
+                    self.spend(entries.unwrap_or(DIRECTORY_LIMIT) as u64, COST_OF_ENTRY);
+                    self.digest_survey(&survey?, may_spend)?
+                }
                 Err(error) if error.kind() == ErrorKind::PermissionDenied => {
                     blake3::hash(b"denied")
                 }
@@ -48,13 +122,24 @@ impl Paths {
         Some(hasher.finalize())
     }
 
-    /// None unless `text` names a regular file.
-    pub fn digest_file(&self, text: &str) -> Option<Hash> {
-        let path = self.resolve(text);
-        Some(digest_leaf(
-            &path,
-            &path.metadata().ok().filter(Metadata::is_file)?,
-        ))
+    fn digest_survey(&self, survey: &Survey, may_spend: impl Fn() -> Option<()>) -> Option<Hash> {
+        let identity = survey.is_settled().then(|| survey.identity());
+        if survey.bytes() > CONTENT_LIMIT {
+            return identity;
+        }
+        if let Some(known) = identity.and_then(|id| self.contents.lock().get(&id).copied()) {
+            return Some(known);
+        }
+        may_spend()?;
+        self.spend(survey.entries.len() as u64, COST_OF_OPENING);
+        self.spend(survey.bytes(), COST_OF_BYTE);
+        let content = survey.content();
+        self.contents.lock().extend(identity.zip(Some(content)));
+        Some(content)
+    }
+
+    fn spend(&self, count: u64, cost: i64) {
+        self.credit.fetch_sub(count as i64 * cost, Relaxed);
     }
 
     fn resolve(&self, text: &str) -> PathBuf {
@@ -67,110 +152,83 @@ impl Paths {
     }
 }
 
-fn digest_leaf(path: &Path, metadata: &Metadata) -> Hash {
-    let mut hasher = Hasher::new();
-    hasher.update(&metadata.mode().to_le_bytes());
-    // Only a regular file is opened, and read no further than its size: others may never end.
-    if metadata.is_file() && metadata.len() <= CONTENT_LIMIT {
-        let read = std::fs::File::open(path)
-            .and_then(|file| hasher.update_reader(file.take(metadata.len())).map(drop));
-        hasher.update(&[read.is_ok().into()]);
-    } else if metadata.is_file() {
-        for number in [
-            metadata.ino() as i64,
-            metadata.len() as i64,
-            metadata.ctime(),
-            metadata.ctime_nsec(),
-        ] {
-            hasher.update(&number.to_le_bytes());
+impl Survey {
+    fn of(root: PathBuf, metadata: Metadata) -> Option<Self> {
+        let is_directory = metadata.is_dir();
+        let mut entries = vec![(root.clone(), metadata)];
+        if is_directory {
+            let walk = walkdir::WalkDir::new(&root).min_depth(1).follow_links(true);
+            let below = walk.into_iter().take(DIRECTORY_LIMIT + 1);
+            let below = below.collect::<Result<Vec<_>, _>>().ok()?;
+            if below.len() > DIRECTORY_LIMIT {
+                return None;
+            }
+            for path in below.into_iter().map(walkdir::DirEntry::into_path) {
+                let metadata = path.metadata().ok()?;
+                entries.push((path, metadata));
+            }
+            entries.sort_by(|(a, _), (b, _)| a.as_os_str().cmp(b.as_os_str()));
         }
+        Some(Self { root, entries })
     }
-    hasher.finalize()
-}
 
-fn digest_directory(directory: &Path) -> Option<Hash> {
-    let walk = walkdir::WalkDir::new(directory)
-        .follow_links(true)
-        .into_iter();
-    let mut entries = walk
-        .take(DIRECTORY_LIMIT + 2)
-        .collect::<Result<Vec<_>, _>>()
-        .ok()?;
-    // The first is the directory itself.
-    if entries.len() > DIRECTORY_LIMIT + 1 {
-        return None;
+    fn files(&self) -> impl Iterator<Item = &Metadata> {
+        let all = self.entries.iter().map(|(_, metadata)| metadata);
+        all.filter(|metadata| metadata.is_file())
     }
-    entries.sort_by(|a, b| a.path().cmp(b.path()));
-    let mut hasher = Hasher::new();
-    for entry in entries {
-        hasher
-            .update(
-                entry
-                    .path()
-                    .strip_prefix(directory)
-                    .ok()?
-                    .as_os_str()
-                    .as_bytes(),
-            )
-            .update(&[0]);
-        hasher.update(digest_leaf(entry.path(), &entry.path().metadata().ok()?).as_bytes());
+
+    fn bytes(&self) -> u64 {
+        self.files().map(Metadata::len).fold(0, u64::saturating_add)
     }
-    Some(hasher.finalize())
+
+    /// A write within one tick of the file system's clock leaves the ctime as it is.
+    fn is_settled(&self) -> bool {
+        let now = SystemTime::now();
+        self.files().all(|file| {
+            let tick = Duration::from_millis(if file.ctime_nsec() == 0 { 2000 } else { 20 });
+            let changed = Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32);
+            UNIX_EPOCH + changed + tick < now
+        })
+    }
+
+    /// Changes whenever a file does: no program can set a ctime.
+    fn identity(&self) -> Hash {
+        self.digest(|_, file, hasher| {
+            let times = [file.ctime(), file.ctime_nsec()].map(|time| time as u64);
+            for number in [file.dev(), file.ino(), file.len()].iter().chain(&times) {
+                hasher.update(&number.to_le_bytes());
+            }
+        })
+    }
+
+    fn content(&self) -> Hash {
+        self.digest(|path, file, hasher| {
+            let mut content = Hasher::new();
+            // It is read no further than its size, since it may grow for ever.
+            let read = std::fs::File::open(path)
+                .and_then(|opened| content.update_reader(opened.take(file.len())).map(drop));
+            hasher
+                .update(content.finalize().as_bytes())
+                .update(&[read.is_ok().into()]);
+        })
+    }
+
+    /// Names and modes, and what `add_file` takes of each regular file. Others may never end.
+    fn digest(&self, add_file: impl Fn(&Path, &Metadata, &mut Hasher)) -> Hash {
+        let mut hasher = Hasher::new();
+        for (path, metadata) in &self.entries {
+            let name = path.as_os_str().as_bytes();
+            hasher
+                .update(name.get(self.root.as_os_str().len()..).unwrap_or(name))
+                .update(&[0])
+                .update(&metadata.mode().to_le_bytes());
+            if metadata.is_file() {
+                add_file(path, metadata, &mut hasher);
+            }
+        }
+        hasher.finalize()
+    }
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::wire::Protocol;
-    use crate::wire::testing::{object, validation};
-
-    fn digest(root: &Path, text: &str) -> Option<Hash> {
-        let method =
-            Method::find(Protocol::Six, "/tfplugin6.Provider/ValidateResourceConfig").unwrap();
-        let paths = Paths {
-            directory: root.into(),
-            home: Some(root.into()),
-        };
-        paths.digest(method, &validation("a", &object([("file", text.into())])))
-    }
-
-    #[test]
-    fn follows_a_file_that_appears_changes_and_goes() {
-        for text in ["é d/key", "~/é d/key", "file://é d/key", "é d"] {
-            let root = tempfile::tempdir().unwrap();
-            let file = root.path().join("é d/key");
-            std::fs::create_dir(file.parent().unwrap()).unwrap();
-            let absent = digest(root.path(), text).unwrap();
-            let [one, two, again] = ["one", "two", "one"].map(|content| {
-                std::fs::write(&file, content).unwrap();
-                digest(root.path(), text).unwrap()
-            });
-            std::fs::remove_file(&file).unwrap();
-            assert!(absent != one && one != two && one == again, "{text}");
-            assert_eq!(digest(root.path(), text), Some(absent));
-        }
-    }
-
-    #[test]
-    fn follows_a_file_too_large_to_read() {
-        let root = tempfile::tempdir().unwrap();
-        let file = std::fs::File::create(root.path().join("large")).unwrap();
-        file.set_len(CONTENT_LIMIT + 1).unwrap();
-        let before = digest(root.path(), "large");
-        assert_eq!(digest(root.path(), "large"), before);
-        file.set_len(CONTENT_LIMIT + 2).unwrap();
-        assert_ne!(digest(root.path(), "large"), before);
-    }
-
-    #[test]
-    fn a_large_directory_is_not_cached_and_a_device_is_not_read() {
-        let root = tempfile::tempdir().unwrap();
-        for number in 0..DIRECTORY_LIMIT {
-            std::fs::write(root.path().join(number.to_string()), "").unwrap();
-        }
-        assert!(digest(root.path(), ".").is_some());
-        std::fs::write(root.path().join("one more"), "").unwrap();
-        assert_eq!(digest(root.path(), "."), None);
-        assert!(digest(root.path(), "/dev/zero").is_some());
-    }
-}
+mod tests;

@@ -5,24 +5,37 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 
-use super::StoreSettings;
-use super::disk::Disk;
+use super::disk::{self, Disk, Generation};
 use super::entry::{Entry, NO_PATHS};
 use super::key::Slot;
 use super::keyring::{Key, Keyring};
-use super::remote::{Remote, RemoteStore};
+use super::options::StoreSettings;
+use super::remote::{Remote, RemoteReport, RemoteStore};
+use crate::profile::{RemoteCache, RemoteState};
+
+#[derive(Debug, thiserror::Error)]
+pub enum LocalProblem {
+    #[error("its key can't be kept; set TFRELAY_CACHE_SECRET, or make the home directory writable")]
+    NoKey,
+    #[error("it can't be written, so every run starts cold")]
+    Unwritable,
+}
 
 pub struct Store {
     pub(super) keyring: Keyring,
-    pub(super) memory: moka::future::Cache<Slot, Entry>,
+    pub(super) memory: moka::future::Cache<(Generation, Slot), Entry>,
+    generation: Mutex<Generation>,
     /// None when there is nowhere to keep a key.
     pub(super) disk: Option<Disk>,
-    pub(super) remote: Option<Arc<RemoteStore>>,
+    /// None also without the secret.
+    remote: Option<Arc<RemoteStore>>,
     pub(super) settings: StoreSettings,
 }
 
 impl Store {
+    /// Reads a file.
     pub fn open(settings: StoreSettings, memory_bytes: u64) -> io::Result<Arc<Self>> {
         let lasting = match &settings.secret {
             Some(secret) => Some(Keyring::from_secret(secret)),
@@ -34,17 +47,19 @@ impl Store {
         let disk = lasting
             .as_ref()
             .map(|keyring| Disk::new(&settings.directory, keyring.digest(&[b"mark"])));
-        let weigh = |_: &Slot, entry: &Entry| entry.message.len() as u32 + 512;
+        let weigh = |_: &(Generation, Slot), entry: &Entry| entry.message.len() as u32 + 512;
         Ok(Arc::new(Self {
             keyring: lasting.map_or_else(Keyring::random, Ok)?,
             memory: moka::future::Cache::builder()
                 .weigher(weigh)
                 .max_capacity(memory_bytes)
                 .build(),
+            generation: Mutex::default(),
             disk,
             remote: settings
                 .remote
                 .clone()
+                .filter(|_| settings.secret.is_some())
                 .map(|address| RemoteStore::new(address, settings.remote_read_only).into()),
             settings,
         }))
@@ -53,8 +68,7 @@ impl Store {
     /// A fact about this machine, such as a package's hash. Sealed like any entry, so that whoever
     /// can only write to the cache can't vouch for a package. Reads a file.
     pub fn recall(&self, subject: &[&[u8]]) -> Option<Bytes> {
-        let key = self.keyring.key(subject);
-        Some(Entry::open(&key, &self.disk.as_ref()?.read(&key.name)?)?.message)
+        Some(self.read(&self.keyring.key(subject))?.message)
     }
 
     /// Writes a file.
@@ -66,24 +80,57 @@ impl Store {
     }
 
     /// Tries a write, for `doctor`.
-    pub fn local_problem(&self) -> Option<&'static str> {
+    pub fn local_problem(&self) -> Option<LocalProblem> {
         let Some(disk) = &self.disk else {
-            return Some(
-                "its key can't be kept; set TFRELAY_CACHE_SECRET, or make the home directory writable",
-            );
+            return Some(LocalProblem::NoKey);
         };
         let name = self.keyring.digest(&[b"trial"]);
         disk.write(&name, &[]);
         disk.remove(&name);
-        disk.is_unwritable()
-            .then_some("it can't be written, so every run starts cold")
+        disk.is_unwritable().then_some(LocalProblem::Unwritable)
     }
 
     /// Tries a read, for `doctor`.
-    pub async fn remote_problem(&self) -> Option<String> {
-        let remote = Remote::new(self.remote.clone()?);
+    pub async fn try_remote(&self) -> Option<RemoteCache> {
+        let Some(remote) = self.open_remote() else {
+            return Some(self.report_of_unopened_remote()?.record);
+        };
         remote.wait_for(&self.keyring.digest(&[b"trial"])).await;
-        remote.finish().await
+        Some(remote.finish().await.record)
+    }
+
+    /// For one run.
+    pub(super) fn open_remote(&self) -> Option<Arc<Remote>> {
+        let mark = self.keyring.digest(&[b"remote mark"]);
+        Some(Remote::new(self.remote.clone()?, mark))
+    }
+
+    /// It has no warning, since the command line gave one before the run.
+    pub(super) fn report_of_unopened_remote(&self) -> Option<RemoteReport> {
+        self.settings.remote.as_ref().map(|_| RemoteReport {
+            record: RemoteCache {
+                state: RemoteState::NoSecret,
+                read_only: self.settings.remote_read_only,
+            },
+            warning: None,
+        })
+    }
+
+    /// Empties the memory if entries have been evicted since the last run began. Reads files.
+    pub(super) fn current_generation(&self) -> Generation {
+        if let Some(disk) = &self.disk {
+            disk.check_mark();
+        }
+        let now = disk::generation(&self.settings.directory);
+        let before = std::mem::replace(&mut *self.generation.lock(), now);
+        if before.is_some() && before != now {
+            self.memory.invalidate_all();
+        }
+        now
+    }
+
+    pub(super) fn read(&self, key: &Key) -> Option<Entry> {
+        Entry::open(key, &self.disk.as_ref()?.read(&key.name)?)
     }
 
     /// Returns the entry as sealed.

@@ -1,10 +1,14 @@
 //! How each environment variable counts in a key. One that isn't known counts by value, so that a
-//! surprise costs a miss and never a wrong hit.
+//! surprise costs a miss and never a wrong hit. Only evidence takes it out again.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::ffi::OsStrExt;
+use std::sync::OnceLock;
 
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
+use blake3::Hash;
 use globset::GlobSet;
+use serde::{Deserialize, Serialize};
 
 use super::keyring::Keyring;
 use super::options::{CacheOptions, globs};
@@ -92,10 +96,40 @@ const SETTINGS_FILES: &[&str] = &[
     "~/.kube/config",
 ];
 
-/// Each variable that counts, by name, with a keyed hash of what counts of it.
-pub type Fingerprint = BTreeMap<String, String>;
+/// Stands for all of core's input variables, of which each Terragrunt unit has a set of its own.
+pub const INPUTS: &str = "TF_VAR_*";
 
-pub struct Variables(Vec<(Class, String, Vec<u8>)>);
+const SWITCHES: &[&str] = &["", "0", "1", "true", "false", "yes", "no", "on", "off"];
+
+/// A keyed hash of what counts of a variable.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mark {
+    /// Of a value such as `true`, or of a credential's presence.
+    Switch(String),
+    Text(String),
+}
+
+impl Mark {
+    pub fn is_text(&self) -> bool {
+        matches!(self, Self::Text(_))
+    }
+
+    fn as_bytes(&self) -> &[u8] {
+        let (Self::Switch(hash) | Self::Text(hash)) = self;
+        hash.as_bytes()
+    }
+}
+
+/// Each variable that counts, by name.
+pub type Fingerprint = BTreeMap<String, Mark>;
+
+pub struct Variables {
+    all: Vec<(Class, String, Vec<u8>)>,
+    unconfigured: OnceLock<Fingerprint>,
+    /// Finds the names of `unconfigured`.
+    finder: OnceLock<Option<AhoCorasick>>,
+}
 
 impl Variables {
     pub fn new(environment: &Environment, options: &CacheOptions) -> Self {
@@ -115,25 +149,56 @@ impl Variables {
             );
             (class, name, value.as_bytes().to_vec())
         });
-        Self(variables.collect())
+        Self {
+            all: variables.collect(),
+            unconfigured: OnceLock::new(),
+            finder: OnceLock::new(),
+        }
     }
 
-    pub fn unconfigured(&self, keyring: &Keyring) -> Fingerprint {
-        let counted = self
-            .0
-            .iter()
-            .filter(|(class, ..)| matches!(class, Class::Credential | Class::Input));
-        let marks = counted.map(|(class, name, value)| match class {
-            Class::Credential => (name.clone(), mark(keyring, &[b"present"])),
-            _ => (name.clone(), mark(keyring, &[b"value", value])),
-        });
-        marks.collect()
+    pub fn unconfigured(&self, keyring: &Keyring) -> &Fingerprint {
+        self.unconfigured.get_or_init(|| {
+            let marks = self.all.iter().filter_map(|(class, name, value)| {
+                let mark = match class {
+                    Class::Noise | Class::Whereabouts => return None,
+                    Class::Credential => Mark::Switch(hash(keyring, &[b"present"])),
+                    Class::Input if is_switch(value) => {
+                        Mark::Switch(hash(keyring, &[b"value", value]))
+                    }
+                    Class::Input => mark(keyring, &[b"value", value]),
+                };
+                Some((name.clone(), mark))
+            });
+            marks.collect()
+        })
+    }
+
+    /// Those of [`Self::unconfigured`] whose names occur in a request, and a digest of them.
+    pub fn named_in(&self, request: &[u8], keyring: &Keyring) -> Option<(BTreeSet<String>, Hash)> {
+        let all = self.unconfigured(keyring);
+        let mut found = vec![false; all.len()];
+        if !request.is_empty() {
+            let build = || {
+                let kind = Some(AhoCorasickKind::ContiguousNFA);
+                AhoCorasick::builder().kind(kind).build(all.keys()).ok()
+            };
+            let finder = self.finder.get_or_init(build).as_ref()?;
+            for name in finder.find_overlapping_iter(request) {
+                found[name.pattern()] = true;
+            }
+        }
+        let named = all.iter().zip(found).filter(|(_, found)| *found);
+        let named: Fingerprint = named
+            .map(|((name, mark), _)| (name.clone(), mark.clone()))
+            .collect();
+        let digest = digest_of(&named, keyring);
+        Some((named.into_keys().collect(), digest))
     }
 
     /// A provider is also configured by files: those that variables such as `KUBECONFIG` name,
     /// and the clouds' usual ones.
     pub fn configured(&self, keyring: &Keyring, paths: &Paths) -> Fingerprint {
-        let counted = self.0.iter().filter(|(class, ..)| *class != Class::Noise);
+        let counted = self.all.iter().filter(|(class, ..)| *class != Class::Noise);
         let marks = counted.map(|(_, name, value)| {
             // Other files, such as logs, may change with every run.
             let names_settings = SETTINGS_WORDS.iter().any(|word| name.contains(word));
@@ -156,32 +221,71 @@ impl Variables {
         marks.chain(files).collect()
     }
 
-    /// Whether `answer` quotes a value that its key leaves out. Replayed, it would show one run's
-    /// credential to another.
-    pub fn are_quoted_in(&self, answer: &[u8], configured: bool) -> bool {
-        self.0.iter().any(|(class, _, value)| {
-            let left_out = match class {
-                // Shorter ones, such as `SHLVL=1`, turn up in any text.
-                Class::Noise => value.len() >= 8,
-                Class::Whereabouts | Class::Credential => !configured && !value.is_empty(),
-                Class::Input => false,
-            };
-            left_out && answer.windows(value.len()).any(|bytes| bytes == value)
+    /// Whether `answer` quotes a value that its key leaves out, or may come to. Replayed, it would
+    /// show one run's credential to another.
+    pub fn are_quoted_in(&self, answer: &[u8], request: &[u8], configured: bool) -> bool {
+        self.all.iter().any(|(class, _, value)| {
+            let is_in = |text: &[u8]| text.windows(value.len()).any(|bytes| bytes == value);
+            // Shorter ones, such as `SHLVL=1`, turn up in any text.
+            let is_telling = value.len() >= 8;
+            match class {
+                Class::Noise => is_telling && is_in(answer),
+                _ if configured || value.is_empty() => false,
+                Class::Whereabouts | Class::Credential => is_in(answer),
+                Class::Input => is_telling && is_in(answer) && !is_in(request),
+            }
         })
     }
 }
 
-/// The names of the variables that every key holds by value.
+/// The names of the variables that keys hold by value, unless a package is known to ignore them.
 pub fn input_variables(environment: &Environment, options: &CacheOptions) -> Vec<String> {
-    let variables = Variables::new(environment, options).0.into_iter();
+    let variables = Variables::new(environment, options).all.into_iter();
     variables
         .filter(|(class, ..)| *class == Class::Input)
         .map(|(_, name, _)| name)
         .collect()
 }
 
-fn mark(keyring: &Keyring, parts: &[&[u8]]) -> String {
+pub fn is_input(name: &str) -> bool {
+    name.starts_with(INPUTS.trim_end_matches('*'))
+}
+
+/// Makes one variable of all `TF_VAR_*`, so that one proof covers names that are yet to come.
+pub fn with_inputs_as_one(variables: &Fingerprint, keyring: &Keyring) -> Fingerprint {
+    let variables = variables.clone().into_iter();
+    let (inputs, mut others): (Fingerprint, _) = variables.partition(|(name, _)| is_input(name));
+    let all = digest_of(&inputs, keyring);
+    others.insert(INPUTS.into(), mark(keyring, &[all.as_bytes()]));
+    others
+}
+
+/// The text whose absence from a package speaks for a variable. None for a name with escapes.
+pub fn searched_as(name: &str) -> Option<&str> {
+    match name {
+        INPUTS => Some(INPUTS.trim_end_matches('*')),
+        _ => (!name.is_empty() && !name.contains('\\')).then_some(name),
+    }
+}
+
+pub fn digest_of(variables: &Fingerprint, keyring: &Keyring) -> Hash {
+    let parts = variables
+        .iter()
+        .flat_map(|(name, mark)| [name.as_bytes(), mark.as_bytes()]);
+    keyring.digest(&Vec::from_iter(parts))
+}
+
+fn mark(keyring: &Keyring, parts: &[&[u8]]) -> Mark {
+    Mark::Text(hash(keyring, parts))
+}
+
+fn hash(keyring: &Keyring, parts: &[&[u8]]) -> String {
     hex::encode(&keyring.digest(parts).as_bytes()[..16])
+}
+
+fn is_switch(value: &[u8]) -> bool {
+    let mut words = SWITCHES.iter();
+    words.any(|word| value.eq_ignore_ascii_case(word.as_bytes()))
 }
 
 fn patterns(lists: &'static [&str]) -> impl Iterator<Item = &'static str> {
@@ -201,9 +305,7 @@ fn classify(
             .map_or(name == pattern, |prefix| name.starts_with(prefix))
     };
     // `SOME_USE_TOKEN=true` is a switch, whatever its name suggests.
-    let is_switch = ["", "0", "1", "true", "false", "yes", "no", "on", "off"]
-        .iter()
-        .any(|word| value.eq_ignore_ascii_case(word));
+    let is_switch = is_switch(value.as_bytes());
     if ignored.is_match(name) {
         Class::Noise
     } else if credentials.is_match(name) || patterns(CREDENTIALS).any(matches) {
@@ -256,14 +358,8 @@ mod tests {
                 &options,
             );
             (
-                variables.unconfigured(&keyring),
-                variables.configured(
-                    &keyring,
-                    &Paths {
-                        directory: "/nowhere".into(),
-                        home: None,
-                    },
-                ),
+                variables.unconfigured(&keyring).clone(),
+                variables.configured(&keyring, &Paths::new("/nowhere".as_ref(), None)),
             )
         });
         (before.0 != after.0, before.1 != after.1)
@@ -331,10 +427,7 @@ mod tests {
             tempfile::tempdir().unwrap(),
             Keyring::from_secret(b"secret"),
         );
-        let paths = Paths {
-            directory: root.path().into(),
-            home: Some(root.path().into()),
-        };
+        let paths = Paths::new(root.path(), Some(root.path()));
         std::fs::create_dir(root.path().join(".aws")).unwrap();
         let environment = Environment::from_iter([
             ("KUBECONFIG", "cluster:other"),

@@ -3,10 +3,11 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use anyhow::{anyhow, bail};
+use anyhow::anyhow;
 use clap::builder::FalseyValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+use super::output;
 use crate::cache::{CacheOptions, StoreSettings};
 use crate::environment::Environment;
 use crate::report::Format;
@@ -238,8 +239,9 @@ impl Options {
         let remote =
             remote.map_err(|problem| anyhow!("--remote-cache has a bad URL: {problem}"))?;
         if remote.is_some() && secret.is_none() {
-            bail!(
-                "--remote-cache needs TFRELAY_CACHE_SECRET\nhint: make one with `openssl rand -hex 32`, and give it to all who share the cache"
+            // A fork's pull request gets no secrets, and must still run.
+            output::warn(
+                "running without the remote cache, which needs TFRELAY_CACHE_SECRET; make one with `openssl rand -hex 32`, and give it to all who share the cache",
             );
         }
         Ok(StoreSettings {

@@ -27,7 +27,7 @@ pub fn run(options: &Options, action: CacheAction) -> anyhow::Result<()> {
         }
         CacheAction::Clear => {
             profiles.clear()?;
-            housekeeping::prune(&directory, 0)?
+            housekeeping::clear(&directory)?
         }
     };
     let profiles_removed = profile_count.saturating_sub(profiles.usage().0);

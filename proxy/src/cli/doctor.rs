@@ -9,6 +9,7 @@ use super::output::{mebibytes, print};
 use super::{CORES, block_on, connect};
 use crate::cache::{self, Store, StoreSettings, housekeeping};
 use crate::environment::Environment;
+use crate::profile::RemoteState;
 use crate::run::reattach::Entries;
 use crate::run::{RunOptions, check_package};
 use crate::workspace::{self, CommandLine, Invocation, Workspace};
@@ -119,7 +120,14 @@ pub fn run(
             Err(reason) => notes.add(command, format!("runs direct: {reason}")),
             Ok(workspace)
                 if *packages_pass.get_or_insert_with(|| {
-                    describe_providers(&mut notes, &workspace, store.as_deref())
+                    let (store, options) = (store.as_deref(), &run_options);
+                    describe_providers(
+                        &mut notes,
+                        &workspace,
+                        store,
+                        options,
+                        &invocation.environment,
+                    )
                 }) =>
             {
                 notes.add(
@@ -161,17 +169,15 @@ fn describe_cache(
         (None, None) => {}
         (Some(_), _) => notes.add("key", "from TFRELAY_CACHE_SECRET"),
     }
-    if settings.remote.is_some() {
-        match block_on(store.remote_problem())? {
-            None => notes.add(
-                "remote",
-                if settings.remote_read_only {
-                    "answers; used read-only"
-                } else {
-                    "answers"
-                },
-            ),
-            Some(problem) => notes.fault("remote", problem),
+    if let Some(remote) = block_on(store.try_remote())? {
+        match remote.state {
+            RemoteState::Fine if remote.read_only => notes.add("remote", "answers; used read-only"),
+            RemoteState::Fine => notes.add("remote", "answers"),
+            // So does a store that two teams share, each with its own secret.
+            state @ RemoteState::OtherSecret => {
+                notes.add("remote", format!("answers, and {state}"))
+            }
+            state => notes.fault("remote", format!("the remote cache {state}")),
         }
     }
     let list = |globs: &[String], none: &str| {
@@ -192,13 +198,19 @@ fn describe_cache(
     let inputs = list(&cache::input_variables(environment, &options.cache), "none");
     notes.add(
         "keyed by",
-        format!("these variables, whose change costs a miss (see --cache-ignore-env): {inputs}"),
+        format!("these variables, whose change costs a miss until a provider is known to ignore them (see --cache-ignore-env): {inputs}"),
     );
     Ok(())
 }
 
 /// Whether every package passes.
-fn describe_providers(notes: &mut Notes, workspace: &Workspace, store: Option<&Store>) -> bool {
+fn describe_providers(
+    notes: &mut Notes,
+    workspace: &Workspace,
+    store: Option<&Store>,
+    options: &RunOptions,
+    environment: &Environment,
+) -> bool {
     for (address, reason) in &workspace.left_to_core {
         notes.add("provider", format!("{address} is left to core: {reason}"));
     }
@@ -208,13 +220,23 @@ fn describe_providers(notes: &mut Notes, workspace: &Workspace, store: Option<&S
     let mut pass = true;
     for provider in &workspace.providers {
         match check_package(provider, store) {
-            Ok(_) => notes.add(
-                "provider",
-                format!(
-                    "{} {} passes the lock file's checks",
-                    provider.address, provider.version
-                ),
-            ),
+            Ok(package) => {
+                let (address, version) = (&provider.address, &provider.version);
+                notes.add(
+                    "provider",
+                    format!("{address} {version} passes the lock file's checks"),
+                );
+                let idle = store.map(|store| {
+                    cache::idle_variables(store, &package.hash.0, environment, &options.cache)
+                });
+                if let Some(idle) = idle.filter(|idle| !idle.is_empty()) {
+                    let idle = idle.join(", ");
+                    notes.add(
+                        "learned",
+                        format!("until it is configured, {address} ignores the values of {idle}"),
+                    );
+                }
+            }
             Err(error) => {
                 notes.fault("provider", error.to_string());
                 pass = false;

@@ -8,8 +8,11 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use aho_corasick::AhoCorasick;
 use base64::Engine;
 use sha2::{Digest, Sha256};
+
+const SEARCH_BLOCK: u64 = 256 << 10;
 
 /// Go's directory hash, as the lock file writes it: `h1:` and base64.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -104,11 +107,37 @@ impl Listing {
             summary.update(file.as_os_str().as_bytes());
             summary.update(b"\n");
         }
-        if Self::read(&self.root)?.identity != self.identity {
-            return Err(io::Error::other("the package changed while it was read"));
-        }
+        self.check_unchanged()?;
         let encoded = base64::engine::general_purpose::STANDARD.encode(summary.finalize());
         Ok(PackageHash(format!("h1:{encoded}")))
+    }
+
+    /// Tells for each text whether some file holds it, in one pass. Fails if a file has changed
+    /// since the listing, or once `give_up` says so.
+    pub fn search(&self, texts: &[&str], give_up: impl Fn() -> bool) -> io::Result<Vec<bool>> {
+        let mut found = vec![false; texts.len()];
+        let overlap = texts.iter().map(|text| text.len()).max().unwrap_or(0);
+        let mut finder = None;
+        for file in &self.files {
+            let (mut file, mut block) = (fs_err::File::open(self.root.join(file))?, Vec::new());
+            while found.contains(&false)
+                && file.file_mut().take(SEARCH_BLOCK).read_to_end(&mut block)? > 0
+            {
+                if give_up() {
+                    return Err(io::ErrorKind::Interrupted.into());
+                }
+                find(texts, &block, &mut found, &mut finder)?;
+                block.drain(..block.len().saturating_sub(overlap));
+            }
+        }
+        self.check_unchanged().map(|()| found)
+    }
+
+    fn check_unchanged(&self) -> io::Result<()> {
+        match Self::read(&self.root)?.identity == self.identity {
+            true => Ok(()),
+            false => Err(io::Error::other("the package changed while it was read")),
+        }
     }
 
     /// The name of the file that core would run for the provider of this address.
@@ -124,6 +153,34 @@ impl Listing {
         });
         found.map(PathBuf::as_path)
     }
+}
+
+/// `finder` looks for the texts that are still missing, so it is made anew after each find.
+fn find(
+    texts: &[&str],
+    block: &[u8],
+    found: &mut [bool],
+    finder: &mut Option<AhoCorasick>,
+) -> io::Result<()> {
+    let missing: Vec<_> = (0..texts.len()).filter(|at| !found[*at]).collect();
+    let current = match finder.take() {
+        Some(current) => current,
+        // Only this kind of match gets the vectorised search.
+        None => AhoCorasick::builder()
+            .match_kind(aho_corasick::MatchKind::LeftmostFirst)
+            .build(missing.iter().map(|at| texts[*at]))
+            .map_err(io::Error::other)?,
+    };
+    if !current.is_match(block) {
+        *finder = Some(current);
+        return Ok(());
+    }
+    // One text may lie within another.
+    let all = AhoCorasick::new(missing.iter().map(|at| texts[*at])).map_err(io::Error::other)?;
+    for text in all.find_overlapping_iter(block) {
+        found[missing[text.pattern()]] = true;
+    }
+    Ok(())
 }
 
 /// Reads on a second thread: with SHA instructions, copying a gigabyte takes a fair part of the
@@ -196,6 +253,19 @@ mod tests {
             .unwrap();
         assert_ne!(listings.next().unwrap().identity, before.identity);
         assert!(before.hash().is_err());
+    }
+
+    #[test]
+    fn finds_texts_within_each_other_across_blocks_and_in_any_file() {
+        let padding = ".".repeat(SEARCH_BLOCK as usize - 3);
+        let package = package(&[("a", &format!("{padding}xAWS_REGIONxEND")), ("b/c", "LAST")]);
+        let listing = Listing::read(package.path()).unwrap();
+        let texts = ["AWS_REGION", "REGION", "AWS", "LAST", "ENDLAST", "aws"];
+        let found = listing.search(&texts, || false).unwrap();
+        assert_eq!(found, [true, true, true, true, false, false]);
+        assert!(listing.search(&texts, || true).is_err());
+        std::fs::write(package.path().join("a"), "").unwrap();
+        assert!(listing.search(&texts, || false).is_err());
     }
 
     #[test]

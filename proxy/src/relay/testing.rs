@@ -16,7 +16,7 @@ use super::recorder::Recorder;
 use super::scope::Scope;
 use super::trimming::Trimming;
 use super::upstream::{DebugAddress, Upstream};
-use crate::cache::{Cache, CacheOptions, ProviderCache, Store, StoreSettings};
+use crate::cache::{Cache, CacheOptions, Package, ProviderCache, Store, StoreSettings};
 use crate::command::Command;
 use crate::environment::Environment;
 use crate::profile::{self, Header, Record};
@@ -113,8 +113,12 @@ pub fn provider_with_cache(directory: &Path) -> Provider {
         &environment,
     );
     let provider = provider();
+    let package = Package {
+        hash: "h1:package".into(),
+        search: Arc::new(|names, _| Ok(vec![true; names.len()])),
+    };
     Provider {
-        cache: ProviderCache::new(&cache, &provider.address, "h1:package"),
+        cache: ProviderCache::new(&cache, &provider.address, package),
         ..provider
     }
 }

@@ -58,7 +58,7 @@ impl Run {
         let cache = self
             .cache
             .as_ref()
-            .and_then(|cache| ProviderCache::new(cache, address, &package.hash.0));
+            .and_then(|cache| ProviderCache::new(cache, address, package.for_cache()));
         let launch = Launch {
             address: address.clone(),
             executable: package.executable,

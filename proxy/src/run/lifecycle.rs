@@ -181,7 +181,11 @@ impl Run {
             .for_each(ProviderCache::finish);
         end.at_us = recorder.now_us();
         let core_us = end.at_us.saturating_sub(recorder.busy_us());
-        let cache = async { self.cache.as_ref()?.finish().await };
+        let cache = async {
+            let remote = self.cache.as_ref()?.finish().await?;
+            recorder.record(&Record::RemoteCache(remote.record));
+            remote.warning.map(|warning| warning.to_string())
+        };
         // One that was opened for nothing, before a shim, isn't counted as a run.
         let counts = end.exit_code.is_some() || recorder.had_connection();
         let warnings = tokio::join!(cache, recorder.telemetry.finish(&end, core_us, counts));

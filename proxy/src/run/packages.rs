@@ -2,9 +2,10 @@
 
 use std::io;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use crate::address::ProviderAddress;
-use crate::cache::Store;
+use crate::cache::{self, Store};
 use crate::platform::process::is_executable;
 use crate::provider::package::{Listing, PackageHash};
 use crate::workspace::LockedProvider;
@@ -14,6 +15,17 @@ pub struct CheckedPackage {
     pub executable: PathBuf,
     pub bytes: u64,
     pub remembered: bool,
+    listing: Arc<Listing>,
+}
+
+impl CheckedPackage {
+    pub fn for_cache(&self) -> cache::Package {
+        let listing = self.listing.clone();
+        cache::Package {
+            hash: self.hash.0.clone(),
+            search: Arc::new(move |names, end| listing.search(names, || end.is_cancelled())),
+        }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -59,6 +71,7 @@ pub fn check_package(
         executable,
         bytes: listing.bytes,
         remembered,
+        listing: listing.into(),
     })
 }
 

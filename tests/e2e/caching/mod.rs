@@ -2,6 +2,8 @@
 
 mod housekeeping;
 mod keys;
+mod lasting;
+mod learning;
 mod overtaking;
 mod plans;
 mod secrets;

@@ -3,7 +3,7 @@
 use std::fs;
 use std::net::TcpListener;
 
-use tfrelay_tests::{Core, Project, SharedStore, free_port};
+use tfrelay_tests::{Core, Project, Running, SharedStore, free_port, tfrelay_binary};
 
 use super::{PLAN, THINGS, warnings};
 
@@ -15,6 +15,15 @@ fn runner(url: &str) -> Project {
         .env("TFRELAY_REMOTE_CACHE", url)
         .env("TFRELAY_CACHE_SECRET", "the team's secret");
     project
+}
+
+/// What the last run's profile says of the store.
+fn state(project: &Project) -> String {
+    let profile = project.profile();
+    let [record] = profile.records("remote_cache")[..] else {
+        panic!("there must be one record");
+    };
+    record["state"].as_str().unwrap().into()
 }
 
 fn forget(project: &Project) {
@@ -43,7 +52,10 @@ fn shares_and_distrusts(store: &SharedStore, as_reader: impl Fn(&mut Project)) {
         warnings(&with_empty_cache(&untrusted, "", VALIDATE).relayed.stderr).len(),
         1
     );
-    assert_eq!(store.names(), [""; 0]);
+    assert_eq!(
+        (store.names(), state(&untrusted)),
+        (vec![], "write_denied".into())
+    );
 
     assert_eq!(with_empty_cache(&project, "", VALIDATE).relayed.stderr, "");
     as_reader(&mut project);
@@ -56,6 +68,9 @@ fn shares_and_distrusts(store: &SharedStore, as_reader: impl Fn(&mut Project)) {
         fresh.profile.outcomes("remote_hit").len(),
         fresh.profile.records("call").len()
     );
+    assert_eq!(state(&project), "fine");
+    project.relayed(VALIDATE).success();
+    assert_eq!(state(&project), "not_asked");
     project.tfrelay("doctor").success().says("remote answers");
 
     project.env("TFRELAY_CACHE_SECRET", "a guess");
@@ -65,6 +80,7 @@ fn shares_and_distrusts(store: &SharedStore, as_reader: impl Fn(&mut Project)) {
             .outcomes("remote_hit")
             .is_empty()
     );
+    assert_eq!(state(&project), "other_secret");
     project.env("TFRELAY_CACHE_SECRET", "the team's secret");
     assert!(store.names().len() >= 8);
     store
@@ -124,7 +140,8 @@ fn slow_answers_are_shared_and_quick_ones_cost_no_round_trip() {
         .into_iter()
         .find(|call| call["type_name"] == "framework_thing");
     assert_eq!(slow.unwrap()["cache"], "remote_hit");
-    // Only a call that outlasted its head start may have asked; so may the two protocols' look-ups.
+    // Only a call that outlasted its head start may have asked; so may the look-ups of the two
+    // packages' evidence and protocols.
     let calls = profile.records("call");
     let may_ask = calls
         .iter()
@@ -138,7 +155,7 @@ fn slow_answers_are_shared_and_quick_ones_cost_no_round_trip() {
             .unwrap()
     };
     assert!(
-        number("keyspace_hits:") + number("keyspace_misses:") <= may_ask + 2,
+        number("keyspace_hits:") + number("keyspace_misses:") <= may_ask + 4,
         "{statistics}"
     );
 }
@@ -146,27 +163,33 @@ fn slow_answers_are_shared_and_quick_ones_cost_no_round_trip() {
 #[test]
 fn a_dead_or_silent_store_costs_one_warning_without_its_password() {
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
-    for port in [free_port(), silent.local_addr().unwrap().port()] {
+    for (port, expected, text) in [
+        (free_port(), "unreachable", "can't be reached"),
+        (
+            silent.local_addr().unwrap().port(),
+            "too_slow",
+            "is too slow",
+        ),
+    ] {
         for url in [
             format!("redis://:hunter2@127.0.0.1:{port}"),
             format!("s3://cache?endpoint=http://127.0.0.1:{port}"),
         ] {
-            let outcome = runner(&url).compare(PLAN).relayed;
+            let project = runner(&url);
+            let outcome = match expected {
+                "too_slow" => project.compare(PLAN).relayed,
+                _ => with_empty_cache(&project, "", VALIDATE).relayed,
+            };
+            assert_eq!(state(&project), expected, "{url}");
             assert_eq!(warnings(&outcome.stderr).len(), 1, "{outcome}");
-            assert!(
-                !outcome
-                    .success()
-                    .says("remote cache")
-                    .stderr
-                    .contains("hunter2")
-            );
+            assert!(!outcome.success().says(text).stderr.contains("hunter2"));
         }
     }
 }
 
 #[test]
 fn bad_settings_stop_before_core_runs_unless_disabled() {
-    let mut project = runner("http://user:hunter2@127.0.0.1:1");
+    let project = runner("http://user:hunter2@127.0.0.1:1");
     assert!(
         !project
             .relayed(PLAN)
@@ -175,15 +198,83 @@ fn bad_settings_stop_before_core_runs_unless_disabled() {
             .stderr
             .contains("hunter2")
     );
-    project
-        .env("TFRELAY_REMOTE_CACHE", "redis://127.0.0.1:1")
-        .unset("TFRELAY_CACHE_SECRET");
-    assert_eq!(
-        project
-            .relayed(PLAN)
-            .says("needs TFRELAY_CACHE_SECRET")
-            .code,
-        1
-    );
     project.relayed_with("--disable", PLAN).success();
+}
+
+#[test]
+fn a_wrong_or_missing_password_is_reported_as_denied() {
+    let store = SharedStore::redis();
+    store.redis_command(&["config", "set", "requirepass", "the password"]);
+    for (user, expected) in [
+        (":hunter2@", "denied"),
+        ("reader:hunter2@", "denied"),
+        ("", "denied"),
+        (":the%20password@", "fine"),
+    ] {
+        let project = runner(&store.url.replace("//", &format!("//{user}")));
+        let stderr = with_empty_cache(&project, "", VALIDATE).relayed.stderr;
+        assert_eq!(state(&project), expected, "{user}");
+        assert_eq!(stderr.contains("denied access"), expected == "denied");
+        assert!(!stderr.contains("hunter2"));
+    }
+}
+
+#[test]
+fn without_its_secret_every_command_warns_and_leaves_the_store_alone() {
+    let store = SharedStore::redis();
+    let mut project = runner(&store.url);
+    // A fork's pull request gets an empty variable for each secret.
+    project.env("TFRELAY_CACHE_SECRET", "");
+    let warning = "needs TFRELAY_CACHE_SECRET";
+    for command in ["version", "init", VALIDATE] {
+        let outcome = project.relayed(command);
+        assert_eq!(warnings(&outcome.success().says(warning).stderr).len(), 1);
+    }
+    assert_eq!(state(&project), "no_secret");
+    assert_eq!(project.compare(VALIDATE).journal.starts(), 0);
+    project.tfrelay("doctor").failure().says("PROBLEM");
+
+    let socket = project.root().join("relay.sock").display().to_string();
+    let serve = format!("serve --spares 0 --socket {socket}");
+    let mut server = Running::spawn(&mut project.command(tfrelay_binary(), &serve));
+    server.until("it listens", |server| {
+        server.stderr().contains("serving on")
+    });
+    assert!(server.stderr().contains(warning));
+    project
+        .relayed_with(&format!("--server {socket}"), PLAN)
+        .success();
+    assert_eq!(
+        (state(&project), store.names()),
+        ("no_secret".into(), vec![])
+    );
+}
+
+#[test]
+fn a_profile_with_a_slow_credential_process_reaches_s3() {
+    let store = SharedStore::s3();
+    let mut project = runner(&store.url);
+    let answer = r#"{"Version": 1, "AccessKeyId": "test", "SecretAccessKey": "'$1'"}"#;
+    // It takes longer than a run waits for the store.
+    let script = project.script("../home/log in", &format!("sleep 1; echo '{answer}'"));
+    let profile = |name, key| {
+        let script = script.display();
+        format!("[profile {name}]\ncredential_process = \"{script}\" {key}\n")
+    };
+    project.write(
+        "../home/.aws/config",
+        profile("team", "test") + &profile("stale", "wrong"),
+    );
+    project
+        .unset("AWS_ACCESS_KEY_ID")
+        .unset("AWS_SECRET_ACCESS_KEY");
+    for (profile, expected) in [
+        ("stale", "denied"),
+        ("none", "misconfigured"),
+        ("team", "fine"),
+    ] {
+        with_empty_cache(project.env("AWS_PROFILE", profile), "", VALIDATE);
+        assert_eq!(state(&project), expected);
+    }
+    assert_eq!(with_empty_cache(&project, "", VALIDATE).journal.starts(), 0);
 }

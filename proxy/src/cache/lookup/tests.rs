@@ -88,7 +88,11 @@ impl Run {
             root,
             &environment,
         );
-        let provider = ProviderCache::new(&cache, &"host/space/name".into(), self.package)?;
+        let package = Package {
+            hash: self.package.into(),
+            search: Arc::new(|names, _| Ok(names.iter().map(|name| *name == "MODE").collect())),
+        };
+        let provider = ProviderCache::new(&cache, &"host/space/name".into(), package)?;
         let find = |protocol: Protocol, name| {
             Method::find(
                 protocol,
@@ -185,9 +189,18 @@ misses! {
     a_plan_expires_after_an_hour: planned(), |run, root| age(run, root, 2) => Expired;
 }
 
+async fn slot_of(provider: &Arc<ProviderCache>, question: &Question) -> Slot {
+    let placed = provider.place(question.clone(), Kind::Schema).await;
+    placed.unwrap().slot
+}
+
 fn rewrite(run: &Run, root: &Path, content: impl FnOnce(Slot) -> Vec<u8>) {
     let (provider, question) = run.open(root).unwrap();
-    let slot = provider.slot_of(&question).unwrap();
+    let placing = || {
+        let runtime = tokio::runtime::Builder::new_current_thread().build();
+        runtime.unwrap().block_on(slot_of(&provider, &question))
+    };
+    let slot = std::thread::scope(|scope| scope.spawn(placing).join().unwrap());
     provider
         .cache
         .store
@@ -343,6 +356,7 @@ async fn nothing_is_stored_when_a_file_changes_during_the_call() {
         (grpc::answer(&[]), Duration::ZERO)
     };
     provider.answer(question, live).await;
+    provider.finish();
     provider.cache.finish().await;
     std::fs::remove_file(&file).unwrap();
     assert_eq!(run.ask(root.path()).await.0, Miss);
@@ -398,6 +412,7 @@ async fn a_run_does_not_store_again_what_it_evicted() {
         let (_, lookup) = provider.answer(question.clone(), live).await;
         assert_eq!(lookup.outcome, expected);
     }
+    provider.finish();
     provider.cache.finish().await;
     assert_eq!(unconfigured().ask(root.path()).await.0, Miss);
 }
@@ -407,11 +422,15 @@ async fn an_entry_expires_in_memory_too() {
     for (hours, expected) in [(23, Hit), (25, Miss)] {
         let root = tempfile::tempdir().unwrap();
         let (provider, question) = unconfigured().open(root.path()).unwrap();
-        let slot = provider.slot_of(&question).unwrap();
-        let entry = aged(slot, hours);
-        provider.cache.store.memory.insert(slot, entry).await;
+        let slot = slot_of(&provider, &question).await;
+        let (key, entry) = (
+            provider.cache.tiers.in_memory(slot).await,
+            aged(slot, hours),
+        );
+        provider.cache.store.memory.insert(key, entry).await;
         let live = async { (grpc::answer(&[]), Duration::ZERO) };
         assert_eq!(provider.answer(question, live).await.1.outcome, expected);
+        provider.finish();
         provider.cache.finish().await;
     }
 }
@@ -421,5 +440,42 @@ async fn a_configured_providers_schema_is_live() {
     let method = "GetProviderSchema";
     for (run, expected) in [(unconfigured(), Hit), (configured(), Live)] {
         assert_eq!(Run { method, ..run }.twice().await, expected);
+    }
+}
+
+#[tokio::test]
+async fn a_warning_that_quotes_a_variable_which_may_leave_the_key_is_not_stored() {
+    let run = Run {
+        variables: vec![("OUR_JOB", "job-0123456789")],
+        answer: diagnostic(2, "job-0123456789 is old"),
+        ..unconfigured()
+    };
+    assert_eq!(run.twice().await, Miss);
+    let request = request("thing", "job-0123456789");
+    assert_eq!(Run { request, ..run }.twice().await, Hit);
+}
+
+#[tokio::test]
+async fn a_schema_that_refutes_its_class_is_not_served_to_the_class() {
+    let root = tempfile::tempdir().unwrap();
+    let job = |value, schema: &[u8]| Run {
+        method: "GetProviderSchema",
+        variables: vec![("HIDDEN", value)],
+        answer: field(2, schema),
+        ..unconfigured()
+    };
+    for (value, expected) in [("a", Miss), ("b", Miss), ("c", Hit)] {
+        assert_eq!(job(value, b"usual").ask(root.path()).await.0, expected);
+    }
+    age(&job("a", b""), root.path(), 169);
+    for (value, schema, expected) in [
+        ("d", "other", Miss),
+        ("d", "other", Hit),
+        ("a", "usual", Miss),
+        ("b", "usual", Miss),
+        ("e", "other", Miss),
+    ] {
+        let outcome = job(value, schema.as_bytes()).ask(root.path()).await.0;
+        assert_eq!(outcome, expected, "{value}");
     }
 }

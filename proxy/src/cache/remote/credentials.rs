@@ -1,0 +1,71 @@
+//! AWS's chain of credentials, with the `credential_process` that the S3 library doesn't run.
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use reqsign_aws_v4::{Credential, DefaultCredentialProvider};
+use reqsign_core::{CommandExecute, CommandOutput, Context, Error, ProvideCredential, Result};
+use tokio::sync::watch;
+
+/// Such programs are often slow to start, and some ask a server.
+const PROCESS_PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(Debug)]
+pub struct Credentials {
+    chain: DefaultCredentialProvider,
+    runner: Runner,
+}
+
+impl Credentials {
+    /// `running` counts the credential processes that are running.
+    pub fn new(use_metadata_service: bool, running: watch::Sender<usize>) -> Self {
+        let mut chain = DefaultCredentialProvider::builder();
+        if !use_metadata_service {
+            chain = chain.no_imds();
+        }
+        Self {
+            chain: chain.build(),
+            runner: Runner(running),
+        }
+    }
+}
+
+impl ProvideCredential for Credentials {
+    type Credential = Credential;
+
+    async fn provide_credential(&self, context: &Context) -> Result<Option<Credential>> {
+        let context = context.clone().with_command_execute(self.runner.clone());
+        self.chain.provide_credential(&context).await
+    }
+}
+
+#[derive(Clone, Debug)]
+struct Runner(watch::Sender<usize>);
+
+impl CommandExecute for Runner {
+    async fn command_execute(&self, program: &str, arguments: &[&str]) -> Result<CommandOutput> {
+        struct Running<'a>(&'a watch::Sender<usize>);
+        impl Drop for Running<'_> {
+            fn drop(&mut self) {
+                self.0.send_modify(|count| *count -= 1);
+            }
+        }
+        self.0.send_modify(|count| *count += 1);
+        let _running = Running(&self.0);
+
+        let mut command = tokio::process::Command::new(program);
+        // Stdin is core's.
+        command
+            .args(arguments)
+            .stdin(Stdio::null())
+            .kill_on_drop(true);
+        match tokio::time::timeout(PROCESS_PATIENCE, command.output()).await {
+            Ok(Ok(output)) => Ok(CommandOutput {
+                status: output.status.code().unwrap_or(-1),
+                stdout: output.stdout,
+                stderr: output.stderr,
+            }),
+            _ => Err(Error::unexpected("the credential process didn't finish")),
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! A store that a team shares, in Redis or S3. It holds the same sealed entries as the disk.
+
+mod address;
+mod budget;
+mod credentials;
+mod redis;
+mod s3;
+mod visit;
+
+pub use address::RemoteAddress;
+pub use visit::{Remote, RemoteReport, RemoteStore};

@@ -1,0 +1,232 @@
+//! One run's use of the store. After its first fault the run does without.
+
+use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use blake3::Hash;
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::address::RemoteAddress;
+use super::budget::Budget;
+use super::redis::Redis;
+use super::s3::S3;
+use crate::profile::{RemoteCache, RemoteState};
+
+/// All that a slow or dead store may cost a run.
+const PATIENCE: Duration = Duration::from_millis(800);
+const PARALLEL_UPLOADS: usize = 8;
+
+/// What a server keeps between its runs.
+pub struct RemoteStore {
+    address: RemoteAddress,
+    read_only: bool,
+    s3: Option<Arc<S3>>,
+}
+
+impl RemoteStore {
+    pub fn new(address: RemoteAddress, read_only: bool) -> Self {
+        Self {
+            s3: address.is_s3().then(|| S3::new(&address).into()),
+            address,
+            read_only,
+        }
+    }
+}
+
+enum Backend {
+    Redis(Box<Redis>),
+    S3(Arc<S3>),
+}
+
+impl Backend {
+    async fn read(&self, name: &Hash) -> Result<Option<Vec<u8>>, RemoteState> {
+        match self {
+            Self::Redis(redis) => redis.read(&path(name)).await,
+            Self::S3(s3) => s3.read(&path(name)).await,
+        }
+    }
+
+    async fn update(&self, name: &Hash, sealed: Option<Vec<u8>>) -> Result<(), RemoteState> {
+        match self {
+            Self::Redis(redis) => redis.update(&path(name), sealed).await,
+            Self::S3(s3) => s3.update(&path(name), sealed).await,
+        }
+    }
+
+    /// Returns once a credential process is running, or once none is.
+    async fn until_credentials_are_pending(&self, pending: bool) {
+        match self {
+            Self::Redis(_) => std::future::pending().await,
+            Self::S3(s3) => {
+                let mut running = s3.credential_processes.subscribe();
+                let _ = running.wait_for(|count| (*count > 0) == pending).await;
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub enum RemoteWarning {
+    #[error("the remote cache {0}, so this run did without it")]
+    GivenUp(RemoteState),
+    #[error("the remote cache {0}, so nothing more was stored in it")]
+    UploadsStopped(RemoteState),
+}
+
+pub struct RemoteReport {
+    pub record: RemoteCache,
+    pub warning: Option<RemoteWarning>,
+}
+
+pub struct Remote {
+    backend: Backend,
+    read_only: bool,
+    /// Tells this secret's entries from another's, and says nothing else about the secret.
+    mark: Hash,
+    budget: Budget,
+    given_up: CancellationToken,
+    /// A store that refuses writes may still serve reads.
+    uploads_over: CancellationToken,
+    fault: OnceLock<RemoteWarning>,
+    asked: AtomicBool,
+    found: AtomicBool,
+    uploaded: AtomicBool,
+    uploads: TaskTracker,
+    upload_turns: Semaphore,
+}
+
+impl Remote {
+    pub fn new(store: Arc<RemoteStore>, mark: Hash) -> Arc<Self> {
+        let given_up = CancellationToken::new();
+        Arc::new(Self {
+            backend: match &store.s3 {
+                Some(s3) => Backend::S3(s3.clone()),
+                None => Backend::Redis(Redis::new(&store.address).into()),
+            },
+            read_only: store.read_only,
+            mark,
+            budget: Budget::new(PATIENCE),
+            uploads_over: given_up.child_token(),
+            given_up,
+            fault: OnceLock::new(),
+            asked: false.into(),
+            found: false.into(),
+            uploaded: false.into(),
+            uploads: TaskTracker::new(),
+            upload_turns: Semaphore::new(PARALLEL_UPLOADS),
+        })
+    }
+
+    /// For a caller that waits for nothing else meanwhile.
+    pub async fn wait_for(&self, name: &Hash) -> Option<Vec<u8>> {
+        let read = self.patiently(self.read(name)).await;
+        if read.is_none() {
+            self.give_up(RemoteState::TooSlow);
+        }
+        read.flatten()
+    }
+
+    /// Without a deadline, for a caller that races it against the provider.
+    pub async fn read(&self, name: &Hash) -> Option<Vec<u8>> {
+        let reading = self.given_up.run_until_cancelled(self.backend.read(name));
+        let read = reading.await?.inspect_err(|state| self.give_up(*state));
+        self.asked.store(true, Relaxed);
+        read.ok()?.inspect(|_| self.found.store(true, Relaxed))
+    }
+
+    pub fn saved(&self, time: Duration) {
+        self.budget.refund(time, PATIENCE);
+    }
+
+    pub fn takes_uploads(&self) -> bool {
+        !self.read_only && !self.uploads_over.is_cancelled()
+    }
+
+    /// Writes in the background. None deletes the entry.
+    pub fn update(self: &Arc<Self>, name: &Hash, sealed: Option<Vec<u8>>) {
+        if !self.takes_uploads() {
+            return;
+        }
+        self.uploaded.store(true, Relaxed);
+        let (remote, name) = (self.clone(), *name);
+        self.uploads.spawn(async move {
+            let upload = async {
+                let _turn = remote.upload_turns.acquire().await;
+                remote.backend.update(&name, sealed).await
+            };
+            if let Some(Err(state)) = remote.uploads_over.run_until_cancelled(upload).await {
+                let was_read = remote.asked.load(Relaxed);
+                let state = match state {
+                    RemoteState::Denied if was_read => RemoteState::WriteDenied,
+                    state => state,
+                };
+                let _ = remote.fault.set(RemoteWarning::UploadsStopped(state));
+                remote.uploads_over.cancel();
+            }
+        });
+    }
+
+    /// Waits for uploads while the budget lasts.
+    pub async fn finish(&self) -> RemoteReport {
+        self.uploads.close();
+        if !self.given_up.is_cancelled() && self.patiently(self.uploads.wait()).await.is_none() {
+            self.give_up(RemoteState::TooSlow);
+        }
+        let (warning, asked) = (self.fault.get().copied(), self.asked.load(Relaxed));
+        let state = match warning {
+            Some(RemoteWarning::GivenUp(state) | RemoteWarning::UploadsStopped(state)) => state,
+            None if !asked && !self.uploaded.load(Relaxed) => RemoteState::NotAsked,
+            None if self.found.load(Relaxed) => RemoteState::Fine,
+            None => match self.patiently(self.has_another_mark()).await {
+                Some(true) => RemoteState::OtherSecret,
+                _ => RemoteState::Fine,
+            },
+        };
+        self.given_up.cancel();
+        let read_only = self.read_only;
+        RemoteReport {
+            record: RemoteCache { state, read_only },
+            warning,
+        }
+    }
+
+    /// Names under another secret can't be guessed, so the last run that found nothing and filled
+    /// the store leaves its mark under a name that all know.
+    async fn has_another_mark(&self) -> bool {
+        let (name, ours) = (blake3::hash(b"mark"), self.mark.as_bytes());
+        let found = self.backend.read(&name).await.ok().flatten();
+        if self.uploaded.load(Relaxed) && found.as_deref() != Some(ours) {
+            let _ = self.backend.update(&name, Some(ours.into())).await;
+        }
+        found.is_some_and(|mark| mark != ours)
+    }
+
+    /// None if the budget runs out first. A credential process has a deadline of its own, and its
+    /// time isn't the store's.
+    async fn patiently<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        let mut work = pin!(work);
+        loop {
+            tokio::select! {
+                done = self.budget.spend(&mut work) => return done,
+                () = self.backend.until_credentials_are_pending(true) => {}
+            }
+            tokio::select! {
+                done = &mut work => return Some(done),
+                () = self.backend.until_credentials_are_pending(false) => {}
+            }
+        }
+    }
+
+    fn give_up(&self, state: RemoteState) {
+        let _ = self.fault.set(RemoteWarning::GivenUp(state));
+        self.given_up.cancel();
+    }
+}
+
+fn path(name: &Hash) -> String {
+    format!("tfrelay-v1/{name}")
+}
