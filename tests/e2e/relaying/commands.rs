@@ -110,7 +110,7 @@ fn a_damaged_or_unusable_cache_is_a_miss() {
         let bytes = fs::read(&path).unwrap();
         fs::write(
             path,
-            &bytes[..[0, 9, bytes.len() - 1][index % 3].min(bytes.len())],
+            &bytes[..[0, 9, bytes.len().saturating_sub(1)][index % 3].min(bytes.len())],
         )
         .unwrap();
     }
