@@ -1,13 +1,19 @@
 //! The types that a run can touch: its configuration's, and its state's.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::{OnceCell, mpsc, oneshot};
+use tokio::sync::{Mutex, OnceCell, mpsc, oneshot};
 
 use super::event::{Event, StateResult};
-use crate::workspace::{WholeReason, Workspace};
+use crate::workspace::{StateSummary, WholeReason, Workspace};
+
+/// A pull outlasts one provider's wait, since the next may find it worth a longer one.
+const LONGEST_PULL: Duration = Duration::from_secs(60);
 
 /// Why core gets a provider's whole schema.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -30,6 +36,8 @@ pub struct Scope {
     pub(super) configured: Result<BTreeSet<String>, Untrimmed>,
     pub(super) state_is_remote: bool,
     state: OnceCell<StateResult>,
+    /// Kept here for the next provider, when one gives up waiting.
+    reading: Mutex<Option<oneshot::Receiver<StateResult>>>,
     events: mpsc::WeakSender<Event>,
 }
 
@@ -48,34 +56,49 @@ impl Scope {
             configured,
             state_is_remote: workspace.state.is_remote(),
             state: OnceCell::new(),
+            reading: None.into(),
             events: events.downgrade(),
         })
     }
 
     #[cfg(test)]
-    pub fn of(types: BTreeSet<String>, state: crate::workspace::StateSummary) -> Arc<Self> {
+    pub fn of(types: BTreeSet<String>, state: StateSummary) -> Arc<Self> {
         Arc::new(Self {
             configured: Ok(types),
             state_is_remote: false,
             state: Ok(state).into(),
+            reading: None.into(),
             events: mpsc::channel(1).0.downgrade(),
         })
     }
 
-    /// First called when core asks for a schema, by when it has locked the state.
-    pub(super) async fn state(&self, deadline: Duration) -> &StateResult {
-        let read = async {
-            let (reply, answer) = oneshot::channel();
-            self.events
-                .upgrade()?
-                .send(Event::ReadState(deadline, reply))
-                .await
-                .ok()?;
-            answer.await.ok()
+    /// First called when core asks for a schema, by when it has locked the state. `deadline` bounds
+    /// this caller's wait for a remote one.
+    pub(super) async fn state(&self, deadline: Duration) -> Result<&StateSummary, Untrimmed> {
+        let read = self.state.get_or_init(|| async {
+            let state = self.read().await;
+            state.unwrap_or_else(|| Err("the run ended".into()))
+        });
+        let state = if self.state_is_remote && !self.state.initialized() {
+            let waited = tokio::time::timeout(deadline, read).await;
+            waited.map_err(|_| Untrimmed::Workspace(WholeReason::PullTimedOut))?
+        } else {
+            read.await
         };
-        self.state
-            .get_or_init(|| async { read.await.unwrap_or_else(|| Err("the run ended".into())) })
-            .await
+        state
+            .as_ref()
+            .map_err(|reason| Untrimmed::State(reason.clone()))
+    }
+
+    async fn read(&self) -> Option<StateResult> {
+        let mut reading = self.reading.lock().await;
+        if reading.is_none() {
+            let (reply, answer) = oneshot::channel();
+            let request = Event::ReadState(LONGEST_PULL, reply);
+            self.events.upgrade()?.send(request).await.ok()?;
+            *reading = Some(answer);
+        }
+        reading.as_mut()?.await.ok()
     }
 
     pub(super) fn address(

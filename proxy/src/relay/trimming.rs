@@ -10,7 +10,7 @@ use super::scope::{Scope, Untrimmed};
 use crate::profile::Mode;
 use crate::wire::schema;
 
-/// Core takes about this long over each MiB of schema, so a `state pull` may take no longer.
+/// Core takes about this long over each MiB of schema, so it waits no longer for a `state pull`.
 const COST_PER_MIB: Duration = Duration::from_millis(300);
 const MIB: usize = 1 << 20;
 
@@ -47,7 +47,7 @@ impl Trimming {
         let deadline = COST_PER_MIB.mul_f64(whole.len() as f64 / MIB as f64);
         if !scope.state_is_remote {
             // It also gives the calls their addresses, trimmed or not.
-            scope.state(deadline).await;
+            let _ = scope.state(deadline).await;
         }
         let configured = scope.configured.as_ref().map_err(Clone::clone)?;
         let named = self.named_types.as_ref().ok_or(Untrimmed::Debugged)?;
@@ -57,8 +57,7 @@ impl Trimming {
         if scope.state_is_remote && whole.len() < MIB {
             return Err(Untrimmed::Small);
         }
-        let state = scope.state(deadline).await.as_ref();
-        let state = state.map_err(|reason| Untrimmed::State(reason.to_string()))?;
+        let state = scope.state(deadline).await?;
         Ok(configured.union(&state.types).cloned().collect())
     }
 }

@@ -99,3 +99,42 @@ fn names(directory: &Path) -> BTreeSet<OsString> {
         .filter(may_be_read)
         .collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+    use crate::workspace::files;
+
+    #[test]
+    fn only_what_core_may_read_counts_as_a_change() {
+        let directory = tempfile::tempdir().unwrap();
+        let path = |name: &str| directory.path().join(name);
+        let read = || {
+            files::list(directory.path(), "").unwrap();
+            for name in ["main.tf", "environment"] {
+                files::read_if_present(&path(name), "").unwrap();
+            }
+        };
+        fs::write(path("main.tf"), "one").unwrap();
+        for (name, counts) in [
+            ("terraform.tfstate", false),
+            (".terraform.tfstate.lock.info", false),
+            ("more.tf.json", true),
+            ("environment", true),
+            ("main.tf", true),
+        ] {
+            let mut readings = std::iter::repeat_with(|| FilesRead::by(read).1);
+            let settled = readings.find(|files| !files.0.unsettled).unwrap();
+            fs::write(path(name), "two").unwrap();
+            assert_eq!(settled.have_changed(), counts, "{name}");
+        }
+
+        // No program can set a ctime, so this tries until a read falls within the write's tick.
+        assert!((0..1000).any(|_| {
+            fs::write(path("main.tf"), "new").unwrap();
+            FilesRead::by(read).1.have_changed()
+        }));
+    }
+}
