@@ -6,7 +6,11 @@
 //! know; any other change needs a new [`VERSION`].
 
 use crate::command::Command;
+mod shortcuts;
+
 use serde::{Deserialize, Serialize};
+
+pub use self::shortcuts::{Fate, Purpose, Shortcut};
 
 pub const FORMAT: &str = "tfrelay-profile";
 pub const VERSION: u32 = 1;
@@ -35,6 +39,12 @@ pub enum Record {
     StateRead(StateRead),
     Schema(Schema),
     Call(Call),
+    /// A call that tfrelay made itself, written once it is known what became of its answer.
+    OwnCall(Call),
+    /// Why a run's refresh couldn't be read ahead, whether or not that was asked for.
+    NoReadAhead {
+        reason: String,
+    },
     /// Written at the end of each run that was given `--remote-cache`.
     RemoteCache(RemoteCache),
     /// Where tfrelay stepped aside, such as a provider left to core.
@@ -331,6 +341,16 @@ pub struct Call {
     /// The first part of the duration, spent waiting for a process to start.
     #[serde(skip_serializing_if = "is_zero")]
     pub waited_us: u64,
+    /// The part before that, spent waiting on a `--limit`.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub limited_us: u64,
+    /// Set for tfrelay's own calls.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub purpose: Option<Purpose>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fate: Option<Fate>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shortcut: Option<Shortcut>,
     pub request_bytes: u64,
     pub response_bytes: u64,
     /// The gRPC status code.

@@ -2,6 +2,7 @@
 
 mod caching;
 mod conformance;
+mod fast;
 mod faults;
 mod fixtures;
 mod harness;

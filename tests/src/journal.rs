@@ -6,7 +6,7 @@ use serde_json::Value;
 
 #[derive(Clone, Debug)]
 pub struct Event {
-    /// `start`, `call`, `waiting`, `cancelled` or `exit`.
+    /// `start`, `call`, `answer`, `waiting`, `cancelled` or `exit`.
     pub event: String,
     pub provider: String,
     pub pid: u32,
@@ -14,6 +14,9 @@ pub struct Event {
     /// As protocol 6 names it, for both fixtures.
     pub method: String,
     pub type_name: String,
+    /// Equal for equal requests.
+    pub request: String,
+    pub at_us: u64,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -41,6 +44,8 @@ impl Journal {
                 parent: number("parent"),
                 method: text("method"),
                 type_name: text("type"),
+                request: text("request"),
+                at_us: line["at_us"].as_u64().unwrap(),
             }
         };
         Self(json_lines(path).into_iter().map(event).collect())
@@ -75,6 +80,33 @@ impl Journal {
                 _ => {}
             }
             most = most.max(running);
+        }
+        most
+    }
+
+    /// Each read of a resource, sorted, as the requests that configured its process and that made it.
+    pub fn reads(&self) -> Vec<(&str, &str)> {
+        let configured = self.calls("ConfigureProvider");
+        let reads = self.calls("ReadResource").into_iter().map(|read| {
+            let configure = configured.iter().find(|call| call.pid == read.pid);
+            (&*configure.unwrap().request, &*read.request)
+        });
+        let mut reads: Vec<_> = reads.collect();
+        reads.sort();
+        reads
+    }
+
+    /// The most calls of these methods that were in flight at once.
+    pub fn most_in_flight(&self, methods: &[&str]) -> usize {
+        let (mut in_flight, mut most) = (0, 0);
+        for entry in self
+            .0
+            .iter()
+            .filter(|entry| methods.contains(&&*entry.method))
+        {
+            in_flight += usize::from(entry.event == "call");
+            in_flight -= usize::from(entry.event == "answer");
+            most = most.max(in_flight);
         }
         most
     }

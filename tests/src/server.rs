@@ -40,6 +40,21 @@ impl Server {
         })
     }
 
+    /// Stands before `mock` and answers as a distant cloud would. `options` are `faraway`'s own.
+    pub fn faraway(mock: &Self, options: &str) -> Self {
+        Self::start(|port| {
+            let mut command = Command::new(tool("faraway", "faraway"));
+            command.args([
+                "-listen",
+                &format!("127.0.0.1:{port}"),
+                "-mock",
+                &mock.url(),
+            ]);
+            command.args(options.split_whitespace());
+            command
+        })
+    }
+
     pub fn url(&self) -> String {
         format!("http://127.0.0.1:{}", self.port)
     }
@@ -65,5 +80,11 @@ impl Project {
     pub fn use_aws_endpoint(&mut self, server: &Server) -> &mut Self {
         self.env("AWS_ENDPOINT_URL", server.url())
             .env("AWS_REGION", "us-east-1")
+    }
+
+    /// The same, also for the S3 Control client, which puts the account's ID before the host name.
+    pub fn use_aws_proxy(&mut self, server: &Server) -> &mut Self {
+        self.use_aws_endpoint(server)
+            .env("HTTP_PROXY", server.url())
     }
 }

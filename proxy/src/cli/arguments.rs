@@ -7,7 +7,9 @@ use anyhow::anyhow;
 use clap::builder::FalseyValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+use super::fast::FastArguments;
 use super::output;
+use super::values::{glob, size};
 use crate::cache::{CacheOptions, StoreSettings};
 use crate::environment::Environment;
 use crate::report::Format;
@@ -19,6 +21,7 @@ const USAGE: &str =
 const EXAMPLES: &str = "\
 Examples:
   tfrelay terraform plan                    the same plan, sooner
+  tfrelay --fast terraform plan             a deployed stack's plan, sooner still
   tfrelay report                            where that run's time went
   tfrelay report --format html > plan.html  the same, with a timeline
   tfrelay --cache-plan 'aws_route53_records_exclusive' tofu plan
@@ -217,6 +220,9 @@ pub struct Options {
     /// Never write to the shared cache
     #[arg(long, global = true, env = "TFRELAY_REMOTE_CACHE_READ_ONLY", value_parser = FalseyValueParser::new(), help_heading = "Cache options")]
     remote_cache_read_only: bool,
+
+    #[command(flatten)]
+    fast: FastArguments,
 }
 
 impl Options {
@@ -262,6 +268,7 @@ impl Options {
             no_trim: self.no_trim,
             no_profile: self.profile.as_deref() == Some(Path::new("/dev/null")),
             bypass: self.bypass.iter().map(|name| name.trim().into()).collect(),
+            fast: self.fast.options(self.no_cache),
             cache: CacheOptions {
                 verify: self.verify,
                 plan_types: self.cache_plan.clone(),
@@ -271,12 +278,4 @@ impl Options {
             },
         }
     }
-}
-
-fn glob(pattern: &str) -> Result<String, globset::Error> {
-    globset::Glob::new(pattern.trim()).map(|glob| glob.glob().into())
-}
-
-fn size(text: &str) -> Result<u64, parse_size::Error> {
-    parse_size::Config::new().with_binary().parse_size(text)
 }

@@ -4,7 +4,9 @@ mod arguments;
 mod cache;
 mod doctor;
 mod exports;
+mod fast;
 mod output;
+mod values;
 mod wrap;
 
 use std::ffi::{OsStr, OsString};

@@ -7,8 +7,10 @@ use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 
 use crate::cache::Lookup;
+use crate::profile::{Fate, Purpose, Shortcut};
 use crate::wire::grpc::{self, Request, Response};
 use crate::wire::{Method, Protocol, Role};
 
@@ -28,6 +30,10 @@ pub struct Call {
     pub type_name: String,
     pub request: Request,
     pub arrived: Instant,
+    /// None for core's calls.
+    pub purpose: Option<Purpose>,
+    /// For a call that can wait: cancelled once core is waiting for it.
+    pub wanted: Option<CancellationToken>,
     pub notes: Arc<Mutex<Notes>>,
 }
 
@@ -40,6 +46,10 @@ pub struct Notes {
     pub waited: Duration,
     /// The provider's own time.
     pub took: Duration,
+    /// Behind a `--limit`.
+    pub limited: Duration,
+    pub shortcut: Option<Shortcut>,
+    pub fate: Option<Fate>,
 }
 
 impl Call {
@@ -65,7 +75,22 @@ impl Call {
             type_name: type_name.unwrap_or_default().into(),
             request,
             arrived: Instant::now(),
+            purpose: None,
+            wanted: None,
             notes: Arc::default(),
+        }
+    }
+
+    /// A call that tfrelay makes itself, for [`Instance::own_call`](super::provider::Instance::own_call).
+    pub fn own(
+        purpose: Purpose,
+        protocol: Protocol,
+        method: &'static Method,
+        message: &[u8],
+    ) -> Self {
+        Self {
+            purpose: Some(purpose),
+            ..Self::new(Some(method), grpc::request(&method.path(protocol), message))
         }
     }
 
@@ -88,6 +113,11 @@ pub enum Answer {
 impl Answer {
     pub fn failure(code: grpc::Code, text: impl ToString) -> Self {
         Self::Response(grpc::failure(code, &text.to_string()))
+    }
+
+    /// For a call that was held back when core sent Stop. The provider never saw it.
+    pub fn stopped() -> Self {
+        Self::failure(grpc::Code::Cancelled, "the provider was stopped")
     }
 
     /// The one message of a call that succeeded.

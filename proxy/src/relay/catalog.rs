@@ -17,10 +17,21 @@ struct Served {
 
 type Types = HashMap<(Mode, String), Option<Arc<Type>>>;
 
+/// What it takes to read a stored object of one type.
+pub struct Stored {
+    pub version: u64,
+    /// With its own version. None also for a core that knows nothing of identities, and so has not
+    /// asked for them.
+    pub identity: Option<(u64, Type)>,
+    pub provider_meta: Option<Type>,
+}
+
 #[derive(Default)]
 pub struct Catalog {
     served: OnceLock<Served>,
+    identities: OnceLock<Bytes>,
     decoded: Mutex<Types>,
+    stored: Mutex<HashMap<String, Option<Arc<Stored>>>>,
 }
 
 impl Catalog {
@@ -32,6 +43,33 @@ impl Catalog {
             call_is_optional: schema::call_is_optional(schema),
         };
         self.served.get().is_none() && self.served.set(served()).is_ok()
+    }
+
+    pub(super) fn learn_identities(&self, schemas: Bytes) {
+        self.identities.get_or_init(|| schemas);
+    }
+
+    pub(super) fn stored(&self, type_name: &str) -> Option<Arc<Stored>> {
+        let Served {
+            protocol, schema, ..
+        } = self.served.get()?;
+        let decode = || {
+            let identity = self
+                .identities
+                .get()
+                .and_then(|all| schema::of_identity(all, type_name));
+            let meta = schema::of_provider_meta(schema);
+            Some(Arc::new(Stored {
+                version: schema::version(&schema::of_type(schema, Mode::Managed, type_name)?)?,
+                identity: identity.and_then(|identity| Type::of_identity(&identity).ok()),
+                provider_meta: meta.and_then(|meta| Type::of_schema(*protocol, meta).ok()),
+            }))
+        };
+        self.stored
+            .lock()
+            .entry(type_name.into())
+            .or_insert_with(decode)
+            .clone()
     }
 
     pub(super) fn schema_call_is_required(&self) -> bool {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::net::UnixStream;
 
 use super::call::{Call, Next};
-use super::layers::{Cache, Forward, Stop, Trace, Trim};
+use super::layers::{Cache, Forward, Limit, Merge, ReadAhead, Stop, Trace, Trim, Walk};
 use super::provider::{Instance, Provider};
 use super::route::Route;
 use crate::wire::grpc::{self, Code, Request, Response};
@@ -13,8 +13,12 @@ use crate::wire::grpc::{self, Code, Request, Response};
 /// A call's way, from the last step up to the first.
 fn stack(instance: &Arc<Instance>, route: &Arc<Route>) -> Next {
     let (running, next) = (route.clone(), Forward::layer(route));
+    let next = Limit::layer(instance, next);
     let next = Cache::layer(instance, move || running.has_process(), next);
+    let next = Merge::layer(instance, next);
+    let next = ReadAhead::layer(instance, next);
     let next = Trim::layer(instance, next);
+    let next = Walk::layer(instance, next);
     let next = Stop::layer(instance, next);
     Trace::layer(instance, next)
 }
@@ -24,6 +28,7 @@ pub async fn serve(provider: Arc<Provider>, stream: UnixStream) {
     let (protocol, instance) = (provider.protocol, Instance::new(provider));
     let route = Arc::new(Route::new(instance.clone()));
     let way = stack(&instance, &route);
+    instance.enter_at(&way);
     let answer = |request: Request| {
         let way = way.clone();
         async move {

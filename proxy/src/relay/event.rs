@@ -5,9 +5,9 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 
 use crate::profile::Block;
-use crate::workspace::{Invocation, StateSource, StateSummary};
+use crate::workspace::{Invocation, StateSource, StateSummary, WholeReason};
 
-pub type StateResult = Result<StateSummary, String>;
+pub type StateResult = Result<StateSummary, WholeReason>;
 
 pub enum Event {
     /// Whole lines.
@@ -27,6 +27,8 @@ pub struct KnownCore {
     /// With tfrelay's reattach entries, which spare a `state pull` hashing the packages.
     pub invocation: Invocation,
     pub state: StateSource,
+    /// Whether to keep the state's objects, in order to read them ahead.
+    pub with_objects: bool,
     pub blocks: Vec<Block>,
     pub log: Option<std::fs::File>,
 }

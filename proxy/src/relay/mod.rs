@@ -1,10 +1,15 @@
 //! A call's way from core to a provider and back. It reads from [`connection`].
 
+mod ahead;
 mod call;
 mod catalog;
 mod connection;
 mod event;
+mod forecast;
 mod layers;
+mod limits;
+mod options;
+mod outlook;
 mod pool;
 mod provider;
 mod recorder;
@@ -15,12 +20,16 @@ mod scope;
 mod testing;
 mod trimming;
 mod upstream;
+mod walks;
 mod worker;
 
 pub use connection::serve;
 pub use event::{Event, KnownCore, StateResult};
+pub use limits::Limit;
+pub use options::{FastOptions, LOOK_UPS, Selection};
+pub use outlook::Outlook;
 pub use pool::{Pool, Supply};
-pub use provider::Provider;
+pub use provider::{Provider, Shared};
 pub use recorder::Recorder;
 pub use refusal::refuse;
 pub use scope::Scope;

@@ -1,17 +1,43 @@
 //! One provider of one run, and one of core's instances of it.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock, Weak};
 
 use tokio_util::sync::CancellationToken;
 
+use super::call::{Answer, Call, Layer, Next};
 use super::catalog::Catalog;
+use super::limits::Limiter;
+use super::options::FastOptions;
+use super::outlook::Outlook;
 use super::recorder::Recorder;
 use super::trimming::Trimming;
 use super::upstream::Upstream;
+use super::walks::Walks;
 use crate::address::ProviderAddress;
 use crate::cache::ProviderCache;
 use crate::wire::Protocol;
+use crate::workspace::Stages;
+
+/// What holds across all the providers of a run.
+pub struct Shared {
+    pub options: FastOptions,
+    pub limiter: Arc<Limiter>,
+    /// Cancelled by core's first call that changes something.
+    pub applying: CancellationToken,
+    walks: Walks,
+}
+
+impl Shared {
+    pub fn new(options: FastOptions, stages: Stages) -> Arc<Self> {
+        Arc::new(Self {
+            limiter: Limiter::new(options.limits.clone()).into(),
+            applying: CancellationToken::new(),
+            walks: Walks::new(stages),
+            options,
+        })
+    }
+}
 
 pub struct Provider {
     pub address: ProviderAddress,
@@ -20,7 +46,10 @@ pub struct Provider {
     pub cache: Option<Arc<ProviderCache>>,
     pub trimming: Trimming,
     pub catalog: Catalog,
+    /// None unless the run's refresh is to be read ahead.
+    pub outlook: Option<Arc<Outlook>>,
     pub recorder: Arc<Recorder>,
+    pub shared: Arc<Shared>,
 }
 
 /// What the layers of one connection share.
@@ -32,6 +61,9 @@ pub struct Instance {
     pub asked_for_schema: AtomicBool,
     /// Core has sent Stop, or has left.
     pub stopped: CancellationToken,
+    /// Its number among the run's configured instances.
+    configured: OnceLock<u32>,
+    first_layer: OnceLock<Weak<dyn Layer>>,
 }
 
 impl Instance {
@@ -41,6 +73,38 @@ impl Instance {
             provider,
             asked_for_schema: false.into(),
             stopped: CancellationToken::new(),
+            configured: OnceLock::new(),
+            first_layer: OnceLock::new(),
         })
+    }
+
+    pub(super) fn enter_at(&self, first_layer: &Next) {
+        self.first_layer.get_or_init(|| Arc::downgrade(first_layer));
+    }
+
+    /// Takes the same way as core's calls. None once the instance is stopped.
+    pub async fn own_call(&self, call: Call) -> Option<Answer> {
+        let first = self.first_layer.get()?.upgrade()?;
+        let answer = async { first.answer(call).await };
+        self.stopped.run_until_cancelled(answer).await
+    }
+
+    pub(super) fn note_configure(&self) {
+        let walks = &self.provider.shared.walks;
+        self.configured.get_or_init(|| walks.number_instance());
+    }
+
+    pub(super) fn note_call(&self, refreshes: bool) {
+        if let Some(number) = self.configured.get() {
+            self.provider.shared.walks.note_call(*number, refreshes);
+        }
+    }
+
+    /// Whether it is configured, and proven to belong to a walk that changes nothing.
+    pub fn is_planning(&self) -> bool {
+        let walks = &self.provider.shared.walks;
+        self.configured
+            .get()
+            .is_some_and(|number| walks.is_planning(*number))
     }
 }

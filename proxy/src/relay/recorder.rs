@@ -19,6 +19,12 @@ struct InFlight {
     start_us: u64,
     /// Taken when it has been announced.
     subject: Option<String>,
+}
+
+/// A call whose record is still to be written.
+pub struct Ticket {
+    /// None for tfrelay's own calls, which core doesn't wait for as such.
+    number: Option<u64>,
     _token: TaskTrackerToken,
 }
 
@@ -108,7 +114,14 @@ impl Recorder {
         *requests.entry(digest).or_insert(next)
     }
 
-    pub(super) fn call_began(&self, call: &Call) -> u64 {
+    pub(super) fn call_began(&self, call: &Call) -> Ticket {
+        Ticket {
+            number: call.purpose.is_none().then(|| self.core_waits_for(call)),
+            _token: self.tasks.token(),
+        }
+    }
+
+    fn core_waits_for(&self, call: &Call) -> u64 {
         let mut ledger = self.ledger.lock();
         if ledger.in_flight.is_empty() {
             ledger.busy_since_us = call.start_us;
@@ -120,13 +133,12 @@ impl Recorder {
             InFlight {
                 start_us: call.start_us,
                 subject: Some(subject(call)),
-                _token: self.tasks.token(),
             },
         );
         ticket
     }
 
-    pub(super) fn call_ended(&self, ticket: u64, call: Call, is_plan: bool) {
+    pub(super) fn call_ended(&self, ticket: &Ticket, call: Call, is_plan: bool) {
         if call.cache == CacheOutcome::Differed {
             self.warn(&format!(
                 "--verify: the cached answer to {} differs from the live one, and was evicted",
@@ -141,9 +153,16 @@ impl Recorder {
                 .or_default() += 1;
         }
         if self.recording {
-            Record::Call(call).append_to(&mut ledger.profile);
+            let record = match call.purpose {
+                Some(_) => Record::OwnCall(call),
+                None => Record::Call(call),
+            };
+            record.append_to(&mut ledger.profile);
         }
-        if ledger.in_flight.remove(&ticket).is_some() && ledger.in_flight.is_empty() {
+        let ended = ticket
+            .number
+            .and_then(|number| ledger.in_flight.remove(&number));
+        if ended.is_some() && ledger.in_flight.is_empty() {
             ledger.busy_us += self.now_us() - ledger.busy_since_us;
         }
     }

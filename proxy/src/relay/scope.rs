@@ -1,5 +1,6 @@
 //! The types that a run can touch: its configuration's, and its state's.
 
+mod patience;
 #[cfg(test)]
 mod tests;
 
@@ -9,8 +10,10 @@ use std::time::Duration;
 
 use tokio::sync::{Mutex, OnceCell, mpsc, oneshot};
 
+use self::patience::Patience;
 use super::event::{Event, StateResult};
-use crate::workspace::{StateSummary, WholeReason, Workspace};
+use crate::cache::Store;
+use crate::workspace::{NoForecast, Objects, StateSummary, WholeReason, Workspace};
 
 /// A pull outlasts one provider's wait, since the next may find it worth a longer one.
 const LONGEST_PULL: Duration = Duration::from_secs(60);
@@ -22,8 +25,6 @@ pub enum Untrimmed {
     Option(&'static str),
     #[error(transparent)]
     Workspace(WholeReason),
-    #[error("{0}")]
-    State(String),
     #[error("the provider is under a debugger")]
     Debugged,
     #[error("the provider has no type {0}, and core's error suggests one from all names")]
@@ -38,6 +39,8 @@ pub struct Scope {
     state: OnceCell<StateResult>,
     /// Kept here for the next provider, when one gives up waiting.
     reading: Mutex<Option<oneshot::Receiver<StateResult>>>,
+    objects: OnceCell<Option<Arc<Objects>>>,
+    patience: Patience,
     events: mpsc::WeakSender<Event>,
 }
 
@@ -46,6 +49,7 @@ impl Scope {
     pub fn new(
         workspace: &Workspace,
         forbidden: Option<&'static str>,
+        store: Option<Arc<Store>>,
         events: &mpsc::Sender<Event>,
     ) -> Arc<Self> {
         let configured = match forbidden {
@@ -57,6 +61,8 @@ impl Scope {
             state_is_remote: workspace.state.is_remote(),
             state: OnceCell::new(),
             reading: None.into(),
+            objects: OnceCell::new(),
+            patience: Patience::new(store, &workspace.state),
             events: events.downgrade(),
         })
     }
@@ -68,26 +74,42 @@ impl Scope {
             state_is_remote: false,
             state: Ok(state).into(),
             reading: None.into(),
+            objects: OnceCell::new(),
+            patience: Patience::new(None, &crate::workspace::StateSource::Empty),
             events: mpsc::channel(1).0.downgrade(),
         })
     }
 
     /// First called when core asks for a schema, by when it has locked the state. `deadline` bounds
     /// this caller's wait for a remote one.
-    pub(super) async fn state(&self, deadline: Duration) -> Result<&StateSummary, Untrimmed> {
+    pub(super) async fn state(&self, deadline: Duration) -> Result<&StateSummary, WholeReason> {
+        if self.state_is_remote && !self.state.initialized() {
+            return self.patience.wait(deadline, self.state_whenever()).await?;
+        }
+        self.state_whenever().await
+    }
+
+    async fn state_whenever(&self) -> Result<&StateSummary, WholeReason> {
         let read = self.state.get_or_init(|| async {
             let state = self.read().await;
-            state.unwrap_or_else(|| Err("the run ended".into()))
+            state.unwrap_or(Err(WholeReason::PullOutlastedRun))
         });
-        let state = if self.state_is_remote && !self.state.initialized() {
-            let waited = tokio::time::timeout(deadline, read).await;
-            waited.map_err(|_| Untrimmed::Workspace(WholeReason::PullTimedOut))?
-        } else {
-            read.await
+        read.await.as_ref().map_err(Clone::clone)
+    }
+
+    /// The state's objects, however long they take: core doesn't wait for these.
+    pub(super) async fn objects(&self) -> Result<Arc<Objects>, NoForecast> {
+        let state = self.state_whenever().await.map_err(NoForecast::State)?;
+        let parse = || async {
+            let text = state.text.clone()?;
+            let parsing = tokio::task::spawn_blocking(move || Objects::parse(&text));
+            parsing.await.ok()?.map(Arc::new)
         };
-        state
-            .as_ref()
-            .map_err(|reason| Untrimmed::State(reason.clone()))
+        self.objects
+            .get_or_init(parse)
+            .await
+            .clone()
+            .ok_or(NoForecast::LargeState)
     }
 
     async fn read(&self) -> Option<StateResult> {

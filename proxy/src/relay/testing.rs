@@ -11,7 +11,8 @@ use tokio::time::Instant;
 
 use super::call::{Answer, Call, Layer};
 use super::event::Event;
-use super::provider::{Instance, Provider};
+use super::options::FastOptions;
+use super::provider::{Instance, Provider, Shared};
 use super::recorder::Recorder;
 use super::scope::Scope;
 use super::trimming::Trimming;
@@ -22,7 +23,7 @@ use crate::environment::Environment;
 use crate::profile::{self, Header, Record};
 use crate::telemetry::Telemetry;
 use crate::wire::{Method, Protocol, grpc};
-use crate::workspace::StateSummary;
+use crate::workspace::{Stages, StateSummary};
 
 pub const SECOND: Duration = Duration::from_secs(1);
 
@@ -70,7 +71,7 @@ impl Layer for Fake {
 
 /// By its name in protocol 6.
 pub fn method(name: &str) -> &'static Method {
-    Method::find(Protocol::Six, &format!("/tfplugin6.Provider/{name}")).unwrap()
+    Method::named(name).unwrap()
 }
 
 pub fn call(name: &str, message: &[u8]) -> Call {
@@ -89,6 +90,8 @@ pub fn provider() -> Provider {
         cache: None,
         trimming: Trimming::new(&scope, Some(BTreeSet::new())),
         catalog: Default::default(),
+        outlook: None,
+        shared: Shared::new(FastOptions::default(), Stages::PlanOnly),
         recorder: Recorder::new(telemetry, Instant::now().into_std(), true).into(),
     }
 }
@@ -127,6 +130,17 @@ pub fn instance() -> Arc<Instance> {
     Instance::new(provider().into())
 }
 
+pub fn instance_with(options: FastOptions) -> Arc<Instance> {
+    let shared = Shared::new(options, Stages::PlanOnly);
+    Instance::new(
+        Provider {
+            shared,
+            ..provider()
+        }
+        .into(),
+    )
+}
+
 /// Takes what the profile has of calls so far.
 pub fn recorded_calls(instance: &Instance) -> Vec<profile::Call> {
     let mut calls = Vec::new();
@@ -135,7 +149,7 @@ pub fn recorded_calls(instance: &Instance) -> Vec<profile::Call> {
             continue;
         };
         for record in serde_json::Deserializer::from_slice(&lines).into_iter() {
-            if let Record::Call(call) = record.unwrap() {
+            if let Record::Call(call) | Record::OwnCall(call) = record.unwrap() {
                 calls.push(call);
             }
         }

@@ -57,7 +57,7 @@ impl Trimming {
         if scope.state_is_remote && whole.len() < MIB {
             return Err(Untrimmed::Small);
         }
-        let state = scope.state(deadline).await?;
+        let state = scope.state(deadline).await.map_err(Untrimmed::Workspace)?;
         Ok(configured.union(&state.types).cloned().collect())
     }
 }

@@ -48,6 +48,8 @@ pub struct Recording {
     pub schemas: Vec<Schema>,
     /// In order of start.
     pub calls: Vec<Call>,
+    pub own_calls: Vec<Call>,
+    pub no_read_ahead: Option<String>,
     pub notes: Vec<(String, String)>,
     pub remote_cache: Option<RemoteCache>,
     pub end: Option<End>,
@@ -115,6 +117,8 @@ impl Recording {
             Record::ProcessStart(start) => self.process_starts.push(start),
             Record::ProcessEnd(end) => self.process_ends.push(end),
             Record::StateRead(_) => {}
+            Record::OwnCall(call) => self.own_calls.push(call),
+            Record::NoReadAhead { reason } => self.no_read_ahead = Some(reason),
             Record::Schema(schema) => self.schemas.push(schema),
             Record::Call(mut call) => {
                 call.waited_us = call.waited_us.min(call.duration_us);
@@ -194,9 +198,9 @@ fn times(record: &Record) -> (u64, u64) {
     match record {
         Record::PackageCheck(check) => (check.start_us.saturating_add(check.duration_us), 0),
         Record::ProcessStart(start) => (start.start_us.saturating_add(start.duration_us), 0),
-        Record::Call(call) => (
+        Record::Call(call) | Record::OwnCall(call) => (
             call.start_us.saturating_add(call.duration_us),
-            call.saved_us,
+            call.saved_us.max(call.limited_us),
         ),
         Record::CoreStart { at_us } => (*at_us, 0),
         Record::CoreSample { at_us, cpu_us } => (*at_us, *cpu_us),

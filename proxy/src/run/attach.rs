@@ -15,7 +15,7 @@ use crate::cache::ProviderCache;
 use crate::platform::process::file_identity;
 use crate::profile::{self, PackageCheck, Record};
 use crate::provider::Launch;
-use crate::relay::{Pool, Provider, Scope, Trimming, Upstream};
+use crate::relay::{Outlook, Pool, Provider, Scope, Trimming, Upstream};
 use crate::wire::Protocol;
 use crate::workspace::LockedProvider;
 
@@ -89,26 +89,34 @@ impl Run {
             }
         };
         let trimming = Trimming::new(scope, Some(locked.named_types.clone()));
-        Ok(self.provider(
-            address,
-            &locked.version,
-            protocol,
-            Upstream::Pool(pool.into()),
+        let owners = spec.workspace.owners.as_ref().ok();
+        let outlook = owners.filter(|_| spec.workspace.reads_ahead).map(|owners| {
+            Outlook::new(
+                address,
+                owners,
+                &spec.options.fast.read_ahead,
+                scope,
+                &self.recorder,
+            )
+        });
+        let upstream = Upstream::Pool(pool.into());
+        let provider = self.provider(address, &locked.version, protocol, upstream, trimming);
+        Ok(Arc::new(Provider {
             cache,
-            trimming,
-        ))
+            outlook,
+            ..provider
+        }))
     }
 
     pub(super) fn front(&self, debugged: &Debugged, scope: &Arc<Scope>) -> Arc<Provider> {
         let trimming = Trimming::new(scope, None);
-        self.provider(
+        Arc::new(self.provider(
             &debugged.address,
             "",
             debugged.protocol,
             Upstream::Debugged(debugged.socket.clone()),
-            None,
             trimming,
-        )
+        ))
     }
 
     fn provider(
@@ -117,24 +125,25 @@ impl Run {
         version: &str,
         protocol: Protocol,
         upstream: Upstream,
-        cache: Option<Arc<ProviderCache>>,
         trimming: Trimming,
-    ) -> Arc<Provider> {
+    ) -> Provider {
         let record = profile::Provider {
             provider: address.to_string(),
             version: version.into(),
             protocol: protocol as u32,
         };
         self.recorder.record(&Record::Provider(record));
-        Arc::new(Provider {
+        Provider {
             address: address.clone(),
             protocol,
             upstream,
-            cache,
+            cache: None,
+            outlook: None,
+            shared: self.shared.clone(),
             trimming,
             catalog: Default::default(),
             recorder: self.recorder.clone(),
-        })
+        }
     }
 }
 

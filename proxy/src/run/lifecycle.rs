@@ -16,8 +16,9 @@ use crate::address::ProviderAddress;
 use crate::cache::{Cache, ProviderCache};
 use crate::profile::{End, Record};
 use crate::provider::logs;
-use crate::relay::{self, Event, Pool, Provider, Recorder, Scope, Upstream};
+use crate::relay::{self, Event, Pool, Provider, Recorder, Scope, Shared, Upstream};
 use crate::telemetry::Telemetry;
+use crate::workspace::{NoForecast, Workspace};
 
 const FLUSH_INTERVAL: Duration = Duration::from_millis(200);
 
@@ -25,6 +26,7 @@ pub struct Run {
     providers: Vec<Arc<Provider>>,
     pub(super) cache: Option<Arc<Cache>>,
     pub(super) recorder: Arc<Recorder>,
+    pub(super) shared: Arc<Shared>,
     /// Closes the connections.
     ended: CancellationToken,
     /// Hands the events' sender back once the logs are through.
@@ -68,6 +70,7 @@ impl Run {
                 .iter()
                 .find(|(set, _)| *set)
                 .map(|(_, reason)| *reason),
+            cache.as_ref().map(|cache| cache.store.clone()),
             &events,
         );
         let (log, batches) = logs::batches();
@@ -83,6 +86,7 @@ impl Run {
             providers: Vec::new(),
             cache,
             recorder,
+            shared: Shared::new(options.fast.clone(), workspace.stages),
             ended,
             messenger: Some(messenger).into(),
         };
@@ -131,8 +135,27 @@ impl Run {
                 text: format!("left to core: {reason}"),
             });
         }
+        run.note_prospects(workspace);
         opened.cancel();
         Ok(run)
+    }
+
+    /// What is known of reading ahead and of the limits before core makes any call.
+    fn note_prospects(&self, workspace: &Workspace) {
+        if let Err(reason) = &workspace.owners
+            && *reason != NoForecast::NoRefresh
+        {
+            let reason = reason.to_string();
+            self.recorder.record(&Record::NoReadAhead { reason });
+        }
+        let limiter = &self.shared.limiter;
+        for provider in self.providers.iter().filter(|_| !limiter.is_empty()) {
+            let blocks = workspace.blocks.iter();
+            let blocks = blocks.filter(|block| block.provider == provider.address.as_str());
+            for type_name in blocks.map(|block| block.type_name.as_str()).chain([""]) {
+                limiter.rules(&provider.address, type_name);
+            }
+        }
     }
 
     fn pools(&self) -> impl Iterator<Item = &Pool> {
@@ -194,6 +217,11 @@ impl Run {
             .flatten()
             .for_each(|warning| recorder.warn(warning));
         recorder.warn_of_replayed_plans();
+        for limit in self.shared.limiter.unmatched().iter().filter(|_| counts) {
+            recorder.warn(&format!(
+                "--limit {limit} matches no provider or type of this run"
+            ));
+        }
         recorder.record(&Record::End(End {
             at_us: recorder.now_us(),
             ..end

@@ -69,11 +69,12 @@ impl Outlet {
                         let KnownCore {
                             invocation,
                             state,
+                            with_objects,
                             blocks,
                             log,
                         } = *known;
                         self.record(blocks.into_iter().map(Record::Block));
-                        (core, self.log) = (Some(Arc::new((invocation, state))), log);
+                        (core, self.log) = (Some(Arc::new((invocation, state, with_objects))), log);
                     }
                     Event::ReadState(deadline, reply) => {
                         let Some(core) = core.clone() else { continue };
@@ -128,21 +129,21 @@ impl Outlet {
 
 /// Returns the record of a `state pull`, if it took one.
 async fn read_state(
-    core: Arc<(Invocation, StateSource)>,
+    core: Arc<(Invocation, StateSource, bool)>,
     deadline: Duration,
     reply: oneshot::Sender<StateResult>,
     began: Instant,
     ended: CancellationToken,
 ) -> Option<Record> {
-    let ((invocation, state), start) = (&*core, began.elapsed());
-    let reading = ended.run_until_cancelled(state.read(invocation, deadline));
+    let ((invocation, state, with_objects), start) = (&*core, began.elapsed());
+    let reading = ended.run_until_cancelled(state.read(invocation, deadline, *with_objects));
     let summary = reading.await.unwrap_or(Err(WholeReason::PullOutlastedRun));
     let record = Record::StateRead(StateRead {
         start_us: start.as_micros() as u64,
         duration_us: (began.elapsed() - start).as_micros() as u64,
         reason: summary.as_ref().err().map(ToString::to_string),
     });
-    let _ = reply.send(summary.map_err(|reason| reason.to_string()));
+    let _ = reply.send(summary);
     state.is_remote().then_some(record)
 }
 

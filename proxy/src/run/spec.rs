@@ -10,7 +10,7 @@ use super::{CannotRelay, Subject};
 use crate::cache::{CacheOptions, Store};
 use crate::environment::Environment;
 use crate::profile::Header;
-use crate::relay::Supply;
+use crate::relay::{FastOptions, Supply};
 use crate::workspace::{self, Workspace};
 
 /// The options that a client chooses, even when a server does the work.
@@ -21,6 +21,7 @@ pub struct RunOptions {
     pub no_profile: bool,
     pub bypass: Vec<String>,
     pub cache: CacheOptions,
+    pub fast: FastOptions,
 }
 
 /// What outlives a run, in a server.
@@ -63,9 +64,11 @@ impl Spec {
             let mut bypass = options.bypass.iter();
             !bypass.any(|name| debugged.address.is_named(name))
         };
+        let mut workspace = workspace::inspect(&invocation, command_line.clone(), &options.bypass)?;
+        workspace.read_ahead_if(!options.fast.read_ahead.is_empty());
         Ok(Self {
             header: subject.header(began),
-            workspace: workspace::inspect(&invocation, command_line.clone(), &options.bypass)?,
+            workspace,
             environment: workspace::providers_environment(&invocation, command_line),
             telemetry: None,
             options: options.clone(),

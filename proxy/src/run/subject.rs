@@ -116,6 +116,7 @@ impl Subject {
         Event::Core(Box::new(KnownCore {
             invocation: self.invocation.clone(),
             state: workspace.state.clone(),
+            with_objects: workspace.reads_ahead,
             blocks: workspace.blocks.clone(),
             log: self.log(),
         }))

@@ -16,6 +16,7 @@ use crate::run::{CannotRelay, Run, Spec};
 use crate::wire::proto::control::client_message::Message as Up;
 use crate::wire::proto::control::server_message::Message as Down;
 use crate::wire::proto::control::{ClientMessage, Finished, Open, Opened, ServerMessage};
+use crate::workspace::WholeReason;
 
 /// How long a draining server waits for a client to take its last messages.
 const FAREWELL: Duration = Duration::from_secs(5);
@@ -116,8 +117,7 @@ impl Link {
                 .and_then(|message| message.message)
             {
                 Some(Up::StateJson(json)) => {
-                    let state =
-                        from_json(&json).unwrap_or_else(|status| Err(status.message().into()));
+                    let state = from_json(&json).unwrap_or(Err(WholeReason::StateUnreadable));
                     if let Some(reply) = self.awaited_state.lock().take() {
                         let _ = reply.send(state);
                     }

@@ -108,6 +108,10 @@ pub fn call_details(call: &Call) -> impl Iterator<Item = KeyValue> {
         (call.miss.as_ref()).map(|why| KeyValue::new("tfrelay.cache.miss_reason", why.to_string())),
         time("tfrelay.cache.saved", call.saved_us),
         time("tfrelay.process.wait", call.waited_us),
+        time("tfrelay.limit.wait", call.limited_us),
+        (call.purpose).map(|purpose| KeyValue::new("tfrelay.own_call", purpose.name())),
+        (call.fate).map(|fate| KeyValue::new("tfrelay.read_ahead.fate", fate.name())),
+        (call.shortcut).map(|shortcut| KeyValue::new("tfrelay.shortcut", shortcut.name())),
     ]
     .into_iter()
     .flatten()

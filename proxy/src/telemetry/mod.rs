@@ -39,6 +39,13 @@ pub struct OpenSpan {
     method: Option<Arc<str>>,
 }
 
+impl OpenSpan {
+    /// Fixes the span's end, for one whose attributes are known only later.
+    pub fn stop_clock(&self) {
+        self.span.iter().for_each(spans::stop_clock);
+    }
+}
+
 impl Telemetry {
     /// Reads the `OTEL_*` variables and `TRACEPARENT` from `environment` alone. Needs a Tokio
     /// runtime, and never waits for the network.

@@ -119,6 +119,13 @@ fn begin(dispatch: &Dispatch, name: &str, kind: &str, parent: Context) -> Span {
     span
 }
 
+/// A span ends when it was last left.
+pub fn stop_clock(span: &Span) {
+    span.with_subscriber(|(_, dispatch)| {
+        tracing::dispatcher::with_default(dispatch, || drop(span.enter()));
+    });
+}
+
 pub fn end(
     span: Span,
     attributes: impl IntoIterator<Item = KeyValue>,

@@ -43,6 +43,10 @@ pub enum Role {
     Plan,
     Configure,
     Stop,
+    /// Refreshes a resource. Never cached.
+    Read,
+    /// Reads a data source. Never cached.
+    ReadData,
     /// Always forwarded.
     Live,
     /// Always forwarded, and answered with a stream.
@@ -57,6 +61,8 @@ pub struct Method {
     pub phase: Phase,
     /// Set if the request's first field is a type name.
     pub mode: Option<Mode>,
+    /// Whether it may call the cloud's API about a resource, and so counts against `--limit`.
+    pub reaches_api: bool,
     /// The answer's field for diagnostics.
     diagnostics: Option<u32>,
     pub request: Layout,
@@ -69,6 +75,7 @@ const fn method(name: &'static str, role: Role, phase: Phase, diagnostics: u32) 
         role,
         phase,
         mode: None,
+        reaches_api: false,
         diagnostics: if diagnostics == 0 {
             None
         } else {
@@ -93,6 +100,11 @@ impl Method {
 
     const fn on(mut self, mode: Mode) -> Self {
         self.mode = Some(mode);
+        self
+    }
+
+    const fn reaching_api(mut self) -> Self {
+        self.reaches_api = true;
         self
     }
 
@@ -134,17 +146,17 @@ static METHODS: &[Method] = {
         method("ConfigureProvider", Role::Configure, Configuration, 1).in_five("Configure").values(&[2]),
         method("UpgradeResourceState", Role::Plan, Refresh, 2).on(Managed).stored_state(3).returning_state(),
         method("UpgradeResourceIdentity", Live, Refresh, 2).on(Managed),
-        method("ReadResource", Live, Refresh, 2).on(Managed).values(&[2]),
-        method("ReadDataSource", Live, Refresh, 2).on(Data).values(&[2, 3]),
-        method("ImportResourceState", Live, Refresh, 2).on(Managed),
+        method("ReadResource", Role::Read, Refresh, 2).on(Managed).values(&[2]).reaching_api(),
+        method("ReadDataSource", Role::ReadData, Refresh, 2).on(Data).values(&[2, 3]).reaching_api(),
+        method("ImportResourceState", Live, Refresh, 2).on(Managed).reaching_api(),
         method("MoveResourceState", Live, Refresh, 2),
-        method("ListResource", Stream, Refresh, 0).on(List).values(&[2]),
-        method("PlanResourceChange", Role::Plan, Planning, 4).on(Managed).values(&[2, 3, 4, 6]).returning_state(),
+        method("ListResource", Stream, Refresh, 0).on(List).values(&[2]).reaching_api(),
+        method("PlanResourceChange", Role::Plan, Planning, 4).on(Managed).values(&[2, 3, 4, 6]).returning_state().reaching_api(),
         method("PlanAction", Live, Planning, 1).on(Action).values(&[2]),
         method("GenerateResourceConfig", Live, Planning, 2).on(Managed),
-        method("ApplyResourceChange", Live, Applying, 3).on(Managed).values(&[2, 3, 4]),
-        method("InvokeAction", Stream, Applying, 0).on(Action).values(&[2]),
-        method("OpenEphemeralResource", Live, Other, 1).on(Ephemeral),
+        method("ApplyResourceChange", Live, Applying, 3).on(Managed).values(&[2, 3, 4]).reaching_api(),
+        method("InvokeAction", Stream, Applying, 0).on(Action).values(&[2]).reaching_api(),
+        method("OpenEphemeralResource", Live, Other, 1).on(Ephemeral).reaching_api(),
         method("RenewEphemeralResource", Live, Other, 1).on(Ephemeral),
         method("CloseEphemeralResource", Live, Other, 1).on(Ephemeral),
         method("CallFunction", Live, Other, 0),
@@ -165,12 +177,16 @@ impl Method {
         METHODS.iter().find(|method| method.names[index] == name)
     }
 
+    /// By its name in protocol 6.
+    pub fn named(name: &str) -> Option<&'static Self> {
+        METHODS.iter().find(|method| method.name() == name)
+    }
+
     /// The same in both protocols.
     pub fn name(&self) -> &'static str {
         self.names[1]
     }
 
-    #[cfg(test)]
     pub fn path(&self, protocol: Protocol) -> String {
         let name = self.names[usize::from(protocol == Protocol::Six)];
         format!("/tfplugin{}.Provider/{name}", protocol as u8)
@@ -272,7 +288,10 @@ mod tests {
             ];
             if live.iter().any(|word| method.name().contains(word)) {
                 assert!(
-                    matches!(method.role, Role::Live | Role::Stream | Role::Configure),
+                    matches!(
+                        method.role,
+                        Role::Live | Role::Read | Role::ReadData | Role::Stream | Role::Configure
+                    ),
                     "{method:?}"
                 );
             }

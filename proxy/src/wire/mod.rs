@@ -4,8 +4,10 @@ mod body;
 mod digest;
 mod fields;
 pub mod grpc;
+mod json;
 mod method;
 mod msgpack;
+pub mod reads;
 pub mod schema;
 mod sets;
 #[cfg(test)]
@@ -15,6 +17,7 @@ mod value;
 
 pub use body::Observer;
 pub use digest::{digest_message, strings_in};
+pub use json::value_of_json;
 pub use method::{Method, Protocol, Role};
 pub use sets::largest_set;
 pub use types::Type;

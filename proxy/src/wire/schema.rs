@@ -6,9 +6,10 @@ use bytes::Bytes;
 use prost::Message;
 
 use super::fields;
-use super::proto::tfplugin::{SchemaEntry, ServerCapabilities};
+use super::proto::tfplugin::{SchemaEntry, SchemaVersion, ServerCapabilities};
 use crate::profile::Mode;
 
+const PROVIDER_META: u32 = 5;
 const CAPABILITIES: u32 = 6;
 const MAPS: [(Mode, u32); 5] = [
     (Mode::Managed, 2),
@@ -67,6 +68,21 @@ pub fn of_type(schema: &Bytes, mode: Mode, type_name: &str) -> Option<Bytes> {
     }
 }
 
+/// Of one type's schema.
+pub fn version(schema: &[u8]) -> Option<u64> {
+    Some(SchemaVersion::decode(schema).ok()?.version as u64)
+}
+
+pub fn of_provider_meta(schema: &[u8]) -> Option<&[u8]> {
+    fields::get(schema, PROVIDER_META)
+}
+
+pub fn of_identity(schemas: &Bytes, type_name: &str) -> Option<Bytes> {
+    let mut entries = fields::all(schemas, IDENTITY_MAP);
+    let entry = entries.find(|entry| entry_name(entry) == Some(type_name))?;
+    Some(SchemaEntry::decode(schemas.slice_ref(entry)).ok()?.schema)
+}
+
 /// Whether the provider says that a process works without having been asked for its schema.
 pub fn call_is_optional(schema: &[u8]) -> bool {
     let capabilities = fields::get(schema, CAPABILITIES).map(ServerCapabilities::decode);
@@ -104,8 +120,12 @@ mod tests {
         }
 
         #[test]
-        fn keeping_everything_changes_nothing(bytes in any::<Vec<u8>>()) {
-            prop_assert!(trim(&bytes, |_| true).is_none_or(|kept| kept == bytes));
+        fn keeping_everything_changes_nothing(
+            entries in prop::collection::vec((1u32..14, "[a-d]"), 0..8),
+            unknown in any::<Vec<u8>>(),
+        ) {
+            let whole = [message(entries.iter()), field(99, &unknown)].concat();
+            prop_assert_eq!(trim(&whole, |_| true), Some(whole));
         }
     }
 

@@ -9,7 +9,7 @@ use serde_json::Value as Json;
 use super::fields::Malformed;
 use super::method::Protocol;
 use super::msgpack::DEPTH_LIMIT;
-use super::proto::tfplugin::{Attribute, AttributeInSix, Block, Nesting, Schema};
+use super::proto::tfplugin::{Attribute, AttributeInSix, Block, IdentitySchema, Nesting, Schema};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Type {
@@ -30,6 +30,16 @@ impl Type {
     pub fn of_schema(protocol: Protocol, schema: &[u8]) -> Result<Self, Malformed> {
         let block = Schema::decode(schema)?.block.ok_or(Malformed)?;
         Self::of_block(protocol, &block)
+    }
+
+    /// The version and the type of one resource's identity.
+    pub fn of_identity(schema: &[u8]) -> Result<(u64, Self), Malformed> {
+        let IdentitySchema {
+            version,
+            attributes,
+        } = IdentitySchema::decode(schema)?;
+        let members = Self::of_attributes(Protocol::Five, &attributes, 0)?;
+        Ok((version as u64, Self::Object(members)))
     }
 
     /// From the JSON in which schemas and dynamic values give a type.

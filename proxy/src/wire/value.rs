@@ -45,7 +45,6 @@ impl Value {
     }
 
     /// As a `DynamicValue` message.
-    #[cfg_attr(not(test), expect(dead_code))]
     pub fn encode(&self) -> Vec<u8> {
         let mut out = ByteBuf::new();
         self.write(&mut out);

@@ -33,12 +33,25 @@ pub(super) struct Options {
     pub targets: Vec<String>,
     /// Something other than `-target` narrows the graph.
     pub narrowed: bool,
+    /// As they were given.
+    pub exact_targets: Vec<String>,
+    pub no_refresh: bool,
+    /// A flag other than `-target` that keeps core from reading some objects.
+    pub narrows_refresh: Option<String>,
     pub test_directory: Option<String>,
     pub no_tests: bool,
     pub query: bool,
     pub json: bool,
     pub verbose: bool,
     pub policies: bool,
+}
+
+/// What the graph walks that configure providers are for, in order.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Stages {
+    PlanOnly,
+    PlanThenApply,
+    Other,
 }
 
 impl CommandLine {
@@ -61,6 +74,16 @@ impl CommandLine {
         !self.options.prints_only && self.command.is_relayed()
     }
 
+    pub(super) fn stages(&self) -> Stages {
+        match self.command {
+            Command::Plan | Command::Refresh => Stages::PlanOnly,
+            command if command.applies_a_plan() && self.options.files.is_empty() => {
+                Stages::PlanThenApply
+            }
+            _ => Stages::Other,
+        }
+    }
+
     fn read(words: Words, directory: PathBuf) -> Self {
         let mut parallelism = 10;
         let mut options = Options {
@@ -70,6 +93,14 @@ impl CommandLine {
         };
         let command = words.command;
         for argument in words.arguments() {
+            if let Argument::Flag(
+                name @ ("target-file" | "exclude" | "exclude-file" | "invoke" | "minimal-refresh"
+                | "allow-deferral"),
+                _,
+            ) = argument
+            {
+                options.narrows_refresh = Some(name.into());
+            }
             match argument {
                 Argument::Flag("parallelism", value) => {
                     parallelism = value.parse().unwrap_or(parallelism);
@@ -83,7 +114,9 @@ impl CommandLine {
                 Argument::Flag("plan", path) if command != Command::Console => {
                     options.files = vec![path.into()];
                 }
+                Argument::Flag("refresh", value) => options.no_refresh = !is_true(value),
                 Argument::Flag("target", address) => {
+                    options.exact_targets.push(address.into());
                     options
                         .targets
                         .extend(address.split('[').take(1).map(Into::into));

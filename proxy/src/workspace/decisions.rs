@@ -5,8 +5,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::arguments::CommandLine;
+use super::arguments::{CommandLine, Stages};
 use super::changes::FilesRead;
+use super::owners::{NoForecast, Owners};
 use super::reasons::WholeReason;
 use super::state::StateSource;
 use crate::address::ProviderAddress;
@@ -25,14 +26,33 @@ pub struct Workspace {
     pub types: Result<BTreeSet<String>, WholeReason>,
     pub state: StateSource,
     pub blocks: Vec<Block>,
+    pub stages: Stages,
+    pub owners: Result<Owners, NoForecast>,
+    pub reads_ahead: bool,
     /// Known only where the inspection ran.
     #[serde(skip)]
     pub files: FilesRead,
 }
 
 impl Workspace {
+    /// A run that reads nothing ahead needs no owners, which a server would have to be sent.
+    pub fn read_ahead_if(&mut self, wanted: bool) {
+        self.reads_ahead = wanted && self.owners.is_ok();
+        if let (false, Ok(owners)) = (wanted, &mut self.owners) {
+            *owners = Owners::default();
+        }
+    }
+
+    pub fn forbid_reading_ahead(&mut self, reason: NoForecast) {
+        self.reads_ahead = false;
+        self.owners = self.owners.clone().and(Err(reason));
+    }
+
     /// Widens this to hold for a core that read the files as they were at an earlier inspection.
     pub fn allow_for(&mut self, earlier: &Self) {
+        if self.owners != earlier.owners || self.state != earlier.state {
+            self.forbid_reading_ahead(NoForecast::FilesChanged);
+        }
         match (&mut self.types, &earlier.types) {
             (Ok(types), Ok(more)) if self.state == earlier.state => types.extend(more.clone()),
             (Ok(_), _) => self.types = Err(WholeReason::FilesChanged),

@@ -10,6 +10,7 @@ use super::configuration::{Backend, Configuration, Needs, Sources};
 use super::decisions::{LockedProvider, Workspace};
 use super::invocation::Invocation;
 use super::lock::{self, Lock};
+use super::owners::Owners;
 use super::reasons::{DirectReason, WholeReason};
 use super::saved_plan::SavedPlan;
 use super::state::{self, StateSource};
@@ -111,6 +112,9 @@ fn decide(
     Ok(Workspace {
         types: types(&command_line, [likely, other], &state),
         blocks: blocks::list(likely),
+        stages: command_line.stages(),
+        owners: Owners::new(&command_line, [likely, other], &state),
+        reads_ahead: false,
         command_line,
         providers,
         left_to_core,

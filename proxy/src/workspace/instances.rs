@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::arguments::CommandLine;
-use super::configuration::{
-    Configuration, Module, PassedProviders, ProviderName, Run, Test, TestFile, Tree,
-};
+use super::configuration::{Configuration, Module, ProviderName, Run, Test, TestFile, Tree};
+use super::wiring::{Place, Resolved};
 use crate::address::ProviderAddress;
 use crate::command::Command;
 
@@ -42,24 +41,6 @@ struct Slots<'a> {
 impl Provider<'_> {
     fn is(&self, module: &Module, name: &ProviderName) -> bool {
         module.provider_address(&name.local, self.configuration.dialect) == *self.address
-    }
-
-    /// The entry for this provider under an alias, whatever local name the module gives it.
-    fn find<'a, T>(
-        &self,
-        module: &Module,
-        entries: &'a BTreeMap<ProviderName, T>,
-        alias: &Option<String>,
-    ) -> Option<&'a T> {
-        let first = ProviderName {
-            alias: alias.clone(),
-            local: String::new(),
-        };
-        let mut aliased = entries
-            .range(first..)
-            .take_while(|(name, _)| name.alias == *alias);
-        let (_, entry) = aliased.find(|(name, _)| self.is(module, name))?;
-        Some(entry)
     }
 
     fn slots<'a>(&self, tree: &'a Tree) -> Option<Slots<'a>> {
@@ -104,6 +85,7 @@ impl Provider<'_> {
             let default = ProviderName {
                 local: local.clone(),
                 alias: None,
+                key: None,
             };
             requirement.aliases.iter().cloned().chain([default])
         });
@@ -192,16 +174,18 @@ pub fn sure(
     if !command.configures_providers() || options.narrowed || !options.files.is_empty() {
         return BTreeMap::new();
     }
-    let mut search = Search {
-        configuration,
-        targets: &options.targets,
-        callers: Vec::new(),
-        used: BTreeSet::new(),
-    };
-    search.visit(&configuration.root, String::new(), None);
+    // Core prunes the configurations that no block uses.
+    let mut used = BTreeSet::new();
+    Place::each(configuration, |place| {
+        let users = place.module().provider_users();
+        let targeted =
+            users.filter(|(address, _)| is_targeted(&options.targets, place.prefix(), address));
+        let names: BTreeSet<_> = targeted.map(|(_, resource)| resource.provider()).collect();
+        used.extend(names.iter().map(|name| place.resolve(name).0));
+    });
 
     let mut counts = BTreeMap::new();
-    for (address, ..) in search.used {
+    for Resolved { address, .. } in used {
         *counts.entry(address).or_default() += 1;
     }
     if command == Command::Test {
@@ -219,64 +203,12 @@ pub fn sure(
     counts
 }
 
-/// Finds the provider configurations that blocks use; core prunes the others.
-struct Search<'a> {
-    configuration: &'a Configuration,
-    targets: &'a [String],
-    /// From the root to the module in hand: its address prefix, and what its caller passed it.
-    callers: Vec<(&'a Module, String, Option<&'a PassedProviders>)>,
-    /// Provider address, module prefix and alias.
-    used: BTreeSet<(ProviderAddress, String, Option<String>)>,
-}
-
-impl<'a> Search<'a> {
-    fn visit(&mut self, tree: &'a Tree, prefix: String, passed: Option<&'a PassedProviders>) {
-        self.callers.push((&tree.module, prefix.clone(), passed));
-        let users = tree.module.provider_users();
-        let targeted = users.filter(|(address, _)| self.is_targeted(&prefix, address));
-        let names: BTreeSet<_> = targeted.map(|(_, resource)| resource.provider()).collect();
-        for name in names {
-            let address = tree
-                .module
-                .provider_address(&name.local, self.configuration.dialect);
-            let (prefix, alias) = self.resolve(&address, name.alias);
-            self.used.insert((address, prefix, alias));
-        }
-        for (name, child) in &tree.children {
-            let passed = tree.module.calls.get(name).and_then(Option::as_ref);
-            self.visit(child, format!("{prefix}module.{name}."), passed);
-        }
-        self.callers.pop();
-    }
-
-    fn is_targeted(&self, prefix: &str, address: &str) -> bool {
-        self.targets.is_empty()
-            || self.targets.iter().any(|target| {
-                target.strip_prefix(prefix) == Some(address)
-                    || prefix
-                        .strip_prefix(target)
-                        .is_some_and(|rest| rest.starts_with('.'))
-            })
-    }
-
-    /// Follows `providers` arguments and inheritance up to the module that holds the block.
-    fn resolve(
-        &self,
-        address: &ProviderAddress,
-        mut alias: Option<String>,
-    ) -> (String, Option<String>) {
-        let provider = Provider {
-            configuration: self.configuration,
-            address,
-        };
-        for (module, prefix, passed) in self.callers.iter().rev() {
-            let passed = passed.and_then(|passed| provider.find(module, passed, &alias));
-            if let Some(in_caller) = passed {
-                alias = in_caller.alias.clone();
-            } else if provider.find(module, &module.providers, &alias).is_some() {
-                return (prefix.clone(), alias);
-            }
-        }
-        (String::new(), alias)
-    }
+fn is_targeted(targets: &[String], prefix: &str, address: &str) -> bool {
+    targets.is_empty()
+        || targets.iter().any(|target| {
+            target.strip_prefix(prefix) == Some(address)
+                || prefix
+                    .strip_prefix(target)
+                    .is_some_and(|rest| rest.starts_with('.'))
+        })
 }

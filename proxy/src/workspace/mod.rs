@@ -13,6 +13,7 @@ mod instances;
 mod invocation;
 mod lock;
 mod overrides;
+mod owners;
 mod reasons;
 mod saved_plan;
 mod state;
@@ -20,10 +21,12 @@ mod syntax;
 #[cfg(test)]
 mod tests;
 mod version;
+mod wiring;
 
-pub use self::arguments::CommandLine;
+pub use self::arguments::{CommandLine, Stages};
 pub use self::decisions::{LockedProvider, Workspace};
 pub use self::inspection::inspect;
 pub use self::invocation::Invocation;
+pub use self::owners::{LeftToCore, NoForecast, Owners};
 pub use self::reasons::{DirectReason, WholeReason};
-pub use self::state::{StateSource, StateSummary, providers_environment};
+pub use self::state::{Objects, StateSource, StateSummary, StoredObject, providers_environment};

@@ -118,4 +118,6 @@ pub enum WholeReason {
     PullOutlastedRun,
     #[error("`state pull` passed its deadline")]
     PullTimedOut,
+    #[error("`state pull` passed its deadline in a recent run, and sits this one out")]
+    PullWasLate,
 }

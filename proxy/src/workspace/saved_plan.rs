@@ -2,14 +2,13 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::BufReader;
+use std::io::{BufReader, Read};
 use std::path::Path;
 
 use zip::ZipArchive;
 
 use super::files;
-use super::reasons::{DirectReason, WholeReason};
-use super::state::StateSummary;
+use super::reasons::DirectReason;
 
 const MODULE_PREFIX: &str = "tfconfig/m-";
 
@@ -57,14 +56,7 @@ impl SavedPlan {
         files::read_text(reader.map_err(|_| DirectReason::SavedPlan)?, entry)
     }
 
-    /// The refreshed state that an apply starts from, with the types of the one before it.
-    pub fn states(&mut self) -> Result<StateSummary, WholeReason> {
-        let mut read = |entry| {
-            let reader = self.archive.by_name(entry);
-            StateSummary::read(reader.map_err(|_| WholeReason::StateUnreadable)?)
-        };
-        let mut summary = read("tfstate")?;
-        summary.types.extend(read("tfstate-prev")?.types);
-        Ok(summary)
+    pub fn entry(&mut self, name: &str) -> Option<impl Read> {
+        self.archive.by_name(name).ok()
     }
 }

@@ -12,6 +12,9 @@ mod remote_state;
 mod steps;
 mod test_command;
 
+pub use self::aws::call as call_aws;
+pub use self::model::Dice;
+
 /// Makes a test named `FILE::SCENARIO::CORE` of each cell.
 macro_rules! cells {
     (#[$mark:meta] $($file:ident { $($scenario:ident: $($core:ident)+;)+ })+) => {

@@ -57,6 +57,10 @@ impl Relay {
         Self { process, home }
     }
 
+    pub fn pid(&self) -> u32 {
+        self.process.pid()
+    }
+
     fn socket(&self) -> PathBuf {
         self.home.path().join("it's here/relay.sock")
     }

@@ -33,7 +33,9 @@ impl Layer for Stop {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::relay::testing::{Fake, SECOND, call, instance};
+    use crate::profile::Purpose;
+    use crate::relay::testing::{Fake, SECOND, call, instance, method};
+    use crate::wire::Protocol;
 
     #[tokio::test(start_paused = true)]
     async fn stop_ends_the_instance_and_leaves_cores_calls_to_the_provider() {
@@ -48,5 +50,27 @@ mod tests {
         assert_eq!(applied.message().unwrap(), "done");
         assert!(instance.stopped.is_cancelled());
         assert_eq!(fake.count("StopProvider"), 1);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn stop_ends_tfrelays_own_calls_at_once() {
+        let (instance, fake) = (instance(), Fake::echoing(SECOND));
+        let layer = Stop::layer(&instance, fake.clone());
+        instance.enter_at(&layer);
+        let own = || {
+            let call = Call::own(
+                Purpose::ReadAhead,
+                Protocol::Six,
+                method("ReadResource"),
+                b"",
+            );
+            instance.own_call(call)
+        };
+        assert!(own().await.is_some());
+        let (cut_short, _) = tokio::join!(own(), async {
+            layer.answer(call("StopProvider", b"")).await
+        });
+        assert!(cut_short.is_none() && own().await.is_none());
+        assert_eq!(fake.count("ReadResource"), 2);
     }
 }

@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use crate::profile::{self, Mode, Phase};
 use crate::relay::call::{Answer, Call, Layer, Next, Notes};
 use crate::relay::provider::{Instance, Provider};
+use crate::relay::recorder::Ticket;
 use crate::telemetry::OpenSpan;
 use crate::wire::grpc::{self, Code, Response};
 use crate::wire::{Method, Observer, Role, largest_set};
@@ -53,7 +54,7 @@ struct Entry {
     provider: Arc<Provider>,
     method: Option<&'static Method>,
     configuration: Option<Hash>,
-    ticket: u64,
+    ticket: Ticket,
     span: Option<OpenSpan>,
     record: profile::Call,
     notes: Arc<Mutex<Notes>>,
@@ -87,6 +88,7 @@ impl Entry {
             phase: method.map_or(Phase::Other, |method| method.phase),
             type_name: call.type_name.clone(),
             mode: method.and_then(|method| method.mode),
+            purpose: call.purpose,
             connection: instance.number,
             configured: configuration.is_some(),
             start_us: provider.recorder.us_at(call.arrived),
@@ -117,6 +119,12 @@ impl Entry {
                 .method
                 .zip(response.body().message())
                 .is_some_and(|(method, message)| method.failed(&message));
+            if self.record.purpose.is_some() {
+                // Nothing will read this body frame by frame, and it may be kept for long.
+                let length = response.body().beginning().len() + grpc::FRAME_PREFIX;
+                self.record.response_bytes = length as u64;
+                self.span.iter().for_each(OpenSpan::stop_clock);
+            }
         }
         response.body_mut().observe(self);
         response
@@ -133,6 +141,8 @@ impl Entry {
         (record.cache, record.miss) = (notes.lookup.outcome, notes.lookup.miss.clone());
         record.saved_us = notes.lookup.saved.as_micros() as u64;
         record.waited_us = notes.waited.as_micros() as u64;
+        record.limited_us = notes.limited.as_micros() as u64;
+        (record.shortcut, record.fate) = (notes.shortcut, notes.fate);
         // The remote store may have overtaken the provider.
         record.process = notes.process.filter(|_| !record.cache.is_cached());
     }
@@ -149,7 +159,11 @@ impl Entry {
             let digest = blake3::keyed_hash(configuration.as_bytes(), request);
             record.request = Some(provider.recorder.number_request(digest));
         }
-        if record.duration_us.saturating_sub(record.waited_us) >= profile::Call::SLOW_US {
+        if record
+            .duration_us
+            .saturating_sub(record.waited_us + record.limited_us)
+            >= profile::Call::SLOW_US
+        {
             let of = provider.catalog.type_of(method.mode?, &record.type_name)?;
             record.largest_set = largest_set(method, &of, request);
         }
@@ -184,7 +198,7 @@ impl Drop for Entry {
             recorder.telemetry.end_call(span, &self.record);
         }
         let is_plan = self.method.is_some_and(|method| method.role == Role::Plan);
-        recorder.call_ended(self.ticket, std::mem::take(&mut self.record), is_plan);
+        recorder.call_ended(&self.ticket, std::mem::take(&mut self.record), is_plan);
     }
 }
 

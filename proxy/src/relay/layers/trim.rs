@@ -50,7 +50,11 @@ impl Trim {
         let trimmed = self.instance.provider.trimming.kept().and_then(|kept| {
             schema::trim_identities(&answer.message()?, |name| kept.contains(name))
         });
-        trimmed.map_or(answer, |trimmed| Answer::Message(trimmed.into()))
+        let answer = trimmed.map_or(answer, |trimmed| Answer::Message(trimmed.into()));
+        if let Some(schemas) = answer.message() {
+            self.instance.provider.catalog.learn_identities(schemas);
+        }
+        answer
     }
 }
 

@@ -1,7 +1,8 @@
 //! Reads one file's blocks into its module.
 
 use super::module::{
-    Backend, Module, PassedProviders, ProviderBlock, ProviderName, Requirement, Resource,
+    Backend, Module, PassedProviders, ProviderBlock, ProviderKey, ProviderName, Requirement,
+    Resource,
 };
 use crate::profile::{Mode, Repetition};
 use crate::workspace::address::Source;
@@ -21,6 +22,7 @@ const KINDS: [(&str, &str, Mode); 5] = [
 pub fn add_file(module: &mut Module, file: &str, text: &str) -> Result<(), DirectReason> {
     let document = Document::parse(file, text)?;
     let body = document.body();
+    module.refresh.add(body);
     add_settings(module, body)
         .and_then(|()| add_resources(module, &document, file))
         .and_then(|()| add_addresses(module, body, file))
@@ -212,6 +214,7 @@ pub fn provider_name(block: &Block<1>) -> Result<ProviderName, Unread> {
     Ok(ProviderName {
         local: block.labels[0].to_owned(),
         alias: alias.map(String::from),
+        key: None,
     })
 }
 
@@ -231,5 +234,10 @@ fn provider_reference(value: Value) -> Result<ProviderName, Unread> {
     Ok(ProviderName {
         local: names.next().ok_or(Unread::ProviderReference)?,
         alias: names.next(),
+        key: value.only_key().map(|key| match key.text() {
+            Some(text) => ProviderKey::Literal(text.into()),
+            None if key.path().is_some_and(|names| names == ["each", "key"]) => ProviderKey::Each,
+            None => ProviderKey::Computed,
+        }),
     })
 }

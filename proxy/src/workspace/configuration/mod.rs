@@ -2,13 +2,14 @@
 
 mod declarations;
 mod module;
+mod refresh;
 mod sources;
 mod test_file;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::rc::Rc;
 
-pub use self::module::{Backend, Module, PassedProviders, ProviderName};
+pub use self::module::{Backend, Module, PassedProviders, ProviderKey, ProviderName};
 pub use self::sources::Sources;
 use self::sources::{choose, join};
 pub use self::test_file::{Run, TestFile};
@@ -126,6 +127,12 @@ impl Configuration {
         trees
             .flat_map(|tree| std::iter::once(&*tree.module).chain(tree.descendants()))
             .filter(move |module| seen.insert(std::ptr::from_ref(*module)))
+    }
+
+    pub fn has_the_files_of(&self, other: &Self) -> bool {
+        self.modules()
+            .map(std::ptr::from_ref)
+            .eq(other.modules().map(std::ptr::from_ref))
     }
 
     /// Every type that is named anywhere.

@@ -2,6 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde::{Deserialize, Serialize};
+
+use super::refresh::RefreshFacts;
 use crate::address::ProviderAddress;
 use crate::profile::{Mode, Repetition};
 use crate::workspace::address::{self, Dialect, Source};
@@ -14,6 +17,16 @@ pub struct ProviderName {
     /// First, so that the names with one alias are neighbours in a map.
     pub alias: Option<String>,
     pub local: String,
+    /// Only in a reference to an OpenTofu provider with `for_each`.
+    pub key: Option<ProviderKey>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum ProviderKey {
+    /// `each.key`.
+    Each,
+    Literal(String),
+    Computed,
 }
 
 #[derive(Default)]
@@ -49,6 +62,7 @@ impl Resource {
         self.provider.clone().unwrap_or_else(|| ProviderName {
             local: self.type_name.split('_').take(1).collect(),
             alias: None,
+            key: None,
         })
     }
 }
@@ -79,6 +93,7 @@ pub struct Module {
     pub removal_runs_programs: Option<String>,
     pub backend: Option<Backend>,
     pub encrypted: bool,
+    pub refresh: RefreshFacts,
 }
 
 impl Module {
@@ -88,6 +103,25 @@ impl Module {
             Some(source) => source.address(dialect),
             None => address::implied(local, dialect),
         }
+    }
+
+    /// The entry for a provider under an alias, whatever local name this module gives it.
+    pub fn find<'a, T>(
+        &self,
+        entries: &'a BTreeMap<ProviderName, T>,
+        (address, alias, dialect): (&ProviderAddress, &Option<String>, Dialect),
+    ) -> Option<&'a T> {
+        let first = ProviderName {
+            alias: alias.clone(),
+            local: String::new(),
+            key: None,
+        };
+        let mut aliased = entries
+            .range(first..)
+            .take_while(|(name, _)| name.alias == *alias);
+        let (_, entry) =
+            aliased.find(|(name, _)| self.provider_address(&name.local, dialect) == *address)?;
+        Some(entry)
     }
 
     /// The blocks that use a provider, with those that core would generate for imports.

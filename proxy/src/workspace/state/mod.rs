@@ -2,6 +2,7 @@
 
 mod backend;
 mod exports;
+mod objects;
 mod pull;
 mod record;
 mod source;
@@ -9,5 +10,6 @@ mod summary;
 
 pub(super) use self::backend::locate;
 pub use self::exports::providers_environment;
+pub use self::objects::{Objects, StoredObject, StoredResource};
 pub use self::source::StateSource;
 pub use self::summary::StateSummary;

@@ -31,15 +31,19 @@ pub struct RemoteState {
 impl RemoteState {
     /// Older cores reject `-var` here, and a variable file may be a pipe that core has emptied. So
     /// the variables are given only once they prove needed, as they are for a module's source.
-    pub(super) async fn pull(&self, core: &Invocation) -> Result<StateSummary, WholeReason> {
+    pub(super) async fn pull(
+        &self,
+        core: &Invocation,
+        with_objects: bool,
+    ) -> Result<StateSummary, WholeReason> {
         let variables = variable_arguments(core);
         if !self.with_variables {
-            match read(self.command(core, &[])).await {
+            match read(self.command(core, &[]), with_objects).await {
                 Err(WholeReason::PullFailed) if !variables.is_empty() => {}
                 outcome => return outcome,
             }
         }
-        read(self.command(core, &variables)).await
+        read(self.command(core, &variables), with_objects).await
     }
 
     fn command(&self, core: &Invocation, variables: &[String]) -> Command {
@@ -72,7 +76,7 @@ impl RemoteState {
     }
 }
 
-async fn read(mut command: Command) -> Result<StateSummary, WholeReason> {
+async fn read(mut command: Command, with_objects: bool) -> Result<StateSummary, WholeReason> {
     let mut group = Group::spawn(&mut command).map_err(|_| WholeReason::PullFailed)?;
     let output = group
         .0
@@ -80,7 +84,8 @@ async fn read(mut command: Command) -> Result<StateSummary, WholeReason> {
         .take()
         .and_then(|pipe| pipe.into_owned_fd().ok());
     let output = File::from(output.ok_or(WholeReason::PullFailed)?);
-    let summary = tokio::task::spawn_blocking(|| StateSummary::read(output)).await;
+    let summary =
+        tokio::task::spawn_blocking(move || StateSummary::read(output, with_objects)).await;
     let succeeded = group.0.wait().await.is_ok_and(|status| status.success());
     match summary {
         _ if !succeeded => Err(WholeReason::PullFailed),

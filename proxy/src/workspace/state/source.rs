@@ -37,32 +37,40 @@ impl StateSource {
         &self,
         invocation: &Invocation,
         deadline: Duration,
+        with_objects: bool,
     ) -> Result<StateSummary, WholeReason> {
         let reading = match self.clone() {
             Self::Empty => return Ok(StateSummary::default()),
             Self::Unknown(reason) => return Err(reason),
             Self::Remote(remote) => {
-                let outcome = tokio::time::timeout(deadline, remote.pull(invocation)).await;
+                let outcome =
+                    tokio::time::timeout(deadline, remote.pull(invocation, with_objects)).await;
                 return outcome.unwrap_or(Err(WholeReason::PullTimedOut));
             }
-            Self::File(path) => tokio::task::spawn_blocking(move || read_file(&path)),
-            Self::SavedPlan(path) => tokio::task::spawn_blocking(move || {
-                SavedPlan::open(&path)
-                    .ok_or(WholeReason::StateUnreadable)?
-                    .states()
-            }),
+            Self::File(path) => tokio::task::spawn_blocking(move || read_file(&path, with_objects)),
+            Self::SavedPlan(path) => tokio::task::spawn_blocking(move || read_plan(&path)),
         };
         reading.await.unwrap_or(Err(WholeReason::StateUnreadable))
     }
 }
 
-fn read_file(path: &Path) -> Result<StateSummary, WholeReason> {
+/// The refreshed state that an apply starts from, with the types of the one before it.
+fn read_plan(path: &Path) -> Result<StateSummary, WholeReason> {
+    let mut plan = SavedPlan::open(path).ok_or(WholeReason::StateUnreadable)?;
+    let mut read =
+        |name| StateSummary::read(plan.entry(name).ok_or(WholeReason::StateUnreadable)?, false);
+    let mut summary = read("tfstate")?;
+    summary.types.extend(read("tfstate-prev")?.types);
+    Ok(summary)
+}
+
+fn read_file(path: &Path, with_objects: bool) -> Result<StateSummary, WholeReason> {
     match files::open(path) {
         // Core makes an empty file in order to lock it.
         Ok(file) if file.metadata().is_ok_and(|facts| facts.len() == 0) => {
             Ok(StateSummary::default())
         }
-        Ok(file) => StateSummary::read(file),
+        Ok(file) => StateSummary::read(file, with_objects),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(StateSummary::default()),
         Err(_) => Err(WholeReason::StateUnreadable),
     }

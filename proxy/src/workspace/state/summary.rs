@@ -8,12 +8,14 @@ use serde::de::{Deserializer, IgnoredAny, SeqAccess, Visitor};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::objects::{self, StateText};
 use crate::workspace::reasons::WholeReason;
 
-/// The state without its values.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct StateSummary {
     pub types: BTreeSet<String>,
+    /// Only for reading ahead, and none if the state is too large for that.
+    pub text: Option<StateText>,
     /// By a hash of type and ID. None where the ID doesn't name exactly one current object.
     addresses: HashMap<String, Option<String>>,
 }
@@ -24,7 +26,23 @@ impl StateSummary {
         self.addresses.get(&fingerprint(type_name, id))?.as_deref()
     }
 
-    pub(in crate::workspace) fn read(reader: impl Read) -> Result<Self, WholeReason> {
+    pub fn read(mut reader: impl Read, with_objects: bool) -> Result<Self, WholeReason> {
+        let (mut head, limit) = (
+            Vec::new(),
+            if with_objects { objects::MOST_BYTES } else { 0 },
+        );
+        let read = reader.by_ref().take(limit).read_to_end(&mut head);
+        read.map_err(|_| WholeReason::StateUnreadable)?;
+        let summary = Self::sum_up(head.chain(reader))?;
+        let is_whole = (head.len() as u64) < limit;
+        let text = String::from_utf8(head)
+            .ok()
+            .filter(|_| is_whole)
+            .map(StateText::from);
+        Ok(Self { text, ..summary })
+    }
+
+    fn sum_up(reader: impl Read) -> Result<Self, WholeReason> {
         let state: State = serde_json::from_reader(BufReader::with_capacity(1 << 16, reader))
             .map_err(|_| WholeReason::StateUnreadable)?;
         match state {

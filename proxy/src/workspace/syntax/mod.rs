@@ -17,4 +17,4 @@ mod value;
 pub use self::body::{Block, Body};
 pub use self::document::Document;
 pub use self::references::References;
-pub use self::value::Value;
+pub use self::value::{Literal, Value};

@@ -121,6 +121,16 @@ impl<'a> Value<'a> {
         }
     }
 
+    /// The key of an address in native syntax that has just one, such as `aws.region[each.key]`.
+    pub fn only_key(self) -> Option<Self> {
+        match self {
+            Self::Native(Expression::Address { keys, .. }) if keys.len() == 1 => {
+                Some(Self::Native(&keys[0]))
+            }
+            _ => None,
+        }
+    }
+
     /// Whether it is a function call or a `for` expression.
     pub fn is_computed(self) -> bool {
         match self {

@@ -62,7 +62,7 @@ proptest! {
 
     #[test]
     fn a_damaged_state_is_never_empty(bytes in damaged(state::state_of("a"))) {
-        if let Ok(summary) = StateSummary::read(&bytes[..]) {
+        if let Ok(summary) = StateSummary::read(&bytes[..], true) {
             prop_assert_eq!(summary.types.len(), 1);
         }
     }

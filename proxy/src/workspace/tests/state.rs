@@ -32,7 +32,7 @@ impl Scratch {
     async fn state_types(&self, arguments: &str) -> Result<String, WholeReason> {
         let source = self.inspect(arguments).unwrap().state;
         let summary = source
-            .read(&self.invocation(arguments), Duration::from_secs(300))
+            .read(&self.invocation(arguments), Duration::from_secs(300), false)
             .await?;
         Ok(Vec::from_iter(summary.types).join(" "))
     }
@@ -80,7 +80,7 @@ async fn finds_the_local_state_of_each_workspace() {
 
 #[test]
 fn never_takes_an_unreadable_state_for_an_empty_one() {
-    let read = |text: &str| StateSummary::read(text.as_bytes()).unwrap_err();
+    let read = |text: &str| StateSummary::read(text.as_bytes(), false).unwrap_err();
     assert_eq!(
         read(r#"{"serial": 1, "encrypted_data": "AAAA"}"#),
         WholeReason::Encrypted
@@ -117,7 +117,7 @@ fn gives_an_address_only_when_it_is_certain() {
         {"module": "module.m[1]", "mode": "managed", "type": "a", "name": "x", "instances": instances},
         {"mode": "data", "type": "a", "name": "y", "instances": [{"attributes": {"id": "hunter2"}}]},
     ]});
-    let summary = StateSummary::read(state.to_string().as_bytes()).unwrap();
+    let summary = StateSummary::read(state.to_string().as_bytes(), false).unwrap();
     assert_eq!(summary.address("a", "hunter2"), Some("module.m[1].a.x[0]"));
     assert_eq!(
         summary.address("a", "keyed"),
@@ -266,7 +266,11 @@ async fn a_pull_that_hangs_is_ended_with_its_children() {
         .core_runs("/bin/sleep 3600; true");
     let source = scratch.inspect("plan").unwrap().state;
     let outcome = source
-        .read(&scratch.invocation("plan"), Duration::from_millis(200))
+        .read(
+            &scratch.invocation("plan"),
+            Duration::from_millis(200),
+            false,
+        )
         .await;
     assert_eq!(outcome.unwrap_err(), WholeReason::PullTimedOut);
 }

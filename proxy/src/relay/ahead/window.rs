@@ -1,0 +1,74 @@
+//! How many reads to have in flight. Providers retry a throttled request by themselves, so a limit
+//! of the API, like one of the machine, shows only as calls that get slower.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+const FIRST: usize = 64;
+const MOST: usize = 256;
+/// A read is slow when it takes this much longer than twice the quickest of its type.
+const SLACK: Duration = Duration::from_millis(300);
+
+pub struct Window {
+    size: usize,
+    quickest: HashMap<String, Duration>,
+    shrunk: Option<Instant>,
+    /// Reads in good time since it last grew.
+    credit: usize,
+}
+
+impl Window {
+    pub fn new() -> Self {
+        Self {
+            size: FIRST,
+            quickest: HashMap::new(),
+            shrunk: None,
+            credit: 0,
+        }
+    }
+
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// It doubles with each round of reads in good time. A slow one halves it, once for a round,
+    /// and from then on it grows by one a round.
+    pub fn note(&mut self, type_name: &str, took: Duration) {
+        let quickest = self.quickest.entry(type_name.into()).or_insert(took);
+        *quickest = took.min(*quickest);
+        let now = Instant::now();
+        if took <= *quickest * 2 + SLACK {
+            self.credit += 1;
+            if self.shrunk.is_none() || self.credit >= self.size {
+                (self.size, self.credit) = (MOST.min(self.size + 1), 0);
+            }
+        } else if self.shrunk.is_none_or(|shrunk| now - shrunk >= took) {
+            (self.size, self.credit, self.shrunk) = (self.size.div_ceil(2), 0, Some(now));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const READ: Duration = Duration::from_millis(100);
+
+    #[tokio::test(start_paused = true)]
+    async fn grows_while_reads_keep_their_pace_and_halves_once_a_round_when_they_do_not() {
+        let mut window = Window::new();
+        (0..FIRST).for_each(|_| window.note("quick", READ));
+        window.note("slow by nature", READ * 50);
+        assert_eq!(window.size(), 2 * FIRST + 1);
+        (0..1000).for_each(|_| window.note("quick", READ));
+        assert_eq!(window.size(), MOST);
+        (0..10).for_each(|_| window.note("quick", READ * 10));
+        assert_eq!(window.size(), MOST / 2);
+        tokio::time::advance(READ * 10).await;
+        window.note("quick", READ * 10);
+        (0..MOST / 4).for_each(|_| window.note("quick", READ));
+        assert_eq!(window.size(), MOST / 4 + 1);
+    }
+}

@@ -1,0 +1,210 @@
+//! Reading ahead against a fake provider, with the test in core's place.
+
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use serde_json::json;
+use tokio::time::{Instant, sleep};
+
+use super::*;
+use crate::profile::Fate;
+use crate::relay::layers::Trace;
+use crate::relay::options::Selection;
+use crate::relay::provider::Provider;
+use crate::relay::scope::Scope;
+use crate::relay::testing::{Fake, SECOND, call, method, provider, recorded_calls};
+use crate::wire::Protocol;
+use crate::wire::testing::{field, msgpack, object, resource_schema};
+use crate::workspace::{Owners, StateSummary};
+
+const CAPABILITIES: &[u8] = &[5 << 3 | 2, 2, 16, 1];
+
+/// A state of things, each with an alias and a name, of which a configuration has the same wiring.
+fn provider_of(things: &[(&str, &str)]) -> Arc<Provider> {
+    let provider = provider();
+    let configuration = |alias: &str| format!("provider[\"{}\"].{alias}", provider.address);
+    let resource = |(number, (alias, name)): (usize, &(&str, &str))| {
+        json!({"mode": "managed", "type": "thing", "name": format!("t{number}"),
+            "provider": configuration(alias), "instances": [{"attributes": {"name": name}}]})
+    };
+    let resources = Vec::from_iter(things.iter().enumerate().map(resource));
+    let state = json!({"version": 4, "resources": resources}).to_string();
+    let blocks = things.iter().enumerate();
+    let owners = Owners::of_blocks(
+        blocks.map(|(n, (alias, _))| (format!("thing.t{n}"), configuration(alias))),
+    );
+    let scope = Scope::of(
+        Default::default(),
+        StateSummary::read(state.as_bytes(), true).unwrap(),
+    );
+    let schema = resource_schema("thing", &[("name", r#""string""#)]);
+    provider.catalog.learn(Protocol::Six, &schema.into());
+    let chosen = Selection::new(vec!["*".into()], Vec::new());
+    let outlook = Outlook::new(
+        &provider.address,
+        &owners,
+        &chosen,
+        &scope,
+        &provider.recorder,
+    );
+    Arc::new(Provider {
+        outlook: Some(outlook),
+        ..provider
+    })
+}
+
+fn state(name: &str) -> Vec<u8> {
+    field(1, &msgpack(&object([("name", name.into())])))
+}
+
+/// One connection, whose provider reads in a second. `trouble` is its first answer about "bad".
+struct Core {
+    instance: Arc<Instance>,
+    fake: Arc<Fake>,
+    way: Next,
+}
+
+impl Core {
+    fn of(provider: &Arc<Provider>, trouble: Option<Vec<u8>>) -> Self {
+        let trouble = Mutex::new(trouble);
+        let fake = Fake::new(move |call| {
+            let request = call.message().unwrap();
+            let text = String::from_utf8_lossy(&request);
+            if call.role() != Role::Read {
+                return (
+                    Duration::ZERO,
+                    field(1, &state(text.rsplit('"').nth(1).unwrap())),
+                );
+            }
+            assert!(request.ends_with(CAPABILITIES) || text.contains("other"));
+            let trouble = trouble.lock().take_if(|_| text.contains("bad"));
+            (SECOND, trouble.unwrap_or_else(|| field(1, &request)))
+        });
+        let instance = Instance::new(provider.clone());
+        let way = Trace::layer(&instance, ReadAhead::layer(&instance, fake.clone()));
+        instance.enter_at(&way);
+        Self {
+            instance,
+            fake,
+            way,
+        }
+    }
+
+    /// Returns the whole seconds that it took.
+    async fn refresh_with(&self, name: &str, rest: &[u8]) -> u64 {
+        let (began, stored) = (Instant::now(), format!("{{\n \"name\": \"{name}\"\n}}"));
+        let upgrade = reads::upgrade_request("thing", 0, &stored);
+        self.way
+            .answer(call("UpgradeResourceState", &upgrade))
+            .await;
+        let request = [&field(1, b"thing")[..], &field(2, &state(name)), rest].concat();
+        let answer = self.way.answer(call("ReadResource", &request)).await;
+        assert_eq!(answer.message().unwrap(), field(1, &request));
+        began.elapsed().as_secs()
+    }
+
+    async fn refresh<const N: usize>(&self, names: [&str; N]) -> [u64; N] {
+        let mut times = [0; N];
+        for (time, name) in times.iter_mut().zip(names) {
+            *time = self.refresh_with(name, CAPABILITIES).await;
+        }
+        times
+    }
+
+    async fn fates(&self) -> Vec<Fate> {
+        self.instance.stopped.cancel();
+        sleep(SECOND).await;
+        let reads = recorded_calls(&self.instance)
+            .into_iter()
+            .filter(|call| call.method == "ReadResource");
+        let mut fates: Vec<_> = reads.filter_map(|call| call.fate).collect();
+        fates.sort();
+        fates
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_chain_takes_one_read_and_each_answer_is_served_once() {
+    let core = Core::of(
+        &provider_of(&[("x", "a"), ("x", "b"), ("x", "c"), ("x", "c")]),
+        None,
+    );
+    assert_eq!(core.refresh(["a", "b", "c", "c"]).await, [1, 0, 0, 0]);
+    assert_eq!(
+        [
+            core.fake.count("ReadResource"),
+            core.fake.count("UpgradeResourceState")
+        ],
+        [4, 4]
+    );
+    assert_eq!(core.refresh(["b"]).await, [1]);
+    assert_eq!(core.fates().await, [Fate::Used; 3]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_request_that_differs_goes_to_the_provider() {
+    let core = Core::of(&provider_of(&[("x", "a"), ("x", "b")]), None);
+    core.refresh(["a"]).await;
+    assert_eq!(
+        core.refresh_with("b", &[&field(3, b"other"), CAPABILITIES].concat())
+            .await,
+        1
+    );
+    assert_eq!(core.fates().await, [Fate::Unasked]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_connection_reads_nothing_until_it_is_known_whose_it_is() {
+    let things = [
+        ("x", "both"),
+        ("y", "both"),
+        ("x", "a"),
+        ("x", "b"),
+        ("y", "c"),
+        ("y", "d"),
+    ];
+    let provider = provider_of(&things);
+    let (x, y) = (Core::of(&provider, None), Core::of(&provider, None));
+    assert_eq!(x.refresh(["both", "unknown"]).await, [1, 1]);
+    assert_eq!(x.fake.count("ReadResource"), 2);
+    assert_eq!(x.refresh(["a", "b"]).await, [1, 0]);
+    assert_eq!(y.refresh(["c", "both", "d"]).await, [1, 0, 0]);
+    assert_eq!([&x, &y].map(|core| core.fake.count("ReadResource")), [4, 3]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn errors_warnings_deferrals_and_absences_are_dropped() {
+    let error = method("ReadResource").error_answer("no", "").unwrap();
+    let with = |more: &[u8]| [&field(1, &state("bad"))[..], more].concat();
+    for (trouble, fate) in [
+        (with(&error), Fate::Diagnostic),
+        (with(&field(2, &[8, 2])), Fate::Diagnostic),
+        (with(&field(4, b"")), Fate::Deferred),
+        (field(1, &field(1, &[0xc0])), Fate::Gone),
+    ] {
+        let core = Core::of(&provider_of(&[("x", "a"), ("x", "bad")]), Some(trouble));
+        assert_eq!(core.refresh(["a", "bad"]).await, [1, 1]);
+        assert_eq!(core.fates().await, [fate]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_core_has_read_by_itself_is_not_read_again() {
+    let names = Vec::from_iter((0..200).map(|number| format!("n{number}")));
+    let things = Vec::from_iter(names.iter().map(|name| ("x", name.as_str())));
+    let core = Core::of(&provider_of(&things), None);
+    for ten in names.rchunks(10) {
+        join_all(ten.iter().map(|name| core.refresh([name]))).await;
+    }
+    sleep(SECOND * 10).await;
+    assert_eq!(core.fake.count("ReadResource"), 200);
+}
+
+#[tokio::test(start_paused = true)]
+async fn answers_die_when_the_apply_begins() {
+    let core = Core::of(&provider_of(&[("x", "a"), ("x", "b")]), None);
+    core.refresh(["a"]).await;
+    core.instance.provider.shared.applying.cancel();
+    sleep(SECOND).await;
+    assert_eq!(core.refresh(["b"]).await, [1]);
+}

@@ -1,0 +1,7 @@
+//! `--limit`: its rules, and the limiter that holds one run's calls to them.
+
+mod limiter;
+mod rule;
+
+pub use limiter::{Limiter, Place, Rules};
+pub use rule::Limit;

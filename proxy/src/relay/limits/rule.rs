@@ -1,0 +1,116 @@
+//! One `--limit`, as the user writes it.
+
+use std::fmt;
+use std::str::FromStr;
+use std::time::Duration;
+
+use globset::{Glob, GlobMatcher};
+use serde::{Deserialize, Serialize};
+
+use crate::address::ProviderAddress;
+
+/// Slower than one call an hour is a typing error.
+const LEAST_RATE: f64 = 1.0 / 3600.0;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Limit {
+    text: String,
+    glob: GlobMatcher,
+    pub(super) bound: Bound,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Bound {
+    InFlight(usize),
+    /// From one call's start to the next one's.
+    Interval(Duration),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum LimitError {
+    #[error(
+        "write it as GLOB=N for calls in flight, or GLOB=N/s for calls a second, such as aws_route53_*=5/s"
+    )]
+    Shape,
+    #[error("the number of calls in flight must be a whole number, 1 or more; a rate ends in /s")]
+    Count,
+    #[error("the number of calls a second must be above zero, such as 5/s or 0.5/s")]
+    Rate,
+    #[error(transparent)]
+    Glob(#[from] globset::Error),
+}
+
+impl Limit {
+    pub fn covers(&self, provider: &ProviderAddress, type_name: &str) -> bool {
+        let mut names = provider.names().chain([type_name]);
+        names.any(|name| self.glob.is_match(name))
+    }
+}
+
+impl FromStr for Limit {
+    type Err = LimitError;
+
+    fn from_str(text: &str) -> Result<Self, LimitError> {
+        let (glob, amount) = text.split_once('=').ok_or(LimitError::Shape)?;
+        let (glob, amount) = (glob.trim(), amount.trim());
+        if glob.is_empty() {
+            return Err(LimitError::Shape);
+        }
+        let bound = match amount.strip_suffix("/s") {
+            Some(rate) => {
+                let rate = rate.trim().parse::<f64>().ok();
+                let rate = rate.filter(|rate| rate.is_finite() && *rate >= LEAST_RATE);
+                Bound::Interval(Duration::from_secs(1).div_f64(rate.ok_or(LimitError::Rate)?))
+            }
+            None => {
+                let count = amount.parse().ok().filter(|count| *count > 0);
+                Bound::InFlight(count.ok_or(LimitError::Count)?)
+            }
+        };
+        Ok(Self {
+            text: format!("{glob}={amount}"),
+            glob: Glob::new(glob)?.compile_matcher(),
+            bound,
+        })
+    }
+}
+
+impl fmt::Display for Limit {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.text)
+    }
+}
+
+impl TryFrom<String> for Limit {
+    type Error = LimitError;
+
+    fn try_from(text: String) -> Result<Self, LimitError> {
+        text.parse()
+    }
+}
+
+impl From<Limit> for String {
+    fn from(limit: Limit) -> Self {
+        limit.text
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_counts_and_rates_and_nothing_else() {
+        let bound = |text: &str| text.parse::<Limit>().ok().map(|limit| limit.bound);
+        assert_eq!(bound(" aws = 4 "), Some(Bound::InFlight(4)));
+        assert_eq!(
+            bound("a_*=0.5/s"),
+            Some(Bound::Interval(Duration::from_secs(2)))
+        );
+        for text in "aws =4 a= a=0 a=-1 a=1.5 a=5/m a=0/s a=inf/s a=NaN/s a=1e-99/s a[=1".split(' ')
+        {
+            assert_eq!(bound(text), None, "{text}");
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! What a module says that decides whether and how core refreshes its objects.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value as Json;
+
+use crate::workspace::syntax::{Block, Body, Literal, Value};
+
+#[derive(Default)]
+pub struct RefreshFacts {
+    /// Addresses without keys, of the blocks and module calls whose objects may be moved to
+    /// another block or be forgotten.
+    pub leaving: BTreeSet<String>,
+    /// `provider_meta` blocks, by local name. None for one that isn't all literals.
+    pub metas: BTreeMap<String, Option<Json>>,
+}
+
+impl RefreshFacts {
+    pub fn add(&mut self, body: Body) {
+        for block in body.sections("moved").chain(body.sections("removed")) {
+            let [from, to] = ["from", "to"].map(|end| block.attribute(end).and_then(Value::path));
+            if let Some(from) = from.filter(|from| Some(from) != to.as_ref()) {
+                let from = from.join(".");
+                self.leaving.insert(
+                    from.replace(".resource.", ".")
+                        .trim_start_matches("resource.")
+                        .into(),
+                );
+                self.leaving.insert(from);
+            }
+        }
+        for Block { labels, body, .. } in body.blocks::<2>("resource") {
+            let mut lifecycles = body.sections("lifecycle");
+            if lifecycles.any(|lifecycle| lifecycle.attribute("destroy").is_some()) {
+                self.leaving.insert(labels.join("."));
+            }
+        }
+        for settings in body.sections("terraform") {
+            for Block {
+                labels: [name],
+                body,
+                ..
+            } in settings.blocks("provider_meta")
+            {
+                let members = body.attributes().into_iter();
+                let members = members.map(|(name, value)| Some((name.to_owned(), json(value)?)));
+                let meta = members.collect::<Option<_>>().map(Json::Object);
+                self.metas.insert(name.to_owned(), meta);
+            }
+        }
+    }
+}
+
+fn json(value: Value) -> Option<Json> {
+    if let Some(items) = value.items() {
+        return items.into_iter().map(json).collect();
+    }
+    match value.literal()? {
+        Literal::Null => Some(Json::Null),
+        Literal::Bool(truth) => Some(truth.into()),
+        Literal::Text(text) => Some(text.into()),
+        Literal::Number(_) => None,
+    }
+}

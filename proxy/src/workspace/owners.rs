@@ -1,0 +1,243 @@
+//! Which provider configuration core is sure to read each stored object through.
+//!
+//! The state says which one last wrote it, but core goes by the configuration. An object has an
+//! owner only where the two agree.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use super::arguments::CommandLine;
+use super::configuration::{Configuration, ProviderKey};
+use super::reasons::WholeReason;
+use super::state::{StateSource, StoredObject, StoredResource};
+use super::wiring::Place;
+use crate::address::ProviderAddress;
+use crate::profile::Mode;
+
+/// Module calls multiply them. The objects of further blocks are left to core.
+const MOST_BLOCKS: usize = 100_000;
+
+/// Why nothing of a run is read ahead.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+pub enum NoForecast {
+    #[error("the command refreshes nothing")]
+    NoRefresh,
+    #[error("-{0} decides what is refreshed, in a way that tfrelay can't foresee")]
+    Narrowed(String),
+    #[error("the command has an argument that tfrelay doesn't know or can't see")]
+    Unknown,
+    #[error("the configuration's files changed after core had started")]
+    FilesChanged,
+    #[error(transparent)]
+    State(WholeReason),
+    #[error("the state is larger than 64 MiB, or has an object that tfrelay can't read")]
+    LargeState,
+}
+
+/// Why one object is not read ahead.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, thiserror::Error,
+)]
+pub enum LeftToCore {
+    #[error("moved, removed or no longer in the configuration")]
+    Leaving,
+    #[error("the provider argument has changed, or has a computed key")]
+    Owner,
+    #[error("deposed")]
+    Deposed,
+    #[error("not named by -target")]
+    Untargeted,
+    #[error("stored in the form of Terraform 0.11")]
+    Flat,
+    #[error("provider_meta is not plain text")]
+    Meta,
+    #[error("named by --no-read-ahead")]
+    Excepted,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Wire {
+    provider: ProviderAddress,
+    /// As the state writes it, without any key.
+    configuration: String,
+    key: Option<(ProviderKey, usize)>,
+    /// Null where the module has none.
+    meta: Result<Json, LeftToCore>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Owners {
+    /// By address without keys.
+    blocks: BTreeMap<String, Wire>,
+    leaving: BTreeSet<String>,
+    targets: Vec<String>,
+}
+
+pub struct Owner<'a> {
+    /// As the state writes it.
+    pub configuration: &'a str,
+    /// Its module's `provider_meta`, or why the object is left to core although its owner is known.
+    pub meta: Result<&'a Json, LeftToCore>,
+}
+
+impl Owners {
+    /// The likelier reading comes first. A block that the other wires differently has no owner.
+    pub(super) fn new(
+        command_line: &CommandLine,
+        [likely, other]: [&Configuration; 2],
+        state: &StateSource,
+    ) -> Result<Self, NoForecast> {
+        let options = &command_line.options;
+        if !command_line.command.is_operation() || !options.files.is_empty() || options.no_refresh {
+            return Err(NoForecast::NoRefresh);
+        } else if let Some(flag) = &options.narrows_refresh {
+            return Err(NoForecast::Narrowed(flag.clone()));
+        } else if options.unknown_argument {
+            return Err(NoForecast::Unknown);
+        } else if let StateSource::Unknown(reason) = state {
+            return Err(NoForecast::State(reason.clone()));
+        }
+        let mut owners = Self::read(likely);
+        owners.targets = options.exact_targets.clone();
+        if !likely.has_the_files_of(other) {
+            let other = Self::read(other);
+            let shape = |wire: &Wire| {
+                let text = wire.configuration.replace(wire.provider.as_str(), "");
+                (
+                    text,
+                    wire.provider.short_name().to_owned(),
+                    wire.key.clone(),
+                )
+            };
+            owners.blocks.retain(|address, wire| {
+                let other = other.blocks.get(address);
+                other.is_none_or(|other| shape(other) == shape(wire))
+            });
+            owners.leaving.extend(other.leaving);
+        }
+        Ok(owners)
+    }
+
+    /// From the addresses of blocks, each with its configuration.
+    #[cfg(test)]
+    pub fn of_blocks(blocks: impl Iterator<Item = (String, String)>) -> Self {
+        let wire = |configuration| Wire {
+            provider: Default::default(),
+            configuration,
+            key: None,
+            meta: Ok(Json::Null),
+        };
+        let blocks = blocks
+            .map(|(address, configuration)| (address, wire(configuration)))
+            .collect();
+        Self {
+            blocks,
+            ..Self::default()
+        }
+    }
+
+    fn read(configuration: &Configuration) -> Self {
+        let mut owners = Self::default();
+        Place::each(configuration, |place| {
+            let (module, prefix) = (place.module(), place.prefix());
+            let leaving = module.refresh.leaving.iter();
+            owners
+                .leaving
+                .extend(leaving.map(|address| format!("{prefix}{address}")));
+            let managed = module
+                .resources
+                .iter()
+                .filter(|(_, block)| block.mode == Mode::Managed);
+            for (address, resource) in managed.take(MOST_BLOCKS - owners.blocks.len()) {
+                let (found, key) = place.resolve(&resource.provider());
+                let mut metas = module.refresh.metas.iter();
+                let meta = metas.find(|(local, _)| {
+                    module.provider_address(local, configuration.dialect) == found.address
+                });
+                let meta = meta.map_or(Some(Json::Null), |(_, meta)| meta.clone());
+                let alias = found
+                    .alias
+                    .map(|alias| format!(".{alias}"))
+                    .unwrap_or_default();
+                let wire = Wire {
+                    configuration: format!(
+                        "{}provider[\"{}\"]{alias}",
+                        found.prefix, found.address
+                    ),
+                    provider: found.address,
+                    key,
+                    meta: meta.ok_or(LeftToCore::Meta),
+                };
+                owners.blocks.insert(format!("{prefix}{address}"), wire);
+            }
+        });
+        owners
+    }
+
+    pub fn of<'a>(
+        &'a self,
+        resource: &'a StoredResource,
+        object: &'a StoredObject,
+    ) -> Result<Owner<'a>, LeftToCore> {
+        let block = resource.block();
+        let mut containers = block
+            .match_indices('.')
+            .map(|(end, _)| &block[..end])
+            .chain([&*block]);
+        let is_leaving = containers.any(|address| self.leaving.contains(address));
+        let wire = self
+            .blocks
+            .get(&block)
+            .filter(|_| !is_leaving)
+            .ok_or(LeftToCore::Leaving)?;
+
+        let mut keys: Vec<_> = resource.module_steps().map(|(_, key)| key).collect();
+        keys.push(object.index_key.clone());
+        let key = match &wire.key {
+            None => None,
+            Some((ProviderKey::Literal(text), _)) => Some(Json::from(text.as_str())),
+            Some((ProviderKey::Each, step)) => Some(keys[*step].clone().ok_or(LeftToCore::Owner)?),
+            Some((ProviderKey::Computed, _)) => return Err(LeftToCore::Owner),
+        };
+        let stored = object.provider.as_ref().unwrap_or(&resource.provider);
+        if stored.strip_prefix(&wire.configuration) != Some(&index(key.as_ref())) {
+            return Err(LeftToCore::Owner);
+        }
+        if object.deposed.as_ref().is_some_and(|key| !key.is_empty()) {
+            return Err(LeftToCore::Deposed);
+        }
+        let meta = match self.is_targeted(resource, object) {
+            true => wire.meta.as_ref().map_err(|reason| *reason),
+            false => Err(LeftToCore::Untargeted),
+        };
+        Ok(Owner {
+            configuration: stored,
+            meta,
+        })
+    }
+
+    /// Core also reads what a target depends on. That is left to it.
+    fn is_targeted(&self, resource: &StoredResource, object: &StoredObject) -> bool {
+        let StoredResource {
+            module,
+            type_name,
+            name,
+            ..
+        } = resource;
+        let address = format!(
+            "{module}.{type_name}.{name}{}",
+            index(object.index_key.as_ref())
+        );
+        let holds = |target: &String| {
+            let rest = address.trim_start_matches('.').strip_prefix(target);
+            rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+        };
+        self.targets.is_empty() || self.targets.iter().any(holds)
+    }
+}
+
+fn index(key: Option<&Json>) -> String {
+    key.map(|key| format!("[{key}]")).unwrap_or_default()
+}

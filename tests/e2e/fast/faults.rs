@@ -1,0 +1,71 @@
+//! Reads ahead that fail, crash or are interrupted.
+
+use tfrelay_tests::{Core, Running, Signal};
+
+use super::{APPLY, PLAN, chain, compare, deployed, fates};
+
+#[test]
+fn a_read_that_needs_a_tunnel_is_made_again_once_that_is_open() {
+    let behind = r#"
+data "sdk_echo" "tunnel" { input = sdk_thing.t1.id }
+resource "sdk_thing" "behind" {
+  count = 3
+  name  = "behind-${count.index}"
+  value = data.sdk_echo.tunnel.region
+}
+"#;
+    for core in Core::CURRENT {
+        let mut project = deployed(core, &(chain(2) + behind));
+        let rules = "ReadResource@behind:need=tunnel;ReadDataSource:touch=tunnel;ReadResource@sdk-0:sleep=1500ms";
+        let run = compare(project.env("FIXTURE_RULES", rules), PLAN);
+        run.relayed.success().says("No changes");
+        assert!(fates(&run.profile).contains(&"broken"));
+        assert_eq!(run.relayed.stderr, "");
+    }
+}
+
+#[test]
+fn ctrl_c_ends_reads_ahead_at_once() {
+    let mut project = deployed(Core::Terraform, &chain(4));
+    // Stop doesn't end these, so a run that waited for them would hang.
+    let held = (1..4).map(|n| format!("ReadResource@sdk-{n}-:hold=never;"));
+    project.env(
+        "FIXTURE_RULES",
+        String::from_iter(held) + "ReadResource@sdk-0-:wait=never",
+    );
+    let state = project.read("terraform.tfstate");
+    project.clear_journal();
+    let mut plan = Running::spawn(&mut project.relayed_command("--fast", PLAN));
+    plan.until("all four reads wait", |_| {
+        project.journal().events("waiting").len() == 4
+    });
+    plan.signal(Signal::INT);
+    plan.wait().failure().says("Interrupt received");
+    assert_eq!(
+        fates(&project.profile())
+            .iter()
+            .filter(|fate| **fate == "stopped")
+            .count(),
+        3
+    );
+    assert_eq!(project.read("terraform.tfstate"), state);
+    project.assert_nothing_left();
+}
+
+#[test]
+fn a_crash_in_a_read_ahead_is_a_clear_error_and_loses_nothing() {
+    let mut project = deployed(Core::Terraform, &chain(3));
+    project.env(
+        "FIXTURE_RULES",
+        "ReadResource@sdk-0-:wait=never;ReadResource@sdk-2-:panic",
+    );
+    let resources = project.state()["resources"].clone();
+    let outcome = project.relayed_with("--fast", APPLY);
+    outcome
+        .failure()
+        .says("the fixture was told to panic")
+        .says("was being read ahead");
+    assert_eq!(project.state()["resources"], resources);
+    assert_eq!(project.journal().count("ApplyResourceChange"), 0);
+    project.assert_nothing_left();
+}

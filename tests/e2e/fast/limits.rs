@@ -1,0 +1,89 @@
+//! `--limit`, as the provider's journal sees it.
+
+use tfrelay_tests::{Core, Project};
+
+use super::{APPLY, PLAN};
+
+const LIMITED: [&str; 3] = ["ReadResource", "PlanResourceChange", "ApplyResourceChange"];
+
+/// Eight things over two aliases, which share a limit.
+const THINGS: &str = r#"
+provider "sdk" { alias = "other" }
+resource "sdk_thing" "a" {
+  count = 4
+  name  = "a${count.index}"
+}
+resource "sdk_thing" "b" {
+  provider = sdk.other
+  count    = 4
+  name     = "b${count.index}"
+}
+"#;
+
+#[test]
+fn calls_in_flight_are_bounded_in_apply_and_in_plan() {
+    let mut project = Project::with(Core::Terraform, THINGS);
+    project.env(
+        "FIXTURE_RULES",
+        "ReadResource:sleep=200ms;ApplyResourceChange:sleep=200ms",
+    );
+    for (options, command) in [
+        ("--limit sdk=2", APPLY),
+        ("--fast --limit hashicorp/sdk=2", PLAN),
+    ] {
+        let run = project.compare_with(options, command);
+        assert!(run.direct_journal.most_in_flight(&LIMITED) > 2);
+        assert_eq!(run.journal.most_in_flight(&LIMITED), 2);
+        assert_eq!(run.relayed.stderr, "");
+    }
+    project.tfrelay("report").says("waited on --limit");
+}
+
+#[test]
+fn calls_a_second_are_bounded_in_apply_and_in_plan() {
+    let project = Project::with(Core::Tofu, THINGS);
+    for command in [APPLY, PLAN] {
+        let journal = project
+            .compare_with("--fast --limit sdk_th*=10/s", command)
+            .journal;
+        let configured = journal.calls("ConfigureProvider")[0].at_us;
+        let mut starts: Vec<_> = LIMITED
+            .iter()
+            .flat_map(|method| journal.calls(method))
+            .map(|call| call.at_us)
+            .collect();
+        starts.sort();
+        assert!(starts.len() >= 16);
+        // A call may reach the provider late, but never early.
+        for (place, start) in (0..).zip(starts) {
+            assert!(
+                start - configured >= place * 100_000,
+                "call {place} came early"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_malformed_limit_is_an_error_and_one_that_matches_nothing_a_warning() {
+    let project = Project::with(Core::Terraform, THINGS);
+    for (limit, cure) in [
+        ("sdk", "GLOB=N"),
+        ("sdk=0", "1 or more"),
+        ("sdk=5/m", "a rate ends in /s"),
+        ("sdk=x/s", "above zero"),
+    ] {
+        assert_eq!(
+            project
+                .relayed_with(&["--limit", limit], PLAN)
+                .says(cure)
+                .code,
+            1
+        );
+    }
+    let run = project.compare_with("--limit sdk_thing=3,skd=3", "validate -no-color");
+    assert_eq!(
+        run.relayed.stderr,
+        "tfrelay: --limit skd=3 matches no provider or type of this run\n"
+    );
+}

@@ -1,0 +1,169 @@
+//! An object is read through the configuration that owns it, and no other. The same names exist in
+//! every region, with different values.
+
+use std::fs;
+
+use tfrelay_tests::{Core, Project};
+
+use super::{APPLY, PLAN, compare, served};
+
+const REGIONS: [&str; 3] = ["home", "east", "west"];
+
+/// A chain of three things, from the first on which the others wait.
+fn things(label: &str, inside: &str) -> String {
+    let thing = |n: usize| {
+        let after = n
+            .checked_sub(1)
+            .map(|n| format!("sdk_thing.{label}{n}"))
+            .unwrap_or_default();
+        format!(
+            "resource \"sdk_thing\" \"{label}{n}\" {{\n name = \"{label}{n}\"\n depends_on = [{after}]\n {inside}\n}}\n"
+        )
+    };
+    (0..3).map(thing).collect()
+}
+
+fn regional(core: Core, configuration: &str) -> Project {
+    let mut project = Project::new(core);
+    let required =
+        "terraform {\n required_providers {\n sdk = { source = \"hashicorp/sdk\" }\n }\n}\n";
+    project.write("inner/main.tf", format!("{required}{}", things("m", "")));
+    project.write(
+        "outer/main.tf",
+        format!("{required}module \"inner\" {{ source = \"../inner\" }}"),
+    );
+    project
+        .env("FIXTURE_REGIONAL", "1")
+        .write("main.tf", configuration)
+        .init();
+    project.direct(APPLY).success();
+    for region in REGIONS {
+        for name in ["a", "b", "m"]
+            .iter()
+            .flat_map(|label| (0..3).map(move |n| format!("{label}{n}")))
+        {
+            project.write(
+                project.thing(&format!("{region}/{name}")),
+                format!("{name} in {region}"),
+            );
+        }
+    }
+    project.env("FIXTURE_RULES", "ReadResource:sleep=150ms");
+    project
+}
+
+const ALIASES: &str = r#"
+provider "sdk" { region = "home" }
+provider "sdk" {
+  alias  = "east"
+  region = "east"
+}
+provider "sdk" {
+  alias  = "west"
+  region = "west"
+}
+module "inherits" { source = "./outer" }
+module "passed" {
+  source    = "./outer"
+  providers = { sdk = sdk.east }
+}
+"#;
+
+#[test]
+fn aliases_in_the_root_and_passed_into_modules() {
+    for core in Core::CURRENT {
+        let configuration = [
+            ALIASES,
+            &things("a", "provider = sdk.west"),
+            &things("b", "provider = sdk.east"),
+        ];
+        let project = regional(core, &configuration.concat());
+        let run = compare(&project, PLAN);
+        run.relayed
+            .says("m2 in east")
+            .says("m2 in home")
+            .says("a2 in west");
+        assert!(served(&run.profile) >= 4, "{core:?}");
+
+        // The first thing of a chain changes hands, so that its read is a connection's first.
+        let changed =
+            project
+                .read("main.tf")
+                .replacen("provider = sdk.west", "provider = sdk.east", 1);
+        project.write(
+            "main.tf",
+            changed.replace("sdk = sdk.east", "sdk = sdk.west"),
+        );
+        let run = compare(&project, PLAN);
+        run.relayed
+            .says("a0 in east")
+            .says("a1 in west")
+            .says("m2 in west");
+        project
+            .tfrelay("report")
+            .says("the provider argument has changed");
+    }
+}
+
+#[test]
+fn equal_objects_of_two_aliases_identify_neither() {
+    let configuration = [
+        ALIASES,
+        &things("a", "provider = sdk.west"),
+        &things("b", "provider = sdk.east"),
+    ];
+    let project = regional(Core::Terraform, &configuration.concat());
+    // Now the state doesn't tell the modules' things apart, and the first reads are of those.
+    let state = project
+        .read("terraform.tfstate")
+        .replace("\"region\": \"home\"", "\"region\": \"east\"");
+    let main = project.read("main.tf").replace(
+        "\"b0\"\n depends_on = []",
+        "\"b0\"\n depends_on = [module.passed]",
+    );
+    project
+        .write("terraform.tfstate", state)
+        .write("main.tf", main);
+    compare(&project, PLAN).relayed.says("b2 in east");
+}
+
+#[test]
+fn instances_of_a_provider_with_for_each() {
+    let keyed = |key: &str| {
+        let inside = format!("for_each = toset(local.regions)\n provider = sdk.by_region[{key}]");
+        format!(
+            r#"
+locals {{
+  regions = ["east", "west"]
+  other   = {{ east = "west", west = "east" }}
+}}
+provider "sdk" {{
+  alias    = "by_region"
+  for_each = toset(["home", "east", "west"])
+  region   = each.key
+}}
+module "keyed" {{
+  source    = "./outer"
+  for_each  = toset(local.regions)
+  providers = {{ sdk = sdk.by_region[{key}] }}
+}}
+{}{}"#,
+            things("a", &inside),
+            things("b", "provider = sdk.by_region[\"home\"]")
+        )
+    };
+    let project = regional(Core::Tofu, &keyed("each.key"));
+    let run = compare(&project, PLAN);
+    run.relayed
+        .says("a2 in east")
+        .says("m2 in west")
+        .says("b2 in home");
+    let own = run.profile.records("own_call");
+    let connections =
+        std::collections::BTreeSet::from_iter(own.iter().map(|call| call["connection"].as_u64()));
+    assert_eq!(connections.len(), 3);
+
+    project.write("main.tf", keyed("local.other[each.key]"));
+    fs::remove_file(project.thing("east/a1")).unwrap();
+    assert!(served(&compare(&project, PLAN).profile) <= 2);
+}
