@@ -5,12 +5,16 @@
 //! Times are microseconds since the run began. Readers skip records and fields that they don't
 //! know; any other change needs a new [`VERSION`].
 
-use crate::command::Command;
+mod context;
+mod origins;
 mod shortcuts;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::context::{Launcher, ModuleCall, Settings, Streak};
+pub use self::origins::{Instances, Origin, without_keys};
 pub use self::shortcuts::{Fate, Purpose, Shortcut};
+use crate::command::Command;
 
 pub const FORMAT: &str = "tfrelay-profile";
 pub const VERSION: u32 = 1;
@@ -19,11 +23,12 @@ pub const VERSION: u32 = 1;
 #[serde(rename_all = "snake_case")]
 pub enum Record {
     Run(Header),
-    /// Core was run without the relay. Such a profile has no calls and no end.
+    /// Core was run without the relay. Such a profile has no calls, and its end has only a time.
     Direct {
         reason: String,
     },
     Block(Block),
+    Module(ModuleCall),
     PackageCheck(PackageCheck),
     Provider(Provider),
     CoreStart {
@@ -44,6 +49,12 @@ pub enum Record {
     /// Why a run's refresh couldn't be read ahead, whether or not that was asked for.
     NoReadAhead {
         reason: String,
+    },
+    Origin(Origin),
+    Instances(Instances),
+    /// The size of the state that the run began with, if tfrelay read it.
+    StateSize {
+        bytes: u64,
     },
     /// Written at the end of each run that was given `--remote-cache`.
     RemoteCache(RemoteCache),
@@ -77,9 +88,37 @@ pub struct Header {
     pub command: String,
     pub directory: String,
     pub parallelism: u32,
+    /// Empty in a profile of version 0.1.0, like the fields below.
+    pub workspace: String,
+    /// The unit's path from the top of its Git checkout, which is the same in every clone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repository_path: Option<String>,
+    /// The process that began the profile.
+    pub process: u32,
+    /// How many the run could use.
+    pub cpus: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub launcher: Option<Launcher>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub settings: Option<Settings>,
+    /// For `import` only.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub streak: Option<Streak>,
 }
 
 impl Header {
+    /// A profile's first record, read without the rest.
+    pub fn read(file: impl std::io::Read) -> Option<Self> {
+        let first = std::io::BufReader::new(file.take(1 << 20));
+        match serde_json::Deserializer::from_reader(first)
+            .into_iter()
+            .next()?
+        {
+            Ok(Record::Run(header)) if header.format == FORMAT => Some(header),
+            _ => None,
+        }
+    }
+
     pub fn command(&self) -> Command {
         Command::named(&self.command)
     }
@@ -169,6 +208,8 @@ pub struct ProcessEnd {
     pub process: u32,
     pub at_us: u64,
     pub cpu_us: u64,
+    /// For every 100 µs on a CPU, how long its threads stood in line for one.
+    pub queued_percent: u32,
     pub peak_bytes: u64,
 }
 
@@ -329,6 +370,9 @@ pub struct Call {
     /// Set with `type_name`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mode: Option<Mode>,
+    /// The provider function that was called.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub function: String,
     /// The provider instance, numbered from 1 within the run.
     pub connection: u32,
     /// Whether that instance had been configured.
@@ -367,6 +411,9 @@ pub struct Call {
     /// The instance's address in the state, when the request's ID names exactly one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub address: Option<String>,
+    /// Failing that, a number to which an [`Origin`] may give an address.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub arguments: Option<u32>,
     /// For data source reads: equal numbers mean equal requests to equally configured providers.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub request: Option<u32>,

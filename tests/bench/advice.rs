@@ -1,7 +1,9 @@
 //! Each finding's workload, before and after its advice.
 
+use tfrelay_tests::{Core, Project};
+
 use crate::case::{Case, Way, Workload};
-use crate::timing::{against, in_turns, seconds};
+use crate::timing::{against, in_turns, seconds, timed};
 use crate::{Options, Row};
 
 const COLUMNS: &[&str] = &[
@@ -40,10 +42,30 @@ pub fn rows() -> Vec<Row> {
             example("repeated-read-advised"),
         ),
         ("provider-startup", "aliases", example("aliases-advised")),
+        (
+            "module-depends-on",
+            "module-chain",
+            example("module-chain-advised"),
+        ),
+        (
+            "many-variables",
+            "many-variables",
+            example("many-variables-advised"),
+        ),
+        ("large-value", "large-value", example("large-value-advised")),
+        ("large-state", "large-state", example("large-state-advised")),
+        (
+            "slow-function",
+            "provider-function",
+            example("provider-function-advised"),
+        ),
     ];
     let rows = pairs.into_iter().map(|(finding, before, after)| {
         Row::new(format!("advice/{finding}"), COLUMNS, move |options| {
             let mut cases = [&example(before), &after].map(|workload| Case::new(workload, options));
+            for case in cases.iter().filter(|_| finding == "large-state") {
+                case.project.direct("apply -auto-approve").success();
+            }
             let cells = [Way::Direct, Way::Warm("")].map(|way| {
                 let [before, after] = in_turns(options, [0, 1], |form| cases[form].time(way));
                 [seconds(before), against(before, after)]
@@ -52,7 +74,8 @@ pub fn rows() -> Vec<Row> {
         })
     });
     let cache_miss = Row::new("advice/cache-miss", COLUMNS, cache_miss);
-    rows.chain([cache_miss]).collect()
+    let imports = Row::new("advice/repeated-import", COLUMNS, imports);
+    rows.chain([cache_miss, imports]).collect()
 }
 
 /// A variable that tfrelay doesn't know has a new value in every run.
@@ -69,4 +92,37 @@ fn cache_miss(options: &Options) -> Vec<String> {
     });
     let (direct, after) = (seconds(direct), against(before, after));
     vec![direct, "-".into(), seconds(before), after]
+}
+
+/// Ten `import` commands against one apply of `import` blocks, each time into an empty state.
+fn imports(options: &Options) -> Vec<String> {
+    let one_by_one = (0..10).map(|index| format!("import sdk_thing.old[{index}] old-{index}"));
+    let forms = [
+        ("imports", one_by_one.collect()),
+        ("imports-advised", vec!["apply -auto-approve".to_owned()]),
+    ];
+    let forms = forms.map(|(name, commands)| {
+        let mut project = Project::example(Core::Terraform, name, None);
+        project.unset("FIXTURE_JOURNAL").relayed("plan").success();
+        (project, commands)
+    });
+    let cells = [false, true].map(|relayed| {
+        let [before, after] = in_turns(options, [0, 1], |form| {
+            let (project, commands) = &forms[form];
+            let times = commands.iter().map(|command| {
+                let mut command = match relayed {
+                    true => project.relayed_command("", command),
+                    false => project.direct_command(command),
+                };
+                Some(timed(&mut command, options)?.seconds)
+            });
+            let total = times.sum::<Option<f64>>()?;
+            let instances = &project.state()["resources"][0]["instances"];
+            assert_eq!(instances.as_array().unwrap().len(), 10);
+            std::fs::remove_file(project.path("terraform.tfstate")).unwrap();
+            Some(total)
+        });
+        [seconds(before), against(before, after)]
+    });
+    cells.concat()
 }

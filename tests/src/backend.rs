@@ -18,6 +18,15 @@ struct Shared {
     state: PathBuf,
     lock: Option<Vec<u8>>,
     closed: bool,
+    reads_under_lock: u32,
+    second_read: Option<SecondRead>,
+}
+
+/// What happens to the read after core's own, while core holds the lock.
+#[derive(Clone, Copy)]
+pub enum SecondRead {
+    Hangs,
+    Refused,
 }
 
 impl HttpBackend {
@@ -54,6 +63,10 @@ impl HttpBackend {
         format!("terraform {{\n  backend \"http\" {{\n{settings}  }}\n}}\n")
     }
 
+    pub fn set_second_read(&self, fault: SecondRead) {
+        self.shared.lock().unwrap().second_read = Some(fault);
+    }
+
     pub fn is_locked(&self) -> bool {
         self.shared.lock().unwrap().lock.is_some()
     }
@@ -84,7 +97,18 @@ fn answer(mut stream: &TcpStream, shared: &Mutex<Shared>) -> io::Result<()> {
 
     let method = first.split(' ').next().unwrap_or_default();
     let mut shared = shared.lock().unwrap();
+    shared.reads_under_lock = match shared.lock {
+        Some(_) => shared.reads_under_lock + u32::from(method == "GET"),
+        None => 0,
+    };
+    let is_second = method == "GET" && shared.reads_under_lock == 2;
+    let fault = shared.second_read.filter(|_| is_second);
+    if let Some(SecondRead::Hangs) = fault {
+        drop(shared);
+        return reader.read_to_end(&mut body).map(drop);
+    }
     let (status, reply) = match (method, shared.lock.clone()) {
+        _ if fault.is_some() => (403, Vec::new()),
         ("GET", _) => fs::read(&shared.state).map_or((404, Vec::new()), |state| (200, state)),
         ("POST", _) => fs::write(&shared.state, body).map(|()| (200, Vec::new()))?,
         ("LOCK", Some(holder)) => (423, holder),

@@ -15,7 +15,7 @@ mod terminal;
 mod tools;
 mod workloads;
 
-pub use backend::HttpBackend;
+pub use backend::{HttpBackend, SecondRead};
 pub use compare::{Comparison, Snapshot};
 pub use journal::{Event, Journal};
 pub use leftovers::is_running;

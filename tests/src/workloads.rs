@@ -12,6 +12,13 @@ use crate::{Core, Project, repository, tools};
 const LONG_RANGE: &str =
     "flatten([for low in range(0, var.n, 1000) : range(low, min(low + 1000, var.n))])";
 
+/// The tools that a provider's source calls for.
+const GROUPS: [(&str, &str); 3] = [
+    ("/aws", "aws"),
+    ("/null", "small-providers"),
+    ("/local", "small-providers"),
+];
+
 impl Project {
     /// A folder of `examples/`, initialised, with its variable `n` set to `size`.
     #[track_caller]
@@ -24,13 +31,19 @@ impl Project {
             if size > Some(1024) {
                 text = text.replace("range(var.n)", LONG_RANGE);
             }
-            for (provider, group) in [("/aws", "aws"), ("/null", "small-providers")] {
+            for (provider, group) in GROUPS {
                 if text.contains(provider) {
                     tools(group);
                 }
             }
             if text.contains("FIXTURE_RULES") {
                 project.env("FIXTURE_RULES", "ReadDataSource:sleep=250ms");
+            }
+            if text.contains("payload.txt") {
+                project.write("payload.txt", "0123456789abcde\n".repeat(937_500));
+            }
+            for index in (0..size.unwrap_or(10)).filter(|_| text.contains(".store/old-")) {
+                fs::write(project.thing(&format!("old-{index}")), "").unwrap();
             }
             project.write(entry.path().strip_prefix(&source).unwrap(), text);
         }

@@ -7,12 +7,13 @@ use anyhow::anyhow;
 use clap::builder::FalseyValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+use super::doctor::DoctorArguments;
 use super::fast::FastArguments;
 use super::output;
+use super::report::ReportArguments;
 use super::values::{glob, size};
 use crate::cache::{CacheOptions, StoreSettings};
 use crate::environment::Environment;
-use crate::report::Format;
 use crate::run::RunOptions;
 
 const USAGE: &str =
@@ -22,7 +23,7 @@ const EXAMPLES: &str = "\
 Examples:
   tfrelay terraform plan                    the same plan, sooner
   tfrelay --fast terraform plan             a deployed stack's plan, sooner still
-  tfrelay report                            where that run's time went
+  tfrelay report                            where that run's time went, or a whole repository's
   tfrelay report --format html > plan.html  the same, with a timeline
   tfrelay --cache-plan 'aws_route53_records_exclusive' tofu plan
   tfrelay doctor                            what would be relayed here, and why not
@@ -59,25 +60,14 @@ pub enum Command {
         words: Vec<OsString>,
     },
     /// Show where a run's time went, and what to change
-    Report {
-        /// A profile [default: this directory's last run]
-        file: Option<PathBuf>,
-        #[arg(long, env = "TFRELAY_FORMAT", value_enum, default_value = "text")]
-        format: Format,
-        /// Compare with this earlier profile
-        #[arg(long, env = "TFRELAY_AGAINST", value_name = "FILE")]
-        against: Option<PathBuf>,
-    },
+    Report(ReportArguments),
     /// Look at or tidy the local cache
     Cache {
         #[command(subcommand)]
         action: CacheAction,
     },
     /// Say what would be relayed, trimmed and cached here, and why not
-    Doctor {
-        /// The core to look for [default: terraform, else tofu]
-        core: Option<OsString>,
-    },
+    Doctor(DoctorArguments),
     /// Run a long-lived server, or a sidecar
     #[command(after_help = SERVE_EXAMPLES)]
     Serve {
@@ -163,8 +153,8 @@ pub struct Options {
     /// Use a running `tfrelay serve`
     #[arg(long, global = true, env = "TFRELAY_SERVER", value_name = "PATH")]
     pub server: Option<PathBuf>,
-    /// Write the run's profile there too; /dev/null records nothing
-    #[arg(long, global = true, env = "TFRELAY_PROFILE", value_name = "FILE")]
+    /// Write profiles to this file or directory/ too; /dev/null records nothing
+    #[arg(long, global = true, env = "TFRELAY_PROFILE", value_name = "PATH")]
     pub profile: Option<PathBuf>,
     /// A few lines on stderr after the run; auto means on a terminal
     #[arg(

@@ -1,9 +1,17 @@
 //! `tfrelay doctor`: what would be relayed, trimmed and cached here, and why not. It runs neither
 //! core nor a provider.
 
+mod notes;
+mod terragrunt;
+
 use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use clap::builder::FalseyValueParser;
+
+use self::notes::Notes;
+use self::terragrunt::Unit;
 use super::arguments::Options;
 use super::output::{mebibytes, print};
 use super::{CORES, block_on, connect};
@@ -12,68 +20,42 @@ use crate::environment::Environment;
 use crate::profile::RemoteState;
 use crate::run::reattach::Entries;
 use crate::run::{RunOptions, check_package};
-use crate::workspace::{self, CommandLine, Invocation, Workspace};
+use crate::workspace::{self, CommandLine, DirectReason, Invocation, Workspace};
 use crate::wrapper::locate;
 
-#[derive(Default)]
-struct Notes {
-    text: String,
-    /// Something is broken, as opposed to left to core by design.
-    faulty: bool,
-}
-
-impl Notes {
-    fn add(&mut self, subject: &str, text: impl AsRef<str>) {
-        let first = format!("{subject:<10}");
-        let layout = textwrap::Options::new(80)
-            .initial_indent(&first)
-            .subsequent_indent("          ")
-            .break_words(false);
-        let text: String = text
-            .as_ref()
-            .chars()
-            .map(|c| if c.is_control() { ' ' } else { c })
-            .collect();
-        self.text += &textwrap::fill(
-            &text,
-            layout.word_splitter(textwrap::WordSplitter::NoHyphenation),
-        );
-        self.text.push('\n');
-    }
-
-    fn fault(&mut self, subject: &str, text: impl AsRef<str>) {
-        self.faulty = true;
-        self.add(subject, format!("PROBLEM: {}", text.as_ref()));
-    }
+#[derive(clap::Args)]
+pub struct DoctorArguments {
+    /// The core to look for [default: terraform, else tofu]
+    core: Option<OsString>,
+    /// List the environment variables that are part of cache keys
+    #[arg(long, env = "TFRELAY_VARIABLES", value_parser = FalseyValueParser::new())]
+    variables: bool,
 }
 
 pub fn run(
     options: &Options,
-    core: Option<OsString>,
+    arguments: DoctorArguments,
     mut environment: Environment,
 ) -> anyhow::Result<ExitCode> {
     let (mut notes, directory) = (Notes::default(), std::env::current_dir()?);
-    let names = core.map_or(CORES.map(OsString::from).into(), |core| vec![core]);
-    let program = names
-        .iter()
-        .find_map(|name| locate(name, &environment, &directory, false));
-    match &program {
-        Some(path) => notes.add("core", path.to_string_lossy()),
-        None => notes.fault(
-            "core",
-            format!("{} is not on PATH", names.join(" or ".as_ref()).display()),
-        ),
-    }
-    if options.disable {
-        notes.add("relay", "--disable is set, so every command runs direct");
-    }
+    notes.lists_variables = arguments.variables;
+    let unit = Unit::at(&directory, &environment);
+    let names = match (arguments.core, &unit) {
+        (Some(core), _) => vec![core],
+        (None, Some(_)) => Unit::cores(&environment),
+        (None, None) => CORES.map(OsString::from).into(),
+    };
+    let program = find_core(&mut notes, &names, &environment, &directory);
     if options.server.is_some() {
         match block_on(connect(options))? {
             Ok(_) => notes.add(
                 "server",
                 "healthy; its own cache settings apply, not those below",
             ),
-            Err(error) => notes.fault("server", format!("{error}; commands would run without it")),
+            Err(error) => notes.fault(
+                format!("{error}; commands would run without it"),
+                "Start `tfrelay serve --socket` at that path, or leave --server out.",
+            ),
         }
     }
     let (run_options, settings) = (options.for_run(), options.store(&environment)?);
@@ -87,59 +69,99 @@ pub fn run(
             "--no-cache is set, so nothing is cached or trimmed",
         ),
     }
-
-    for debugged in Entries::take_users(&mut environment)
-        .unwrap_or_default()
-        .debugged()
-    {
-        notes.add(
-            "provider",
-            format!(
-                "{} is under your debugger: traced, never cached",
-                debugged.address
-            ),
-        );
+    let entries = Entries::take_users(&mut environment).unwrap_or_default();
+    for debugged in entries.debugged() {
+        let address = debugged.address;
+        let text = format!("{address} is under your debugger: traced, never cached");
+        notes.add("provider", text);
     }
-    let mut invocation = Invocation {
-        program: program.unwrap_or("core".into()),
-        arguments: Vec::new(),
-        directory,
-        environment,
+
+    let outlook = match unit.map_or(Some(directory.clone()), |unit| unit.working_directory) {
+        _ if options.disable => "--disable is set, so every command runs direct".into(),
+        None => "Terragrunt hasn't initialised this unit; `terragrunt init` lets doctor check its \
+                 providers"
+            .into(),
+        Some(working_directory) => {
+            if working_directory != directory {
+                let place = working_directory.display();
+                notes.add("unit", format!("Terragrunt runs core in {place}"));
+            }
+            let invocation = Invocation {
+                program,
+                arguments: Vec::new(),
+                directory: working_directory,
+                environment,
+            };
+            describe_commands(&mut notes, invocation, &run_options, store.as_deref())
+        }
     };
-    let mut packages_pass = None;
+    print(notes.text(&outlook))?;
+    Ok(ExitCode::from(u8::from(notes.is_faulty())))
+}
+
+fn find_core(
+    notes: &mut Notes,
+    names: &[OsString],
+    environment: &Environment,
+    directory: &Path,
+) -> PathBuf {
+    let mut found = names.iter();
+    let program = found.find_map(|name| locate(name, environment, directory, false));
+    match &program {
+        Some(path) => notes.add("core", path.to_string_lossy()),
+        None => notes.fault(
+            format!("{} is not on PATH", names.join(" or ".as_ref()).display()),
+            "Install it, or give its path: tfrelay doctor PATH.",
+        ),
+    }
+    program.unwrap_or("core".into())
+}
+
+/// Returns which commands would be relayed, for the verdict.
+fn describe_commands(
+    notes: &mut Notes,
+    mut invocation: Invocation,
+    options: &RunOptions,
+    store: Option<&Store>,
+) -> String {
+    let (mut packages_pass, mut relayed, mut direct) = (None, Vec::new(), Vec::new());
     for command in ["validate", "plan", "apply"] {
         invocation.arguments = vec![command.into()];
-        match workspace::inspect(
-            &invocation,
-            CommandLine::parse(&invocation),
-            &run_options.bypass,
-        ) {
-            Err(reason) if reason.is_fault() => {
-                notes.fault(command, format!("runs direct: {reason}"))
-            }
+        let command_line = CommandLine::parse(&invocation);
+        match workspace::inspect(&invocation, command_line, &options.bypass) {
+            Err(reason) if reason.is_fault() => notes.fault(&reason, next_step(&reason)),
             Err(reason) => notes.add(command, format!("runs direct: {reason}")),
-            Ok(workspace)
-                if *packages_pass.get_or_insert_with(|| {
-                    let (store, options) = (store.as_deref(), &run_options);
-                    describe_providers(
-                        &mut notes,
-                        &workspace,
-                        store,
-                        options,
-                        &invocation.environment,
-                    )
-                }) =>
-            {
-                notes.add(
-                    command,
-                    format!("relayed, {}", describe_trimming(&workspace, &run_options)),
-                );
+            Ok(workspace) => {
+                let environment = &invocation.environment;
+                let describe =
+                    || describe_providers(notes, &workspace, store, options, environment);
+                if *packages_pass.get_or_insert_with(describe) {
+                    let trimming = describe_trimming(&workspace, options);
+                    notes.add(command, format!("relayed, {trimming}"));
+                    relayed.push(command);
+                    continue;
+                }
             }
-            Ok(_) => notes.add(command, "runs direct, since a package fails its check"),
         }
+        direct.push(command);
     }
-    print(&notes.text)?;
-    Ok(ExitCode::from(u8::from(notes.faulty)))
+    match (relayed.join(", "), direct.join(", ")) {
+        (relayed, _) if direct.is_empty() => format!("tfrelay would relay {relayed}"),
+        (_, direct) if relayed.is_empty() => format!("{direct} would run direct"),
+        (relayed, direct) => format!("tfrelay would relay {relayed}; {direct} would run direct"),
+    }
+}
+
+fn next_step(reason: &DirectReason) -> &'static str {
+    match reason {
+        DirectReason::ReattachVariable => "Unset it, or copy it again from the provider's output.",
+        DirectReason::Unreadable { .. } => "Check that file's permissions and encoding.",
+        DirectReason::ModuleNotInstalled(_) | DirectReason::PackageNotInstalled(_) => {
+            "Run `init` here."
+        }
+        DirectReason::Constraint(_) => "Run `init -upgrade`, or loosen the constraint.",
+        _ => "Run `validate`, which shows what is wrong there.",
+    }
 }
 
 fn describe_cache(
@@ -162,7 +184,11 @@ fn describe_cache(
                 mebibytes(settings.size_limit)
             ),
         ),
-        Some(problem) => notes.fault("cache", format!("{directory}: {problem}")),
+        Some(problem) => notes.fault(
+            format!("{directory}: {problem}"),
+            "Point --cache-dir at a directory of your own, and set TFRELAY_CACHE_SECRET if your \
+             home is read-only.",
+        ),
     }
     match (&settings.secret, &settings.key_file) {
         (None, Some(file)) => notes.add("key", file.to_string_lossy()),
@@ -177,7 +203,10 @@ fn describe_cache(
             state @ RemoteState::OtherSecret => {
                 notes.add("remote", format!("answers, and {state}"))
             }
-            state => notes.fault("remote", format!("the remote cache {state}")),
+            state => notes.fault(
+                format!("the remote cache {state}"),
+                "Mend that, or leave --remote-cache out. Runs still work without it.",
+            ),
         }
     }
     let list = |globs: &[String], none: &str| {
@@ -195,11 +224,16 @@ fn describe_cache(
             list(&options.cache.excluded, "nothing")
         ),
     );
-    let inputs = list(&cache::input_variables(environment, &options.cache), "none");
-    notes.add(
-        "keyed by",
-        format!("these variables, whose change costs a miss until a provider is known to ignore them (see --cache-ignore-env): {inputs}"),
-    );
+    let inputs = cache::input_variables(environment, &options.cache);
+    let inputs = match notes.lists_variables {
+        true => format!(
+            "these variables, whose change costs a miss until a provider is known to ignore them \
+             (see --cache-ignore-env): {}",
+            list(&inputs, "none")
+        ),
+        false => format!("{} variables, which --variables lists", inputs.len()),
+    };
+    notes.add("keyed by", inputs);
     Ok(())
 }
 
@@ -226,7 +260,7 @@ fn describe_providers(
                     "provider",
                     format!("{address} {version} passes the lock file's checks"),
                 );
-                let idle = store.map(|store| {
+                let idle = store.filter(|_| notes.lists_variables).map(|store| {
                     cache::idle_variables(store, &package.hash.0, environment, &options.cache)
                 });
                 if let Some(idle) = idle.filter(|idle| !idle.is_empty()) {
@@ -238,7 +272,9 @@ fn describe_providers(
                 }
             }
             Err(error) => {
-                notes.fault("provider", error.to_string());
+                let next_step = "Delete .terraform/providers and run `init` again. If the lock \
+                                 file is from another platform, run `providers lock`.";
+                notes.fault(error, next_step);
                 pass = false;
             }
         }

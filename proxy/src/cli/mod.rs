@@ -6,6 +6,7 @@ mod doctor;
 mod exports;
 mod fast;
 mod output;
+mod report;
 mod values;
 mod wrap;
 
@@ -19,9 +20,8 @@ use clap::{CommandFactory, Parser};
 
 use self::arguments::{Arguments, Command, Options};
 use crate::environment::Environment;
-use crate::platform::{Guard, process, signals};
-use crate::report::{Format, Report};
-use crate::run::profiles::Profiles;
+use crate::platform::{Guard, process, signals, stopwatch};
+use crate::run::profiles;
 use crate::server::{self, ServerSettings};
 use crate::wrapper::client::Client;
 
@@ -40,6 +40,10 @@ pub fn main() -> ExitCode {
         return ExitCode::from(u8::from(Guard::main().is_err()));
     }
     signals::survive_file_size_limit();
+    if name == stopwatch::NAME {
+        profiles::record_direct_end();
+        return ExitCode::SUCCESS;
+    }
     let through_link = names_a_core(&name);
     if through_link {
         process::take_own_name();
@@ -93,12 +97,8 @@ fn dispatch(
         Command::Core(words) | Command::Run { words } => {
             return wrap::run(&options, words, environment, through_link);
         }
-        Command::Doctor { core } => return doctor::run(&options, core, environment),
-        Command::Report {
-            file,
-            format,
-            against,
-        } => report(&options, file.as_deref(), format, against.as_deref())?,
+        Command::Doctor(arguments) => return doctor::run(&options, arguments, environment),
+        Command::Report(arguments) => return report::run(&options, arguments),
         Command::Cache { action } => cache::run(&options, action)?,
         Command::Env { format, pin } => exports::run(&options, format, pin, environment)?,
         Command::Serve {
@@ -141,28 +141,6 @@ fn dispatch(
         }
     }
     Ok(ExitCode::SUCCESS)
-}
-
-fn report(
-    options: &Options,
-    file: Option<&Path>,
-    format: Format,
-    against: Option<&Path>,
-) -> anyhow::Result<()> {
-    let path = match file {
-        Some(path) => path.to_owned(),
-        None => Profiles::inside(&options.cache_directory())
-            .latest(&std::env::current_dir()?)
-            .context("no run has been recorded in this directory\nhint: run `tfrelay terraform plan` first, or name a profile")?,
-    };
-    let (report, colour) = (
-        Report::open(&path)?,
-        output::wants_colour(&std::io::stdout()),
-    );
-    output::print(match against {
-        Some(baseline) => report.render_against(&Report::open(baseline)?, format, colour),
-        None => report.render(format, colour),
-    })
 }
 
 async fn connect(options: &Options) -> anyhow::Result<Client> {

@@ -56,7 +56,7 @@ pub fn run(
     };
     if options.disable {
         if let Some(path) = &options.profile
-            && let Err(error) = Wrapper::record_direct(path, &invocation, &CannotRelay::Disabled)
+            && let Err(error) = Wrapper::record_disabled(path, &invocation)
         {
             output::warn(error);
         }

@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+pub mod ancestry;
 mod child;
 mod files;
 mod group;
@@ -10,6 +11,7 @@ pub mod limits;
 pub mod process;
 pub mod signals;
 mod sockets;
+pub mod stopwatch;
 
 pub use child::{Child, Exit};
 pub use files::create_private_directory;

@@ -127,6 +127,18 @@ pub fn cpu_time(id: u32) -> Option<Duration> {
     ))
 }
 
+/// For every 100 µs on a CPU, how long its threads stood in line for one.
+pub fn queued_percent(id: u32) -> Option<u32> {
+    let (mut running, mut queued) = (0_u64, 0_u64);
+    for thread in path(id, "task").read_dir().ok()?.flatten() {
+        let times = std::fs::read_to_string(thread.path().join("schedstat")).unwrap_or_default();
+        let mut times = times.split(' ').map(|time| time.parse().unwrap_or(0));
+        running += times.next().unwrap_or(0);
+        queued += times.next().unwrap_or(0);
+    }
+    queued.checked_div(running / 100)?.try_into().ok()
+}
+
 pub fn peak_bytes(id: u32) -> Option<u64> {
     Some(
         status_field(id, "VmHWM:")?

@@ -31,6 +31,8 @@ pub struct Process {
 
 pub struct Ended {
     pub exit: Exit,
+    /// For every 100 µs on a CPU, how long its threads stood in line for one.
+    pub queued_percent: u32,
     /// It was gone before it was told to stop.
     pub died: bool,
     pub panic_trace: Vec<String>,
@@ -107,6 +109,7 @@ impl Process {
             .handshake
             .peek()
             .and_then(|handshake| handshake.as_ref().ok());
+        let queued_percent = crate::platform::process::queued_percent(self.child.id());
         let died = ready.is_some() && !self.is_sound();
         if let Some(ready) = ready {
             let shutdown = async {
@@ -130,6 +133,7 @@ impl Process {
         };
         Ended {
             exit,
+            queued_percent: queued_percent.unwrap_or(0),
             died,
             panic_trace,
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 
 use crate::profile::Block;
-use crate::workspace::{Invocation, StateSource, StateSummary, WholeReason};
+use crate::workspace::{Invocation, Outline, StateSource, StateSummary, WholeReason};
 
 pub type StateResult = Result<StateSummary, WholeReason>;
 
@@ -30,5 +30,6 @@ pub struct KnownCore {
     /// Whether to keep the state's objects, in order to read them ahead.
     pub with_objects: bool,
     pub blocks: Vec<Block>,
+    pub outline: Outline,
     pub log: Option<std::fs::File>,
 }

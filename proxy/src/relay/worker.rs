@@ -183,6 +183,7 @@ impl Worker {
                 process: self.number,
                 at_us: self.recorder.now_us(),
                 cpu_us: ended.exit.cpu.as_micros() as u64,
+                queued_percent: ended.queued_percent,
                 peak_bytes: ended.exit.peak_bytes,
             }));
             Some(ended)
@@ -196,6 +197,7 @@ impl Worker {
             exit,
             died,
             panic_trace,
+            ..
         })) = self.ended.get()
         else {
             return;

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use serde::Serialize;
 
 use super::findings::{self, Finding};
+use super::identity::{Listed, Site};
 use super::measure::account::Account;
 use super::measure::activity::Slice;
 use super::measure::addresses::{Kind, Origin};
@@ -13,7 +14,9 @@ use super::measure::walks::Stage;
 use super::measure::{Measured, covered, span, work_us};
 use super::recording::Recording;
 use super::units::Time;
-use crate::profile::{CacheOutcome, Call, Provider, Schema};
+use crate::profile::{
+    CacheOutcome, Call, Phase, Provider, RemoteCache, Schema, Settings, StateRead,
+};
 
 /// The equal steps in which a run's course is sampled.
 const STEPS: u64 = 60;
@@ -23,7 +26,12 @@ const SLOWEST_RESOURCES: usize = 100;
 pub struct Analysis {
     pub core: String,
     pub command: String,
+    #[serde(flatten)]
+    pub site: Site,
     pub started_unix_ms: u64,
+    /// Zero when the profile doesn't say.
+    pub cpus: u32,
+    pub settings: Option<Settings>,
     /// Why core ran without the relay.
     pub direct: Option<String>,
     pub interrupted: bool,
@@ -43,7 +51,10 @@ pub struct Analysis {
     pub processes: Vec<Process>,
     pub providers: Vec<Provider>,
     pub schemas: Vec<Schema>,
+    pub state_pulls: Vec<StatePull>,
     pub notes: Vec<Note>,
+    /// Such as the `init` before it. Known only when the run was picked from a directory.
+    pub other_commands: Vec<Listed>,
 }
 
 #[derive(Serialize)]
@@ -76,6 +87,19 @@ pub struct CacheUse {
     pub saved_ms: Time,
     pub outcomes: BTreeMap<CacheOutcome, u64>,
     pub misses: BTreeMap<String, u64>,
+    pub warmth: Warmth,
+    pub remote: Option<RemoteCache>,
+}
+
+/// Whether the cache had the schemas. Other misses come with any edit, and say nothing of it.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Warmth {
+    #[default]
+    Unused,
+    Cold,
+    Partial,
+    Warm,
 }
 
 #[derive(Default, Serialize)]
@@ -115,6 +139,21 @@ pub struct Process {
 }
 
 #[derive(Serialize)]
+pub struct StatePull {
+    pub wall_ms: Time,
+    pub failure: Option<String>,
+}
+
+impl From<&StateRead> for StatePull {
+    fn from(pull: &StateRead) -> Self {
+        Self {
+            wall_ms: Time(pull.duration_us),
+            failure: pull.reason.clone(),
+        }
+    }
+}
+
+#[derive(Serialize)]
 pub struct Note {
     pub subject: String,
     pub text: String,
@@ -127,6 +166,10 @@ impl Analysis {
         Self {
             core: recording.header.core.clone(),
             command: recording.header.command.clone(),
+            site: Site::of(&recording.header),
+            cpus: recording.header.cpus,
+            settings: recording.header.settings.clone(),
+            other_commands: Vec::new(),
             started_unix_ms: recording.header.started_unix_ms,
             direct: recording.direct.clone(),
             interrupted: recording.end.is_none() && recording.direct.is_none(),
@@ -137,17 +180,30 @@ impl Analysis {
             account: run.account.clone(),
             walks: walks(&run),
             concurrency: concurrency(&run),
-            cache: cache_use(&recording.calls),
+            cache: cache_use(recording),
             findings: findings::raise(&run),
             rpcs: rpcs(&recording.calls),
             resources: resources(&run),
             processes: processes(recording),
             providers: recording.providers.clone(),
             schemas: recording.schemas.clone(),
+            state_pulls: recording.state_pulls.iter().map(Into::into).collect(),
             notes: notes
                 .map(|(subject, text)| Note { subject, text })
                 .collect(),
         }
+    }
+
+    /// Exit code 2 is how `plan -detailed-exitcode` says that there are changes.
+    pub fn failed(&self) -> bool {
+        let has_changes = self.command == "plan" && self.exit_code == Some(2);
+        self.exit_code.is_some_and(|code| code != 0) && !has_changes
+    }
+
+    /// Why its time may be shorter than its work.
+    pub fn trouble(&self) -> Option<&'static str> {
+        let interrupted = self.interrupted.then_some("interrupted");
+        interrupted.or(self.failed().then_some("failed"))
     }
 }
 
@@ -188,9 +244,29 @@ fn saved_us(call: &Call) -> u64 {
     u64::from(call.cache.is_cached()) * call.saved_us
 }
 
-fn cache_use(calls: &[Call]) -> CacheUse {
-    let mut cache = CacheUse::default();
-    for call in calls {
+/// Goes by each provider's first schema call, since the later ones hit what that one stored.
+fn warmth(calls: &[Call]) -> Warmth {
+    let mut first = BTreeMap::new();
+    for call in calls.iter().filter(|call| call.phase == Phase::Schema) {
+        first.entry(&call.provider).or_insert(call.cache);
+    }
+    let hits = first.values().filter(|it| it.is_cached()).count();
+    let misses = first.values().filter(|it| **it == CacheOutcome::Miss);
+    match (hits, misses.count()) {
+        (0, 0) => Warmth::Unused,
+        (0, _) => Warmth::Cold,
+        (_, 0) => Warmth::Warm,
+        _ => Warmth::Partial,
+    }
+}
+
+fn cache_use(recording: &Recording) -> CacheUse {
+    let mut cache = CacheUse {
+        warmth: warmth(&recording.calls),
+        remote: recording.remote_cache,
+        ..CacheUse::default()
+    };
+    for call in &recording.calls {
         cache.calls += 1;
         cache.cached += u64::from(call.cache.is_cached());
         cache.saved_ms.0 += saved_us(call);
@@ -205,11 +281,15 @@ fn cache_use(calls: &[Call]) -> CacheUse {
 fn rpcs(calls: &[Call]) -> Vec<Rpc> {
     let mut rpcs = BTreeMap::new();
     for call in calls {
-        let key = (&call.method, &call.type_name, &call.provider);
+        let name = match call.function.as_str() {
+            "" => &call.type_name,
+            _ => &call.function,
+        };
+        let key = (&call.method, name, &call.provider);
         let rpc = rpcs.entry(key).or_insert_with(|| Rpc {
             provider: call.provider.clone(),
             method: call.method.clone(),
-            type_name: call.type_name.clone(),
+            type_name: name.clone(),
             ..Rpc::default()
         });
         rpc.count += 1;
@@ -228,12 +308,19 @@ fn rpcs(calls: &[Call]) -> Vec<Rpc> {
 /// Calls grouped by the most that is certain of them: the instance, the block or the type.
 fn resources(run: &Measured) -> Vec<Resource> {
     let mut groups = BTreeMap::new();
-    for call in &run.recording.calls {
+    let calls = &run.recording.calls;
+    // Core's first validation is of blocks, whether or not they have instances.
+    let has_instances = calls.iter().any(|call| call.configured);
+    for call in calls.iter().filter(|it| it.configured || !has_instances) {
         let Some(kind) = Kind::of_call(call) else {
             continue;
         };
         let block = || Some(&run.addresses.block_of(call)?.address);
-        let key = (call.address.as_ref().or_else(block), kind);
+        let narrowed = call.arguments.and_then(|it| run.recording.origins.get(&it));
+        let narrowed = narrowed
+            .map(|origin| &origin.blocks)
+            .filter(|it| !it.is_empty());
+        let key = (call.address.as_ref().or_else(block), kind, narrowed);
         let (_, calls, total) = groups.entry(key).or_insert((call, 0, 0));
         *calls += 1;
         *total += work_us(call);

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::analysis::Analysis;
 use super::findings::Finding;
+use super::likeness::{Slowdown, Verdict, Warning, warnings};
 use super::measure::account::Part;
 use super::units::Time;
 
@@ -22,6 +23,9 @@ pub struct Comparison<'a> {
 pub struct Changes<'a> {
     /// The baseline's wall time over the run's; none when either wasn't timed.
     pub speedup: Option<f64>,
+    /// How else the runs differ.
+    pub warnings: Vec<Warning>,
+    pub verdict: Option<Verdict>,
     pub account: Vec<PartChange>,
     /// The largest change first.
     pub rpcs: Vec<RpcChange<'a>>,
@@ -48,22 +52,24 @@ pub struct RpcChange<'a> {
 }
 
 impl<'a> Comparison<'a> {
-    pub fn of(run: &'a Analysis, baseline: &'a Analysis) -> Self {
-        let timed = |one: &Analysis| one.direct.is_none() && one.wall_ms.0 > 0;
-        let comparable = timed(run) && timed(baseline);
+    pub fn of(run: &'a Analysis, baseline: &'a Analysis, limits: &[Slowdown]) -> Self {
+        let timed = run.wall_ms.min(baseline.wall_ms).0 > 0;
+        let warnings = warnings(run, baseline);
         let account = Part::ALL.map(|part| PartChange {
             part,
             baseline_ms: baseline.account.get(part),
             ms: run.account.get(part),
         });
         let mut changes = Changes {
-            speedup: comparable.then(|| baseline.wall_ms.0 as f64 / run.wall_ms.0 as f64),
+            speedup: timed.then(|| baseline.wall_ms.0 as f64 / run.wall_ms.0 as f64),
+            verdict: Verdict::of(limits, [run.wall_ms, baseline.wall_ms], &warnings),
+            warnings,
             account: account.into(),
             rpcs: rpc_changes(run, baseline),
             new_findings: only_in(run, baseline),
             resolved_findings: only_in(baseline, run),
         };
-        if !comparable {
+        if !timed || run.direct.is_some() || baseline.direct.is_some() {
             // A run that wasn't recorded says nothing of the other's findings.
             changes.new_findings.clear();
             changes.resolved_findings.clear();

@@ -1,26 +1,37 @@
-//! Turns a profile into an explanation of the run.
+//! Turns profiles into an explanation of a run, or of many.
 //!
-//! `recording` reads the file, `measure` works out where the time went, `findings` looks for
-//! known causes, `analysis` and `comparison` gather the results (they are the JSON format), and
-//! `render` lays them out for people.
+//! `selection` picks the files, `recording` reads one, `measure` works out where the time went,
+//! `findings` looks for known causes, `analysis`, `comparison` and `overview` gather the results
+//! (they are the JSON format), and `render` lays them out for people.
 
 mod analysis;
 mod comparison;
 mod findings;
+mod identity;
+mod likeness;
 mod measure;
+mod overview;
 mod recording;
 mod render;
+mod selection;
 #[cfg(test)]
 mod tests;
 mod units;
 
 use std::path::Path;
 
+use serde::Serialize;
+
 use analysis::Analysis;
 use comparison::Comparison;
+use identity::{Listed, Site};
+pub use likeness::{Slowdown, Verdict};
+use overview::Overview;
 pub use recording::OpenError;
 use recording::Recording;
 use render::Document;
+pub use selection::{Catalogue, Chosen, Entry, Pick};
+pub use units::{duration, printable};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -34,6 +45,26 @@ pub enum Format {
     Html,
 }
 
+#[derive(Clone, Copy)]
+pub struct Output<'a> {
+    pub format: Format,
+    /// Matters to the text format alone.
+    pub colour: bool,
+    /// Something about the report itself, such as that its baseline is missing.
+    pub note: Option<&'a str>,
+}
+
+impl From<Format> for Output<'_> {
+    fn from(format: Format) -> Self {
+        Self {
+            format,
+            colour: false,
+            note: None,
+        }
+    }
+}
+
+/// On one run.
 pub struct Report {
     recording: Recording,
     analysis: Analysis,
@@ -41,46 +72,158 @@ pub struct Report {
 
 impl Report {
     pub fn open(path: &Path) -> Result<Report, OpenError> {
-        Recording::open(path).map(Self::of)
-    }
-
-    fn of(recording: Recording) -> Self {
-        let analysis = Analysis::of(&recording);
-        Self {
+        let recording = Recording::open(path)?;
+        Ok(Self {
+            analysis: Analysis::of(&recording),
             recording,
-            analysis,
-        }
+        })
     }
 
-    /// `colour` matters to the text format alone.
-    pub fn render(&self, format: Format, colour: bool) -> String {
+    pub fn render(&self, output: Output) -> String {
         let document = render::one_run(&self.analysis);
-        self.write(&self.analysis, &document, format, colour)
+        write(&self.analysis, document, Some(self), output)
     }
 
-    pub fn render_against(&self, baseline: &Report, format: Format, colour: bool) -> String {
-        let comparison = Comparison::of(&self.analysis, &baseline.analysis);
-        self.write(&comparison, &render::two_runs(&comparison), format, colour)
+    /// There is a verdict only when there are limits.
+    pub fn render_against(
+        &self,
+        baseline: &Report,
+        limits: &[Slowdown],
+        output: Output,
+    ) -> (String, Option<Verdict>) {
+        let comparison = Comparison::of(&self.analysis, &baseline.analysis, limits);
+        let document = render::two_runs(&comparison, limits);
+        let text = write(&comparison, document, Some(self), output);
+        (text, comparison.changes.verdict)
     }
 
     /// The few lines after a run.
     pub fn summary(&self, colour: bool) -> String {
         render::summary(&self.analysis, colour)
     }
+}
 
-    fn write(
-        &self,
-        facts: &impl serde::Serialize,
-        document: &Document,
-        format: Format,
-        colour: bool,
-    ) -> String {
-        match format {
-            Format::Text => render::text(document, colour),
-            // These types hold nothing that JSON can't express.
-            Format::Json => serde_json::to_string_pretty(facts).unwrap_or_default() + "\n",
-            Format::Markdown => render::markdown(document),
-            Format::Html => render::html(document, &self.recording, &self.analysis),
+/// What a report is on.
+pub enum Subject {
+    One(Box<Report>),
+    Many(Overview),
+}
+
+impl Subject {
+    pub fn open(chosen: &Chosen) -> Result<Self, OpenError> {
+        Ok(match chosen {
+            Chosen::One { run, others } => {
+                let mut report = Report::open(&run.path)?;
+                let others = others.iter().map(|entry| Listed::of(entry, None));
+                report.analysis.other_commands = others.collect();
+                Self::One(report.into())
+            }
+            Chosen::Many(entries) => {
+                let (mut analyses, mut unreadable) = (Vec::new(), Vec::new());
+                for entry in entries {
+                    match Report::open(&entry.path) {
+                        Ok(report) => analyses.push(report.analysis),
+                        Err(error) => unreadable.push(error.to_string()),
+                    }
+                }
+                Self::Many(Overview::of(analyses, unreadable))
+            }
+        })
+    }
+
+    /// Chooses its baseline among other runs: for one run, the last of its kind if there is one.
+    pub fn baseline_in<'a>(&self, catalogue: &'a mut Catalogue) -> Option<Chosen<'a>> {
+        let runs: Vec<_> = match self {
+            Self::One(report) => vec![&report.analysis],
+            Self::Many(overview) => {
+                let runs = overview.units.iter().flat_map(|unit| &unit.runs);
+                runs.map(|run| &run.analysis).collect()
+            }
+        };
+        catalogue.retain(|header| {
+            let is_it = |run: &&Analysis| {
+                run.started_unix_ms == header.started_unix_ms && run.site.is(&Site::of(header))
+            };
+            !runs.iter().any(is_it)
+        });
+        let mut pick = Pick::default();
+        match self {
+            Self::Many(_) => pick.all = true,
+            Self::One(report) => {
+                let run = &report.analysis;
+                let twin = catalogue.matching(&pick).into_iter().find(|(_, entry)| {
+                    entry.header.command == run.command && run.site.is(&Site::of(&entry.header))
+                });
+                pick.number = twin.map(|(number, _)| number);
+            }
         }
+        catalogue.choose(&pick)
+    }
+
+    pub fn render(&self, output: Output) -> String {
+        match self {
+            Self::One(report) => report.render(output),
+            Self::Many(overview) => write(overview, render::many_runs(overview), None, output),
+        }
+    }
+
+    pub fn render_against(
+        self,
+        baseline: Self,
+        limits: &[Slowdown],
+        output: Output,
+    ) -> (String, Option<Verdict>) {
+        if let (Self::One(run), Self::One(baseline)) = (&self, &baseline) {
+            return run.render_against(baseline, limits, output);
+        }
+        let [runs, baseline] = [self, baseline].map(|subject| match subject {
+            Self::One(report) => Overview::of(vec![report.analysis], Vec::new()),
+            Self::Many(overview) => overview,
+        });
+        let comparison = overview::comparison::Comparison::of(&runs, &baseline, limits);
+        let document = render::many_against(&comparison, limits);
+        let text = write(&comparison, document, None, output);
+        (text, comparison.changes.verdict)
+    }
+}
+
+/// The runs to pick from, each with its number.
+pub fn list(entries: &[(usize, &Entry)], output: Output) -> String {
+    #[derive(Serialize)]
+    struct List {
+        runs: Vec<Listed>,
+    }
+    let runs = entries.iter();
+    let runs = runs.map(|(number, entry)| Listed::of(entry, Some(*number)));
+    let list = List {
+        runs: runs.collect(),
+    };
+    write(&list, render::list(&list.runs), None, output)
+}
+
+/// `run` has the calls for a page's timeline.
+fn write<Facts: Serialize>(
+    facts: &Facts,
+    mut document: Document,
+    run: Option<&Report>,
+    Output {
+        format,
+        colour,
+        note,
+    }: Output,
+) -> String {
+    #[derive(Serialize)]
+    struct Noted<'a, Facts> {
+        #[serde(flatten)]
+        facts: &'a Facts,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        note: Option<&'a str>,
+    }
+    document.lead.extend(note.map(String::from));
+    match format {
+        Format::Text => render::text(&document, colour),
+        Format::Json => render::json(&Noted { facts, note }),
+        Format::Markdown => render::markdown(&document),
+        Format::Html => render::html(&document, run.map(|run| (&run.recording, &run.analysis))),
     }
 }

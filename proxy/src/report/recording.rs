@@ -1,5 +1,6 @@
 //! Reads a profile, whole or cut short, into memory.
 
+use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
@@ -8,8 +9,8 @@ use serde::de::IgnoredAny;
 
 use super::units::SECOND;
 use crate::profile::{
-    self, Block, Call, End, Header, PackageCheck, ProcessEnd, ProcessStart, Provider, Record,
-    RemoteCache, Schema,
+    self, Block, Call, End, Header, Instances, ModuleCall, Origin, PackageCheck, ProcessEnd,
+    ProcessStart, Provider, Record, RemoteCache, Schema, StateRead,
 };
 
 /// Bounds what is read of a file that is no profile. Real lines are far shorter.
@@ -38,6 +39,7 @@ pub struct Recording {
     pub header: Header,
     pub direct: Option<String>,
     pub blocks: Vec<Block>,
+    pub modules: Vec<ModuleCall>,
     pub package_checks: Vec<PackageCheck>,
     pub providers: Vec<Provider>,
     pub core_start_us: u64,
@@ -50,6 +52,11 @@ pub struct Recording {
     pub calls: Vec<Call>,
     pub own_calls: Vec<Call>,
     pub no_read_ahead: Option<String>,
+    /// By the number of the calls' arguments.
+    pub origins: HashMap<u32, Origin>,
+    pub instances: Instances,
+    pub state_pulls: Vec<StateRead>,
+    pub state_bytes: u64,
     pub notes: Vec<(String, String)>,
     pub remote_cache: Option<RemoteCache>,
     pub end: Option<End>,
@@ -107,6 +114,7 @@ impl Recording {
             Record::Run(_) => self.damaged_lines += 1,
             Record::Direct { reason } => self.direct = Some(reason),
             Record::Block(block) => self.blocks.push(block),
+            Record::Module(module) => self.modules.push(module),
             Record::PackageCheck(check) => self.package_checks.push(check),
             Record::Provider(provider) => self.providers.push(provider),
             Record::CoreStart { at_us } => {
@@ -116,7 +124,7 @@ impl Recording {
             Record::CoreSample { at_us, cpu_us } => self.samples.push((at_us, cpu_us)),
             Record::ProcessStart(start) => self.process_starts.push(start),
             Record::ProcessEnd(end) => self.process_ends.push(end),
-            Record::StateRead(_) => {}
+            Record::StateRead(pull) => self.state_pulls.push(pull),
             Record::OwnCall(call) => self.own_calls.push(call),
             Record::NoReadAhead { reason } => self.no_read_ahead = Some(reason),
             Record::Schema(schema) => self.schemas.push(schema),
@@ -125,12 +133,22 @@ impl Recording {
                 self.calls.push(call);
             }
             Record::RemoteCache(remote) => self.remote_cache = Some(remote),
+            Record::Origin(origin) => drop(self.origins.insert(origin.arguments, origin)),
+            Record::Instances(mut instances) => {
+                self.instances.some.append(&mut instances.some);
+                self.instances.none.append(&mut instances.none);
+            }
+            Record::StateSize { bytes } => self.state_bytes = bytes,
             Record::Note { subject, text } => self.notes.push((subject, text)),
             Record::End(end) => self.end = Some(end),
         }
     }
 
     fn put_in_order(&mut self) {
+        for call in self.calls.iter_mut().filter(|call| call.address.is_none()) {
+            let origin = call.arguments.and_then(|number| self.origins.get(&number));
+            call.address = origin.and_then(|origin| origin.address.clone());
+        }
         self.calls.sort_by_cached_key(|call| call.start_us);
         self.process_starts.sort_by_key(|start| start.process);
         self.samples.sort_unstable();
@@ -198,6 +216,7 @@ fn times(record: &Record) -> (u64, u64) {
     match record {
         Record::PackageCheck(check) => (check.start_us.saturating_add(check.duration_us), 0),
         Record::ProcessStart(start) => (start.start_us.saturating_add(start.duration_us), 0),
+        Record::StateRead(pull) => (pull.start_us.saturating_add(pull.duration_us), 0),
         Record::Call(call) | Record::OwnCall(call) => (
             call.start_us.saturating_add(call.duration_us),
             call.saved_us.max(call.limited_us),

@@ -1,6 +1,7 @@
 //! Times, sizes, counts and names as a report shows them.
 
 use std::fmt;
+use std::time::Duration;
 
 use serde::{Serialize, Serializer};
 
@@ -10,6 +11,12 @@ pub struct Time(pub u64);
 
 pub const MILLISECOND: u64 = 1_000;
 pub const SECOND: u64 = 1_000_000;
+
+impl From<Duration> for Time {
+    fn from(duration: Duration) -> Self {
+        Self(duration.as_micros().try_into().unwrap_or(u64::MAX))
+    }
+}
 
 impl Serialize for Time {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -29,6 +36,20 @@ impl fmt::Display for Time {
             _ => write!(out, "{:.0} min", micros / 60e6),
         }
     }
+}
+
+/// Such as `90s`, `1h 30m` or `2d`.
+pub fn duration(text: &str) -> Option<Duration> {
+    let span: jiff::Span = text.trim().parse().ok()?;
+    let signed = span.to_duration(jiff::SpanRelativeTo::days_are_24_hours());
+    signed.ok()?.try_into().ok()
+}
+
+/// In UTC.
+pub fn moment(unix_ms: u64) -> String {
+    let at = i64::try_from(unix_ms).ok();
+    let at = at.and_then(|ms| jiff::Timestamp::from_millisecond(ms).ok());
+    at.map_or("-".into(), |at| at.strftime("%F %T").to_string())
 }
 
 /// Zero when there is no whole.
@@ -79,12 +100,18 @@ pub fn short_provider(address: &str) -> &str {
     address.split_once('/').map_or(address, |(_, rest)| rest)
 }
 
-/// Spells out the characters that would move a terminal's cursor or reorder a line.
+/// Whether it would move a terminal's cursor or reorder a line.
+pub fn is_unprintable(character: char) -> bool {
+    let marks = matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}');
+    let reorders = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    character.is_control() || marks || reorders
+}
+
+/// Spells out the characters that can't be printed.
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
-        let reorders = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if character.is_control() || reorders {
+        if is_unprintable(character) {
             shown.extend(character.escape_default());
         } else {
             shown.push(character);

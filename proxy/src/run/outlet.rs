@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::Write;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -10,6 +11,7 @@ use tokio::task::{JoinHandle, JoinSet};
 use tokio_util::sync::CancellationToken;
 
 use super::CannotRelay;
+use super::profiles::Named;
 use crate::profile::{Header, Record, StateRead};
 use crate::relay::{Event, KnownCore, StateResult};
 use crate::workspace::{Invocation, StateSource, WholeReason};
@@ -36,6 +38,16 @@ impl Outlet {
             log,
             show_progress: false,
         }
+    }
+
+    /// Returns where it goes, if anywhere.
+    pub fn write_profile_to(&mut self, named: Named) -> Option<PathBuf> {
+        if let Some(notice) = named.notice {
+            self.write(Event::Notice(format!("tfrelay: {notice}\n")));
+        }
+        let (path, file) = named.file?;
+        self.named_profile = Some(file);
+        Some(path)
     }
 
     /// Writes the profile of a run that goes direct.
@@ -71,9 +83,11 @@ impl Outlet {
                             state,
                             with_objects,
                             blocks,
+                            outline,
                             log,
                         } = *known;
-                        self.record(blocks.into_iter().map(Record::Block));
+                        self.record(blocks.iter().cloned().map(Record::Block));
+                        self.record(outline.module_calls().into_iter().map(Record::Module));
                         (core, self.log) = (Some(Arc::new((invocation, state, with_objects))), log);
                     }
                     Event::ReadState(deadline, reply) => {
@@ -127,14 +141,14 @@ impl Outlet {
     }
 }
 
-/// Returns the record of a `state pull`, if it took one.
+/// Returns the records of the state's size, and of a `state pull` if it took one.
 async fn read_state(
     core: Arc<(Invocation, StateSource, bool)>,
     deadline: Duration,
     reply: oneshot::Sender<StateResult>,
     began: Instant,
     ended: CancellationToken,
-) -> Option<Record> {
+) -> Vec<Record> {
     let ((invocation, state, with_objects), start) = (&*core, began.elapsed());
     let reading = ended.run_until_cancelled(state.read(invocation, deadline, *with_objects));
     let summary = reading.await.unwrap_or(Err(WholeReason::PullOutlastedRun));
@@ -143,8 +157,14 @@ async fn read_state(
         duration_us: (began.elapsed() - start).as_micros() as u64,
         reason: summary.as_ref().err().map(ToString::to_string),
     });
+    let size = summary
+        .as_ref()
+        .ok()
+        .map(|it| Record::StateSize { bytes: it.bytes });
     let _ = reply.send(summary);
-    state.is_remote().then_some(record)
+    size.into_iter()
+        .chain(state.is_remote().then_some(record))
+        .collect()
 }
 
 fn write_lines(file: Option<&File>, text: &[u8]) {

@@ -118,6 +118,7 @@ impl Subject {
             state: workspace.state.clone(),
             with_objects: workspace.reads_ahead,
             blocks: workspace.blocks.clone(),
+            outline: workspace.outline.clone(),
             log: self.log(),
         }))
     }

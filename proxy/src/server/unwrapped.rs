@@ -14,6 +14,7 @@ use super::shared::Server;
 use crate::platform::process::{self, Peer};
 use crate::profile::End;
 use crate::relay::refuse;
+use crate::run::profiles;
 use crate::run::{
     Adopted, Attachment, CannotRelay, Expectation, Outlet, Run, Spec, hand_over, sample_core,
 };
@@ -148,12 +149,14 @@ fn outlet(server: &Server, spec: &Spec, process: Option<u32>) -> Outlet {
         None,
         process.and_then(|id| process::standard_error(id).ok()),
     );
+    let mut header = profiles::in_context(spec.header.clone(), &spec.environment, process);
+    header.settings = Some(profiles::settings(&spec.options, None));
     if !spec.options.no_profile {
         let directory = &spec.workspace.command_line.directory;
-        let created = server.profiles.create(&spec.header, directory);
+        let created = server.profiles.create(&header, directory);
         outlet.kept_profile = created.ok().map(|(_, file)| file);
     }
-    outlet.record_header(&spec.header);
+    outlet.record_header(&header);
     outlet
 }
 

@@ -27,6 +27,8 @@ pub(super) struct Options {
     /// The saved plan or state file. More than one means that an unknown flag hides which it is.
     pub files: Vec<PathBuf>,
     pub state: Option<PathBuf>,
+    /// `plan -out`.
+    pub out: Option<PathBuf>,
     /// `import -config`: the configuration is in another directory than the lock file.
     pub configuration: Option<PathBuf>,
     /// Without instance keys, and cut short at the first.
@@ -84,6 +86,11 @@ impl CommandLine {
         }
     }
 
+    /// False for help, a version, or a word that is no command.
+    pub fn does_work(&self) -> bool {
+        !self.options.prints_only && !matches!(self.command.name(), "" | "version")
+    }
+
     fn read(words: Words, directory: PathBuf) -> Self {
         let mut parallelism = 10;
         let mut options = Options {
@@ -111,6 +118,7 @@ impl CommandLine {
                 Argument::Flag("config", path) if command == Command::Import => {
                     options.configuration = Some(path.into());
                 }
+                Argument::Flag("out", path) => options.out = Some(path.into()),
                 Argument::Flag("plan", path) if command != Command::Console => {
                     options.files = vec![path.into()];
                 }

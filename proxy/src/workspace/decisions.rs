@@ -29,6 +29,9 @@ pub struct Workspace {
     pub stages: Stages,
     pub owners: Result<Owners, NoForecast>,
     pub reads_ahead: bool,
+    /// It stays on the side that core runs on.
+    #[serde(skip)]
+    pub outline: super::Outline,
     /// Known only where the inspection ran.
     #[serde(skip)]
     pub files: FilesRead,

@@ -115,6 +115,7 @@ fn decide(
         stages: command_line.stages(),
         owners: Owners::new(&command_line, [likely, other], &state),
         reads_ahead: false,
+        outline: super::Outline::of(&likely.root, &command_line),
         command_line,
         providers,
         left_to_core,

@@ -18,7 +18,7 @@ use crate::command::Command;
 use crate::platform::{Exit, limits, process};
 use crate::profile::Header;
 use crate::provider::Host;
-use crate::run::profiles::{self, Profiles};
+use crate::run::profiles::{self, Named, Profiles};
 use crate::run::reattach::{Debugged, Entries};
 use crate::run::{CannotRelay, Outlet, RunOptions, Spec, Subject};
 use crate::workspace::{CommandLine, Invocation};
@@ -62,34 +62,35 @@ impl Wrapper {
     }
 
     /// So that a job's `tfrelay report FILE` finds this run, and not an older one or none.
-    pub fn record_direct(
-        profile: &Path,
-        invocation: &Invocation,
-        reason: &CannotRelay,
-    ) -> Result<(), WrapperError> {
-        let mut outlet = Outlet::new(None, None);
-        outlet.named_profile = Some(create_profile(profile)?);
-        outlet.record_header(&profiles::header(
-            invocation,
-            &CommandLine::parse(invocation),
-        ));
-        outlet.record_direct(reason);
+    pub fn record_disabled(profile: &Path, invocation: &Invocation) -> Result<(), WrapperError> {
+        let header = profiles::header(invocation, &CommandLine::parse(invocation));
+        let own = Some(std::process::id());
+        let header = profiles::in_context(header, &invocation.environment, own);
+        let mut outlet = Outlet::new(None, standard_error());
+        let named = Named::create(profile, &header, &invocation.directory);
+        outlet.write_profile_to(named.map_err(WrapperError::Profile)?);
+        outlet.record_header(&header);
+        outlet.record_direct(&CannotRelay::Disabled);
         Ok(())
     }
 
     pub fn run(&self, invocation: Invocation) -> Result<Outcome, WrapperError> {
         let began = Instant::now();
         let subject = Subject::about_to_start(invocation, process::own_umask());
+        let header = self.header(&subject, began);
+        let (outlet, profile) = self.outlet(&subject, &header)?;
+        let direct = |mut outlet: Outlet, reason| {
+            outlet.record_direct(&reason);
+            let files = [outlet.kept_profile, outlet.named_profile];
+            Profiles::inside(&self.store.directory).time_direct(&header, files);
+            Outcome::Direct(reason)
+        };
         if !subject.command_line.is_relayed() {
-            if let Some(path) = &self.profile {
-                Self::record_direct(path, &subject.invocation, &CannotRelay::Command)?;
-            }
-            return Ok(Outcome::Direct(CannotRelay::Command));
+            return Ok(direct(outlet, CannotRelay::Command));
         }
-        let (mut outlet, profile) = self.outlet(&subject, &subject.header(began))?;
         let (mut spec, runtime, host) = match self.prepare(&subject, began) {
             Ok(prepared) => prepared,
-            Err(reason) => return Ok(direct(&mut outlet, reason)),
+            Err(reason) => return Ok(direct(outlet, reason)),
         };
         let outcome = runtime.block_on(async {
             let (events, writer) = outlet.start(began);
@@ -106,7 +107,7 @@ impl Wrapper {
                     drop(opener);
                     host.close();
                     return Ok(match writer.await {
-                        Ok(mut outlet) => direct(&mut outlet, reason),
+                        Ok(outlet) => direct(outlet, reason),
                         Err(_) => Outcome::Direct(reason),
                     });
                 }
@@ -122,23 +123,41 @@ impl Wrapper {
         outcome
     }
 
+    fn header(&self, subject: &Subject, began: Instant) -> Header {
+        let (environment, own) = (&subject.invocation.environment, std::process::id());
+        let mut header = profiles::in_context(subject.header(began), environment, Some(own));
+        let store = self.server.is_none().then_some(&self.store);
+        header.settings = Some(profiles::settings(&self.options, store));
+        if header.command() == Command::Import {
+            header.streak = Profiles::inside(&self.store.directory).streak(&header);
+        }
+        header
+    }
+
     /// Also returns a path from which the profile can be read back.
     fn outlet(
         &self,
         subject: &Subject,
         header: &Header,
     ) -> Result<(Outlet, Option<PathBuf>), WrapperError> {
-        let standard_error = io::stderr().as_fd().try_clone_to_owned().ok();
-        let mut outlet = Outlet::new(subject.log(), standard_error.map(File::from));
+        let (command_line, caller) = (&subject.command_line, &subject.start_directory);
+        let log = command_line.is_relayed().then(|| subject.log()).flatten();
+        let mut outlet = Outlet::new(log, standard_error());
         outlet.show_progress = self.show_progress && header.command() != Command::Console;
-        outlet.named_profile = self.profile.as_deref().map(create_profile).transpose()?;
-        let mut readable = self.profile.clone().filter(|path| path.is_file());
+        let mut readable = None;
+        if let Some(path) = &self.profile {
+            let named = Named::create(path, header, caller).map_err(WrapperError::Profile)?;
+            readable = outlet.write_profile_to(named).filter(|path| path.is_file());
+        }
         let kept = Profiles::inside(&self.store.directory);
         if !self.options.no_profile
-            && let Ok((path, file)) = kept.create(header, &subject.start_directory)
+            && command_line.does_work()
+            && let Ok((path, file)) = kept.create(header, caller)
         {
             (outlet.kept_profile, readable) = (Some(file), Some(path));
-            let _ = std::thread::Builder::new().spawn(move || kept.prune());
+            if command_line.is_relayed() {
+                let _ = std::thread::Builder::new().spawn(move || kept.prune());
+            }
         }
         outlet.record_header(header);
         Ok((outlet, readable))
@@ -176,13 +195,10 @@ async fn reachable(all: Vec<Debugged>) -> Vec<Debugged> {
     reachable
 }
 
-fn create_profile(path: &Path) -> Result<File, WrapperError> {
-    fs_err::File::create(path)
-        .map(Into::into)
-        .map_err(WrapperError::Profile)
-}
-
-fn direct(outlet: &mut Outlet, reason: CannotRelay) -> Outcome {
-    outlet.record_direct(&reason);
-    Outcome::Direct(reason)
+fn standard_error() -> Option<File> {
+    io::stderr()
+        .as_fd()
+        .try_clone_to_owned()
+        .ok()
+        .map(File::from)
 }

@@ -44,7 +44,7 @@ fn unknown_job_variables_stop_counting_from_the_third_run() {
     let journal = begin_job(&mut project, 5).compare(PLAN).journal;
     assert_eq!(journal.count("ValidateResourceConfig"), 2);
     project
-        .tfrelay("doctor")
+        .tfrelay("doctor --variables")
         .success()
         .says("ignores the values of ATUIN_HISTORY_ID, BUILDKITE_JOB_ID");
 

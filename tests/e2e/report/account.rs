@@ -76,8 +76,8 @@ fn addresses_are_certain_or_candidates_and_hold_no_value() {
     let unknown = list(&run["resources"])
         .iter()
         .find(|r| r["address"].is_null());
-    assert_eq!(unknown.unwrap()["candidate_count"], 2);
-    report(&project, "").says("sdk_thing.first (main.tf:1)");
+    assert_eq!(unknown.unwrap()["unsure_count"], 1);
+    report(&project, "").says("sdk_thing.second (main.tf:5)");
 
     project.relayed("plan").success();
     report(&project, "")

@@ -13,7 +13,7 @@ const OF_SIZE: [&str; 4] = [
 
 /// Asserts that the last run raised the finding, and that its fields hold these texts.
 #[track_caller]
-fn assert_raised(project: &Project, id: &str, texts: &[&str]) {
+pub fn assert_raised(project: &Project, id: &str, texts: &[&str]) {
     let run = json(project);
     let finding = list(&run["findings"]).iter().find(|f| f["id"] == id);
     let finding = finding.unwrap_or_else(|| panic!("no {id} in {}", report(project, "")));
@@ -24,7 +24,7 @@ fn assert_raised(project: &Project, id: &str, texts: &[&str]) {
 }
 
 #[track_caller]
-fn assert_not_raised(project: &Project, ids: &[&str]) {
+pub fn assert_not_raised(project: &Project, ids: &[&str]) {
     for finding in list(&json(project)["findings"]) {
         assert!(!ids.iter().any(|id| finding["id"] == *id), "{finding:#}");
     }

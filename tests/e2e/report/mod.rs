@@ -1,9 +1,14 @@
 //! `tfrelay report` on the profiles of real runs.
 
 mod account;
+mod advice;
 mod findings;
 mod formats;
+mod monorepo;
 mod page;
+mod profiles;
+mod pull_request;
+mod slow_runs;
 
 use serde_json::Value;
 use tfrelay_tests::{Outcome, Project};
@@ -25,4 +30,10 @@ fn list(value: &Value) -> &[Value] {
 
 fn number(value: &Value) -> f64 {
     value.as_f64().unwrap()
+}
+
+/// One field of each item of a list.
+fn texts<'a>(items: &'a Value, field: &str) -> Vec<&'a str> {
+    let items = list(items).iter();
+    items.map(|item| item[field].as_str().unwrap()).collect()
 }

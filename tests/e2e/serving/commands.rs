@@ -21,8 +21,15 @@ fn doctor_says_what_would_happen_and_runs_no_provider() {
         .says("plan relayed, schemas trimmed")
         .says("apply runs direct")
         .says("local-exec")
-        .says("SOME_SETTING");
-    assert!(!outcome.stdout.contains("a private value"));
+        .says("--variables");
+    assert!(outcome.stdout.starts_with("Healthy") && !outcome.stdout.contains("SOME_SETTING"));
+    let listed = project.tfrelay("doctor --variables");
+    assert!(
+        !listed
+            .says("SOME_SETTING")
+            .stdout
+            .contains("a private value")
+    );
 
     project.write(
         ".terraform.lock.hcl",
@@ -31,12 +38,15 @@ fn doctor_says_what_would_happen_and_runs_no_provider() {
     project
         .tfrelay("doctor")
         .failure()
-        .says("matches no checksum");
+        .says("2 problems: validate, plan, apply would run direct")
+        .says("matches no checksum in the lock file next Delete .terraform/providers");
     project
         .write("main.tf", "resource {")
         .tfrelay("doctor")
         .failure()
-        .says("main.tf doesn't parse");
+        .says("1 problem")
+        .says("main.tf doesn't parse")
+        .says("next Run `validate`");
     assert_eq!(project.journal().starts(), 0);
 }
 

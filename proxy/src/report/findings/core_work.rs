@@ -73,7 +73,7 @@ pub fn find(run: &Measured) -> Vec<Finding> {
     let whole = ledger(run, run.calls_by_walk());
     for (&kind, work) in whole.iter().filter(|(_, work)| work.instances >= MANY) {
         if let Some(cost) = work.excess(work.evaluations + work.applied, run) {
-            let blocks = run.addresses.blocks(kind);
+            let blocks = &likely_blocks(run, kind);
             let measured = format!(
                 "Core used {} of CPU on {} of {}{}, {} for each.",
                 Time(work.cpu_us),
@@ -91,6 +91,13 @@ pub fn find(run: &Measured) -> Vec<Finding> {
     let revisits = applies.iter();
     findings.extend(revisits.filter_map(|(&kind, work)| no_op_conditions(run, kind, work)));
     findings
+}
+
+/// Those that are known to have instances come first, since a finding names only a few.
+fn likely_blocks<'a>(run: &Measured<'a>, kind: Kind<'a>) -> Vec<&'a Block> {
+    let mut blocks = run.addresses.blocks(kind).to_vec();
+    blocks.sort_by_key(|block| !run.addresses.has_instances(block));
+    blocks
 }
 
 fn shared(blocks: &[&Block]) -> String {
@@ -169,7 +176,7 @@ fn for_each_expression(blocks: &[&Block], measured: &str, cost_ms: Time) -> Opti
 
 /// An apply loads an unchanged instance from the state only to check its conditions.
 fn no_op_conditions<'a>(run: &Measured<'a>, kind: Kind<'a>, work: &Work) -> Option<Finding> {
-    let mut blocks = run.addresses.blocks(kind).to_vec();
+    let mut blocks = likely_blocks(run, kind);
     blocks.retain(|block| block.conditions);
     let unchanged = work.loaded_from_state.saturating_sub(work.applied);
     if blocks.is_empty() || unchanged < MANY {

@@ -1,7 +1,9 @@
 //! `large-set`: a provider that compares every element of a set with every other.
 
-use super::{Finding, grouped, matters};
-use crate::profile::{Call, Phase};
+use super::{Finding, covers, grouped, matters};
+use crate::address::ProviderAddress;
+use crate::command::Command;
+use crate::profile::{CacheOutcome, Call, Phase};
 use crate::report::measure::{Measured, covered, work_span, work_us};
 use crate::report::units::{Time, counted};
 
@@ -37,12 +39,29 @@ pub fn find(run: &Measured) -> Vec<Finding> {
             ),
             advice: format!(
                 "A provider's work on a set can grow with the square of its size. Split the \
-                 elements over several resources, or use a list if the provider offers one. Or \
-                 replay unchanged plans with --cache-plan {type_name}, unless this type's plan \
-                 depends on the clock or the network."
+                 elements over several resources, or use a list if the provider offers one.{}",
+                plan_cache(run, &calls).unwrap_or_default(),
             ),
             cost_ms: Time(lost),
         })
     });
     findings.collect()
+}
+
+/// Offers the plan cache only to a run that it would have served, and that doesn't use it yet.
+fn plan_cache(run: &Measured, calls: &[&Call]) -> Option<String> {
+    let header = &run.recording.header;
+    let settings = header.settings.clone().unwrap_or_default();
+    let plan = calls.iter().find(|call| call.phase != Phase::Validation)?;
+    let (type_name, provider) = (&plan.type_name, ProviderAddress::from(&*plan.provider));
+    let mut names = provider.names().chain([type_name.as_str()]);
+    let is_off = settings.no_cache || settings.verify || header.command() != Command::Plan;
+    let is_on = plan.cache != CacheOutcome::Live || covers(&settings.cache_plan, type_name);
+    let is_excluded = names.any(|name| covers(&settings.cache_exclude, name));
+    (!is_off && !is_on && !is_excluded).then(|| {
+        format!(
+            " Or replay unchanged plans with --cache-plan {type_name}, unless this type's plan \
+             depends on the clock or the network."
+        )
+    })
 }

@@ -2,9 +2,14 @@
 
 mod cache_miss;
 mod core_work;
+mod graph;
 mod large_set;
+mod overhead;
 mod provider_startup;
+mod read_cpu;
 mod reads;
+mod size;
+mod slow_calls;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
@@ -36,6 +41,12 @@ pub fn raise(run: &Measured) -> Vec<Finding> {
     findings.extend(reads::repeated(run));
     findings.extend(provider_startup::find(run));
     findings.extend(cache_miss::find(run));
+    findings.extend(graph::find(run));
+    findings.extend(size::find(run));
+    findings.extend(slow_calls::changes(run));
+    findings.extend(slow_calls::functions(run));
+    findings.extend(overhead::imports(run));
+    findings.extend(overhead::state_pull(run));
     findings.sort_by_key(|finding| Reverse(finding.cost_ms));
     let mut kept: HashMap<_, usize> = HashMap::new();
     findings.retain(|finding| {
@@ -51,6 +62,12 @@ pub fn raise(run: &Measured) -> Vec<Finding> {
 fn matters(lost_us: u64, run: &Measured) -> bool {
     let waiting = run.account.get(super::measure::account::Part::CoreWaiting);
     lost_us >= 500 * MILLISECOND && lost_us >= (run.recording.wall_us - waiting.0) / 20
+}
+
+/// Whether one of the globs of an option covers a name.
+fn covers(globs: &[String], name: &str) -> bool {
+    let mut globs = globs.iter().flat_map(|glob| globset::Glob::new(glob));
+    globs.any(|glob| glob.compile_matcher().is_match(name))
 }
 
 /// The calls that have a key, by that key.

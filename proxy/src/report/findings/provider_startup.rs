@@ -66,10 +66,25 @@ fn finding(run: &Measured, provider: &str, configured: usize, calls: &[&Call]) -
             Time(lost),
             number(processes.len() as u64),
         ),
-        advice: "Use fewer provider configurations. Where resources can name their own region or \
-                 project, as with the AWS provider from version 6, one configuration serves them \
-                 all. Otherwise split the root module by account or region."
-            .into(),
+        advice: advice(run, provider),
         cost_ms: Time(lost),
     })
+}
+
+fn advice(run: &Measured, provider: &str) -> String {
+    let mut providers = run.recording.providers.iter();
+    let known = providers.find(|known| known.provider == provider);
+    let major = known.and_then(|known| known.version.split('.').next()?.parse::<u32>().ok());
+    let how = match (short_provider(provider), major) {
+        ("hashicorp/aws", Some(..6)) => {
+            "From version 6 of this provider, resources take a region argument, so after an \
+             upgrade one configuration serves all the regions of an account."
+        }
+        ("hashicorp/aws", _) => {
+            "Resources take a region argument, so one configuration serves all the regions of an \
+             account."
+        }
+        _ => "Where resources can name their own region or project, one serves them all.",
+    };
+    format!("Use fewer provider configurations. {how} Otherwise split the root module.")
 }

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 
-use super::{Finding, grouped, matters};
+use super::{Finding, grouped, matters, read_cpu};
 use crate::profile::{Call, Phase};
 use crate::report::measure::activity::Slice;
 use crate::report::measure::addresses::Kind;
@@ -33,13 +33,13 @@ pub fn slow(run: &Measured) -> Option<Finding> {
     }
     reads.sort_by_key(|call| Reverse(work_us(call)));
     let slowest = *reads.first()?;
+    let (limit, advice) = limit(run, &reads, total, reading);
     let mut seen = HashSet::new();
     reads.retain(|call| seen.insert((&call.address, Kind::of_call(call))));
     let named = reads.iter().take(3).map(|call| {
         let origin = run.addresses.origin(call);
         format!("{} for {origin}", Time(work_us(call)))
     });
-    let (limit, advice) = limit(run, slowest, total, reading);
     Some(Finding {
         id: "slow-refresh",
         subject: slowest.type_name.clone(),
@@ -54,12 +54,38 @@ pub fn slow(run: &Measured) -> Option<Finding> {
     })
 }
 
-/// What kept the reads from ending sooner, and what to do about it.
-fn limit(run: &Measured, slowest: &Call, total: u64, reading: u64) -> (String, String) {
-    if work_us(slowest) >= reading * 3 / 4 {
+/// What kept the reads, of which the slowest comes first, from ending sooner, and what to do.
+fn limit(run: &Measured, reads: &[&Call], total: u64, reading: u64) -> (String, String) {
+    if let Some(cpu_us) = read_cpu::when_computing(run, is_read) {
+        let cpus = run.recording.header.cpus;
+        let evidence = format!(
+            "CPU is the limit: the reads were computing, not waiting. Providers used about {} of \
+             CPU time for them, with {:.1} in flight on average and {}.",
+            Time(cpu_us),
+            ratio(total, reading),
+            counted(cpus.into(), "CPU"),
+        );
+        let machine = match ratio(total, reading) > f64::from(cpus) {
+            true => ", or use a machine with more CPUs",
+            false => "",
+        };
+        let advice = format!(
+            "Give them less to compute, for example by building archives once, outside the \
+             plan{machine}."
+        );
+        return (evidence, advice);
+    }
+    let long = reads.partition_point(|call| work_us(call) >= reading * 3 / 4);
+    if long == 1 {
         let advice = "Narrow the slowest read's query, or move it to a configuration that runs \
                       less often. A higher -parallelism won't help.";
         return ("One read is the limit.".into(), advice.into());
+    }
+    if long > 1 {
+        let evidence = format!("{long} reads are the limit, which waited side by side.");
+        let advice = "Narrow the queries of them all, or move them to a configuration that runs \
+                      less often. A higher -parallelism won't help.";
+        return (evidence, advice.into());
     }
     let parallelism = run.recording.parallelism();
     // Core holds a slot between an instance's calls too, so a full run shows a few calls fewer.

@@ -21,10 +21,11 @@ pub enum Part {
     Core,
     CoreWaiting,
     Tfrelay,
+    StatePull,
 }
 
 impl Part {
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 13] = [
         Self::PackageChecks,
         Self::ProviderStarts,
         Self::Schema,
@@ -37,6 +38,7 @@ impl Part {
         Self::Core,
         Self::CoreWaiting,
         Self::Tfrelay,
+        Self::StatePull,
     ];
 
     /// In [`Self::ALL`].
@@ -58,6 +60,7 @@ impl Part {
             Self::Core => "inside core",
             Self::CoreWaiting => "core waiting",
             Self::Tfrelay => "tfrelay",
+            Self::StatePull => "state pull",
         }
     }
 }
@@ -135,10 +138,12 @@ fn share_out(slice: &Slice, mut give: impl FnMut(Part, f64)) {
             let each = (1.0 - share) / f64::from(slice.in_flight().max(1));
             give(awaited, each * f64::from(slice.waiting));
             for phase in PHASES {
-                give(
-                    phase.into(),
-                    each * f64::from(slice.working[phase as usize]),
-                );
+                // The schema is ready by then, and held back only until the pull ends.
+                let part = match phase {
+                    Phase::Schema if slice.state_pulls > 0 => Part::StatePull,
+                    _ => phase.into(),
+                };
+                give(part, each * f64::from(slice.working[phase as usize]));
             }
         }
     }

@@ -31,6 +31,7 @@ pub struct Slice {
     pub waiting: u32,
     pub package_checks: u32,
     pub process_starts: u32,
+    pub state_pulls: u32,
     long_calls: u32,
     pub core: Core,
 }
@@ -60,6 +61,7 @@ impl Slice {
             Counter::Waiting => &mut self.waiting,
             Counter::PackageChecks => &mut self.package_checks,
             Counter::ProcessStarts => &mut self.process_starts,
+            Counter::StatePulls => &mut self.state_pulls,
             Counter::LongCalls => &mut self.long_calls,
         }
     }
@@ -71,6 +73,7 @@ enum Counter {
     Waiting,
     PackageChecks,
     ProcessStarts,
+    StatePulls,
     LongCalls,
 }
 
@@ -132,10 +135,11 @@ impl Activity {
         first..end.max(first)
     }
 
-    /// The wall time that the account gives to the calls with these spans.
+    /// The wall time that the account gives to the calls with these spans, less a `state pull`.
     pub fn charged(&self, spans: impl Iterator<Item = Range<u64>>) -> u64 {
         let slices = spans.flat_map(|span| self.during(span));
         let shares = slices.map(|slice| match slice.core {
+            _ if slice.state_pulls > 0 && slice.working[Phase::Schema as usize] > 0 => 0.0,
             Core::Working(core) => {
                 (1.0 - core) * slice.length() as f64 / f64::from(slice.in_flight().max(1))
             }
@@ -176,6 +180,10 @@ fn events(recording: &Recording) -> Vec<(u64, Event)> {
     for start in &recording.process_starts {
         let span = start.start_us..start.start_us + start.duration_us;
         count(span, Counter::ProcessStarts);
+    }
+    for pull in &recording.state_pulls {
+        let span = pull.start_us..pull.start_us + pull.duration_us;
+        count(span, Counter::StatePulls);
     }
     events
 }

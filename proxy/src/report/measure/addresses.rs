@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use serde::Serialize;
 
-use crate::profile::{Block, Call, Mode, Phase};
+use crate::profile::{Block, Call, Mode, Phase, Repetition, without_keys};
 use crate::report::recording::Recording;
-use crate::report::units::listed;
+use crate::report::units::{counted, listed};
 
 /// The candidates that an [`Origin`] keeps.
 const CANDIDATES: usize = 20;
@@ -70,40 +70,57 @@ pub struct Origin {
     /// Has an address only when that is certain.
     #[serde(flatten)]
     pub place: Option<Place>,
+    /// Only blocks that are known to have instances.
     pub candidates: Vec<Place>,
     pub candidate_count: usize,
+    /// Further candidates, which may have no instances at all.
+    pub unsure_count: usize,
 }
 
 impl std::fmt::Display for Origin {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let names = self.candidates.iter().map(Place::to_string);
         let names = listed(names, self.candidate_count);
-        match (&self.place, self.candidate_count) {
-            (Some(place), _) => place.fmt(out),
-            (None, 0) => out.write_str(&self.type_name),
-            (None, 1) => write!(out, "{}, perhaps {names}", self.type_name),
-            (None, _) => write!(out, "{}, among {names}", self.type_name),
+        let unsure = counted(self.unsure_count as u64, "block");
+        let type_name = &self.type_name;
+        match (&self.place, self.candidate_count, self.unsure_count) {
+            (Some(place), ..) => place.fmt(out),
+            (None, 0, 0) => out.write_str(type_name),
+            (None, 0, _) => write!(out, "{type_name}, among {unsure} with count or for_each"),
+            (None, 1, 0) => write!(out, "{type_name}, perhaps {names}"),
+            (None, _, 0) => write!(out, "{type_name}, among {names}"),
+            (None, ..) => write!(
+                out,
+                "{type_name}, among {names} and {unsure} with count or for_each"
+            ),
         }
     }
 }
 
 pub struct Addresses<'a> {
     by_address: HashMap<&'a str, &'a Block>,
+    /// Without the blocks that are known to have no instances.
     by_kind: HashMap<Kind<'a>, Vec<&'a Block>>,
+    /// The blocks that are known to have some.
+    inhabited: HashSet<&'a str>,
+    recording: &'a Recording,
     /// Kinds with instances in the state that no ID named. Their blocks may have been removed.
     unnamed_in_state: HashSet<Kind<'a>>,
 }
 
 impl<'a> Addresses<'a> {
     pub fn of(recording: &'a Recording) -> Self {
-        let mut by_address = HashMap::new();
+        let blocks = recording.blocks.iter();
+        let by_address: HashMap<_, _> = blocks.map(|it| (it.address.as_str(), it)).collect();
+        let empty: HashSet<_> = recording.instances.none.iter().collect();
         let mut by_kind: HashMap<_, Vec<_>> = HashMap::new();
-        for block in &recording.blocks {
-            by_address.insert(block.address.as_str(), block);
-            by_kind
-                .entry(Kind::of_block(block))
-                .or_default()
-                .push(block);
+        for block in recording
+            .blocks
+            .iter()
+            .filter(|it| !empty.contains(&it.address))
+        {
+            let blocks = by_kind.entry(Kind::of_block(block));
+            blocks.or_default().push(block);
         }
         let kinds = |wanted: fn(&Call) -> bool| -> HashSet<_> {
             let calls = recording.calls.iter().filter(|call| wanted(call));
@@ -115,6 +132,8 @@ impl<'a> Addresses<'a> {
             kinds(|call| call.method == "ReadResource" && call.address.is_none());
         unnamed_in_state.extend(stored.difference(&named));
         Self {
+            inhabited: inhabited(recording, &by_address, &by_kind),
+            recording,
             by_address,
             by_kind,
             unnamed_in_state,
@@ -123,6 +142,10 @@ impl<'a> Addresses<'a> {
 
     pub fn block(&self, address: &str) -> Option<&'a Block> {
         self.by_address.get(address).copied()
+    }
+
+    pub fn has_instances(&self, block: &Block) -> bool {
+        self.inhabited.contains(block.address.as_str())
     }
 
     pub fn blocks(&self, kind: Kind<'a>) -> &[&'a Block] {
@@ -153,33 +176,59 @@ impl<'a> Addresses<'a> {
             }),
             None => block.map(Place::from),
         };
-        let candidates = match (&place, Kind::of_call(call)) {
-            (None, Some(kind)) => self.blocks(kind),
-            _ => &[],
+        let narrowed = call
+            .arguments
+            .and_then(|it| self.recording.origins.get(&it));
+        let narrowed = narrowed.map_or(&[][..], |origin| &origin.blocks);
+        let mut candidates = match (&place, Kind::of_call(call), narrowed) {
+            (None, Some(kind), []) => self.blocks(kind).to_vec(),
+            (None, _, narrowed) => narrowed.iter().filter_map(|it| self.block(it)).collect(),
+            _ => Vec::new(),
         };
+        let possible = candidates.len();
+        candidates.retain(|block| self.has_instances(block));
         let kept = candidates.iter().take(CANDIDATES);
         Origin {
             type_name: call.type_name.clone(),
             place,
             candidates: kept.map(|&block| block.into()).collect(),
             candidate_count: candidates.len(),
+            unsure_count: possible - candidates.len(),
         }
     }
 }
 
-/// `module.a.t.b` for `module.a["x]"].t.b[0]`.
-fn without_keys(address: &str) -> String {
-    let mut block = String::with_capacity(address.len());
-    let (mut in_key, mut quoted) = (false, false);
-    let mut characters = address.chars();
-    while let Some(character) = characters.next() {
-        match character {
-            '\\' if quoted => drop(characters.next()),
-            '"' => quoted = !quoted,
-            '[' | ']' if !quoted => in_key = character == '[',
-            _ if !in_key => block.push(character),
-            _ => {}
-        }
-    }
-    block
+fn inhabited<'a>(
+    recording: &'a Recording,
+    by_address: &HashMap<&'a str, &'a Block>,
+    by_kind: &HashMap<Kind<'a>, Vec<&'a Block>>,
+) -> HashSet<&'a str> {
+    let repeated = recording.modules.iter().filter(|module| module.repeated);
+    let repeated: HashSet<_> = repeated.map(|module| module.address.as_str()).collect();
+    let single = recording.blocks.iter().filter(|block| {
+        let mut modules = enclosing_modules(&block.address);
+        block.repetition == Repetition::Single && !modules.any(|it| repeated.contains(it))
+    });
+    let served = recording.calls.iter().filter(|call| call.configured);
+    let served = served.filter_map(|call| match &call.address {
+        Some(address) => by_address.get(without_keys(address).as_str()).copied(),
+        // Core validates each instance again before it plans or reads it.
+        None => match by_kind.get(&Kind::of_call(call)?)?[..] {
+            [only] if call.phase != Phase::Refresh || only.mode == Mode::Data => Some(only),
+            _ => None,
+        },
+    });
+    let blocks = single.chain(served).map(|block| &block.address);
+    let blocks = blocks.chain(&recording.instances.some);
+    blocks.map(String::as_str).collect()
+}
+
+/// `module.a` and `module.a.module.b` for `module.a.module.b.t.c`.
+pub fn enclosing_modules(block: &str) -> impl Iterator<Item = &str> {
+    let next = |end: &usize| {
+        let from = if *end == 0 { 0 } else { end + 1 };
+        let name = block.get(from..)?.strip_prefix("module.")?;
+        Some(from + "module.".len() + name.find('.')?)
+    };
+    std::iter::successors(next(&0), next).map(|end| &block[..end])
 }

@@ -16,11 +16,12 @@ struct Page<'a> {
     script: &'static str,
 }
 
-pub fn html(document: &Document, recording: &Recording, analysis: &Analysis) -> String {
+pub fn html(document: &Document, run: Option<(&Recording, &Analysis)>) -> String {
+    let timeline = run.map(|(recording, analysis)| timeline::json(recording, analysis));
     let page = Page {
         document,
         // Within a script element only `<` can begin markup.
-        timeline: timeline::json(recording, analysis).replace('<', "\\u003c"),
+        timeline: timeline.unwrap_or_default().replace('<', "\\u003c"),
         style: include_str!("page/page.css"),
         script: include_str!("page/timeline.js"),
     };

@@ -1,6 +1,6 @@
 //! Writes a document as GitHub-flavoured Markdown.
 
-use super::{Document, Item, Table, bar};
+use super::{Document, Item, Lane, Table, bar};
 use crate::report::units::printable;
 
 pub fn markdown(document: &Document) -> String {
@@ -25,6 +25,15 @@ fn item(item: &Item) -> String {
             paragraph(&finding.evidence),
             escaped(&finding.advice),
         ),
+        Item::Lanes(lanes) => {
+            let row = |lane: &Lane| format!("| {} | `{}` |\n", escaped(&lane.name), lane.strip());
+            let rows: String = lanes.iter().map(row).collect();
+            format!(
+                "| unit | {} |\n|---|---|\n{}",
+                Lane::LEGEND,
+                rows.trim_end()
+            )
+        }
         Item::Course(all) => {
             let lines = all.iter();
             let lines = lines.map(|series| format!("{:12}{}\n", series.label, series.sparkline()));
@@ -42,7 +51,7 @@ fn table(table: &Table) -> String {
     ];
     for row in &table.rows {
         let mut cells = vec![escaped(&row.name)];
-        cells.extend(row.figures.iter().cloned());
+        cells.extend(row.figures.iter().map(|figure| escaped(figure)));
         cells.extend(bars.then(|| bar(row.bar.map_or(0.0, |(_, share)| share))));
         lines.push(format!("| {} |", cells.join(" | ")));
     }

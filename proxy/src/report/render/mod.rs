@@ -2,6 +2,9 @@
 //! A document holds names as they were recorded: each writer escapes them in its own way.
 
 mod html;
+mod json;
+mod list;
+mod many_runs;
 mod markdown;
 mod one_run;
 mod text;
@@ -9,6 +12,9 @@ mod timeline;
 mod two_runs;
 
 pub use html::html;
+pub use json::json;
+pub use list::list;
+pub use many_runs::{many_against, many_runs};
 pub use markdown::markdown;
 pub use one_run::one_run;
 pub use text::{summary, text};
@@ -19,7 +25,7 @@ use super::measure::account::Part;
 
 pub struct Document {
     title: String,
-    lead: Vec<String>,
+    pub lead: Vec<String>,
     sections: Vec<Section>,
 }
 
@@ -34,6 +40,8 @@ enum Item {
     Finding(Finding),
     /// The run's course: small charts in text, the timeline on a page.
     Course(Vec<Series>),
+    /// Many runs on one timeline.
+    Lanes(Vec<Lane>),
 }
 
 struct Table {
@@ -53,6 +61,21 @@ struct Series {
     label: &'static str,
     /// From 0 to 1.
     levels: Vec<f64>,
+}
+
+struct Lane {
+    name: String,
+    bars: Vec<Bar>,
+}
+
+struct Bar {
+    label: String,
+    /// From 0 to 1, like `end`.
+    start: f64,
+    end: f64,
+    on_chain: bool,
+    /// A command that is never relayed.
+    chore: bool,
 }
 
 impl Document {
@@ -88,6 +111,27 @@ impl Series {
         const BARS: [char; 9] = ['·', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
         let bar = |level: &f64| BARS[(level.clamp(0.0, 1.0) * 8.0).ceil() as usize];
         self.levels.iter().map(bar).collect()
+    }
+}
+
+impl Lane {
+    const CELLS: usize = 50;
+    const LEGEND: &str = "█ on the chain, ▒ beside it, ░ init, output and the like";
+
+    fn strip(&self) -> String {
+        let mut cells = ['·'; Self::CELLS];
+        let mut bars: Vec<_> = self.bars.iter().collect();
+        bars.sort_by_key(|bar| (!bar.chore, bar.on_chain));
+        for bar in bars {
+            let cell = |share: f64| (share * Self::CELLS as f64).round() as usize;
+            let first = cell(bar.start).min(Self::CELLS - 1);
+            cells[first..cell(bar.end).clamp(first + 1, Self::CELLS)].fill(match bar {
+                Bar { chore: true, .. } => '░',
+                Bar { on_chain: true, .. } => '█',
+                _ => '▒',
+            });
+        }
+        cells.iter().collect()
     }
 }
 

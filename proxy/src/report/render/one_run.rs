@@ -1,12 +1,13 @@
 //! The sections of a report on one run.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use super::{Document, Item, Row, Series};
-use crate::profile::CacheOutcome;
+use crate::profile::{CacheOutcome, RemoteState};
 use crate::report::analysis::{Analysis, Process};
 use crate::report::measure::account::Part;
-use crate::report::units::{Time, counted, number, percent, ratio, short_provider, size};
+use crate::report::units::{Time, counted, moment, number, percent, ratio, short_provider, size};
 
 /// The rows of a table that could grow with the run.
 pub const ROWS: usize = 12;
@@ -14,41 +15,65 @@ pub const ROWS: usize = 12;
 pub fn one_run(run: &Analysis) -> Document {
     let mut document = Document {
         title: title(run),
-        lead: caveats(run),
+        lead: vec![site(run), overview(run)],
         sections: Vec::new(),
     };
+    document.lead.extend(caveats(run));
     if run.direct.is_none() {
-        document.lead.insert(0, overview(run));
         document.add("Where the time went", [account(run), walks(run)]);
         document.add("Findings", findings(run));
         document.add("Calls in flight", concurrency(run));
         document.add("Provider calls", rpcs(run));
-        document.add("Slowest resources", [resources(run)]);
+        document.add("Slowest resources", resources(run));
         document.add("Cache", cache(run));
         document.add("Processes", processes(run));
     }
     let notes = run.notes.iter();
     let notes = notes.map(|note| Item::Paragraph(format!("{}: {}", note.subject, note.text)));
     document.add("Notes", notes);
+    document.add("Other commands", other_commands(run));
     document
 }
 
 pub fn title(run: &Analysis) -> String {
     let command = format!("{} {}", run.core, run.command);
     match run.direct {
-        Some(_) => format!("{}: run direct", command.trim()),
+        Some(_) if run.wall_ms.0 == 0 => format!("{}: run direct", command.trim()),
+        Some(_) => format!("{}: {}, run direct", command.trim(), run.wall_ms),
         None => format!("{}: {}", command.trim(), run.wall_ms),
     }
+}
+
+pub fn site(run: &Analysis) -> String {
+    let directory = &run.site.directory;
+    match run.site.workspace.as_str() {
+        "" => format!("In {directory}; the profile doesn't name its workspace."),
+        workspace => format!("In {directory}, workspace {workspace}."),
+    }
+}
+
+pub fn remote_trouble(run: &Analysis) -> Option<String> {
+    let state = run.cache.remote?.state;
+    let fine = matches!(state, RemoteState::Fine | RemoteState::NotAsked);
+    (!fine).then(|| format!("The remote cache {state}."))
 }
 
 pub fn caveats(run: &Analysis) -> Vec<String> {
     let mut caveats = Vec::new();
     if let Some(reason) = &run.direct {
         let reason = reason.trim_end_matches('.');
-        caveats.push(format!(
-            "Core ran without the relay, so nothing was timed: {reason}."
-        ));
+        let known = match run.wall_ms.0 {
+            0 => "nothing was timed",
+            _ => "only its wall time is known",
+        };
+        caveats.push(format!("Core ran without the relay, so {known}: {reason}."));
     }
+    caveats.extend(remote_trouble(run));
+    let failures = run.state_pulls.iter().filter_map(|it| it.failure.as_ref());
+    caveats
+        .extend(failures.map(|why| {
+            format!("tfrelay couldn't read the state, so it trimmed no schema: {why}.")
+        }));
     if run.interrupted {
         caveats.push(
             "The profile has no end: the run was interrupted, or is still going. Calls that were \
@@ -64,13 +89,30 @@ pub fn caveats(run: &Analysis) -> Vec<String> {
 }
 
 fn overview(run: &Analysis) -> String {
-    let started = i64::try_from(run.started_unix_ms).ok();
-    let started = started.and_then(|ms| jiff::Timestamp::from_millisecond(ms).ok());
-    let started = started.map(|at| at.strftime("Started %F %T UTC. ").to_string());
+    let mut sentences = vec![format!("Started {} UTC.", moment(run.started_unix_ms))];
     let exit = run.exit_code.filter(|&code| code != 0);
-    let exit = exit.map(|code| format!("Core exited with code {code}. "));
-    let (started, exit) = (started.unwrap_or_default(), exit.unwrap_or_default());
-    format!("{started}{exit}{}", cache_line(run))
+    sentences.extend(exit.map(|code| format!("Core exited with code {code}.")));
+    sentences.extend(run.direct.is_none().then(|| cache_line(run)));
+    sentences.join(" ")
+}
+
+fn other_commands(run: &Analysis) -> Vec<Item> {
+    let others = &run.other_commands;
+    let rows = others.iter().rev().take(ROWS).rev().map(|other| {
+        let name = match other.site.is(&run.site) {
+            true => other.command.clone(),
+            false => {
+                let above = Path::new(&run.site.directory).parent();
+                let place = other.site.name_in(above.unwrap_or(Path::new("")));
+                format!("{} in {place}", other.command)
+            }
+        };
+        let time = other.wall_ms.map_or("-".into(), |time| time.to_string());
+        Row::new(name, [moment(other.started_unix_ms), time])
+    });
+    let table = Item::table(&["command", "started (UTC)", "wall time"], rows);
+    let rest = left_out(others.len(), "command");
+    [table].into_iter().chain(rest).collect()
 }
 
 pub fn cache_line(run: &Analysis) -> String {
@@ -202,12 +244,19 @@ pub fn left_out(rows: usize, noun: &str) -> Option<Item> {
     Some(Item::Paragraph(format!("--format json has {rest}.")))
 }
 
-fn resources(run: &Analysis) -> Item {
+fn resources(run: &Analysis) -> Vec<Item> {
     let rows = run.resources.iter().take(ROWS).map(|resource| {
         let figures = [number(resource.calls), resource.total_ms.to_string()];
         Row::new(resource.origin.to_string(), figures)
     });
-    Item::table(&["resource", "calls", "total"], rows)
+    let mut shown = run.resources.iter().take(ROWS);
+    let vague = shown.any(|resource| resource.origin.place.is_none());
+    let sentence = "A call names only a type. Where a row has no address, nothing that tfrelay \
+                    could read told the instances apart. A saved plan (plan -out) tells apart all \
+                    whose arguments differ.";
+    let table = Item::table(&["resource", "calls", "total"], rows);
+    let sentence = vague.then(|| Item::Paragraph(sentence.into()));
+    [table].into_iter().chain(sentence).collect()
 }
 
 fn cache(run: &Analysis) -> Vec<Item> {

@@ -3,8 +3,8 @@
 use anstyle::{AnsiColor, Style};
 use textwrap::core::display_width;
 
-use super::one_run::cache_line;
-use super::{Document, Item, Table, bar};
+use super::one_run::{cache_line, remote_trouble};
+use super::{Document, Item, Lane, Table, bar};
 use crate::report::analysis::Analysis;
 use crate::report::units::{percent, printable};
 
@@ -46,6 +46,9 @@ pub fn summary(run: &Analysis, colour: bool) -> String {
     let parts = parts.collect::<Vec<_>>().join(", ");
     screen.paragraph(BOLD, first, rest, &format!("{}: {parts}", run.wall_ms));
     screen.paragraph(PLAIN, rest, rest, &cache_line(run));
+    if let Some(trouble) = remote_trouble(run) {
+        screen.paragraph(FINDING, rest, rest, &trouble);
+    }
     for finding in run.findings.iter().take(3) {
         let line = format!("{}: {} ({})", finding.id, finding.subject, finding.cost_ms);
         screen.paragraph(FINDING, rest, rest, &line);
@@ -98,6 +101,7 @@ impl Screen {
                 self.paragraph(PLAIN, "    ", "    ", &finding.evidence);
                 self.paragraph(PLAIN, "    Advice: ", "    ", &finding.advice);
             }
+            Item::Lanes(lanes) => self.lanes(lanes),
             Item::Course(all) => {
                 for series in all {
                     let chart = self.styled(BAR, &series.sparkline());
@@ -107,18 +111,38 @@ impl Screen {
         }
     }
 
+    fn lanes(&mut self, lanes: &[Lane]) {
+        let names: Vec<_> = lanes.iter().map(|lane| printable(&lane.name)).collect();
+        let longest = names.iter().map(|name| display_width(name)).max();
+        let room = longest.unwrap_or(0).clamp(4, WIDTH - Lane::CELLS - 4);
+        for (lane, name) in lanes.iter().zip(&names) {
+            let strip = self.styled(BAR, &format!("  {}", lane.strip()));
+            self.row(name, room, strip);
+        }
+        self.line(DIM, &format!("  {}", Lane::LEGEND));
+    }
+
+    /// A name that wraps in its room, with something after its first line.
+    fn row(&mut self, name: &str, room: usize, mut after: String) {
+        for line in textwrap::wrap(name, wrapping(room).subsequent_indent("  ")) {
+            let padding = " ".repeat(room.saturating_sub(display_width(&line)));
+            self.line(PLAIN, &format!("  {line}{padding}{after}"));
+            after.clear();
+        }
+    }
+
     /// Figures keep their width, and names wrap in what is left.
     fn table(&mut self, table: &Table) {
         let headings = table.columns.iter().skip(1);
         let mut widths: Vec<_> = headings.clone().map(|heading| heading.len()).collect();
         for row in &table.rows {
             for (width, figure) in widths.iter_mut().zip(&row.figures) {
-                *width = figure.len().max(*width);
+                *width = printable(figure).len().max(*width);
             }
         }
         let aligned = |figures: Vec<&str>| -> String {
             let cells = figures.iter().zip(&widths);
-            let cells = cells.map(|(figure, width)| format!("  {figure:>width$}"));
+            let cells = cells.map(|(figure, width)| format!("  {:>width$}", printable(figure)));
             cells.collect()
         };
         let headings = aligned(headings.copied().collect());
@@ -133,11 +157,7 @@ impl Screen {
             if let Some((_, share)) = row.bar {
                 after += &self.styled(BAR, &format!("  {}", bar(share)));
             }
-            for line in textwrap::wrap(name, wrapping(room).subsequent_indent("  ")) {
-                let padding = " ".repeat(room.saturating_sub(display_width(&line)));
-                self.line(PLAIN, &format!("  {line}{padding}{after}"));
-                after.clear();
-            }
+            self.row(name, room, after);
         }
     }
 }

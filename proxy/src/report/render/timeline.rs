@@ -39,7 +39,7 @@ struct Lane {
     bars: Vec<[u64; 4]>,
 }
 
-/// Package checks come first, then each provider's cache and its processes.
+/// tfrelay's own work comes first, then each provider's cache and its processes.
 type LaneKey<'a> = Option<(&'a str, Option<u32>)>;
 
 pub fn json(recording: &Recording, analysis: &Analysis) -> String {
@@ -60,11 +60,24 @@ pub fn json(recording: &Recording, analysis: &Analysis) -> String {
         let bar = [start.start_us, start.duration_us, 0, label];
         lane.or_default().push(bar);
     }
+    for pull in &recording.state_pulls {
+        let label = add_label(chore(Part::StatePull, "state pull", "tfrelay's own"));
+        let bar = [pull.start_us, pull.duration_us, 0, label];
+        lanes.entry(None).or_default().push(bar);
+    }
     let addresses = Addresses::of(recording);
     let mut known = HashMap::new();
     for call in &recording.calls {
         let what = (&call.provider, &call.method, &call.type_name, &call.address);
-        let key = (what, call.cache, call.failed, call.status);
+        let narrowed = call.arguments.and_then(|it| recording.origins.get(&it));
+        let narrowed = narrowed.map(|origin| &origin.blocks);
+        let key = (
+            what,
+            narrowed,
+            &call.function,
+            call.cache,
+            call.went_wrong(),
+        );
         let new = || add_label(describe(call, &addresses));
         let label = *known.entry(key).or_insert_with(new);
         let lane = lanes.entry(Some((&call.provider, call.process)));
@@ -93,7 +106,7 @@ pub fn json(recording: &Recording, analysis: &Analysis) -> String {
 
 fn lane_name(key: LaneKey) -> String {
     let Some((provider, process)) = key else {
-        return "package checks".into();
+        return "tfrelay".into();
     };
     let name = provider.rsplit('/').next().unwrap_or(provider);
     match process {
@@ -113,6 +126,7 @@ fn chore(part: Part, name: &str, provider: &str) -> Label {
 
 fn describe<'a>(call: &'a Call, addresses: &Addresses<'a>) -> Label {
     let subject = match call.type_name.as_str() {
+        "" if !call.function.is_empty() => call.function.clone(),
         "" => short_provider(&call.provider).into(),
         _ => addresses.origin(call).to_string(),
     };

@@ -1,12 +1,13 @@
 //! The sections of a comparison of two runs.
 
-use super::one_run::{ROWS, caveats, concurrency, findings, left_out, rpc_name, title};
+use super::one_run::{ROWS, caveats, concurrency, findings, left_out, rpc_name, site, title};
 use super::{Document, Item, Row};
 use crate::report::comparison::Comparison;
 use crate::report::findings::Finding;
+use crate::report::likeness::{Slowdown, Verdict};
 use crate::report::units::{Time, number};
 
-pub fn two_runs(comparison: &Comparison) -> Document {
+pub fn two_runs(comparison: &Comparison, limits: &[Slowdown]) -> Document {
     let Comparison {
         run,
         baseline,
@@ -17,8 +18,13 @@ pub fn two_runs(comparison: &Comparison) -> Document {
         lead: Vec::new(),
         sections: Vec::new(),
     };
+    let judged = changes.verdict.map(|it| verdict(it, limits, "this run"));
+    document.lead.extend(judged);
     document.lead.push(match changes.speedup {
         None => "The runs can't be compared, because one of them wasn't timed.".into(),
+        Some(_) if !changes.warnings.is_empty() => {
+            "These runs aren't alike, so their times don't show what a change did.".into()
+        }
         Some(speedup) if speedup >= 1.0 => {
             format!("This run was {speedup:.2} times as fast as the baseline.")
         }
@@ -27,12 +33,18 @@ pub fn two_runs(comparison: &Comparison) -> Document {
             1.0 / speedup
         ),
     });
+    let warnings = changes.warnings.iter();
+    let warnings = warnings.map(|warning| format!("Warning: {}", warning.text));
+    document.lead.extend(warnings);
     for (name, analysis) in [("This run", run), ("Baseline", baseline)] {
-        let caveats = caveats(analysis).into_iter();
-        let caveats = caveats.map(|caveat| format!("{name}: {caveat}"));
-        document.lead.extend(caveats);
+        let sentences = [site(analysis)].into_iter().chain(caveats(analysis));
+        let sentences = sentences.map(|sentence| format!("{name}: {sentence}"));
+        document.lead.extend(sentences);
     }
-    if changes.speedup.is_none() {
+    if changes.speedup.is_none() || run.direct.is_some() || baseline.direct.is_some() {
+        if run.direct.is_none() {
+            document.add("Findings", findings(run));
+        }
         return document;
     }
 
@@ -73,10 +85,28 @@ pub fn two_runs(comparison: &Comparison) -> Document {
     document
 }
 
-fn times(name: &str, before: Time, after: Time) -> Row {
+/// `slow` names what was over the limits, if anything was.
+pub fn verdict(verdict: Verdict, limits: &[Slowdown], slow: &str) -> String {
+    let limits = Vec::from_iter(limits.iter().map(Slowdown::to_string)).join(" and ");
+    match verdict {
+        Verdict::Regression => {
+            format!("Regression: {slow} took longer than the baseline by more than {limits}.")
+        }
+        Verdict::Within => format!("No regression: the limit is a slowdown of {limits}."),
+        Verdict::NotJudged => {
+            format!("The limit of {limits} is not applied, since the runs aren't comparable.")
+        }
+    }
+}
+
+pub fn change(before: Time, after: Time) -> String {
     let sign = if after < before { '-' } else { '+' };
-    let change = format!("{sign}{}", Time(after.0.abs_diff(before.0)));
-    Row::new(name, [before.to_string(), after.to_string(), change])
+    format!("{sign}{}", Time(after.0.abs_diff(before.0)))
+}
+
+fn times(name: &str, before: Time, after: Time) -> Row {
+    let figures = [before.to_string(), after.to_string(), change(before, after)];
+    Row::new(name, figures)
 }
 
 fn named(label: &str, findings: &[&Finding]) -> Option<Item> {

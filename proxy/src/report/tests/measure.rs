@@ -138,8 +138,8 @@ proptest! {
         let walks: u64 = walks.map(|entry| entry.time.0).sum();
         prop_assert!(analysis.walks.is_empty() || walks == analysis.wall_ms.0);
         for text in [
-            report.render(Format::Text, false),
-            report.render_against(&report, Format::Text, false),
+            report.render(Format::Text.into()),
+            report.render_against(&report, &[], Format::Text.into()).0,
             report.summary(false),
         ] {
             prop_assert!(text.lines().all(|line| line.chars().count() <= 80), "{}", text);

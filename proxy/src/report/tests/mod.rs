@@ -1,6 +1,7 @@
 //! Reports on made-up profiles, whose right answers are known exactly.
 
 mod findings;
+mod many;
 mod measure;
 mod render;
 
@@ -23,6 +24,13 @@ impl Run {
             ..Header::default()
         };
         Self(vec![Record::Run(header), Record::CoreStart { at_us: 0 }])
+    }
+
+    fn header(&mut self) -> &mut Header {
+        match &mut self.0[0] {
+            Record::Run(header) => header,
+            _ => unreachable!(),
+        }
     }
 
     fn block(&mut self, address: &str, adjust: impl FnOnce(&mut Block)) -> &mut Self {

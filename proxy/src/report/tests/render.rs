@@ -1,7 +1,7 @@
 //! Names stay text in every format.
 
 use super::{Record, Report, Run};
-use crate::report::Format;
+use crate::report::{Format, Output};
 
 fn naming(name: &str) -> Report {
     let mut run = Run::of(name);
@@ -18,8 +18,8 @@ fn naming(name: &str) -> Report {
 }
 
 fn renderings(report: &Report, format: Format) -> [String; 2] {
-    let against = report.render_against(report, format, false);
-    [report.render(format, false), against]
+    let against = report.render_against(report, &[], format.into()).0;
+    [report.render(format.into()), against]
 }
 
 #[test]
@@ -42,8 +42,12 @@ fn text_has_no_control_characters_and_fits_80_columns() {
 #[test]
 fn colour_is_used_only_on_request() {
     let report = naming("plain");
-    assert!(report.render(Format::Text, true).contains("\x1b[1m"));
-    assert!(!report.render(Format::Markdown, true).contains('\x1b'));
+    let coloured = |format: Format| Output {
+        colour: true,
+        ..format.into()
+    };
+    assert!(report.render(coloured(Format::Text)).contains("\x1b[1m"));
+    assert!(!report.render(coloured(Format::Markdown)).contains('\x1b'));
 }
 
 #[test]
@@ -73,8 +77,8 @@ fn a_direct_run_renders_in_every_format() {
     };
     let (direct, relayed) = (super::open(&run.bytes()).unwrap(), naming("plan"));
     for format in [Format::Text, Format::Json, Format::Markdown, Format::Html] {
-        let against = relayed.render_against(&direct, format, false);
-        for text in [direct.render(format, false), against] {
+        let against = relayed.render_against(&direct, &[], format.into()).0;
+        for text in [direct.render(format.into()), against] {
             assert!(text.replace('\n', " ").contains(&reason), "{text}");
         }
     }

@@ -1,5 +1,7 @@
 //! Reads one file's blocks into its module.
 
+use std::sync::Arc;
+
 use super::module::{
     Backend, Module, PassedProviders, ProviderBlock, ProviderKey, ProviderName, Requirement,
     Resource,
@@ -23,6 +25,7 @@ pub fn add_file(module: &mut Module, file: &str, text: &str) -> Result<(), Direc
     let document = Document::parse(file, text)?;
     let body = document.body();
     module.refresh.add(body);
+    Arc::make_mut(&mut module.literals).add_file(&document, file);
     add_settings(module, body)
         .and_then(|()| add_resources(module, &document, file))
         .and_then(|()| add_addresses(module, body, file))
@@ -117,7 +120,9 @@ fn add_resources(module: &mut Module, document: &Document, file: &str) -> Result
                     references: References::of_body(body),
                     runs_programs: runs_programs(body),
                 };
-                module.add_resource(format!("{prefix}{type_name}.{name}"), resource);
+                let address = format!("{prefix}{type_name}.{name}");
+                Arc::make_mut(&mut module.literals).add_resource(&address, body);
+                module.add_resource(address, resource);
             }
         }
     }

@@ -1,6 +1,7 @@
 //! A whole configuration, as one of the cores would load it: its tree of modules and its tests.
 
 mod declarations;
+mod literals;
 mod module;
 mod refresh;
 mod sources;
@@ -9,6 +10,7 @@ mod test_file;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::rc::Rc;
 
+pub use self::literals::{Call, Literals, Term};
 pub use self::module::{Backend, Module, PassedProviders, ProviderKey, ProviderName};
 pub use self::sources::Sources;
 use self::sources::{choose, join};

@@ -1,9 +1,11 @@
 //! What one module declares, gathered from its files.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::literals::Literals;
 use super::refresh::RefreshFacts;
 use crate::address::ProviderAddress;
 use crate::profile::{Mode, Repetition};
@@ -94,6 +96,7 @@ pub struct Module {
     pub backend: Option<Backend>,
     pub encrypted: bool,
     pub refresh: RefreshFacts,
+    pub literals: Arc<Literals>,
 }
 
 impl Module {

@@ -16,6 +16,8 @@ pub struct StateSummary {
     pub types: BTreeSet<String>,
     /// Only for reading ahead, and none if the state is too large for that.
     pub text: Option<StateText>,
+    #[serde(skip)]
+    pub bytes: u64,
     /// By a hash of type and ID. None where the ID doesn't name exactly one current object.
     addresses: HashMap<String, Option<String>>,
 }
@@ -43,7 +45,8 @@ impl StateSummary {
     }
 
     fn sum_up(reader: impl Read) -> Result<Self, WholeReason> {
-        let state: State = serde_json::from_reader(BufReader::with_capacity(1 << 16, reader))
+        let mut reader = reader.take(u64::MAX);
+        let state: State = serde_json::from_reader(BufReader::with_capacity(1 << 16, &mut reader))
             .map_err(|_| WholeReason::StateUnreadable)?;
         match state {
             State {
@@ -54,7 +57,10 @@ impl StateSummary {
                 version: Some(4),
                 resources: Some(Resources(summary)),
                 ..
-            } => Ok(summary),
+            } => Ok(Self {
+                bytes: u64::MAX - reader.limit(),
+                ..summary
+            }),
             _ => Err(WholeReason::StateUnreadable),
         }
     }

@@ -42,6 +42,15 @@ impl<'a> Body<'a> {
         self.blocks::<0>(kind).into_iter().map(|block| block.body)
     }
 
+    /// The kind of each nested block. JSON doesn't tell those from attributes.
+    pub fn block_kinds(self) -> impl Iterator<Item = &'a str> {
+        let blocks = match self {
+            Self::Native(section) => &section.blocks[..],
+            Self::Json(_) => &[],
+        };
+        blocks.iter().map(|block| block.kind)
+    }
+
     pub fn attribute(self, name: &str) -> Option<Value<'a>> {
         match self {
             Self::Native(section) => {

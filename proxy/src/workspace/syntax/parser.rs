@@ -279,7 +279,8 @@ impl<'a> Parser<'a> {
             Name(name) => {
                 self.advance();
                 Some(match (name, self.peek()) {
-                    (_, Symbol("(" | "::")) => self.call()?,
+                    ("toset", Symbol("(")) => Expression::Set(self.call()?),
+                    (_, Symbol("(" | "::")) => Expression::Computed(self.call()?),
                     ("null", _) => Expression::Null,
                     ("true" | "false", _) => Expression::Bool(name == "true"),
                     _ => Expression::Address {
@@ -299,7 +300,8 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn call(&mut self) -> Option<Expression<'a>> {
+    /// Gives the arguments.
+    fn call(&mut self) -> Option<Vec<Expression<'a>>> {
         while self.eat(Symbol("::")) {
             self.name()?;
         }
@@ -312,7 +314,7 @@ impl<'a> Parser<'a> {
                     break;
                 }
             }
-            Some(Expression::Computed(arguments))
+            Some(arguments)
         })
     }
 

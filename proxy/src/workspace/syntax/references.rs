@@ -77,7 +77,10 @@ impl References {
                 self.add(names);
                 keys.iter().for_each(|key| self.visit(key));
             }
-            Expression::List(parts) | Expression::Computed(parts) | Expression::Other(parts) => {
+            Expression::List(parts)
+            | Expression::Computed(parts)
+            | Expression::Set(parts)
+            | Expression::Other(parts) => {
                 parts.iter().for_each(|part| self.visit(part));
             }
             Expression::Object(entries) => {

@@ -32,12 +32,14 @@ pub enum Expression<'a> {
     Object(Vec<(Self, Self)>),
     /// The result of a function call or a `for` expression, or a part of one.
     Computed(Vec<Self>),
+    /// A call of `toset`.
+    Set(Vec<Self>),
     Other(Vec<Self>),
 }
 
 impl<'a> Expression<'a> {
     pub fn is_computed(&self) -> bool {
-        matches!(self, Self::Computed(_))
+        matches!(self, Self::Computed(_) | Self::Set(_))
     }
 
     pub fn compound(is_computed: bool, operands: Vec<Self>) -> Self {

@@ -131,6 +131,20 @@ impl<'a> Value<'a> {
         }
     }
 
+    /// What `toset` is called with, if that is all there is to it.
+    pub fn set_source(self) -> Option<Self> {
+        match self {
+            Self::Native(Expression::Set(arguments)) => arguments.first().map(Self::Native),
+            _ => None,
+        }
+    }
+
+    /// The names in a reference that has no keys, such as `each.value.name`.
+    pub fn reference(self) -> Option<Vec<String>> {
+        matches!(self, Self::Native(Expression::Address { keys, .. }) if keys.is_empty())
+            .then(|| self.path())?
+    }
+
     /// Whether it is a function call or a `for` expression.
     pub fn is_computed(self) -> bool {
         match self {

@@ -1,0 +1,10 @@
+module "service_01" { source = "../service" }
+module "service_02" { source = "../service" }
+module "service_03" { source = "../service" }
+module "service_04" { source = "../service" }
+module "service_05" { source = "../service" }
+module "service_06" { source = "../service" }
+module "service_07" { source = "../service" }
+module "service_08" { source = "../service" }
+module "service_09" { source = "../service" }
+module "service_10" { source = "../service" }

@@ -1,0 +1,17 @@
+# ../provider-function with the advice of `slow-function`: a built-in function does the same.
+terraform {
+  required_providers {
+    framework = { source = "hashicorp/framework" }
+  }
+}
+
+variable "n" { default = 6000 }
+
+locals {
+  names = [for pair in setproduct(range(var.n / 100), range(100)) : upper("name-${pair[0]}-${pair[1]}")]
+}
+
+resource "framework_thing" "names" {
+  name  = "names"
+  value = sha256(join(",", local.names))
+}

@@ -1,0 +1,154 @@
+//! `tfrelay report`: finds the runs that are meant, and their baseline.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use clap::builder::FalseyValueParser;
+
+use super::arguments::Options;
+use super::output;
+use crate::report::{
+    self, Catalogue, Chosen, Format, Output, Pick, Report, Slowdown, Subject, Verdict,
+};
+use crate::run::profiles::{Profiles, await_end};
+
+/// Apart from 1, which is an error, and 2, which is `-detailed-exitcode`'s "changes".
+const REGRESSION: u8 = 3;
+
+#[derive(clap::Args)]
+pub struct ReportArguments {
+    /// A profile, a directory of profiles, or a directory in or below which core ran [default: .]
+    path: Option<PathBuf>,
+    #[arg(long, env = "TFRELAY_FORMAT", value_enum, default_value = "text")]
+    format: Format,
+    /// List the runs instead
+    #[arg(long, env = "TFRELAY_LIST", value_parser = FalseyValueParser::new())]
+    list: bool,
+    /// Pick the run with this number in the list
+    #[arg(long, env = "TFRELAY_RUN", value_name = "NUMBER")]
+    run: Option<usize>,
+    /// Pick the last run of this command, such as plan or init
+    #[arg(long, env = "TFRELAY_COMMAND")]
+    command: Option<String>,
+    /// Pick the last run that is at least this old, such as 30m or 2d
+    #[arg(long, env = "TFRELAY_AGE", value_parser = age)]
+    age: Option<Duration>,
+    /// Show the run and those that belong with it in one view
+    #[arg(long, env = "TFRELAY_ALL", value_parser = FalseyValueParser::new())]
+    all: bool,
+    /// Compare with this earlier profile, or with the runs of this directory
+    #[arg(long, env = "TFRELAY_AGAINST", value_name = "PATH")]
+    against: Option<PathBuf>,
+    /// Exit with 3 if slower than the baseline by more than all of these, such as 25%,10s
+    #[arg(
+        long,
+        env = "TFRELAY_MAX_SLOWDOWN",
+        value_delimiter = ',',
+        value_name = "LIMIT"
+    )]
+    max_slowdown: Vec<Slowdown>,
+}
+
+fn age(text: &str) -> anyhow::Result<Duration> {
+    report::duration(text).context("write a time such as 90s, 30m, 2h or 3d")
+}
+
+pub fn run(options: &Options, arguments: ReportArguments) -> anyhow::Result<ExitCode> {
+    let path = arguments.path.as_deref().unwrap_or(Path::new("."));
+    let pick = Pick {
+        command: arguments.command,
+        age: arguments.age,
+        number: arguments.run,
+        all: arguments.all,
+    };
+    let narrowed = pick.command.is_some() || pick.age.is_some() || pick.number.is_some();
+    let output = Output {
+        colour: output::wants_colour(&std::io::stdout()),
+        ..arguments.format.into()
+    };
+    let subject = if path.is_dir() {
+        let catalogue = catalogue(options, path)?;
+        if catalogue.is_empty() {
+            bail!(
+                "no run has been recorded in or below {:?}\nhint: run `tfrelay terraform plan` first, or name a profile",
+                path.canonicalize()?
+            );
+        }
+        let chosen = catalogue.choose(&pick);
+        let chosen =
+            chosen.context("no recorded run matches\nhint: see `tfrelay report --list`")?;
+        if arguments.list {
+            let entries = catalogue.matching(&pick);
+            entries.iter().for_each(|(_, entry)| await_end(&entry.path));
+            output::print(report::list(&entries, output))?;
+            return Ok(ExitCode::SUCCESS);
+        }
+        open(&chosen)?
+    } else {
+        let subject = open_file(path)?;
+        if narrowed || arguments.list {
+            bail!("{path:?} is one profile, so there are no runs to list or pick from");
+        }
+        subject
+    };
+
+    let limits = &arguments.max_slowdown;
+    let Some(against) = &arguments.against else {
+        if !limits.is_empty() {
+            bail!("--max-slowdown needs a baseline\nhint: name one with --against");
+        }
+        output::print(subject.render(output))?;
+        return Ok(ExitCode::SUCCESS);
+    };
+    let (text, verdict) = match baseline(options, against, &subject)? {
+        Some(baseline) => subject.render_against(baseline, limits, output),
+        None => {
+            let path = against.display();
+            let note = format!("There is no baseline at {path}, so nothing is compared.");
+            let note = Some(note.as_str());
+            (subject.render(Output { note, ..output }), None)
+        }
+    };
+    output::print(text)?;
+    if verdict == Some(Verdict::Regression) {
+        output::warn("the run is slower than --max-slowdown allows");
+        return Ok(REGRESSION.into());
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The profiles in a directory or, if it holds none, those of the runs in and below it.
+fn catalogue(options: &Options, directory: &Path) -> std::io::Result<Catalogue> {
+    let directory = fs_err::canonicalize(directory)?;
+    let gathered = Profiles::at(&directory).all(&directory);
+    if !gathered.is_empty() {
+        return Ok(Catalogue::gathered(
+            gathered.into_iter().map(|(path, _)| path),
+        ));
+    }
+    let kept = Profiles::inside(&options.cache_directory()).all(&directory);
+    Ok(Catalogue::below(&directory, kept.into_iter()))
+}
+
+fn baseline(options: &Options, path: &Path, subject: &Subject) -> anyhow::Result<Option<Subject>> {
+    if path.is_dir() {
+        let mut catalogue = catalogue(options, path)?;
+        let chosen = subject.baseline_in(&mut catalogue);
+        return chosen.as_ref().map(open).transpose();
+    }
+    path.try_exists()?.then(|| open_file(path)).transpose()
+}
+
+fn open(chosen: &Chosen) -> anyhow::Result<Subject> {
+    for entry in chosen.entries() {
+        await_end(&entry.path);
+    }
+    Ok(Subject::open(chosen)?)
+}
+
+fn open_file(path: &Path) -> anyhow::Result<Subject> {
+    await_end(path);
+    Ok(Subject::One(Report::open(path)?.into()))
+}

@@ -1,0 +1,71 @@
+//! What a profile says of a run's surroundings: who started it, and with which options.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::Header;
+
+/// Terragrunt copies a unit below this directory of the unit's own, and runs core there.
+const TERRAGRUNT_COPIES: &str = ".terragrunt-cache";
+
+/// The options that advice has to agree with. Of a secret or a URL, only that there was one.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    pub no_cache: bool,
+    pub no_trim: bool,
+    pub verify: bool,
+    pub cache_plan: Vec<String>,
+    pub cache_exclude: Vec<String>,
+    pub cache_ignore_env: Vec<String>,
+    /// A server has a cache of its own, to which the two fields below don't apply.
+    pub server: bool,
+    pub cache_secret: bool,
+    pub remote_cache: bool,
+}
+
+/// The Terragrunt process that started a command.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Launcher {
+    /// Equal for the commands of one process.
+    pub id: String,
+    pub directory: String,
+}
+
+/// The runs of the same command, in the same directory, that led up to this one.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Streak {
+    pub runs: u64,
+    pub wall_us: u64,
+}
+
+/// A `module` block, once for each call of the module that holds it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ModuleCall {
+    /// Without instance keys: `module.net.module.subnets`.
+    pub address: String,
+    pub file: String,
+    pub line: u32,
+    /// A local path or a registry's address. Of a URL, which may hold a token, its last name.
+    pub source: String,
+    /// Whether it has `count` or `for_each`.
+    pub repeated: bool,
+    /// The variables that the called module declares.
+    pub variables: u32,
+    /// Addresses of the module calls in its `depends_on`.
+    pub depends_on: Vec<String>,
+}
+
+impl Header {
+    /// The directory that the user thinks of: the root module's, or under Terragrunt the unit's.
+    pub fn unit(&self) -> &Path {
+        let directory = Path::new(&self.directory);
+        let copies = directory.ancestors();
+        let copies = copies.filter(|path| path.ends_with(TERRAGRUNT_COPIES));
+        copies.last().and_then(Path::parent).unwrap_or(directory)
+    }
+}

@@ -1,0 +1,64 @@
+//! `repeated-import` and `slow-state-pull`: time that goes to getting ready for the work.
+
+use super::{Finding, matters};
+use crate::command::Command;
+use crate::report::measure::Measured;
+use crate::report::measure::account::Part;
+use crate::report::units::{MILLISECOND, Time, number};
+
+const MANY_IMPORTS: u64 = 3;
+
+pub fn imports(run: &Measured) -> Option<Finding> {
+    let header = &run.recording.header;
+    let streak = header
+        .streak
+        .filter(|_| header.command() == Command::Import)?;
+    let runs = streak.runs.saturating_add(1);
+    (runs >= MANY_IMPORTS && streak.wall_us >= 500 * MILLISECOND).then(|| Finding {
+        id: "repeated-import",
+        subject: "import".into(),
+        evidence: format!(
+            "import has run here {} times in a row, for {} in all. Each run loads the \
+             configuration, starts the providers and rewrites the state, for one resource.",
+            number(runs),
+            Time(streak.wall_us.saturating_add(run.recording.wall_us)),
+        ),
+        advice: "Write an import block for each resource, or one with for_each, and apply once. \
+                 That apply also makes any other pending change, so read its plan."
+            .into(),
+        cost_ms: Time(streak.wall_us),
+    })
+}
+
+pub fn state_pull(run: &Measured) -> Option<Finding> {
+    let lost = run.account.get(Part::StatePull);
+    let pull = run.recording.state_pulls.first()?;
+    let schemas = run.recording.schemas.iter();
+    let trimmed = schemas
+        .into_iter()
+        .any(|it| it.served_bytes < it.whole_bytes);
+    let (outcome, advice) = match (&pull.reason, trimmed) {
+        (None, true) => (
+            "It is how tfrelay learns which types it may trim from the schemas.".into(),
+            "Time a run with --no-trim, which makes no pull but has core read whole schemas, and \
+             keep whichever is faster. A smaller state or a nearer backend speeds up core's own \
+             read too.",
+        ),
+        (reason, _) => (
+            format!(
+                "It was for nothing, since no schema was trimmed{}.",
+                reason
+                    .as_ref()
+                    .map_or(String::new(), |it| format!(": {it}")),
+            ),
+            "If this happens in every run here, set --no-trim, which makes no pull.",
+        ),
+    };
+    matters(lost.0, run).then(|| Finding {
+        id: "slow-state-pull",
+        subject: "the backend".into(),
+        evidence: format!("Core waited {lost} for tfrelay's own `state pull`. {outcome}"),
+        advice: advice.into(),
+        cost_ms: lost,
+    })
+}

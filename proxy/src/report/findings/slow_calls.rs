@@ -1,0 +1,93 @@
+//! `slow-change` and `slow-function`: calls on which the run spent much of its time.
+
+use super::{Finding, grouped, matters};
+use crate::profile::Call;
+use crate::report::measure::account::Part;
+use crate::report::measure::{Measured, covered, span, work_span, work_us};
+use crate::report::units::{SECOND, Time, counted, percent, short_provider};
+
+/// A change that others merely share the time with is no finding.
+pub fn changes(run: &Measured) -> Vec<Finding> {
+    let calls = run.recording.calls.iter();
+    let changes = calls.filter(|call| call.method == "ApplyResourceChange");
+    let active = run.recording.wall_us - run.account.get(Part::CoreWaiting).0;
+    let long = changes.clone();
+    let long = long.filter(|call| work_us(call) >= SECOND.max(active / 10));
+    let findings = long.filter_map(|call| {
+        let slices = run.activity.during(work_span(call)).iter();
+        let alone = slices.filter(|slice| slice.in_flight() == 1);
+        let alone: u64 = alone.map(|slice| slice.length()).sum();
+        if alone < SECOND.max(active / 10) {
+            return None;
+        }
+        let later = changes.clone().filter(|it| it.start_us >= span(call).end);
+        let later = later.count() as u64;
+        let origin = run.addresses.origin(call);
+        let subject = origin.place.as_ref().map(|place| place.address.clone());
+        Some(Finding {
+            id: "slow-change",
+            subject: subject.unwrap_or(call.type_name.clone()),
+            evidence: format!(
+                "One change took {}, and for {} nothing else was in flight: {origin}. {} began \
+                 after it.",
+                Time(work_us(call)),
+                Time(alone),
+                counted(later, "change"),
+            ),
+            advice: advice(run, call, later),
+            cost_ms: Time(alone),
+        })
+    });
+    findings.collect()
+}
+
+fn advice(run: &Measured, call: &Call, later: u64) -> String {
+    let own = match call.type_name.as_str() {
+        "time_sleep" => {
+            "Shorten the wait, or remove it if what it waits for now retries by itself."
+        }
+        _ => {
+            "The time is the provider's or its API's. See whether the resource has an argument \
+             that skips a wait, or move it to a configuration that is applied less often."
+        }
+    };
+    let others = match (later, run.recording.parallelism()) {
+        (0, _) => "",
+        (_, 1) => " With a -parallelism above 1, other changes could run beside it.",
+        _ => " Remove the depends_on entries and references to it that later changes don't need.",
+    };
+    format!("{own}{others}")
+}
+
+pub fn functions(run: &Measured) -> Vec<Finding> {
+    let groups = grouped(&run.recording.calls, |call| {
+        (call.method == "CallFunction").then_some((&call.provider, &call.function))
+    });
+    let findings = groups.into_iter().filter_map(|((provider, name), calls)| {
+        let lost = covered(calls.iter().map(|call| work_span(call)));
+        let total: u64 = calls.iter().map(|call| work_us(call)).sum();
+        let provider = short_provider(provider);
+        let subject = match (name.as_str(), provider.rsplit('/').next()?) {
+            ("", _) => format!("the functions of {provider}"),
+            (name, local) => format!("provider::{local}::{name}"),
+        };
+        matters(lost, run).then(|| Finding {
+            id: "slow-function",
+            evidence: format!(
+                "{} of {subject} took {} each and {} of wall time, {} of the run. Each is a round \
+                 trip to the provider.",
+                counted(calls.len() as u64, "call"),
+                Time(total / calls.len() as u64),
+                Time(lost),
+                percent(Time(lost), Time(run.recording.wall_us)),
+            ),
+            subject,
+            advice: "Use a built-in function or expression where one gives the same result. \
+                     Otherwise call it once for each distinct argument, in a local, and look the \
+                     results up there."
+                .into(),
+            cost_ms: Time(lost),
+        })
+    });
+    findings.collect()
+}

@@ -1,0 +1,74 @@
+//! Many runs against their baselines, unit by unit.
+
+use std::cmp::Reverse;
+
+use serde::Serialize;
+
+use super::{Overview, Unit};
+use crate::report::likeness::{Slowdown, Verdict, Warning, warnings};
+use crate::report::units::Time;
+
+#[derive(Serialize)]
+pub struct Comparison<'a> {
+    #[serde(flatten)]
+    pub runs: &'a Overview,
+    pub baseline: &'a Overview,
+    pub changes: Changes<'a>,
+}
+
+#[derive(Serialize)]
+pub struct Changes<'a> {
+    /// The largest change first.
+    pub units: Vec<UnitChange<'a>>,
+    /// The worst of the units'.
+    pub verdict: Option<Verdict>,
+}
+
+/// Of each unit's main command, since whether it needed an `init` is beside the point.
+#[derive(Serialize)]
+pub struct UnitChange<'a> {
+    pub name: &'a str,
+    /// None for a unit that only one side has.
+    pub baseline_ms: Option<Time>,
+    pub ms: Option<Time>,
+    pub warnings: Vec<Warning>,
+    pub verdict: Option<Verdict>,
+}
+
+impl<'a> Comparison<'a> {
+    pub fn of(runs: &'a Overview, baseline: &'a Overview, limits: &[Slowdown]) -> Self {
+        let twin = |unit: &Unit, among: &'a Overview| {
+            among.units.iter().find(|other| other.site.is(&unit.site))
+        };
+        let present = runs.units.iter();
+        let present = present.map(|unit| (unit, Some(unit), twin(unit, baseline)));
+        let gone = baseline.units.iter();
+        let gone = gone.filter(|unit| twin(unit, runs).is_none());
+        let pairs = present.chain(gone.map(|unit| (unit, None, Some(unit))));
+        let units = pairs.map(|(unit, now, then)| {
+            let [now, then] = [now, then].map(|unit| unit.and_then(Unit::main_run));
+            let warnings = now.zip(then).map(|(now, then)| warnings(now, then));
+            let warnings = warnings.unwrap_or_default();
+            let [ms, baseline_ms] = [now, then].map(|run| run.map(|run| run.wall_ms));
+            let times = [ms, baseline_ms].map(Option::unwrap_or_default);
+            UnitChange {
+                name: &unit.name,
+                verdict: Verdict::of(limits, times, &warnings),
+                baseline_ms,
+                ms,
+                warnings,
+            }
+        });
+        let mut units: Vec<_> = units.collect();
+        units.sort_by_key(|unit| {
+            let [now, then] = [unit.ms, unit.baseline_ms].map(Option::unwrap_or_default);
+            Reverse(now.0.abs_diff(then.0))
+        });
+        let verdict = units.iter().filter_map(|unit| unit.verdict).max();
+        Self {
+            runs,
+            baseline,
+            changes: Changes { units, verdict },
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! The sections of a report on many runs.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::one_run::{ROWS, caveats, left_out};
+use super::two_runs::{change, verdict};
+use super::{Bar, Document, Item, Lane, Row};
+use crate::report::analysis::Analysis;
+use crate::report::findings::Finding;
+use crate::report::likeness::{Slowdown, Verdict};
+use crate::report::overview::comparison::Comparison;
+use crate::report::overview::{Overview, Unit};
+use crate::report::selection::Rank;
+use crate::report::units::{Time, counted, listed, moment, percent, ratio};
+
+pub fn many_runs(all: &Overview) -> Document {
+    let runs = all.units.iter().map(|unit| unit.runs.len() as u64);
+    let mut document = Document {
+        title: title(all),
+        lead: vec![
+            format!("In {}, {}.", all.directory, workspaces(all)),
+            format!(
+                "Started {} UTC. {} ran, and none for {} of the time.",
+                moment(all.started_unix_ms),
+                counted(runs.sum(), "command"),
+                percent(Time(all.wall_ms.0 - all.covered_ms.0), all.wall_ms),
+            ),
+        ],
+        sections: Vec::new(),
+    };
+    document.lead.extend(troubles(all));
+    let columns = &["unit", "time", "main cost", "findings"];
+    let more = Item::Paragraph("`tfrelay report UNIT` has the details of one.".into());
+    let units = Item::table(columns, all.units.iter().map(unit));
+    document.add("Units", [units, more]);
+    document.add("Timeline", timeline(all));
+    document.add("The chain that set the total", chain(all));
+    document.add("Where the units' time went", [costs(all)]);
+    document.add("Findings", findings(all));
+    document
+}
+
+pub fn many_against(comparison: &Comparison, limits: &[Slowdown]) -> Document {
+    let Comparison {
+        runs,
+        baseline,
+        changes,
+    } = comparison;
+    let mut document = many_runs(runs);
+    document.title = format!("{}, against {}", title(runs), title(baseline));
+    let mut unlike: BTreeMap<_, (_, Vec<_>)> = BTreeMap::new();
+    for unit in &changes.units {
+        let one_sided = match (unit.ms, unit.baseline_ms) {
+            (_, None) => Some(("new", "The baseline has no such unit.")),
+            (None, _) => Some(("gone", "Only the baseline has this unit.")),
+            _ => None,
+        };
+        let warnings = unit
+            .warnings
+            .iter()
+            .map(|it| (it.differs, it.text.as_str()));
+        for (kind, text) in warnings.chain(one_sided) {
+            let (_, units) = unlike.entry(kind).or_insert((text, Vec::new()));
+            units.push(unit.name);
+        }
+    }
+    let warnings = unlike.into_values();
+    let warnings = warnings.map(|(text, units)| format!("Warning for {}: {text}", names(&units)));
+    document.lead.extend(warnings);
+    let over = changes.units.iter();
+    let over = over.filter(|unit| unit.verdict == Some(Verdict::Regression));
+    let over = names(&Vec::from_iter(over.map(|unit| unit.name)));
+    let judged = changes.verdict.map(|it| verdict(it, limits, &over));
+    document.lead.splice(..0, judged);
+
+    let rows = changes.units.iter().map(|unit| {
+        let [then, now] = [unit.baseline_ms, unit.ms];
+        let change = then.zip(now).map(|(then, now)| change(then, now));
+        let [then, now] = [then, now].map(|time| time.map(|time| time.to_string()));
+        let figures = [then, now, change].map(|figure| figure.unwrap_or("-".into()));
+        Row::new(unit.name, figures)
+    });
+    let table = Item::table(&["unit", "baseline", "this run", "change"], rows);
+    document.add("Each unit's main command, against the baseline", [table]);
+    document.sections.rotate_right(1);
+    document
+}
+
+fn title(all: &Overview) -> String {
+    let runs = all.units.iter().flat_map(|unit| &unit.runs);
+    let rank = runs.clone().map(|run| run.rank()).max();
+    let main = runs.filter(|run| Some(run.rank()) == rank);
+    let commands: BTreeSet<_> = main.map(|run| run.analysis.command.as_str()).collect();
+    let units = counted(all.units.len() as u64, "unit");
+    let commands = names(&Vec::from_iter(commands));
+    format!("{commands} in {units}: {}", all.wall_ms)
+}
+
+fn names(all: &[impl ToString]) -> String {
+    listed(all.iter().map(ToString::to_string), all.len())
+}
+
+fn workspaces(all: &Overview) -> String {
+    let all = all.units.iter().map(|unit| unit.site.workspace.as_str());
+    let all = all.map(|name| if name.is_empty() { "unknown" } else { name });
+    match &Vec::from_iter(BTreeSet::from_iter(all))[..] {
+        [only] => format!("workspace {only}"),
+        several => format!("workspaces {}", names(several)),
+    }
+}
+
+/// What a report on each run would say first, once for all the units that share it.
+fn troubles(all: &Overview) -> Vec<String> {
+    let mut troubles: BTreeMap<String, BTreeSet<&str>> = BTreeMap::new();
+    for unit in &all.units {
+        for run in unit.runs.iter().filter(|run| run.rank() > Rank::Chore) {
+            let Analysis { command, .. } = &run.analysis;
+            let failed = run.analysis.failed();
+            let failed = failed.then(|| format!("The {command} failed."));
+            for trouble in caveats(&run.analysis).into_iter().chain(failed) {
+                troubles.entry(trouble).or_default().insert(&unit.name);
+            }
+        }
+    }
+    let troubles = troubles.into_iter().take(ROWS);
+    let troubles =
+        troubles.map(|(text, units)| format!("{}: {text}", names(&Vec::from_iter(units))));
+    let unreadable = all.unreadable.iter().take(ROWS);
+    let unreadable = unreadable.map(|cause| format!("Left out: {cause}."));
+    troubles.chain(unreadable).collect()
+}
+
+fn unit(unit: &Unit) -> Row {
+    let cost = unit.main_cost.as_ref();
+    let cost = cost.map(|cost| format!("{} {}", cost.name, percent(cost.ms, unit.wall_ms)));
+    let findings = match &unit.findings[..] {
+        [] => "-".into(),
+        [only] => only.id.into(),
+        [first, rest @ ..] => format!("{} +{}", first.id, rest.len()),
+    };
+    let time = unit.wall_ms.to_string();
+    Row::new(&unit.name, [time, cost.unwrap_or("-".into()), findings])
+}
+
+fn timeline(all: &Overview) -> [Item; 2] {
+    let mut units: Vec<_> = all.units.iter().collect();
+    units.sort_by_key(|unit| unit.runs.first().map(|run| run.start_ms));
+    let lanes = units.into_iter().map(|unit| {
+        let bars = unit.runs.iter().map(|run| Bar {
+            label: format!("{}: {}", run.analysis.command, run.analysis.wall_ms),
+            start: ratio(run.span().start, all.wall_ms.0),
+            end: ratio(run.span().end, all.wall_ms.0),
+            on_chain: run.on_chain,
+            chore: run.rank() == Rank::Chore,
+        });
+        Lane {
+            name: unit.name.clone(),
+            bars: bars.collect(),
+        }
+    });
+    let span = Item::Paragraph(format!("From the start to {}.", all.wall_ms));
+    [span, Item::Lanes(lanes.collect())]
+}
+
+fn chain(all: &Overview) -> [Item; 2] {
+    let steps = all.chain.chunk_by(|a, b| a.unit == b.unit);
+    let rows = steps.map(|links| {
+        let commands: Vec<_> = links.iter().map(|link| &link.command).collect();
+        let time = Time(links.iter().map(|link| link.wall_ms.0).sum());
+        let name = format!("{}: {}", links[0].unit, names(&commands));
+        let share = percent(time, all.wall_ms);
+        Row::new(
+            name,
+            [links[0].start_ms.to_string(), time.to_string(), share],
+        )
+    });
+    let sentence = "Going by the times, each of these waited for the one above it. The total \
+                    falls when they get faster, or when one no longer has to wait.";
+    [
+        Item::table(&["unit", "start", "time", "share"], rows),
+        Item::Paragraph(sentence.into()),
+    ]
+}
+
+fn costs(all: &Overview) -> Item {
+    let total = Time(all.costs.iter().map(|cost| cost.ms.0).sum());
+    let row = |name: &str, time: Time| Row::new(name, [time.to_string(), percent(time, total)]);
+    let rows = all.costs.iter().map(|cost| row(&cost.name, cost.ms));
+    let rows = rows.chain([row("all units together", total)]);
+    Item::table(&["part", "time", "share"], rows)
+}
+
+fn findings(all: &Overview) -> Vec<Item> {
+    if all.findings.is_empty() {
+        let none = "None: no known pattern cost these runs much time.";
+        return vec![Item::Paragraph(none.into())];
+    }
+    let findings = all.findings.iter().take(ROWS).map(|shared| {
+        let finding = shared.finding.clone();
+        Item::Finding(Finding {
+            subject: format!("{} in {}", finding.subject, names(&shared.units)),
+            evidence: match &shared.units[..] {
+                [first, _, ..] => format!("In {first}: {}", finding.evidence),
+                _ => finding.evidence,
+            },
+            ..finding
+        })
+    });
+    let rest = left_out(all.findings.len(), "finding");
+    findings.chain(rest).collect()
+}

@@ -1,0 +1,84 @@
+//! A profile's first record: which run this is.
+
+use std::num::NonZero;
+use std::path::Path;
+
+use super::now_ms;
+use crate::cache::StoreSettings;
+use crate::environment::Environment;
+use crate::platform::ancestry;
+use crate::profile::{self, Header, Launcher, Settings};
+use crate::run::RunOptions;
+use crate::workspace::{CommandLine, Invocation};
+
+pub fn header(invocation: &Invocation, command_line: &CommandLine) -> Header {
+    let core = invocation.program.file_name().unwrap_or_default();
+    Header {
+        format: profile::FORMAT.into(),
+        version: profile::VERSION,
+        tfrelay: env!("CARGO_PKG_VERSION").into(),
+        started_unix_ms: now_ms(),
+        core: core.to_string_lossy().into(),
+        command: command_line.command.to_string(),
+        directory: command_line.directory.to_string_lossy().into(),
+        parallelism: command_line.parallelism,
+        ..Header::default()
+    }
+}
+
+/// Adds what only a profile needs. `process` is core, or will become or start it.
+pub fn in_context(header: Header, environment: &Environment, process: Option<u32>) -> Header {
+    let directory = Path::new(&header.directory);
+    let directory = directory.canonicalize().unwrap_or(directory.into());
+    let terragrunt = process.and_then(|id| ancestry::named(id, "terragrunt"));
+    let mut header = Header {
+        directory: directory.to_string_lossy().into(),
+        workspace: workspace(environment, &directory),
+        process: std::process::id(),
+        cpus: std::thread::available_parallelism().map_or(0, NonZero::get) as u32,
+        launcher: terragrunt.map(|process| Launcher {
+            id: process.identity,
+            directory: process.directory.to_string_lossy().into(),
+        }),
+        ..header
+    };
+    header.repository_path = repository_path(header.unit());
+    header
+}
+
+/// `store` is none when a server holds the cache.
+pub fn settings(options: &RunOptions, store: Option<&StoreSettings>) -> Settings {
+    Settings {
+        no_cache: options.no_cache,
+        no_trim: options.no_trim,
+        verify: options.cache.verify,
+        cache_plan: options.cache.plan_types.clone(),
+        cache_exclude: options.cache.excluded.clone(),
+        cache_ignore_env: options.cache.ignored_variables.clone(),
+        server: store.is_none(),
+        cache_secret: store.is_some_and(|store| store.secret.is_some()),
+        remote_cache: store.is_some_and(|store| store.remote.is_some()),
+    }
+}
+
+fn workspace(environment: &Environment, directory: &Path) -> String {
+    let selected = || {
+        let data = environment.get_os("TF_DATA_DIR");
+        let data = directory.join(data.unwrap_or(".terraform".as_ref()));
+        let path = data.join("environment");
+        // Reading a pipe could hang the command.
+        let facts = path.metadata().ok()?;
+        (facts.is_file() && facts.len() < 4096).then(|| std::fs::read_to_string(path).ok())?
+    };
+    let name = environment.get("TF_WORKSPACE").map(String::from);
+    let name = name.or_else(selected).unwrap_or_default();
+    match name.trim() {
+        "" => "default".into(),
+        name => name.into(),
+    }
+}
+
+fn repository_path(unit: &Path) -> Option<String> {
+    let top = unit.ancestors().find(|path| path.join(".git").exists())?;
+    Some(unit.strip_prefix(top).ok()?.to_string_lossy().into())
+}
