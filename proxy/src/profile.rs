@@ -8,12 +8,14 @@
 mod context;
 mod origins;
 mod shortcuts;
+mod split;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::context::{Launcher, ModuleCall, Settings, Streak};
 pub use self::origins::{Instances, Origin, without_keys};
 pub use self::shortcuts::{Fate, Purpose, Shortcut};
+pub use self::split::{Fallback, Split};
 use crate::command::Command;
 
 pub const FORMAT: &str = "tfrelay-profile";
@@ -395,6 +397,8 @@ pub struct Call {
     pub fate: Option<Fate>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shortcut: Option<Shortcut>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub split: Option<Split>,
     pub request_bytes: u64,
     pub response_bytes: u64,
     /// The gRPC status code.

@@ -8,6 +8,7 @@ mod latency;
 mod memory;
 mod plans;
 mod server;
+mod sets;
 mod shared;
 mod timing;
 
@@ -81,6 +82,7 @@ fn main() -> ExitCode {
     let options = Options::parse();
     let tables = [
         plans::rows,
+        sets::rows,
         shared::rows,
         jobs::rows,
         latency::rows,

@@ -10,4 +10,5 @@ mod relaying;
 mod report;
 mod serving;
 mod shipping;
+mod splitting;
 mod telemetry;

@@ -24,6 +24,12 @@ pub struct FastArguments {
     /// Don't merge reads at all, or not those of these providers or types; repeatable
     #[arg(long, global = true, env = "TFRELAY_NO_MERGE_READS", num_args = 0..=1, require_equals = true, default_missing_value = "*", value_delimiter = ',', value_parser = exception, value_name = "GLOB")]
     no_merge_reads: Vec<String>,
+    /// Validate and plan the large sets of these providers or types in pieces; repeatable
+    #[arg(long, global = true, env = "TFRELAY_SPLIT_SETS", value_delimiter = ',', value_parser = glob, value_name = "GLOB")]
+    split_sets: Vec<String>,
+    /// Don't split sets at all, or not those of these providers or types; repeatable
+    #[arg(long, global = true, env = "TFRELAY_NO_SPLIT_SETS", num_args = 0..=1, require_equals = true, default_missing_value = "*", value_delimiter = ',', value_parser = exception, value_name = "GLOB")]
+    no_split_sets: Vec<String>,
     /// Bound a provider's or type's calls in flight (GLOB=N) or a second (GLOB=N/s); repeatable
     #[arg(
         long,
@@ -47,6 +53,7 @@ impl FastArguments {
         FastOptions {
             read_ahead: select(&["*"], read_ahead.as_slice(), &self.no_read_ahead),
             merge_reads: select(&LOOK_UPS, &self.merge_reads, &self.no_merge_reads),
+            split_sets: select(&["*"], &self.split_sets, &self.no_split_sets),
             limits: self.limit.clone(),
         }
     }

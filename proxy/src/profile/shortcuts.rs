@@ -7,12 +7,15 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "snake_case")]
 pub enum Purpose {
     ReadAhead,
+    /// Of a request with a large set.
+    Piece,
 }
 
 impl Purpose {
     pub fn name(self) -> &'static str {
         match self {
             Self::ReadAhead => "read_ahead",
+            Self::Piece => "piece",
         }
     }
 }
@@ -24,6 +27,7 @@ pub enum Shortcut {
     ReadAhead,
     /// An equal read of a data source.
     Merged,
+    Pieces,
 }
 
 impl Shortcut {
@@ -31,6 +35,7 @@ impl Shortcut {
         match self {
             Self::ReadAhead => "read_ahead",
             Self::Merged => "merged",
+            Self::Pieces => "pieces",
         }
     }
 }

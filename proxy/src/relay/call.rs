@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::cache::Lookup;
-use crate::profile::{Fate, Purpose, Shortcut};
+use crate::profile::{Fate, Purpose, Shortcut, Split};
 use crate::wire::grpc::{self, Request, Response};
 use crate::wire::{Method, Protocol, Role};
 
@@ -50,6 +50,7 @@ pub struct Notes {
     pub limited: Duration,
     pub shortcut: Option<Shortcut>,
     pub fate: Option<Fate>,
+    pub split: Option<Split>,
 }
 
 impl Call {

@@ -1,12 +1,13 @@
 //! What core was told of a provider's types, for the layers that look into values.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use parking_lot::Mutex;
 
 use crate::profile::Mode;
+use crate::wire::pieces::Outline;
 use crate::wire::{Protocol, Type, schema};
 
 struct Served {
@@ -32,6 +33,9 @@ pub struct Catalog {
     identities: OnceLock<Bytes>,
     decoded: Mutex<Types>,
     stored: Mutex<HashMap<String, Option<Arc<Stored>>>>,
+    outlines: Mutex<HashMap<String, Option<Arc<Outline>>>>,
+    /// The resource types whose pieces had to be thrown away.
+    kept_whole: Mutex<HashSet<String>>,
 }
 
 impl Catalog {
@@ -87,5 +91,25 @@ impl Catalog {
         let mut decoded = self.decoded.lock();
         let entry = decoded.entry((mode, type_name.into()));
         entry.or_insert_with(decode).clone()
+    }
+
+    /// Of a resource type whose sets may be cut.
+    pub(super) fn outline(&self, type_name: &str) -> Option<Arc<Outline>> {
+        let served = self.served.get()?;
+        let decode = || {
+            let schema = schema::of_type(&served.schema, Mode::Managed, type_name)?;
+            Outline::of_schema(served.protocol, &schema).map(Arc::new)
+        };
+        let mut outlines = self.outlines.lock();
+        let entry = outlines.entry(type_name.into());
+        entry.or_insert_with(decode).clone()
+    }
+
+    pub(super) fn keep_whole(&self, type_name: &str) {
+        self.kept_whole.lock().insert(type_name.into());
+    }
+
+    pub(super) fn is_kept_whole(&self, type_name: &str) -> bool {
+        self.kept_whole.lock().contains(type_name)
     }
 }

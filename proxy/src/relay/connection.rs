@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::net::UnixStream;
 
 use super::call::{Call, Next};
-use super::layers::{Cache, Forward, Limit, Merge, ReadAhead, Stop, Trace, Trim, Walk};
+use super::layers::{Cache, Forward, Limit, Merge, ReadAhead, Split, Stop, Trace, Trim, Walk};
 use super::provider::{Instance, Provider};
 use super::route::Route;
 use crate::wire::grpc::{self, Code, Request, Response};
@@ -15,6 +15,7 @@ fn stack(instance: &Arc<Instance>, route: &Arc<Route>) -> Next {
     let (running, next) = (route.clone(), Forward::layer(route));
     let next = Limit::layer(instance, next);
     let next = Cache::layer(instance, move || running.has_process(), next);
+    let next = Split::layer(instance, next);
     let next = Merge::layer(instance, next);
     let next = ReadAhead::layer(instance, next);
     let next = Trim::layer(instance, next);

@@ -11,6 +11,7 @@ use crate::address::ProviderAddress;
 pub struct FastOptions {
     pub read_ahead: Selection,
     pub merge_reads: Selection,
+    pub split_sets: Selection,
     pub limits: Vec<Limit>,
 }
 

@@ -112,6 +112,9 @@ pub fn call_details(call: &Call) -> impl Iterator<Item = KeyValue> {
         (call.purpose).map(|purpose| KeyValue::new("tfrelay.own_call", purpose.name())),
         (call.fate).map(|fate| KeyValue::new("tfrelay.read_ahead.fate", fate.name())),
         (call.shortcut).map(|shortcut| KeyValue::new("tfrelay.shortcut", shortcut.name())),
+        (call.split.as_ref()).map(|split| count("tfrelay.split.pieces", split.pieces.into())),
+        (call.split.as_ref().and_then(|split| split.fallback))
+            .map(|why| KeyValue::new("tfrelay.split.fallback", why.name())),
     ]
     .into_iter()
     .flatten()

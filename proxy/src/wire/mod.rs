@@ -7,6 +7,7 @@ pub mod grpc;
 mod json;
 mod method;
 mod msgpack;
+pub mod pieces;
 pub mod reads;
 pub mod schema;
 mod sets;

@@ -123,15 +123,21 @@ impl Type {
         }
     }
 
+    pub fn holds_set(&self) -> bool {
+        self.holds(|of| matches!(of, Self::Set(_)))
+    }
+
     fn holds_dynamic(&self) -> bool {
+        self.holds(|of| *of == Self::Dynamic)
+    }
+
+    fn holds(&self, is_it: fn(&Self) -> bool) -> bool {
         match self {
-            Self::Bool | Self::Number | Self::String => false,
-            Self::Dynamic => true,
-            Self::List(element) | Self::Set(element) | Self::Map(element) => {
-                element.holds_dynamic()
-            }
-            Self::Tuple(elements) => elements.iter().any(Self::holds_dynamic),
-            Self::Object(members) => members.values().any(Self::holds_dynamic),
+            _ if is_it(self) => true,
+            Self::Bool | Self::Number | Self::String | Self::Dynamic => false,
+            Self::List(element) | Self::Set(element) | Self::Map(element) => element.holds(is_it),
+            Self::Tuple(elements) => elements.iter().any(|of| of.holds(is_it)),
+            Self::Object(members) => members.values().any(|of| of.holds(is_it)),
         }
     }
 }

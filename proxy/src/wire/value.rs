@@ -59,6 +59,30 @@ impl Value {
         hasher.finalize()
     }
 
+    /// The elements or members of a collection or an object.
+    pub fn parts(&self) -> impl Iterator<Item = &Self> {
+        let (elements, members) = match self {
+            Self::List(elements) | Self::Set(elements) => (&elements[..], None),
+            Self::Map(members) | Self::Object(members) => (&[][..], Some(members.values())),
+            Self::Dynamic(_, inner) => (std::slice::from_ref(&**inner), None),
+            _ => (&[][..], None),
+        };
+        elements.iter().chain(members.into_iter().flatten())
+    }
+
+    /// Null if it has none of that name.
+    pub fn member(&self, name: &str) -> &Self {
+        match self {
+            Self::Object(members) => members.get(name).unwrap_or(&Self::Null),
+            _ => &Self::Null,
+        }
+    }
+
+    /// How many values it is made of, itself included.
+    pub fn weight(&self) -> usize {
+        1 + self.parts().map(Self::weight).sum::<usize>()
+    }
+
     fn read(of: &Type, reader: &mut Reader, depth: usize) -> Result<Self, Malformed> {
         if depth > DEPTH_LIMIT {
             return Err(Malformed);

@@ -143,6 +143,7 @@ impl Entry {
         record.waited_us = notes.waited.as_micros() as u64;
         record.limited_us = notes.limited.as_micros() as u64;
         (record.shortcut, record.fate) = (notes.shortcut, notes.fate);
+        record.split.clone_from(&notes.split);
         // The remote store may have overtaken the provider.
         record.process = notes.process.filter(|_| !record.cache.is_cached());
     }

@@ -1,0 +1,65 @@
+//! What a profile says of a call whose request had large sets, under `--split-sets`.
+
+use serde::{Deserialize, Serialize};
+
+use super::SetSize;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Split {
+    pub sets: Vec<SetSize>,
+    /// How many were sent. Each is an own call.
+    pub pieces: u32,
+    /// Why the whole request went to the provider, if it did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fallback: Option<Fallback>,
+}
+
+/// The texts follow "sent whole, because".
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, thiserror::Error,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Fallback {
+    #[error("a piece had an error or a warning")]
+    Diagnostic,
+    #[error("a piece was deferred")]
+    Deferred,
+    #[error("the type is written with SDKv2")]
+    Legacy,
+    #[error("the set forces replacement")]
+    Replacement,
+    #[error("the pieces disagreed, so something depends on the whole set")]
+    Disagreement,
+    #[error("the provider changed configured values")]
+    Rewritten,
+    #[error("the provider planned a change that the configuration doesn't ask for")]
+    OwnChange,
+    #[error("its elements can't be paired with their prior forms for certain")]
+    Unpaired,
+    #[error("pieces would have saved too little")]
+    NoGain,
+    #[error("pieces of this type had been thrown away earlier in the run")]
+    Earlier,
+    #[serde(other)]
+    #[error("a piece failed")]
+    Failed,
+}
+
+impl Fallback {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Diagnostic => "diagnostic",
+            Self::Deferred => "deferred",
+            Self::Legacy => "legacy",
+            Self::Replacement => "replacement",
+            Self::Disagreement => "disagreement",
+            Self::Rewritten => "rewritten",
+            Self::OwnChange => "own_change",
+            Self::Unpaired => "unpaired",
+            Self::NoGain => "no_gain",
+            Self::Earlier => "earlier",
+            Self::Failed => "failed",
+        }
+    }
+}

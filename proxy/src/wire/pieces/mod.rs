@@ -1,0 +1,202 @@
+//! Cuts a request's large sets into pieces, and joins the answers.
+//!
+//! The plugin framework's work on a set grows with its square, so many small requests cost far less
+//! than one large one. Each piece is the whole request with a share of each large set.
+
+mod join;
+mod mask;
+mod outline;
+mod pairing;
+mod shares;
+mod sites;
+mod stored;
+#[cfg(test)]
+mod tests;
+
+use bytes::Bytes;
+use prost::Message;
+
+pub use join::Join;
+use mask::Mask;
+pub use outline::Outline;
+use sites::Site;
+
+use crate::profile::{Fallback, Mode, Phase, SetSize};
+use crate::wire::fields::{self, Malformed};
+use crate::wire::method::{Method, Role};
+use crate::wire::proto::tfplugin::UpgradeRequest;
+use crate::wire::value::Value;
+
+/// A set with fewer elements is left alone.
+const LARGE: usize = 64;
+/// At this size, a set's quadratic work equals its linear work. Measured: 25 to 55.
+const BREAK_EVEN: usize = 40;
+/// What a call costs by itself, counted in values as [`Value::weight`] counts them.
+const CALL: usize = 8;
+/// The pieces may cost half of the whole. If they are thrown away, that is lost once in a run, and
+/// spread over the processors.
+const LEAST_GAIN: usize = 2;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Validation,
+    Upgrade,
+    Plan,
+}
+
+impl Kind {
+    /// Only a managed resource's, since only that is checked whole before it takes effect.
+    fn of(method: &Method) -> Option<Self> {
+        match (method.mode?, method.role, method.phase) {
+            (Mode::Managed, Role::Validate, _) => Some(Self::Validation),
+            (Mode::Managed, Role::Plan, Phase::Refresh) => Some(Self::Upgrade),
+            (Mode::Managed, Role::Plan, _) => Some(Self::Plan),
+            _ => None,
+        }
+    }
+
+    /// The request's fields that hold a form of the resource. The answer follows the first.
+    fn fields(self) -> &'static [u32] {
+        match self {
+            Self::Validation => &[2],
+            Self::Upgrade => &[3],
+            Self::Plan => &[3, 4, 2],
+        }
+    }
+}
+
+/// A plan's forms, in the order of [`Kind::fields`].
+const PROPOSED: usize = 0;
+const CONFIGURED: usize = 1;
+const PRIOR: usize = 2;
+
+/// A request with large sets.
+pub struct Cut {
+    kind: Kind,
+    /// The request's fields that hold no form.
+    other_fields: Vec<u8>,
+    /// With the large sets emptied.
+    forms: Vec<Value>,
+    mask: Mask,
+    sites: Vec<Site>,
+    /// Large sets that can't be cut, and so are whole in every piece.
+    uncut: Vec<SetSize>,
+}
+
+impl Cut {
+    /// A quick test that spares most calls a look inside.
+    pub fn may_apply(method: &Method, request: &[u8]) -> bool {
+        Kind::of(method).is_some() && request.len() > LARGE
+    }
+
+    /// None for a request without a large set.
+    pub fn new(method: &Method, outline: &Outline, request: &Bytes) -> Option<Self> {
+        let kind = Kind::of(method)?;
+        let mut forms = read_forms(kind, outline, request).ok()?;
+        let mask = match kind {
+            Kind::Plan => Mask::of(&outline.traits, &forms[CONFIGURED]),
+            _ => Mask::default(),
+        };
+        let (mut sites, mut uncut) = (Vec::new(), Vec::new());
+        for mut site in sites::find(&forms, &mask) {
+            let shares = match kind {
+                Kind::Plan => pairing::share_out(&site, outline.traits.holds_computed()),
+                _ => Some(shares::by_content(&site)),
+            };
+            match shares {
+                Some(shares) => {
+                    site.shares = shares;
+                    site.empty_in(&mut forms);
+                    sites.push(site);
+                }
+                None => uncut.push(site.size()),
+            }
+        }
+        if sites.is_empty() && uncut.is_empty() {
+            return None;
+        }
+        let others = fields::read(request).flatten();
+        let others = others.filter(|field| !kind.fields().contains(&field.number));
+        Some(Self {
+            kind,
+            other_fields: others.flat_map(|field| field.encoded).copied().collect(),
+            forms,
+            mask,
+            sites,
+            uncut,
+        })
+    }
+
+    pub fn sets(&self) -> Vec<SetSize> {
+        match self.sites.is_empty() {
+            true => self.uncut.clone(),
+            false => self.sites.iter().map(Site::size).collect(),
+        }
+    }
+
+    /// How many pieces there are, if they are worth sending.
+    pub fn pieces(&self) -> Result<usize, Fallback> {
+        let counts = self.sites.iter().map(|site| site.shares.len());
+        let count = counts.max().ok_or(Fallback::Unpaired)?;
+        let rest = CALL + cost(&self.forms[0]);
+        let (mut whole, mut pieces) = (rest, rest * count);
+        for site in &self.sites {
+            let elements = site.elements(0);
+            let weight = elements.iter().map(Value::weight).sum::<usize>() / elements.len();
+            let inside = elements.iter().map(cost).sum::<usize>() / elements.len();
+            let of = |size: usize| size * inside + size * size * weight / BREAK_EVEN;
+            whole += of(elements.len());
+            pieces += (0..count)
+                .map(|piece| of(site.share(piece).picks[0].len()))
+                .sum::<usize>();
+        }
+        match pieces * LEAST_GAIN <= whole {
+            true => Ok(count),
+            false => Err(Fallback::NoGain),
+        }
+    }
+
+    pub fn request(&self, piece: usize) -> Vec<u8> {
+        let mut request = self.other_fields.clone();
+        for (form, field) in self.kind.fields().iter().enumerate() {
+            let mut value = self.forms[form].clone();
+            for site in &self.sites {
+                let (elements, picks) = (site.elements(form), &site.share(piece).picks[form]);
+                if let Some(Value::Set(set)) = site.within(&mut value) {
+                    set.extend(picks.iter().map(|index| elements[*index].clone()));
+                }
+            }
+            let payload = match self.kind {
+                Kind::Upgrade => fields::encode(1, &stored::write(&value)),
+                _ => value.encode(),
+            };
+            request.extend(fields::encode(*field, &payload));
+        }
+        request
+    }
+}
+
+fn read_forms(kind: Kind, outline: &Outline, request: &[u8]) -> Result<Vec<Value>, Malformed> {
+    fields::read(request).try_for_each(|field| field.map(drop))?;
+    // State of another version has a shape that only the provider's upgrader knows.
+    if kind == Kind::Upgrade && UpgradeRequest::decode(request)?.version != outline.version {
+        return Err(Malformed);
+    }
+    let form = |field: &u32| {
+        let payload = fields::get(request, *field).ok_or(Malformed)?;
+        match kind {
+            Kind::Upgrade => stored::read(&outline.of, fields::get(payload, 1).ok_or(Malformed)?),
+            _ => Value::decode(&outline.of, payload),
+        }
+    };
+    kind.fields().iter().map(form).collect()
+}
+
+/// An estimate of the framework's work on a value.
+fn cost(value: &Value) -> usize {
+    let square = match value {
+        Value::Set(elements) => elements.len() * value.weight() / BREAK_EVEN,
+        _ => 0,
+    };
+    1 + square + value.parts().map(cost).sum::<usize>()
+}

@@ -1,0 +1,177 @@
+//! Finds the large sets in a request, at any depth.
+
+use std::collections::HashSet;
+
+use super::mask::{Key, Mask};
+use super::shares::Share;
+use super::{CONFIGURED, LARGE};
+use crate::profile::SetSize;
+use crate::wire::value::Value;
+
+#[derive(Clone)]
+enum Step {
+    Attribute(String),
+    MapKey(String),
+    Index(usize),
+}
+
+/// One large set, in each form of the resource.
+pub struct Site {
+    path: Vec<Step>,
+    /// None where a form has no known set here.
+    pub forms: Vec<Option<Vec<Value>>>,
+    /// Of the elements in each form.
+    pub keys: Vec<Vec<Key>>,
+    pub mask: Mask,
+    /// The set is itself a part of some set's element.
+    pub is_in_set: bool,
+    pub shares: Vec<Share>,
+}
+
+/// By the first form. The elements of a large set aren't searched.
+pub fn find(forms: &[Value], mask: &Mask) -> Vec<Site> {
+    let mut search = Search::default();
+    search.visit(&forms.iter().collect::<Vec<_>>(), mask, false);
+    search.found
+}
+
+#[derive(Default)]
+struct Search {
+    path: Vec<Step>,
+    found: Vec<Site>,
+}
+
+impl Search {
+    fn visit(&mut self, forms: &[&Value], mask: &Mask, is_in_set: bool) {
+        let mut descend = |step: Step, mask: &Mask, is_in_set: bool| {
+            let part = |form| step.take(form).unwrap_or(&Value::Null);
+            let parts: Vec<_> = forms.iter().copied().map(part).collect();
+            self.path.push(step);
+            self.visit(&parts, mask, is_in_set);
+            self.path.pop();
+        };
+        match forms[0] {
+            Value::Object(members) => {
+                for (name, _) in members.iter().filter(|(_, member)| is_heavy(member)) {
+                    descend(Step::Attribute(name.clone()), mask.member(name), is_in_set);
+                }
+            }
+            Value::Map(members) => {
+                for (key, _) in members.iter().filter(|(_, member)| is_heavy(member)) {
+                    descend(Step::MapKey(key.clone()), mask, is_in_set);
+                }
+            }
+            Value::List(elements) => {
+                (0..elements.len()).for_each(|index| descend(Step::Index(index), mask, is_in_set));
+            }
+            Value::Set(elements) if elements.len() >= LARGE => {
+                let site = Site::new(self.path.clone(), forms, mask, is_in_set);
+                self.found.push(site);
+            }
+            Value::Set(elements) if are_in_step(forms, mask) => {
+                (0..elements.len()).for_each(|index| descend(Step::Index(index), mask, true));
+            }
+            _ => {}
+        }
+    }
+}
+
+fn is_heavy(value: &Value) -> bool {
+    value.weight() > LARGE
+}
+
+/// Whether each element of a set has the same place in all forms, and stays unlike the others
+/// whatever is taken from its own sets.
+fn are_in_step(forms: &[&Value], mask: &Mask) -> bool {
+    let keys = |form: &Value| Vec::from_iter(form.parts().map(|part| mask.key_without_sets(part)));
+    let first = keys(forms[0]);
+    let mut others = forms[1..].iter().map(|form| keys(form));
+    first.iter().collect::<HashSet<_>>().len() == first.len()
+        && others.all(|other| other.is_empty() || other == first)
+}
+
+impl Step {
+    fn take<'a>(&self, value: &'a Value) -> Option<&'a Value> {
+        match (self, value) {
+            (Self::Attribute(name), Value::Object(members))
+            | (Self::MapKey(name), Value::Map(members)) => members.get(name),
+            (Self::Index(index), Value::List(elements) | Value::Set(elements)) => {
+                elements.get(*index)
+            }
+            _ => None,
+        }
+    }
+
+    fn take_mut<'a>(&self, value: &'a mut Value) -> Option<&'a mut Value> {
+        match (self, value) {
+            (Self::Attribute(name), Value::Object(members))
+            | (Self::MapKey(name), Value::Map(members)) => members.get_mut(name),
+            (Self::Index(index), Value::List(elements) | Value::Set(elements)) => {
+                elements.get_mut(*index)
+            }
+            _ => None,
+        }
+    }
+}
+
+impl Site {
+    fn new(path: Vec<Step>, forms: &[&Value], mask: &Mask, is_in_set: bool) -> Self {
+        let elements = |form: &&Value| match form {
+            Value::Set(elements) => Some(elements.clone()),
+            _ => None,
+        };
+        let forms: Vec<_> = forms.iter().map(elements).collect();
+        // A set that is left to the provider comes from the prior state, element for element.
+        let is_computed = mask.hides_all && forms[CONFIGURED].is_none();
+        let mask = match is_computed {
+            true => Mask::default(),
+            false => mask.clone(),
+        };
+        let keys = |form: &Option<Vec<_>>| form.iter().flatten().map(|e| mask.key(e)).collect();
+        Self {
+            path,
+            keys: forms.iter().map(keys).collect(),
+            forms,
+            mask,
+            is_in_set,
+            shares: Vec::new(),
+        }
+    }
+
+    pub fn elements(&self, form: usize) -> &[Value] {
+        self.forms[form].as_deref().unwrap_or_default()
+    }
+
+    /// A set with fewer shares than there are pieces goes round again.
+    pub fn share(&self, piece: usize) -> &Share {
+        &self.shares[piece % self.shares.len()]
+    }
+
+    pub fn within<'a>(&self, value: &'a mut Value) -> Option<&'a mut Value> {
+        let mut steps = self.path.iter();
+        steps.try_fold(value, |value, step| step.take_mut(value))
+    }
+
+    pub fn empty_in(&self, forms: &mut [Value]) {
+        for form in forms {
+            if let Some(Value::Set(elements)) = self.within(form) {
+                *elements = Vec::new();
+            }
+        }
+    }
+
+    /// The schema's names on the way to it. A map's keys are the user's.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.path.iter().filter_map(|step| match step {
+            Step::Attribute(name) => Some(name.as_str()),
+            _ => None,
+        })
+    }
+
+    pub fn size(&self) -> SetSize {
+        SetSize {
+            attribute: self.names().collect::<Vec<_>>().join("."),
+            elements: self.elements(0).len() as u64,
+        }
+    }
+}

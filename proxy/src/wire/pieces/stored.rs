@@ -1,0 +1,136 @@
+//! Takes stored state apart as far as its sets' elements. Every leaf keeps its JSON text, in a
+//! [`Value::String`], since a number may be more precise than a float.
+
+use std::collections::BTreeMap;
+
+use serde::de::{DeserializeOwned, IgnoredAny};
+
+use crate::wire::fields::Malformed;
+use crate::wire::types::Type;
+use crate::wire::value::Value;
+
+pub fn read(of: &Type, json: &[u8]) -> Result<Value, Malformed> {
+    let mut reader = Reader(std::str::from_utf8(json).map_err(|_| Malformed)?);
+    let value = reader.value(of)?;
+    reader.0.trim().is_empty().then_some(value).ok_or(Malformed)
+}
+
+pub fn write(value: &Value) -> Vec<u8> {
+    text(value).into_bytes()
+}
+
+fn text(value: &Value) -> String {
+    match value {
+        Value::List(elements) | Value::Set(elements) => {
+            format!("[{}]", Vec::from_iter(elements.iter().map(text)).join(","))
+        }
+        Value::Map(members) | Value::Object(members) => {
+            let member = |(name, value): (&String, _)| {
+                format!("{}:{}", serde_json::Value::from(name.as_str()), text(value))
+            };
+            format!(
+                "{{{}}}",
+                Vec::from_iter(members.iter().map(member)).join(",")
+            )
+        }
+        Value::String(json) => json.clone(),
+        _ => "null".into(),
+    }
+}
+
+struct Reader<'a>(&'a str);
+
+impl Reader<'_> {
+    fn value(&mut self, of: &Type) -> Result<Value, Malformed> {
+        Ok(match of {
+            Type::List(of) if self.skip('[') => Value::List(self.elements(of)?),
+            Type::Set(of) if self.skip('[') => Value::Set(self.elements(of)?),
+            Type::Map(of) if self.skip('{') => Value::Map(self.members(|_| of)?),
+            // State may hold attributes that the schema has dropped.
+            Type::Object(types) if self.skip('{') => {
+                Value::Object(self.members(|name| types.get(name).unwrap_or(&Type::Dynamic))?)
+            }
+            _ => Value::String(self.parse::<IgnoredAny>()?.1.trim().into()),
+        })
+    }
+
+    fn elements(&mut self, of: &Type) -> Result<Vec<Value>, Malformed> {
+        let mut elements = Vec::new();
+        while self.has_more(elements.is_empty(), ']')? {
+            elements.push(self.value(of)?);
+        }
+        Ok(elements)
+    }
+
+    fn members<'t>(
+        &mut self,
+        of: impl Fn(&str) -> &'t Type,
+    ) -> Result<BTreeMap<String, Value>, Malformed> {
+        let mut members = BTreeMap::new();
+        while self.has_more(members.is_empty(), '}')? {
+            let (name, _) = self.parse::<String>()?;
+            if !self.skip(':') || members.contains_key(&name) {
+                return Err(Malformed);
+            }
+            let member = self.value(of(&name))?;
+            members.insert(name, member);
+        }
+        Ok(members)
+    }
+
+    fn has_more(&mut self, is_first: bool, end: char) -> Result<bool, Malformed> {
+        if self.skip(end) {
+            return Ok(false);
+        }
+        (is_first || self.skip(','))
+            .then_some(true)
+            .ok_or(Malformed)
+    }
+
+    fn skip(&mut self, mark: char) -> bool {
+        let rest = self.0.trim_ascii_start().strip_prefix(mark);
+        rest.inspect(|rest| self.0 = rest).is_some()
+    }
+
+    /// One JSON value, and its text.
+    fn parse<T: DeserializeOwned>(&mut self) -> Result<(T, &str), Malformed> {
+        let mut values = serde_json::Deserializer::from_str(self.0).into_iter();
+        let value = values.next().and_then(Result::ok).ok_or(Malformed)?;
+        let text;
+        (text, self.0) = self.0.split_at(values.byte_offset());
+        Ok((value, text))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn of() -> Type {
+        Type::parse(br#"["object",{"set":["set",["map","number"]],"text":"string"}]"#).unwrap()
+    }
+
+    #[test]
+    fn leaves_keep_their_text_whatever_the_layout() {
+        let json = "{\r\n \"text\": \"\\u00e9]\", \"dropped\": [ 1 ],
+            \"set\" : [ {\"a\\\"\": 0.10000000000000000000000001}, null, { } ] }\n";
+        let expected = r#"{"dropped":[ 1 ],"set":[{"a\"":0.10000000000000000000000001},null,{}],"text":"\u00e9]"}"#;
+        let value = read(&of(), json.as_bytes()).unwrap();
+        assert_eq!(text(&value), expected);
+        assert!(matches!(value.member("set"), Value::Set(elements) if elements.len() == 3));
+    }
+
+    #[test]
+    fn broken_json_is_refused() {
+        for json in [
+            r#"{"set":[{},]}"#,
+            r#"{"set":[{} {}]}"#,
+            r#"{"set":["#,
+            r#"{"text":"a","text":"b"}"#,
+            r#"{"text" "a"}"#,
+            "{} {}",
+        ] {
+            assert!(read(&of(), json.as_bytes()).is_err(), "{json}");
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! What a provider can do with a set, one behaviour at a time.
+
+use serde_json::json;
+use tfrelay_tests::{Core, Project};
+
+use super::{PLAN, Rules, SIZE, plans, upgrades, validations};
+
+#[track_caller]
+fn plan_fates(project: &Project) -> Vec<String> {
+    plans(&project.compare_with("--fast", PLAN).profile)
+}
+
+/// Core plans again before it applies, whole, and refuses a saved plan that differs.
+#[test]
+fn a_plan_from_pieces_applies_direct() {
+    let mut rules = Rules::new("framework_rules_kept", r#"secret_wo = "hush""#);
+    rules.rules[3]["password"] = "hunter2".into();
+    rules.rules[50]["value"] = "LATER".into();
+    rules.rules[51]["key"] = "LATER".into();
+    let project = rules.project(Core::Terraform);
+    assert_eq!(plan_fates(&project), ["joined"]);
+    project.direct("apply saved").success();
+
+    let unchanged = project.compare_with("--fast", PLAN);
+    unchanged.relayed.says("No changes");
+    assert_eq!(plans(&unchanged.profile), ["joined"]);
+    assert_eq!(upgrades(&unchanged.profile), ["joined"]);
+    let profile = std::fs::read_to_string(project.profile_path()).unwrap();
+    assert!(!profile.contains("hunter2") && !profile.contains("Key0"));
+}
+
+#[test]
+fn elements_keep_the_prior_values_that_they_would_in_the_whole() {
+    let by_place = (Rules::new("framework_rules_kept", ""), "");
+    for (mut rules, arguments) in [by_place, (Rules::shuffled(), r#"habit = "match""#)] {
+        let project = rules.applied(Core::Tofu);
+        rules.arguments = arguments.into();
+        rules.rules[70]["value"] = "changed".into();
+        rules.rules[20] = json!({"key": "Key001"});
+        rules.save(&project);
+        assert_eq!(plan_fates(&project), ["joined"]);
+    }
+}
+
+#[test]
+fn replacement_by_an_element_is_decided_on_the_whole() {
+    let mut rules = Rules::new("framework_rules", "");
+    rules.rules[100]["zone"] = "east".into();
+    let project = rules.applied(Core::Terraform);
+    // No zone changes, but the framework compares each rule with the one that was in its place.
+    rules.rules.remove(10);
+    rules.save(&project);
+    let planned = project.compare_with("--fast", PLAN);
+    planned.relayed.says("must be replaced");
+    assert_eq!(plans(&planned.profile), ["replacement", "earlier"]);
+}
+
+#[test]
+fn replacement_by_another_attribute_is_planned_in_pieces() {
+    let mut rules = Rules::new("framework_rules_defaulted", r#"name = "a""#);
+    let project = rules.applied(Core::Tofu);
+    rules.arguments = r#"name = "b""#.into();
+    rules.save(&project);
+    let planned = project.compare_with("--fast", PLAN);
+    planned.relayed.says("must be replaced");
+    assert_eq!(plans(&planned.profile), ["joined", "joined"]);
+}
+
+#[test]
+fn what_depends_on_the_whole_set_is_planned_whole() {
+    let project = Rules::new("framework_rules", "").project(Core::Terraform);
+    for (habit, fate) in [
+        ("count", "disagreement"),
+        ("digest", "disagreement"),
+        ("private", "disagreement"),
+        ("rank", "disagreement"),
+        ("reverse", "joined"),
+    ] {
+        Rules::new("framework_rules_computed", &format!("habit = \"{habit}\"")).save(&project);
+        assert_eq!(plan_fates(&project), [fate], "{habit}");
+    }
+}
+
+#[test]
+fn elements_that_become_equal_once_planned_meet() {
+    let mut defaulted = Rules::new("framework_rules_defaulted", "");
+    defaulted
+        .rules
+        .push(json!({"key": "Key010", "value": "v", "level": "low"}));
+    let mut lowered = Rules::new("framework_rules", r#"habit = "lower""#);
+    lowered.rules.push(json!({"key": "KEY010", "value": "v"}));
+    let project = defaulted.project(Core::Terraform);
+    for rules in [defaulted, lowered] {
+        rules.save(&project);
+        let planned = project.compare_with("--fast", PLAN);
+        planned.relayed.failure().says("Duplicate Set Element");
+    }
+}
+
+#[test]
+fn a_set_that_the_provider_finds_unchanged_stays_so() {
+    let mut rules = Rules::new("framework_rules", r#"habit = "ignore-case""#);
+    let project = rules.applied(Core::Tofu);
+    rules.rules[30]["key"] = "key060".into();
+    rules.save(&project);
+    let planned = project.compare_with("--fast", PLAN);
+    planned.relayed.says("No changes");
+    assert_eq!(plans(&planned.profile), ["rewritten"]);
+}
+
+#[test]
+fn diagnostics_are_a_direct_runs() {
+    let project = Rules::new("framework_rules", "").project(Core::Tofu);
+    for (value, text, is_of_validation) in [
+        ("invalid", "Key014 is invalid", true),
+        ("doubtful", "Key014 is doubtful", true),
+        ("unplannable", "Key014 is unplannable", false),
+        ("risky", "Key014 is risky", false),
+    ] {
+        let mut rules = Rules::new("framework_rules", "");
+        rules.rules[7]["value"] = value.into();
+        rules.save(&project);
+        let planned = project.compare_with("--fast", "plan -no-color");
+        planned.relayed.says(text);
+        let fates = if is_of_validation { validations } else { plans };
+        assert_eq!(fates(&planned.profile)[0], "diagnostic");
+    }
+}
+
+#[test]
+fn a_minimum_size_costs_one_attempt() {
+    let project = Rules::new("framework_rules", "least = 100").project(Core::Terraform);
+    let planned = project.compare_with("--fast", PLAN);
+    planned.relayed.success();
+    assert_eq!(validations(&planned.profile), ["diagnostic", "earlier"]);
+    assert_eq!(plans(&planned.profile), ["earlier"]);
+}
+
+#[test]
+fn apply_refuses_what_only_the_whole_set_shows() {
+    let too_many = Rules::new("framework_rules", &format!("most = {}", SIZE - 1));
+    let mut duplicated = Rules::new("framework_rules", r#"habit = "unique""#);
+    duplicated
+        .rules
+        .push(json!({"key": "Key100", "value": "another"}));
+    for (core, rules, error) in [
+        (Core::Terraform, too_many, "are too many"),
+        (Core::Tofu, duplicated, "two have the key Key100"),
+    ] {
+        let project = rules.project(core);
+        project.relayed_with("--fast", PLAN).success();
+        for apply in ["apply -no-color saved", "apply -no-color -auto-approve"] {
+            project.relayed_with("--fast", apply).failure().says(error);
+            assert_eq!(project.journal().count("ApplyResourceChange"), 0);
+        }
+    }
+}
