@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::context::{Launcher, ModuleCall, Settings, Streak};
 pub use self::origins::{Instances, Origin, without_keys};
-pub use self::shortcuts::{Fate, Purpose, Shortcut};
+pub use self::shortcuts::{Fate, LOOK_UPS, Purpose, Shortcut};
 pub use self::split::{Fallback, Split};
 use crate::command::Command;
 
@@ -429,6 +429,18 @@ pub struct Call {
 impl Call {
     /// Only the request of a call this slow is searched for a large set.
     pub const SLOW_US: u64 = 250_000;
+
+    /// With waits that fit into its duration, whatever a damaged profile says.
+    pub fn within_bounds(mut self) -> Self {
+        self.waited_us = self.waited_us.min(self.duration_us);
+        self.limited_us = self.limited_us.min(self.duration_us - self.waited_us);
+        self
+    }
+
+    /// Whether a `--limit` made it wait for longer than it takes to ask.
+    pub fn was_held(&self) -> bool {
+        self.limited_us >= 1_000
+    }
 
     /// By a diagnostic or by its status.
     pub fn went_wrong(&self) -> bool {

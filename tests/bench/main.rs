@@ -7,6 +7,7 @@ mod jobs;
 mod latency;
 mod memory;
 mod plans;
+mod refresh;
 mod server;
 mod sets;
 mod shared;
@@ -82,6 +83,7 @@ fn main() -> ExitCode {
     let options = Options::parse();
     let tables = [
         plans::rows,
+        refresh::rows,
         sets::rows,
         shared::rows,
         jobs::rows,

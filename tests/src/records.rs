@@ -24,7 +24,10 @@ impl Project {
         tools("aws");
         let mut project = Self::new(core);
         project.use_aws_endpoint(moto);
-        project.write("provider.tf", PROVIDER).write("main.tf", main).init();
+        project
+            .write("provider.tf", PROVIDER)
+            .write("main.tf", main)
+            .init();
         project
     }
 }

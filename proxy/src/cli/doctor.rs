@@ -2,6 +2,7 @@
 //! core nor a provider.
 
 mod notes;
+mod refresh;
 mod terragrunt;
 
 use std::ffi::OsString;
@@ -138,6 +139,9 @@ fn describe_commands(
                 if *packages_pass.get_or_insert_with(describe) {
                     let trimming = describe_trimming(&workspace, options);
                     notes.add(command, format!("relayed, {trimming}"));
+                    if command == "plan" {
+                        notes.add("refresh", refresh::describe(&workspace, &invocation));
+                    }
                     relayed.push(command);
                     continue;
                 }

@@ -4,7 +4,8 @@ use clap::Args;
 use clap::builder::FalseyValueParser;
 
 use super::values::glob;
-use crate::relay::{FastOptions, LOOK_UPS, Limit, Selection};
+use crate::profile::LOOK_UPS;
+use crate::relay::{FastOptions, Limit, Selection};
 
 #[derive(Args)]
 #[command(next_help_heading = "Speed options")]

@@ -19,6 +19,13 @@ pub struct Settings {
     pub cache_plan: Vec<String>,
     pub cache_exclude: Vec<String>,
     pub cache_ignore_env: Vec<String>,
+    pub read_ahead: Vec<String>,
+    pub no_read_ahead: Vec<String>,
+    pub merge_reads: Vec<String>,
+    pub no_merge_reads: Vec<String>,
+    pub split_sets: Vec<String>,
+    pub no_split_sets: Vec<String>,
+    pub limits: Vec<String>,
     /// A server has a cache of its own, to which the two fields below don't apply.
     pub server: bool,
     pub cache_secret: bool,

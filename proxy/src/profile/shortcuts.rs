@@ -2,6 +2,26 @@
 
 use serde::{Deserialize, Serialize};
 
+/// Data sources that only look up who and where the caller is, so that asking has no effect.
+pub const LOOK_UPS: [&str; 16] = [
+    "aws_availability_zones",
+    "aws_caller_identity",
+    "aws_canonical_user_id",
+    "aws_iam_account_alias",
+    "aws_iam_session_context",
+    "aws_organizations_organization",
+    "aws_partition",
+    "aws_region",
+    "aws_regions",
+    "azuread_client_config",
+    "azurerm_client_config",
+    "azurerm_subscription",
+    "google_client_openid_userinfo",
+    "google_compute_regions",
+    "google_compute_zones",
+    "google_project",
+];
+
 /// Why tfrelay made a call of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

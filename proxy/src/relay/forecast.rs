@@ -72,8 +72,7 @@ impl Forecast {
                 );
                 let owner = owners.of(resource, object);
                 forecast.note_owner(key, owner.as_ref().ok().map(|owner| owner.configuration));
-                let stored = object.provider.as_ref().unwrap_or(&resource.provider);
-                if !stored.contains(&format!("[\"{provider}\"]")) {
+                if !resource.is_of(object, provider) {
                     continue;
                 }
                 let job = owner.and_then(|owner| {

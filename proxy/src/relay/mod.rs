@@ -26,7 +26,7 @@ mod worker;
 pub use connection::serve;
 pub use event::{Event, KnownCore, StateResult};
 pub use limits::Limit;
-pub use options::{FastOptions, LOOK_UPS, Selection};
+pub use options::{FastOptions, Selection};
 pub use outlook::Outlook;
 pub use pool::{Pool, Supply};
 pub use provider::{Provider, Shared};

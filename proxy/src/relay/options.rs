@@ -15,26 +15,6 @@ pub struct FastOptions {
     pub limits: Vec<Limit>,
 }
 
-/// Data sources that only look up who and where the caller is, so that asking has no effect.
-pub const LOOK_UPS: [&str; 16] = [
-    "aws_availability_zones",
-    "aws_caller_identity",
-    "aws_canonical_user_id",
-    "aws_iam_account_alias",
-    "aws_iam_session_context",
-    "aws_organizations_organization",
-    "aws_partition",
-    "aws_region",
-    "aws_regions",
-    "azuread_client_config",
-    "azurerm_client_config",
-    "azurerm_subscription",
-    "google_client_openid_userinfo",
-    "google_compute_regions",
-    "google_compute_zones",
-    "google_project",
-];
-
 /// Types, by globs of their own names or of their provider's.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(from = "Patterns", into = "Patterns")]
@@ -62,6 +42,11 @@ impl Selection {
     pub fn is_empty(&self) -> bool {
         let [included, excluded] = &self.patterns;
         included.is_empty() || excluded.iter().any(|pattern| pattern == "*")
+    }
+
+    /// The globs that include, and those that exclude.
+    pub fn patterns(&self) -> &Patterns {
+        &self.patterns
     }
 
     pub fn holds(&self, provider: &ProviderAddress, type_name: &str) -> bool {

@@ -43,8 +43,10 @@ impl Outlook {
     pub(super) async fn forecast(self: &Arc<Self>) -> Option<&Forecast> {
         let make = async {
             let made = self.make().await;
-            let made =
-                made.inspect_err(|reason| self.note(format!("nothing was read ahead: {reason}")));
+            let made = made.inspect_err(|reason| {
+                let reason = reason.to_string();
+                self.recorder.record(&Record::NoReadAhead { reason });
+            });
             for (reason, count) in made.iter().flat_map(|made| &made.left_to_core) {
                 self.note(format!(
                     "{count} of its objects were not read ahead: {reason}"

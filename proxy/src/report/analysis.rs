@@ -13,6 +13,7 @@ use super::measure::addresses::{Kind, Origin};
 use super::measure::walks::Stage;
 use super::measure::{Measured, covered, span, work_us};
 use super::recording::Recording;
+use super::shortcuts::Shortcuts;
 use super::units::Time;
 use crate::profile::{
     CacheOutcome, Call, Phase, Provider, RemoteCache, Schema, Settings, StateRead,
@@ -44,6 +45,7 @@ pub struct Analysis {
     pub walks: Vec<WalkAccount>,
     pub concurrency: Concurrency,
     pub cache: CacheUse,
+    pub shortcuts: Shortcuts,
     pub findings: Vec<Finding>,
     /// The longest first, like `resources`.
     pub rpcs: Vec<Rpc>,
@@ -181,6 +183,7 @@ impl Analysis {
             walks: walks(&run),
             concurrency: concurrency(&run),
             cache: cache_use(recording),
+            shortcuts: Shortcuts::of(recording),
             findings: findings::raise(&run),
             rpcs: rpcs(&recording.calls),
             resources: resources(&run),
@@ -359,7 +362,7 @@ fn processes(recording: &Recording) -> Vec<Process> {
         },
     ];
     let mut calls: HashMap<_, u64> = HashMap::new();
-    for call in &recording.calls {
+    for call in recording.calls.iter().chain(&recording.own_calls) {
         *calls.entry(call.process).or_default() += 1;
     }
     let ends = recording.process_ends.iter();

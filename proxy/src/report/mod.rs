@@ -14,6 +14,7 @@ mod overview;
 mod recording;
 mod render;
 mod selection;
+mod shortcuts;
 mod split_sets;
 #[cfg(test)]
 mod tests;

@@ -125,13 +125,10 @@ impl Recording {
             Record::ProcessStart(start) => self.process_starts.push(start),
             Record::ProcessEnd(end) => self.process_ends.push(end),
             Record::StateRead(pull) => self.state_pulls.push(pull),
-            Record::OwnCall(call) => self.own_calls.push(call),
+            Record::OwnCall(call) => self.own_calls.push(call.within_bounds()),
             Record::NoReadAhead { reason } => self.no_read_ahead = Some(reason),
             Record::Schema(schema) => self.schemas.push(schema),
-            Record::Call(mut call) => {
-                call.waited_us = call.waited_us.min(call.duration_us);
-                self.calls.push(call);
-            }
+            Record::Call(call) => self.calls.push(call.within_bounds()),
             Record::RemoteCache(remote) => self.remote_cache = Some(remote),
             Record::Origin(origin) => drop(self.origins.insert(origin.arguments, origin)),
             Record::Instances(mut instances) => {

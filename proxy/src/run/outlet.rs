@@ -141,7 +141,7 @@ impl Outlet {
     }
 }
 
-/// Returns the records of the state's size, and of a `state pull` if it took one.
+/// Returns the records of the state's size or of why it is unknown, and of a `state pull` if it took one.
 async fn read_state(
     core: Arc<(Invocation, StateSource, bool)>,
     deadline: Duration,
@@ -157,12 +157,17 @@ async fn read_state(
         duration_us: (began.elapsed() - start).as_micros() as u64,
         reason: summary.as_ref().err().map(ToString::to_string),
     });
-    let size = summary
-        .as_ref()
-        .ok()
-        .map(|it| Record::StateSize { bytes: it.bytes });
+    let facts = match &summary {
+        Ok(summary) => Record::StateSize {
+            bytes: summary.bytes,
+        },
+        Err(reason) => Record::NoReadAhead {
+            reason: reason.to_string(),
+        },
+    };
     let _ = reply.send(summary);
-    size.into_iter()
+    [facts]
+        .into_iter()
         .chain(state.is_remote().then_some(record))
         .collect()
 }

@@ -197,6 +197,11 @@ impl Method {
         std::str::from_utf8(fields::get(request, 1)?).ok()
     }
 
+    pub fn function_name<'a>(&self, request: &'a [u8]) -> Option<&'a str> {
+        let name = fields::get(request, 1).filter(|_| self.name() == "CallFunction")?;
+        std::str::from_utf8(name).ok()
+    }
+
     /// The `id` attribute of the existing object that the request is about.
     pub fn prior_id(&self, request: &[u8]) -> Option<String> {
         #[derive(serde::Deserialize)]

@@ -152,6 +152,7 @@ impl Entry {
     fn describe_request(&mut self) -> Option<()> {
         let (provider, record) = (&self.provider, &mut self.record);
         let (method, request) = (self.method?, self.request.as_ref()?);
+        record.function = method.function_name(request).unwrap_or_default().into();
         let scope = &provider.trimming.scope;
         record.address = scope.address(&record.type_name, || method.prior_id(request));
         if let (Some(Mode::Data), Phase::Refresh, Some(configuration)) =

@@ -1,6 +1,6 @@
 //! `large-set`: a provider that compares every element of a set with every other.
 
-use super::{Finding, covers, grouped, matters};
+use super::{Finding, covers, fast, grouped, matters};
 use crate::address::ProviderAddress;
 use crate::command::Command;
 use crate::profile::{CacheOutcome, Call, Phase};
@@ -18,7 +18,10 @@ fn computes_only(call: &Call) -> bool {
 pub fn find(run: &Measured) -> Vec<Finding> {
     let groups = grouped(&run.recording.calls, |call| {
         let set = call.largest_set.as_ref()?;
-        let slow = computes_only(call) && !call.cache.is_cached() && work_us(call) >= Call::SLOW_US;
+        let slow = computes_only(call)
+            && !call.cache.is_cached()
+            && call.shortcut.is_none()
+            && work_us(call) >= Call::SLOW_US;
         (slow && set.elements >= LARGE).then_some((&call.type_name, &set.attribute))
     });
     let findings = groups.into_iter().filter_map(|((type_name, set), calls)| {
@@ -38,8 +41,10 @@ pub fn find(run: &Measured) -> Vec<Finding> {
                 Time(lost),
             ),
             advice: format!(
-                "A provider's work on a set can grow with the square of its size. Split the \
+                "A provider's work on a set can grow with the square of its size. {}the \
                  elements over several resources, or use a list if the provider offers one.{}",
+                fast::split_sets(run, &calls)
+                    .map_or("Split ".into(), |fast| format!("{fast} Or split ")),
                 plan_cache(run, &calls).unwrap_or_default(),
             ),
             cost_ms: Time(lost),

@@ -2,6 +2,7 @@
 
 mod cache_miss;
 mod core_work;
+mod fast;
 mod graph;
 mod large_set;
 mod overhead;

@@ -12,7 +12,7 @@ const OTHER_WORK: u64 = 2;
 pub fn when_computing(run: &Measured, is_read: impl Fn(&Call) -> bool) -> Option<u64> {
     let recording = run.recording;
     let mut by_process: BTreeMap<u32, (bool, Vec<_>)> = BTreeMap::new();
-    for call in &recording.calls {
+    for call in recording.calls.iter().chain(&recording.own_calls) {
         let Some(process) = call.process else {
             continue;
         };

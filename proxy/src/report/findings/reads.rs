@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 
-use super::{Finding, grouped, matters, read_cpu};
-use crate::profile::{Call, Phase};
+use super::{Finding, fast, grouped, matters, read_cpu};
+use crate::profile::{Call, Phase, Shortcut};
 use crate::report::measure::activity::Slice;
 use crate::report::measure::addresses::Kind;
 use crate::report::measure::{Measured, covered, work_span, work_us};
@@ -75,6 +75,20 @@ fn limit(run: &Measured, reads: &[&Call], total: u64, reading: u64) -> (String, 
         );
         return (evidence, advice);
     }
+    let (evidence, advice) = waiting_limit(run, reads, total, reading);
+    match fast::read_ahead(run) {
+        Some(fast) => (evidence, format!("{fast} Without --fast: {advice}")),
+        None => (evidence, advice),
+    }
+}
+
+fn waiting_limit(run: &Measured, reads: &[&Call], total: u64, reading: u64) -> (String, String) {
+    let all = reads.iter().copied().chain(&run.recording.own_calls);
+    let held = covered(all.map(|call| call.start_us..call.start_us + call.limited_us));
+    if held >= reading / 2 {
+        let evidence = format!("--limit held calls back for {}.", Time(held));
+        return (evidence, "Raise that limit, if the API allows more.".into());
+    }
     let long = reads.partition_point(|call| work_us(call) >= reading * 3 / 4);
     if long == 1 {
         let advice = "Narrow the slowest read's query, or move it to a configuration that runs \
@@ -86,6 +100,14 @@ fn limit(run: &Measured, reads: &[&Call], total: u64, reading: u64) -> (String, 
         let advice = "Narrow the queries of them all, or move them to a configuration that runs \
                       less often. A higher -parallelism won't help.";
         return (evidence, advice.into());
+    }
+    let ahead = reads
+        .iter()
+        .filter(|call| call.shortcut == Some(Shortcut::ReadAhead));
+    if ahead.map(|call| work_us(call)).sum::<u64>() >= total / 2 {
+        let evidence = "The API is the limit: the reads were made ahead, as fast as it answered.";
+        let advice = "Split the root module, or ask for a higher rate limit. A higher -parallelism won't help.";
+        return (evidence.into(), advice.into());
     }
     let parallelism = run.recording.parallelism();
     // Core holds a slot between an instance's calls too, so a full run shows a few calls fewer.
@@ -120,7 +142,12 @@ pub fn repeated(run: &Measured) -> Vec<Finding> {
     // Walks must each read afresh, so only repeats within one count.
     let mut repeats: BTreeMap<Kind, Vec<Vec<&Call>>> = BTreeMap::new();
     for calls in run.calls_by_walk() {
-        let equal = grouped(calls, |call| Some((Kind::of_call(call)?, call.request?)));
+        let equal = grouped(calls, |call| {
+            Some((
+                Kind::of_call(call)?,
+                call.request.filter(|_| call.shortcut.is_none())?,
+            ))
+        });
         for ((kind, _), calls) in equal {
             if calls.len() >= MANY_TIMES {
                 repeats.entry(kind).or_default().push(calls);
@@ -139,7 +166,12 @@ pub fn repeated(run: &Measured) -> Vec<Finding> {
             _ => format!(" It came from {}.", run.addresses.origin(most.first()?)),
         };
         let counts = groups.iter().map(|calls| calls.len().to_string());
-        matters(lost, run).then(|| Finding {
+        // Repeats that overlap cost little time, but take core's slots and count against a rate limit.
+        let repeats = groups.iter().flat_map(|calls| &calls[1..]);
+        let is_wasteful = repeats.map(|call| work_us(call)).sum::<u64>() >= SECOND;
+        let merge = fast::merge_reads(run, most.first()?);
+        let merge = merge.map(|advice| format!(" {advice}")).unwrap_or_default();
+        (matters(lost, run) || is_wasteful).then(|| Finding {
             id: "repeated-read",
             subject: format!("data.{}", kind.type_name),
             evidence: format!(
@@ -151,9 +183,10 @@ pub fn repeated(run: &Measured) -> Vec<Finding> {
                 listed(counts, groups.len()),
                 Time(lost),
             ),
-            advice: "Read it once, in the root module, and pass the result to the modules or \
-                     instances that need it."
-                .into(),
+            advice: format!(
+                "Read it once, in the root module, and pass the result to the modules or \
+                 instances that need it.{merge}"
+            ),
             cost_ms: Time(lost),
         })
     });

@@ -126,7 +126,7 @@ impl<'a> Addresses<'a> {
             let calls = recording.calls.iter().filter(|call| wanted(call));
             calls.filter_map(Kind::of_call).collect()
         };
-        let named = kinds(|call| call.address.is_some());
+        let named = kinds(|call| call.phase == Phase::Refresh && call.address.is_some());
         let stored = kinds(|call| call.method == "UpgradeResourceState");
         let mut unnamed_in_state =
             kinds(|call| call.method == "ReadResource" && call.address.is_none());

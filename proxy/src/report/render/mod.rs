@@ -7,6 +7,7 @@ mod list;
 mod many_runs;
 mod markdown;
 mod one_run;
+mod shortcuts;
 mod text;
 mod timeline;
 mod two_runs;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use super::shortcuts::shortcuts;
 use super::{Document, Item, Row, Series};
 use crate::profile::{CacheOutcome, RemoteState};
 use crate::report::analysis::{Analysis, Process};
@@ -22,6 +23,7 @@ pub fn one_run(run: &Analysis) -> Document {
     if run.direct.is_none() {
         document.add("Where the time went", [account(run), walks(run)]);
         document.add("Findings", findings(run));
+        document.add("Shortcuts and limits", shortcuts(&run.shortcuts));
         document.add("Calls in flight", concurrency(run));
         document.add("Provider calls", rpcs(run));
         document.add("Slowest resources", resources(run));

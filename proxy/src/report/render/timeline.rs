@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 
-use crate::profile::Call;
+use crate::profile::{Call, Fate, Shortcut};
 use crate::report::analysis::Analysis;
 use crate::report::measure::account::Part;
 use crate::report::measure::addresses::Addresses;
@@ -40,7 +40,25 @@ struct Lane {
 }
 
 /// tfrelay's own work comes first, then each provider's cache and its processes.
-type LaneKey<'a> = Option<(&'a str, Option<u32>)>;
+type LaneKey<'a> = Option<(&'a str, Track)>;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Track {
+    Cache,
+    /// Core's calls that a part of `--fast` answered.
+    Shortcuts,
+    Process(u32),
+}
+
+impl Track {
+    fn of(call: &Call) -> Self {
+        match (call.process, call.shortcut) {
+            (Some(number), _) => Self::Process(number),
+            (None, Some(_)) => Self::Shortcuts,
+            (None, None) => Self::Cache,
+        }
+    }
+}
 
 pub fn json(recording: &Recording, analysis: &Analysis) -> String {
     let mut labels = Vec::new();
@@ -56,7 +74,7 @@ pub fn json(recording: &Recording, analysis: &Analysis) -> String {
     }
     for start in &recording.process_starts {
         let label = add_label(chore(Part::ProviderStarts, "start", &start.provider));
-        let lane = lanes.entry(Some((&start.provider, Some(start.process))));
+        let lane = lanes.entry(Some((&start.provider, Track::Process(start.process))));
         let bar = [start.start_us, start.duration_us, 0, label];
         lane.or_default().push(bar);
     }
@@ -67,7 +85,7 @@ pub fn json(recording: &Recording, analysis: &Analysis) -> String {
     }
     let addresses = Addresses::of(recording);
     let mut known = HashMap::new();
-    for call in &recording.calls {
+    for call in recording.calls.iter().chain(&recording.own_calls) {
         let what = (&call.provider, &call.method, &call.type_name, &call.address);
         let narrowed = call.arguments.and_then(|it| recording.origins.get(&it));
         let narrowed = narrowed.map(|origin| &origin.blocks);
@@ -77,11 +95,17 @@ pub fn json(recording: &Recording, analysis: &Analysis) -> String {
             &call.function,
             call.cache,
             call.went_wrong(),
+            way(call),
         );
         let new = || add_label(describe(call, &addresses));
         let label = *known.entry(key).or_insert_with(new);
-        let lane = lanes.entry(Some((&call.provider, call.process)));
-        let bar = [call.start_us, call.duration_us, call.waited_us, label];
+        let lane = lanes.entry(Some((&call.provider, Track::of(call))));
+        let bar = [
+            call.start_us,
+            call.duration_us,
+            call.waited_us + call.limited_us,
+            label,
+        ];
         lane.or_default().push(bar);
     }
     let lanes = lanes.into_iter().map(|(key, mut bars)| {
@@ -105,13 +129,14 @@ pub fn json(recording: &Recording, analysis: &Analysis) -> String {
 }
 
 fn lane_name(key: LaneKey) -> String {
-    let Some((provider, process)) = key else {
+    let Some((provider, track)) = key else {
         return "tfrelay".into();
     };
     let name = provider.rsplit('/').next().unwrap_or(provider);
-    match process {
-        Some(number) => format!("{name} #{number}"),
-        None => format!("{name} cache"),
+    match track {
+        Track::Process(number) => format!("{name} #{number}"),
+        Track::Shortcuts => format!("{name} --fast"),
+        Track::Cache => format!("{name} cache"),
     }
 }
 
@@ -133,8 +158,26 @@ fn describe<'a>(call: &'a Call, addresses: &Addresses<'a>) -> Label {
     let failed = if call.went_wrong() { ", failed" } else { "" };
     Label {
         part: Part::from(call.phase).position(),
-        call: true,
+        call: call.purpose.is_none(),
         name: printable(&call.method),
-        detail: printable(&format!("{subject}; {}{failed}", call.cache.name())),
+        detail: printable(&format!("{subject}; {}{failed}", way(call))),
     }
+}
+
+fn way(call: &Call) -> String {
+    let way = match (call.fate, call.purpose, call.shortcut) {
+        (Some(Fate::Used), ..) => "made ahead, and used".into(),
+        (Some(fate), ..) => format!("made ahead, and dropped ({})", fate.name()),
+        (None, Some(_), _) => format!("a piece, {}", call.cache.name()),
+        (None, None, Some(Shortcut::ReadAhead)) => "answered from a call made ahead".into(),
+        (None, None, Some(Shortcut::Merged)) => "merged with an equal read".into(),
+        (None, None, Some(Shortcut::Pieces)) => "answered from pieces".into(),
+        (None, None, None) => call.cache.name().into(),
+    };
+    let held = if call.was_held() {
+        ", held back by --limit"
+    } else {
+        ""
+    };
+    way + held
 }

@@ -48,7 +48,18 @@ pub fn in_context(header: Header, environment: &Environment, process: Option<u32
 
 /// `store` is none when a server holds the cache.
 pub fn settings(options: &RunOptions, store: Option<&StoreSettings>) -> Settings {
+    let fast = &options.fast;
+    let [read_ahead, no_read_ahead] = fast.read_ahead.patterns().clone();
+    let [merge_reads, no_merge_reads] = fast.merge_reads.patterns().clone();
+    let [split_sets, no_split_sets] = fast.split_sets.patterns().clone();
     Settings {
+        read_ahead,
+        no_read_ahead,
+        merge_reads,
+        no_merge_reads,
+        split_sets,
+        no_split_sets,
+        limits: fast.limits.iter().map(ToString::to_string).collect(),
         no_cache: options.no_cache,
         no_trim: options.no_trim,
         verify: options.cache.verify,

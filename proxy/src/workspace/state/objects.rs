@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use crate::address::ProviderAddress;
+
 /// A larger state is only summed up, as a stream.
 pub const MOST_BYTES: u64 = 64 << 20;
 
@@ -50,6 +52,12 @@ pub struct StoredResource {
 }
 
 impl StoredResource {
+    /// Whether the state says that this provider wrote the object.
+    pub fn is_of(&self, object: &StoredObject, provider: &ProviderAddress) -> bool {
+        let stored = object.provider.as_ref().unwrap_or(&self.provider);
+        stored.contains(&format!("[\"{provider}\"]"))
+    }
+
     /// Its address without keys.
     pub fn block(&self) -> String {
         let prefix: String = self

@@ -1,0 +1,68 @@
+//! The section on `--fast` and `--limit`.
+
+use std::cmp::Reverse;
+
+use super::one_run::{ROWS, left_out};
+use super::{Item, Row};
+use crate::profile::Fate;
+use crate::report::shortcuts::{ReadAhead, Shortcuts};
+use crate::report::split_sets::SplitSet;
+use crate::report::units::{counted, number};
+
+pub fn shortcuts(shortcuts: &Shortcuts) -> Vec<Item> {
+    let mut sentences = Vec::from_iter(shortcuts.read_ahead.iter().flat_map(read_ahead));
+    sentences.extend(shortcuts.merged_reads.iter().map(|(type_name, &count)| {
+        let reads = counted(count, "read");
+        format!("{reads} of data.{type_name} shared the answer to an equal one.")
+    }));
+    sentences.extend(shortcuts.split_sets.iter().take(ROWS).map(split_set));
+    let mut items = Vec::from_iter(sentences.into_iter().map(Item::Paragraph));
+    items.extend(left_out(shortcuts.split_sets.len(), "set"));
+
+    let mut waits = Vec::from_iter(&shortcuts.limit_waits);
+    waits.sort_by_key(|(_, wait)| Reverse(wait.total_ms));
+    let rows = waits.iter().take(ROWS);
+    let rows =
+        rows.map(|(name, wait)| Row::new(*name, [number(wait.calls), wait.total_ms.to_string()]));
+    items.push(Item::table(
+        &["held back by --limit", "calls", "total wait"],
+        rows,
+    ));
+    items.extend(left_out(waits.len(), "type"));
+    items
+}
+
+fn read_ahead(ahead: &ReadAhead) -> Vec<String> {
+    if ahead.core_reads == 0 {
+        return Vec::new();
+    }
+    if let Some(obstacle) = &ahead.obstacle {
+        return vec![format!("Nothing was read ahead: {obstacle}.")];
+    }
+    let (used, all) = (number(ahead.used), counted(ahead.core_reads, "read"));
+    let dropped = ahead.dropped.iter().map(|(fate, &count)| {
+        let why = match fate {
+            Fate::Diagnostic => "had an error or a warning, so core read again",
+            Fate::Deferred => "got a deferral, so core read again",
+            Fate::Gone => "found the object gone, so core read again",
+            Fate::Broken => "failed, so core read again",
+            Fate::Stopped => "hadn't finished when core stopped",
+            Fate::Unasked | Fate::Used => "matched no request of core's",
+        };
+        format!("Dropped: {} that {why}.", counted(count, "read"))
+    });
+    let first = format!("{used} of core's {all} were answered from a read ahead.");
+    [first].into_iter().chain(dropped).collect()
+}
+
+fn split_set(row: &SplitSet) -> String {
+    let outcome = match row.fallback {
+        None => format!("answered from {}", counted(row.pieces, "piece")),
+        Some(reason) => format!("sent whole, because {reason}"),
+    };
+    let (elements, calls) = (counted(row.elements, "element"), counted(row.calls, "call"));
+    format!(
+        "{}.{} ({elements}): {calls} {outcome}.",
+        row.type_name, row.set
+    )
+}

@@ -1,0 +1,84 @@
+//! What the parts of `--fast`, and the limits, did in a run.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::recording::Recording;
+use super::split_sets::{self, SplitSet};
+use super::units::Time;
+use crate::profile::{Call, Fate, Shortcut};
+
+#[derive(Serialize)]
+pub struct Shortcuts {
+    /// None unless it was asked for.
+    pub read_ahead: Option<ReadAhead>,
+    /// The reads that shared another's answer, by data source.
+    pub merged_reads: BTreeMap<String, u64>,
+    pub split_sets: Vec<SplitSet>,
+    /// By type.
+    pub limit_waits: BTreeMap<String, LimitWait>,
+}
+
+#[derive(Serialize)]
+pub struct ReadAhead {
+    pub core_reads: u64,
+    /// Those of core's reads that a read ahead answered.
+    pub used: u64,
+    pub dropped: BTreeMap<Fate, u64>,
+    /// Why the run couldn't be read ahead at all.
+    pub obstacle: Option<String>,
+}
+
+#[derive(Default, Serialize)]
+pub struct LimitWait {
+    pub calls: u64,
+    /// Waits overlap, so this can be more than the wall time.
+    pub total_ms: Time,
+}
+
+impl Shortcuts {
+    pub fn of(recording: &Recording) -> Self {
+        let (mut merged_reads, mut limit_waits) =
+            (BTreeMap::new(), BTreeMap::<_, LimitWait>::new());
+        for call in recording.calls.iter().chain(&recording.own_calls) {
+            if call.shortcut == Some(Shortcut::Merged) {
+                *merged_reads.entry(call.type_name.clone()).or_default() += 1;
+            }
+            if call.was_held() {
+                let wait = limit_waits.entry(call.type_name.clone()).or_default();
+                wait.calls += 1;
+                wait.total_ms.0 += call.limited_us;
+            }
+        }
+        Self {
+            read_ahead: read_ahead(recording),
+            merged_reads,
+            split_sets: split_sets::of(recording),
+            limit_waits,
+        }
+    }
+}
+
+fn read_ahead(recording: &Recording) -> Option<ReadAhead> {
+    let is_read = |call: &&Call| call.method == "ReadResource";
+    let reads = recording.calls.iter().filter(is_read);
+    let used = reads.clone().filter(|call| call.shortcut.is_some()).count() as u64;
+    let settings = recording.header.settings.as_ref();
+    let is_wanted = settings.is_some_and(|settings| !settings.read_ahead.is_empty());
+    let mut dropped = BTreeMap::new();
+    let fates = recording
+        .own_calls
+        .iter()
+        .filter(is_read)
+        .flat_map(|call| call.fate);
+    for fate in fates.filter(|fate| *fate != Fate::Used) {
+        *dropped.entry(fate).or_default() += 1;
+    }
+    (is_wanted || used > 0).then(|| ReadAhead {
+        core_reads: reads.count() as u64,
+        used,
+        dropped,
+        obstacle: recording.no_read_ahead.clone(),
+    })
+}

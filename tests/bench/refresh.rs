@@ -1,0 +1,166 @@
+//! The no-change plan of a deployed stack, whose time goes to waiting for reads.
+
+use serde_json::Value;
+use tfrelay_tests::{Core, Project, Server};
+
+use crate::case::comparable;
+use crate::timing::{against, in_turns, seconds, timed};
+use crate::{Options, Row};
+
+const COLUMNS: &[&str] = &[
+    "direct",
+    "direct, -parallelism=50",
+    "relayed",
+    "relayed, -parallelism=50",
+    "--fast",
+    "relayed, -refresh=false",
+    "requests: direct, --fast",
+    "read ahead",
+    "the report's estimate",
+    "tfrelay's memory",
+];
+/// tfrelay's options, if it is used, and core's.
+const WAYS: [(Option<&str>, &str); 6] = [
+    (None, ""),
+    (None, "-parallelism=50"),
+    (Some(""), ""),
+    (Some(""), "-parallelism=50"),
+    (Some("--fast"), ""),
+    (Some(""), "-refresh=false"),
+];
+const FAR: &str = "-delay 100ms";
+
+pub fn rows() -> Vec<Row> {
+    let mut rows = Vec::new();
+    for core in Core::CURRENT {
+        let name = |workload| format!("refresh/{workload}/{}", core.name());
+        for (workload, size, api) in [
+            ("services", 20, FAR),
+            ("throttled", 20, "-delay 100ms -rate 40 -burst 50"),
+            ("services-x10", 200, FAR),
+        ] {
+            let measure = move |options: &Options| services(core, size, api, options);
+            rows.push(Row::new(name(workload), COLUMNS, measure));
+        }
+        rows.push(Row::new(
+            name("independent-1000"),
+            COLUMNS,
+            move |options| {
+                let count = options.scaled(1000);
+                let main = format!(
+                    "resource \"sdk_thing\" \"t\" {{\n count = {count}\n name = count.index\n}}"
+                );
+                fixtures(core, &main, options)
+            },
+        ));
+        rows.push(Row::new(name("chain-20"), COLUMNS, move |options| {
+            let link = |n: u64| {
+                let name = n
+                    .checked_sub(1)
+                    .map_or("first".into(), |n| format!("${{sdk_thing.t{n}.name}}-"));
+                format!("resource \"sdk_thing\" \"t{n}\" {{ name = \"{name}\" }}\n")
+            };
+            fixtures(
+                core,
+                &String::from_iter((0..options.scaled(20)).map(link)),
+                options,
+            )
+        }));
+    }
+    rows
+}
+
+fn services(core: Core, size: u64, api: &str, options: &Options) -> Vec<String> {
+    let mut project = Project::example(core, "services", Some(options.scaled(size)));
+    let moto = Server::moto();
+    project.use_aws_proxy(&moto);
+    timed(
+        &mut project.relayed_command("", "apply -auto-approve -parallelism=100"),
+        options,
+    )
+    .unwrap();
+    // The mock leaves a few values to be read back.
+    timed(
+        &mut project.relayed_command("--fast", "apply -auto-approve"),
+        options,
+    )
+    .unwrap();
+    let api = Server::faraway(&moto, api);
+    project.use_aws_proxy(&api);
+    measure(&project, Some(&api), options)
+}
+
+fn fixtures(core: Core, main: &str, options: &Options) -> Vec<String> {
+    let mut project = Project::with(core, main);
+    project.unset("FIXTURE_JOURNAL");
+    timed(&mut project.direct_command("apply -auto-approve"), options).unwrap();
+    project.env("FIXTURE_RULES", "ReadResource:sleep=200ms");
+    measure(&project, None, options)
+}
+
+fn measure(project: &Project, api: Option<&Server>, options: &Options) -> Vec<String> {
+    let requests = || {
+        let response = api?.request("GET", "/faraway/stats", "");
+        let stats: Value = serde_json::from_str(response.split_once("\r\n\r\n")?.1).unwrap();
+        Some(stats["requests"].to_string())
+    };
+    // This fills the cache, and the distant API's memory.
+    let first = timed(
+        &mut project.relayed_command("--fast", "plan -no-color"),
+        options,
+    )
+    .unwrap();
+    let expected = comparable(&first.stdout);
+    let mut facts = [(); 5].map(|()| "-".to_owned());
+    let times = in_turns(options, WAYS, |(relay, flag)| {
+        let arguments = format!("plan -no-color {flag}");
+        let mut command = match relay {
+            Some(relay) => project.relayed_command(relay, &arguments),
+            None => project.direct_command(&arguments),
+        };
+        // A throttling API refills its burst meanwhile.
+        api.inspect(|_| std::thread::sleep(std::time::Duration::from_millis(1300)));
+        requests();
+        let run = timed(&mut command, options)?;
+        assert!(
+            flag == "-refresh=false" || comparable(&run.stdout) == expected,
+            "the output differs"
+        );
+        let report = || project.tfrelay("report ../profile --format json").json();
+        match (relay, flag) {
+            (None, "") => facts[0] = requests().unwrap_or("-".into()),
+            (Some(""), "") => facts[3] = estimate(&report()).unwrap_or("-".into()),
+            (Some("--fast"), _) => {
+                let report = report();
+                let ahead = &report["shortcuts"]["read_ahead"];
+                facts[1] = requests().unwrap_or("-".into());
+                facts[2] = format!("{} of {}", ahead["used"], ahead["core_reads"]);
+                facts[4] = format!(
+                    "{} MiB",
+                    report["processes"][1]["peak_bytes"].as_u64()? >> 20
+                );
+            }
+            _ => {}
+        }
+        Some(run.seconds)
+    });
+    let [direct, others @ ..] = times;
+    let [direct_requests, fast_requests, rest @ ..] = facts;
+    let cells = [seconds(direct)]
+        .into_iter()
+        .chain(others.map(|time| against(direct, time)));
+    cells
+        .chain([format!("{direct_requests}, {fast_requests}")])
+        .chain(rest)
+        .collect()
+}
+
+/// The time that `slow-refresh` promises with `--fast`.
+fn estimate(report: &Value) -> Option<String> {
+    let mut advice = report["findings"]
+        .as_array()?
+        .iter()
+        .flat_map(|finding| finding["advice"].as_str());
+    let (_, rest) = advice.find_map(|advice| advice.split_once("would take about "))?;
+    Some(rest.split_once(" instead")?.0.into())
+}
