@@ -412,7 +412,7 @@ pub struct Call {
     /// How long the provider took over the answer that the cache replayed.
     #[serde(skip_serializing_if = "is_zero")]
     pub saved_us: u64,
-    /// The instance's address in the state, when the request's ID names exactly one.
+    /// The instance, when the state, the saved plan or the configuration leaves no doubt.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub address: Option<String>,
     /// Failing that, a number to which an [`Origin`] may give an address.

@@ -1,4 +1,4 @@
-//! What was learned at the end of a run about which instances its calls served.
+//! What a profile says of the instances that its calls served.
 
 use serde::{Deserialize, Serialize};
 
@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 #[serde(default)]
 pub struct Origin {
     pub arguments: u32,
-    /// The instance, or its block if the key isn't known.
+    /// The block, if there is just one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub address: Option<String>,
     /// Failing that, the blocks that remain possible.
@@ -21,6 +21,20 @@ pub struct Origin {
 pub struct Instances {
     pub some: Vec<String>,
     pub none: Vec<String>,
+}
+
+impl Instances {
+    /// So that no line of the profile gets too long.
+    pub fn in_parts(&self) -> impl Iterator<Item = Self> {
+        let some = self.some.chunks(1000).map(|some| Self {
+            some: some.into(),
+            none: Vec::new(),
+        });
+        some.chain(self.none.chunks(1000).map(|none| Self {
+            some: Vec::new(),
+            none: none.into(),
+        }))
+    }
 }
 
 /// An instance's block: `module.a.t.b` for `module.a["x]"].t.b[0]`.

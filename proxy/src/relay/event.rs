@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use tokio::sync::oneshot;
 
-use crate::profile::Block;
-use crate::workspace::{Invocation, Outline, StateSource, StateSummary, WholeReason};
+use crate::profile::Record;
+use crate::workspace::{Invocation, StateSource, StateSummary, WholeReason};
 
 pub type StateResult = Result<StateSummary, WholeReason>;
 
@@ -29,7 +29,7 @@ pub struct KnownCore {
     pub state: StateSource,
     /// Whether to keep the state's objects, in order to read them ahead.
     pub with_objects: bool,
-    pub blocks: Vec<Block>,
-    pub outline: Outline,
+    /// What the profile says of its configuration.
+    pub records: Vec<Record>,
     pub log: Option<std::fs::File>,
 }

@@ -17,7 +17,7 @@ use super::walks::Walks;
 use crate::address::ProviderAddress;
 use crate::cache::ProviderCache;
 use crate::wire::Protocol;
-use crate::workspace::Stages;
+use crate::workspace::{Directory, Stages};
 
 /// What holds across all the providers of a run.
 pub struct Shared {
@@ -25,16 +25,18 @@ pub struct Shared {
     pub limiter: Arc<Limiter>,
     /// Cancelled by core's first call that changes something.
     pub applying: CancellationToken,
+    pub directory: Directory,
     walks: Walks,
 }
 
 impl Shared {
-    pub fn new(options: FastOptions, stages: Stages) -> Arc<Self> {
+    pub fn new(options: FastOptions, stages: Stages, directory: Directory) -> Arc<Self> {
         Arc::new(Self {
             limiter: Limiter::new(options.limits.clone()).into(),
             applying: CancellationToken::new(),
             walks: Walks::new(stages),
             options,
+            directory,
         })
     }
 }

@@ -9,7 +9,7 @@ use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::event::Event;
-use crate::profile::{CacheOutcome, Call, Record};
+use crate::profile::{CacheOutcome, Call, Origin, Record};
 use crate::telemetry::Telemetry;
 
 /// A call that has run this long is named on the terminal.
@@ -38,6 +38,7 @@ struct Ledger {
     busy_since_us: u64,
     busy_us: u64,
     requests: HashMap<blake3::Hash, u32>,
+    origins: HashMap<Vec<String>, u32>,
     /// By type.
     replayed_plans: BTreeMap<String, u64>,
 }
@@ -112,6 +113,27 @@ impl Recorder {
         let requests = &mut self.ledger.lock().requests;
         let next = requests.len() as u32 + 1;
         *requests.entry(digest).or_insert(next)
+    }
+
+    /// Writes each list of blocks once.
+    pub(super) fn number_origin(&self, blocks: Vec<String>) -> u32 {
+        let Ledger {
+            origins, profile, ..
+        } = &mut *self.ledger.lock();
+        let arguments = origins.len() as u32 + 1;
+        *origins.entry(blocks).or_insert_with_key(|blocks| {
+            let (address, blocks) = match &blocks[..] {
+                [only] => (Some(only.clone()), Vec::new()),
+                _ => (None, blocks.clone()),
+            };
+            Record::Origin(Origin {
+                arguments,
+                address,
+                blocks,
+            })
+            .append_to(profile);
+            arguments
+        })
     }
 
     pub(super) fn call_began(&self, call: &Call) -> Ticket {

@@ -91,7 +91,7 @@ pub fn provider() -> Provider {
         trimming: Trimming::new(&scope, Some(BTreeSet::new())),
         catalog: Default::default(),
         outlook: None,
-        shared: Shared::new(FastOptions::default(), Stages::PlanOnly),
+        shared: Shared::new(FastOptions::default(), Stages::PlanOnly, Default::default()),
         recorder: Recorder::new(telemetry, Instant::now().into_std(), true).into(),
     }
 }
@@ -131,7 +131,7 @@ pub fn instance() -> Arc<Instance> {
 }
 
 pub fn instance_with(options: FastOptions) -> Arc<Instance> {
-    let shared = Shared::new(options, Stages::PlanOnly);
+    let shared = Shared::new(options, Stages::PlanOnly, Default::default());
     Instance::new(
         Provider {
             shared,

@@ -15,7 +15,7 @@ use crate::environment::Environment;
 use crate::platform::process::{CAN_SNAPSHOT, file_identity};
 use crate::relay::{Event, refuse};
 use crate::workspace::WholeReason;
-use crate::workspace::{NoForecast, Stages};
+use crate::workspace::{NoForecast, Roster, Stages};
 
 /// What is known of a core before it connects.
 pub struct Expectation {
@@ -147,6 +147,7 @@ fn without_command(mut spec: Spec) -> Spec {
     spec.header.command = "unknown".into();
     spec.workspace.types = Err(WholeReason::UnseenCommand);
     spec.workspace.stages = Stages::Other;
+    spec.workspace.roster = Roster::default();
     spec.workspace.forbid_reading_ahead(NoForecast::Unknown);
     for provider in &mut spec.workspace.providers {
         (provider.most_configurations, provider.sure_configurations) = (None, 0);

@@ -18,7 +18,7 @@ use crate::profile::{End, Record};
 use crate::provider::logs;
 use crate::relay::{self, Event, Pool, Provider, Recorder, Scope, Shared, Upstream};
 use crate::telemetry::Telemetry;
-use crate::workspace::{NoForecast, Workspace};
+use crate::workspace::{Directory, NoForecast, Workspace};
 
 const FLUSH_INTERVAL: Duration = Duration::from_millis(200);
 
@@ -86,7 +86,11 @@ impl Run {
             providers: Vec::new(),
             cache,
             recorder,
-            shared: Shared::new(options.fast.clone(), workspace.stages),
+            shared: Shared::new(
+                options.fast.clone(),
+                workspace.stages,
+                Directory::new(&workspace.roster),
+            ),
             ended,
             messenger: Some(messenger).into(),
         };

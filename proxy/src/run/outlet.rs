@@ -82,12 +82,10 @@ impl Outlet {
                             invocation,
                             state,
                             with_objects,
-                            blocks,
-                            outline,
+                            records,
                             log,
                         } = *known;
-                        self.record(blocks.iter().cloned().map(Record::Block));
-                        self.record(outline.module_calls().into_iter().map(Record::Module));
+                        self.record(records);
                         (core, self.log) = (Some(Arc::new((invocation, state, with_objects))), log);
                     }
                     Event::ReadState(deadline, reply) => {

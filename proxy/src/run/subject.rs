@@ -8,7 +8,7 @@ use std::time::Instant;
 use super::profiles;
 use crate::environment::Environment;
 use crate::platform::process;
-use crate::profile::Header;
+use crate::profile::{Header, Record};
 use crate::relay::{Event, KnownCore};
 use crate::workspace::{CommandLine, Invocation, Workspace};
 
@@ -113,12 +113,14 @@ impl Subject {
     }
 
     pub(super) fn announcement(&self, workspace: &Workspace) -> Event {
+        let blocks = workspace.blocks.iter().cloned().map(Record::Block);
+        let modules = workspace.modules.iter().cloned().map(Record::Module);
+        let instances = workspace.roster.instances.in_parts().map(Record::Instances);
         Event::Core(Box::new(KnownCore {
             invocation: self.invocation.clone(),
             state: workspace.state.clone(),
             with_objects: workspace.reads_ahead,
-            blocks: workspace.blocks.clone(),
-            outline: workspace.outline.clone(),
+            records: blocks.chain(modules).chain(instances).collect(),
             log: self.log(),
         }))
     }

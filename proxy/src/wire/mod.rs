@@ -5,12 +5,14 @@ mod digest;
 mod fields;
 pub mod grpc;
 mod json;
+mod leaves;
 mod method;
 mod msgpack;
 pub mod pieces;
 pub mod reads;
 pub mod schema;
 mod sets;
+mod subject;
 #[cfg(test)]
 pub mod testing;
 mod types;
@@ -19,13 +21,18 @@ mod value;
 pub use body::Observer;
 pub use digest::{digest_message, strings_in};
 pub use json::value_of_json;
+pub use leaves::{Leaf, leaves};
 pub use method::{Method, Protocol, Role};
 pub use sets::largest_set;
+pub use subject::Subject;
 pub use types::Type;
 
 pub mod proto {
     pub mod tfplugin {
         tonic::include_proto!("tfplugin");
+    }
+    pub mod planfile {
+        tonic::include_proto!("planfile");
     }
     pub mod plugin {
         tonic::include_proto!("plugin");

@@ -27,14 +27,14 @@ pub(super) struct Options {
     /// The saved plan or state file. More than one means that an unknown flag hides which it is.
     pub files: Vec<PathBuf>,
     pub state: Option<PathBuf>,
-    /// `plan -out`.
-    pub out: Option<PathBuf>,
     /// `import -config`: the configuration is in another directory than the lock file.
     pub configuration: Option<PathBuf>,
     /// Without instance keys, and cut short at the first.
     pub targets: Vec<String>,
     /// Something other than `-target` narrows the graph.
     pub narrowed: bool,
+    /// Core may plan resources that have no block.
+    pub generates: bool,
     /// As they were given.
     pub exact_targets: Vec<String>,
     pub no_refresh: bool,
@@ -118,7 +118,7 @@ impl CommandLine {
                 Argument::Flag("config", path) if command == Command::Import => {
                     options.configuration = Some(path.into());
                 }
-                Argument::Flag("out", path) => options.out = Some(path.into()),
+
                 Argument::Flag("plan", path) if command != Command::Console => {
                     options.files = vec![path.into()];
                 }
@@ -139,6 +139,7 @@ impl CommandLine {
                 Argument::Flag("query", value) => options.query = is_true(value),
                 Argument::Flag("json", value) => options.json = is_true(value),
                 Argument::Flag("verbose", value) => options.verbose = is_true(value),
+                Argument::Flag("generate-config-out", _) => options.generates = true,
                 Argument::Flag("policies", _) => options.policies = true,
                 Argument::Flag(..) => {}
                 Argument::Plain(path) if command.takes_a_file() => {

@@ -7,11 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::arguments::{CommandLine, Stages};
 use super::changes::FilesRead;
+use super::naming::Roster;
 use super::owners::{NoForecast, Owners};
 use super::reasons::WholeReason;
 use super::state::StateSource;
 use crate::address::ProviderAddress;
-use crate::profile::{Block, Mode};
+use crate::profile::{Block, Mode, ModuleCall};
 
 /// Everything that the relay needs to know of a run. A thin client sends it to its server.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -31,7 +32,8 @@ pub struct Workspace {
     pub reads_ahead: bool,
     /// It stays on the side that core runs on.
     #[serde(skip)]
-    pub outline: super::Outline,
+    pub modules: Vec<ModuleCall>,
+    pub roster: Roster,
     /// Known only where the inspection ran.
     #[serde(skip)]
     pub files: FilesRead,

@@ -10,11 +10,12 @@ use super::configuration::{Backend, Configuration, Needs, Sources};
 use super::decisions::{LockedProvider, Workspace};
 use super::invocation::Invocation;
 use super::lock::{self, Lock};
+use super::naming::Roster;
 use super::owners::Owners;
 use super::reasons::{DirectReason, WholeReason};
 use super::saved_plan::SavedPlan;
 use super::state::{self, StateSource};
-use super::{blocks, instances, overrides};
+use super::{blocks, instances, module_calls, overrides};
 use crate::address::ProviderAddress;
 use crate::command::Command;
 
@@ -58,6 +59,12 @@ fn decide(
         .join(data_directory.unwrap_or(".terraform".as_ref()));
     let locks = lock::read(&command_line.directory)?;
     let (mut readings, given_state) = read_configuration(&command_line, &data_directory)?;
+    let changes = match &given_state {
+        Some(StateSource::SavedPlan(path)) if command_line.command == Command::Apply => {
+            SavedPlan::open(path).and_then(|mut plan| plan.changes())
+        }
+        _ => None,
+    };
     refuse_unsafe_command(&command_line, &readings)?;
 
     // The likelier dialect goes first. It decides only what can't make a run wrong.
@@ -109,13 +116,17 @@ fn decide(
             .unwrap_or_else(StateSource::Unknown)
         }
     };
+    let blocks = blocks::list(likely);
+    let is_named = command_line.command.is_operation() && !command_line.options.generates;
+    let roster = is_named.then(|| Roster::new(&likely.root, &blocks, changes.as_deref()));
     Ok(Workspace {
         types: types(&command_line, [likely, other], &state),
-        blocks: blocks::list(likely),
+        blocks,
         stages: command_line.stages(),
         owners: Owners::new(&command_line, [likely, other], &state),
         reads_ahead: false,
-        outline: super::Outline::of(&likely.root, &command_line),
+        modules: module_calls::list(&likely.root),
+        roster: roster.unwrap_or_default(),
         command_line,
         providers,
         left_to_core,

@@ -5,12 +5,34 @@ use std::fs::File;
 use std::io::{BufReader, Read};
 use std::path::Path;
 
+use prost::Message;
 use zip::ZipArchive;
 
 use super::files;
 use super::reasons::DirectReason;
+use crate::wire::proto::planfile::Plan;
 
 const MODULE_PREFIX: &str = "tfconfig/m-";
+
+const FORMAT: u64 = 3;
+const MOST_BYTES: u64 = 256 << 20;
+
+/// What a plan intends for one instance.
+pub struct Change {
+    pub address: String,
+    pub action: Action,
+    /// In msgpack: the new value, or for a deletion the old one.
+    pub value: Vec<u8>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Action {
+    Nothing,
+    /// A read or an update in place, neither of which runs a provisioner.
+    InPlace,
+    /// A creation, a replacement, a deletion, or something that tfrelay doesn't know.
+    Other,
+}
 
 pub struct SavedPlan {
     archive: ZipArchive<BufReader<File>>,
@@ -54,6 +76,32 @@ impl SavedPlan {
     fn text(&mut self, entry: &str) -> Result<String, DirectReason> {
         let reader = self.archive.by_name(entry);
         files::read_text(reader.map_err(|_| DirectReason::SavedPlan)?, entry)
+    }
+
+    /// None if the plan is too large, or in a format that tfrelay doesn't know.
+    pub fn changes(&mut self) -> Option<Vec<Change>> {
+        let mut bytes = Vec::new();
+        self.entry("tfplan")?
+            .take(MOST_BYTES)
+            .read_to_end(&mut bytes)
+            .ok()?;
+        let plan = Plan::decode(&*bytes).ok()?;
+        if plan.format != FORMAT || bytes.len() as u64 == MOST_BYTES {
+            return None;
+        }
+        let changes = plan.instances.into_iter().map(|instance| {
+            let mut intent = instance.intent?;
+            Some(Change {
+                address: Some(instance.address).filter(|address| !address.is_empty())?,
+                action: match intent.action {
+                    0 => Action::Nothing,
+                    2 | 3 => Action::InPlace,
+                    _ => Action::Other,
+                },
+                value: intent.values.pop().unwrap_or_default().msgpack,
+            })
+        });
+        changes.collect()
     }
 
     pub fn entry(&mut self, name: &str) -> Option<impl Read> {

@@ -5,6 +5,7 @@ mod advice;
 mod findings;
 mod formats;
 mod monorepo;
+mod naming;
 mod page;
 mod profiles;
 mod pull_request;

@@ -17,6 +17,7 @@ use crate::relay::recorder::Ticket;
 use crate::telemetry::OpenSpan;
 use crate::wire::grpc::{self, Code, Response};
 use crate::wire::{Method, Observer, Role, largest_set};
+use crate::workspace::Named;
 
 pub struct Trace {
     instance: Arc<Instance>,
@@ -155,6 +156,19 @@ impl Entry {
         record.function = method.function_name(request).unwrap_or_default().into();
         let scope = &provider.trimming.scope;
         record.address = scope.address(&record.type_name, || method.prior_id(request));
+        if record.address.is_none() && record.configured && record.purpose.is_none() {
+            match provider
+                .shared
+                .directory
+                .name(method, &record.type_name, request)
+            {
+                Some(Named::Instance(address)) => record.address = Some(address),
+                Some(Named::Blocks(blocks)) => {
+                    record.arguments = Some(provider.recorder.number_origin(blocks))
+                }
+                None => {}
+            }
+        }
         if let (Some(Mode::Data), Phase::Refresh, Some(configuration)) =
             (method.mode, method.phase, self.configuration)
         {

@@ -51,7 +51,7 @@ mod tests {
 
     /// Which of three instances are proven to plan after these calls.
     async fn planning(stages: Stages, calls: &[(usize, &str)]) -> [bool; 3] {
-        let shared = Shared::new(FastOptions::default(), stages);
+        let shared = Shared::new(FastOptions::default(), stages, Default::default());
         let provider = Arc::new(Provider {
             shared,
             ..provider()

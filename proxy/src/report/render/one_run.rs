@@ -254,8 +254,8 @@ fn resources(run: &Analysis) -> Vec<Item> {
     let mut shown = run.resources.iter().take(ROWS);
     let vague = shown.any(|resource| resource.origin.place.is_none());
     let sentence = "A call names only a type. Where a row has no address, nothing that tfrelay \
-                    could read told the instances apart. A saved plan (plan -out) tells apart all \
-                    whose arguments differ.";
+                    could read told the instances apart. When a saved plan is applied, it tells \
+                    apart the changes whose values differ.";
     let table = Item::table(&["resource", "calls", "total"], rows);
     let sentence = vague.then(|| Item::Paragraph(sentence.into()));
     [table].into_iter().chain(sentence).collect()

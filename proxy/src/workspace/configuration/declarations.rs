@@ -1,7 +1,5 @@
 //! Reads one file's blocks into its module.
 
-use std::sync::Arc;
-
 use super::module::{
     Backend, Module, PassedProviders, ProviderBlock, ProviderKey, ProviderName, Requirement,
     Resource,
@@ -25,7 +23,7 @@ pub fn add_file(module: &mut Module, file: &str, text: &str) -> Result<(), Direc
     let document = Document::parse(file, text)?;
     let body = document.body();
     module.refresh.add(body);
-    Arc::make_mut(&mut module.literals).add_file(&document, file);
+    module.literals.add_file(&document, file);
     add_settings(module, body)
         .and_then(|()| add_resources(module, &document, file))
         .and_then(|()| add_addresses(module, body, file))
@@ -121,7 +119,7 @@ fn add_resources(module: &mut Module, document: &Document, file: &str) -> Result
                     runs_programs: runs_programs(body),
                 };
                 let address = format!("{prefix}{type_name}.{name}");
-                Arc::make_mut(&mut module.literals).add_resource(&address, body);
+                module.literals.add_resource(&address, body);
                 module.add_resource(address, resource);
             }
         }

@@ -11,7 +11,6 @@ const LONGEST: usize = 4096;
 const MOST_DEPTH: u32 = 8;
 
 #[derive(Clone, Default)]
-#[expect(dead_code, reason = "only module calls are read")]
 pub enum Term {
     #[default]
     Unknown,
@@ -19,12 +18,18 @@ pub enum Term {
     Plain(Arc<str>),
     /// Such as `each.value.name`.
     Reference(Arc<[String]>),
+    /// Also a set.
     List(Arc<[Term]>),
     Object(Arc<BTreeMap<String, Term>>),
-    /// The result of `toset`.
-    Set(Arc<Term>),
-    /// A collection that has been through a variable, whose type may have added to it.
-    Converted(Arc<Term>),
+}
+
+impl Term {
+    pub fn text(&self) -> Option<&str> {
+        match self {
+            Self::Plain(text) => Some(text),
+            _ => None,
+        }
+    }
 }
 
 /// A block's attributes. Its nested blocks are there too, as unknown.
@@ -95,7 +100,7 @@ fn term(value: Value, depth: u32) -> Term {
             return (items.len() <= LONGEST).then(list);
         }
         if let Some(operand) = value.set_source() {
-            return Some(Term::Set(inner(operand).into()));
+            return Some(inner(operand));
         }
         let entries = value.entries().filter(|it| it.len() <= LONGEST)?;
         // In JSON a nested block looks like an object, and this key is no name in it.

@@ -1,7 +1,6 @@
 //! What one module declares, gathered from its files.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -96,7 +95,7 @@ pub struct Module {
     pub backend: Option<Backend>,
     pub encrypted: bool,
     pub refresh: RefreshFacts,
-    pub literals: Arc<Literals>,
+    pub literals: Literals,
 }
 
 impl Module {

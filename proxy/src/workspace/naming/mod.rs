@@ -1,5 +1,12 @@
-//! What the profile says of module calls.
+//! Tells which instance a call is about, although a call names only a type.
+//!
+//! A [`Roster`] lists every instance that can be, each with what is known of its arguments. A
+//! request belongs to an instance when it contradicts all the others.
 
-mod outline;
+mod expansion;
+mod facts;
+mod lookup;
+mod roster;
 
-pub use self::outline::Outline;
+pub use self::lookup::{Directory, Named};
+pub use self::roster::Roster;

@@ -1,0 +1,154 @@
+//! Finds the candidates that a request doesn't contradict, in time that doesn't grow with their number.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::facts::{self, Facts};
+use super::roster::{Candidate, Roster};
+use crate::profile::Mode;
+use crate::wire::{Method, Subject};
+
+/// More blocks than this say nothing.
+const MOST_BLOCKS: usize = 20;
+/// Where a request lacks a value, more buckets than this aren't searched.
+const MOST_SEARCHED: usize = 256;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Named {
+    Instance(String),
+    /// One of the instances of these.
+    Blocks(Vec<String>),
+}
+
+/// By block: its instance, if there is just one.
+type Bucket = BTreeMap<String, Option<String>>;
+
+/// The candidates of one type that know the same paths.
+#[derive(Default)]
+struct Group {
+    by_values: HashMap<Vec<u64>, Bucket>,
+    all: Bucket,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct Shape {
+    paths: Vec<u64>,
+    attributes: Option<Vec<u64>>,
+}
+
+#[derive(Default)]
+struct Index(HashMap<(Mode, String), HashMap<Shape, Group>>);
+
+#[derive(Default)]
+pub struct Directory {
+    configured: Index,
+    planned: Option<Index>,
+}
+
+impl Directory {
+    pub fn new(roster: &Roster) -> Self {
+        Self {
+            configured: Index::new(&roster.configured),
+            planned: roster.planned.as_deref().map(Index::new),
+        }
+    }
+
+    /// For a request to a configured provider.
+    pub fn name(&self, method: &Method, type_name: &str, request: &[u8]) -> Option<Named> {
+        let (kind, subject) = (
+            (method.mode?, type_name.to_owned()),
+            Subject::of(method, request)?,
+        );
+        let planned = self.planned.as_ref().zip(subject.planned);
+        let planned = planned.and_then(|(index, value)| index.find(&kind, value, false));
+        planned.or_else(|| {
+            self.configured
+                .find(&kind, subject.configured, subject.may_ignore_changes)
+        })
+    }
+}
+
+fn add(bucket: &mut Bucket, block: &str, address: &Option<String>) {
+    let entry = bucket
+        .entry(block.into())
+        .and_modify(|shared| *shared = None);
+    entry.or_insert_with(|| address.clone());
+}
+
+impl Index {
+    fn new(candidates: &[Candidate]) -> Self {
+        let mut index = Self::default();
+        for Candidate {
+            mode,
+            type_name,
+            block,
+            address,
+            facts,
+            attributes,
+        } in candidates
+        {
+            let shape = Shape {
+                paths: facts.keys().copied().collect(),
+                attributes: attributes.clone(),
+            };
+            let shapes = index.0.entry((*mode, type_name.clone())).or_default();
+            let group = shapes.entry(shape).or_default();
+            add(
+                group
+                    .by_values
+                    .entry(facts.values().copied().collect())
+                    .or_default(),
+                block,
+                address,
+            );
+            add(&mut group.all, block, address);
+        }
+        index
+    }
+
+    fn find(&self, kind: &(Mode, String), value: &[u8], may_ignore_changes: bool) -> Option<Named> {
+        let shapes = self.0.get(kind)?;
+        let (facts, set) = facts::of_msgpack(value, true)?;
+        let mut found = Bucket::new();
+        for (shape, group) in shapes {
+            let may_set = |name: &u64| {
+                shape
+                    .attributes
+                    .as_ref()
+                    .is_none_or(|names| names.contains(name))
+            };
+            // `ignore_changes` puts prior values in the place of the arguments.
+            let buckets = match may_ignore_changes && may_set(&facts::hash(&["lifecycle"])) {
+                true => vec![&group.all],
+                false if set.iter().all(may_set) => group.matching(&shape.paths, &facts),
+                false => continue,
+            };
+            for (block, address) in buckets.into_iter().flatten() {
+                add(&mut found, block, address);
+                (found.len() <= MOST_BLOCKS).then_some(())?;
+            }
+        }
+        Some(match found.first_key_value()? {
+            (_, Some(address)) if found.len() == 1 => Named::Instance(address.clone()),
+            _ => Named::Blocks(found.into_keys().collect()),
+        })
+    }
+}
+
+impl Group {
+    fn matching(&self, paths: &[u64], facts: &Facts) -> Vec<&Bucket> {
+        let given = paths.iter().map(|path| facts.get(path).copied());
+        if let Some(values) = given.clone().collect::<Option<Vec<_>>>() {
+            return Vec::from_iter(self.by_values.get(&values));
+        } else if self.by_values.len() > MOST_SEARCHED {
+            return vec![&self.all];
+        }
+        let fits = |values: &[u64]| {
+            given
+                .clone()
+                .zip(values)
+                .all(|(given, value)| given.is_none_or(|given| given == *value))
+        };
+        let buckets = self.by_values.iter().filter(|(values, _)| fits(values));
+        buckets.map(|(_, bucket)| bucket).collect()
+    }
+}

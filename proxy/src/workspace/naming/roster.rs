@@ -1,0 +1,91 @@
+//! All the instances that a run's calls can be about.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::expansion;
+use super::facts::{self, Facts};
+use crate::profile::{Block, Instances, Mode, without_keys};
+use crate::workspace::configuration::Tree;
+use crate::workspace::saved_plan::{Action, Change};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Candidate {
+    pub mode: Mode,
+    pub type_name: String,
+    pub block: String,
+    /// None stands for any number of the block's instances.
+    pub address: Option<String>,
+    pub facts: Facts,
+    /// No other attribute is set. None if that isn't known.
+    pub attributes: Option<Vec<u64>>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Roster {
+    /// By their arguments.
+    pub(super) configured: Vec<Candidate>,
+    /// By their planned values, when a saved plan is applied.
+    pub(super) planned: Option<Vec<Candidate>>,
+    pub instances: Instances,
+}
+
+impl Roster {
+    pub(in crate::workspace) fn new(
+        root: &Tree,
+        blocks: &[Block],
+        changes: Option<&[Change]>,
+    ) -> Self {
+        let configured = expansion::candidates(root);
+        // Whether each block that may have instances is sure to.
+        let mut possible = BTreeMap::<String, bool>::new();
+        for candidate in configured.iter().flatten() {
+            *possible.entry(candidate.block.clone()).or_default() |= candidate.address.is_some();
+        }
+        let listed = changes.into_iter().flatten();
+        possible.extend(listed.map(|change| (without_keys(&change.address), true)));
+        let mut instances = Instances::default();
+        for block in blocks
+            .iter()
+            .filter(|block| matches!(block.mode, Mode::Managed | Mode::Data))
+        {
+            match possible.get(&block.address) {
+                Some(true) => instances.some.push(block.address.clone()),
+                None if configured.is_some() => instances.none.push(block.address.clone()),
+                _ if changes.is_some() => instances.none.push(block.address.clone()),
+                _ => {}
+            }
+        }
+        let changing = |changes: &[Change]| {
+            let changing = changes
+                .iter()
+                .filter(|change| change.action != Action::Nothing);
+            changing.map(planned).collect()
+        };
+        Self {
+            configured: configured.unwrap_or_default(),
+            planned: changes.and_then(changing),
+            instances,
+        }
+    }
+}
+
+fn planned(change: &Change) -> Option<Candidate> {
+    let block = without_keys(&change.address);
+    let steps: Vec<_> = block.split('.').collect();
+    let (mode, type_name) = match steps.chunks(2).find(|step| step[0] != "module")? {
+        ["data", type_name] => (Mode::Data, type_name),
+        step => (Mode::Managed, &step[0]),
+    };
+    Some(Candidate {
+        mode,
+        type_name: type_name.to_string(),
+        address: Some(change.address.clone()),
+        facts: facts::of_msgpack(&change.value, false)
+            .unwrap_or_default()
+            .0,
+        attributes: None,
+        block,
+    })
+}
