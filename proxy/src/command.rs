@@ -112,9 +112,13 @@ impl Command {
         !matches!(self, Self::Validate | Self::Test)
     }
 
-    /// Whether it uses no type but those of the configuration and the state.
+    /// Whether it uses no type but those of the configuration and the state, or for `import` their twins.
     pub fn uses_named_types_only(self) -> bool {
-        self.is_operation() || matches!(self, Self::Validate | Self::Test | Self::Show)
+        self.is_operation()
+            || matches!(
+                self,
+                Self::Validate | Self::Test | Self::Show | Self::Import
+            )
     }
 
     /// Whether a plain argument is a saved plan or a state.

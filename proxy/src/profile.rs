@@ -12,7 +12,7 @@ mod split;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::context::{Launcher, ModuleCall, Settings, Streak};
+pub use self::context::{Launcher, ModuleCall, Settings, Streak, unit_of};
 pub use self::origins::{Instances, Origin, without_keys};
 pub use self::shortcuts::{Fate, LOOK_UPS, Purpose, Shortcut};
 pub use self::split::{Fallback, Split};

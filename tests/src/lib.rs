@@ -23,7 +23,7 @@ pub use leftovers::is_running;
 pub use normalize::{normalize_json, normalize_output};
 pub use process::{Outcome, Running, run, signal, wait_until};
 pub use profile::Profile;
-pub use project::{Arguments, Project};
+pub use project::{ALL_FAST, Arguments, Project};
 pub use records::Zone;
 pub use rustix::process::Signal;
 pub use server::{Server, free_port};

@@ -1,5 +1,6 @@
 //! A scratch root module with its own home, cache and environment.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs;
@@ -41,6 +42,11 @@ impl<const N: usize> Arguments for &[&str; N] {
     }
 }
 
+thread_local! {
+/// Whether this test's projects have `TFRELAY_FAST` set.
+pub static ALL_FAST: Cell<bool> = const { Cell::new(false) };
+}
+
 /// Under its root: `work` (the module), `store` (the fixtures' things), `remote` (an
 /// [`HttpBackend`](crate::HttpBackend)'s state), `home`, `cache`, `tmp`, `bin`, `journal`, `profile`.
 pub struct Project {
@@ -70,6 +76,9 @@ impl Project {
             ("FIXTURE_JOURNAL", "journal"),
         ] {
             project.env(name, project.root().join(path));
+        }
+        if ALL_FAST.get() {
+            project.env("TFRELAY_FAST", "1");
         }
         let path = format!("{}/bin:/usr/bin:/bin", project.root().display());
         project

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::anyhow;
 use clap::builder::FalseyValueParser;
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
 use super::doctor::DoctorArguments;
 use super::fast::FastArguments;
 use super::output;
 use super::report::ReportArguments;
+use super::settings::{self, Given, Setting, SettingsError, Slot};
 use super::values::{glob, size};
 use crate::cache::{CacheOptions, StoreSettings};
 use crate::environment::Environment;
@@ -45,6 +46,15 @@ pub struct Arguments {
     pub command: Command,
     #[command(flatten)]
     pub options: Options,
+}
+
+impl Arguments {
+    pub fn read(words: Vec<OsString>) -> Result<Self, clap::Error> {
+        let matches = Self::command().try_get_matches_from(words)?;
+        let mut arguments = Self::from_arg_matches(&matches)?;
+        arguments.options.given = Given::of(&matches);
+        Ok(arguments)
+    }
 }
 
 #[derive(Subcommand)]
@@ -213,9 +223,24 @@ pub struct Options {
 
     #[command(flatten)]
     fast: FastArguments,
+    #[arg(skip)]
+    given: Given,
 }
 
 impl Options {
+    /// Adds what the root module's `.tfrelay.toml` says, and returns every setting that it could hold.
+    pub fn settle(&mut self, directory: &Path) -> Result<Vec<Setting>, SettingsError> {
+        let mut slots = self.fast.slots();
+        slots.extend([
+            ("bypass", Slot::Providers(&mut self.bypass)),
+            ("cache-plan", Slot::Globs(&mut self.cache_plan)),
+            ("cache-exclude", Slot::Globs(&mut self.cache_exclude)),
+        ]);
+        let settings = settings::fill(slots, &self.given, directory)?;
+        self.fast.weigh(&settings);
+        Ok(settings)
+    }
+
     pub fn cache_directory(&self) -> PathBuf {
         // Without a home, this names a place that can't be made, and nothing is kept.
         let default = || {

@@ -34,7 +34,7 @@ pub struct DoctorArguments {
 }
 
 pub fn run(
-    options: &Options,
+    options: &mut Options,
     arguments: DoctorArguments,
     mut environment: Environment,
 ) -> anyhow::Result<ExitCode> {
@@ -47,6 +47,7 @@ pub fn run(
         (None, None) => CORES.map(OsString::from).into(),
     };
     let program = find_core(&mut notes, &names, &environment, &directory);
+    describe_settings(&mut notes, options, &directory);
     if options.server.is_some() {
         match block_on(connect(options))? {
             Ok(_) => notes.add(
@@ -118,6 +119,29 @@ fn find_core(
     program.unwrap_or("core".into())
 }
 
+fn describe_settings(notes: &mut Notes, options: &mut Options, directory: &Path) {
+    let settings = match options.settle(directory) {
+        Ok(settings) => settings,
+        Err(error) => {
+            return notes.fault(
+                error,
+                "Mend the file. Until then, each command that would be relayed fails.",
+            );
+        }
+    };
+    let (set, unset): (Vec<_>, Vec<_>) = settings.iter().partition(|it| it.source.rank() > 0);
+    set.iter()
+        .for_each(|setting| notes.add("setting", setting.to_string()));
+    let unset = unset
+        .iter()
+        .map(|setting| setting.key)
+        .filter(|key| !key.starts_with("no-"));
+    let unset = Vec::from_iter(unset).join(", ");
+    if !unset.is_empty() {
+        notes.add("not set", unset);
+    }
+}
+
 /// Returns which commands would be relayed, for the verdict.
 fn describe_commands(
     notes: &mut Notes,
@@ -129,7 +153,7 @@ fn describe_commands(
     for command in ["validate", "plan", "apply"] {
         invocation.arguments = vec![command.into()];
         let command_line = CommandLine::parse(&invocation);
-        match workspace::inspect(&invocation, command_line, &options.bypass) {
+        match workspace::inspect(&invocation, command_line, options.choices()) {
             Err(reason) if reason.is_fault() => notes.fault(&reason, next_step(&reason)),
             Err(reason) => notes.add(command, format!("runs direct: {reason}")),
             Ok(workspace) => {

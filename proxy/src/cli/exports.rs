@@ -25,7 +25,10 @@ pub fn run(
         .with_context(|| format!("{VARIABLE} is set and doesn't parse"))?;
     let (directory, umask) = (std::env::current_dir()?, process::own_umask());
     let subject = Subject::supposed("validate", directory, environment, umask);
-    let spec = Spec::of(&subject, &options.for_run(), Instant::now()).map_err(|reason| {
+    let mut wanted = options.for_run();
+    // Nothing can put links on the `PATH` of a core that tfrelay doesn't start.
+    wanted.fast.relay_provisioners = false;
+    let spec = Spec::of(&subject, &wanted, Instant::now()).map_err(|reason| {
         anyhow!("{reason}\nhint: `tfrelay terraform init` or `tfrelay tofu init` may mend that")
     })?;
     if spec.workspace.providers.is_empty() {

@@ -7,6 +7,7 @@ mod exports;
 mod fast;
 mod output;
 mod report;
+mod settings;
 mod values;
 mod wrap;
 
@@ -16,12 +17,12 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
-use clap::{CommandFactory, Parser};
+use clap::CommandFactory;
 
 use self::arguments::{Arguments, Command, Options};
 use crate::environment::Environment;
 use crate::platform::{Guard, process, signals, stopwatch};
-use crate::run::profiles;
+use crate::run::{nested, profiles};
 use crate::server::{self, ServerSettings};
 use crate::wrapper::client::Client;
 
@@ -44,17 +45,22 @@ pub fn main() -> ExitCode {
         profiles::record_direct_end();
         return ExitCode::SUCCESS;
     }
+    let mut environment = Environment::current();
+    let called = arguments.first().map(Path::new).unwrap_or(Path::new(""));
+    let is_nested = nested::remove_links(&mut environment) && called == name;
+    if nested::NAMES.iter().any(|link| name == *link) && (is_nested || nested::is_link(called)) {
+        return wrap::run_nested(&name, arguments.split_off(1), environment);
+    }
     let through_link = names_a_core(&name);
     if through_link {
         process::take_own_name();
         arguments.splice(..1, ["tfrelay".into(), name]);
     }
-    let environment = Environment::current();
     // CI systems pass an unset setting as an empty variable.
     process::remove_own_variables(|name, value| name.starts_with(b"TFRELAY_") && value.is_empty());
 
     // Every error of tfrelay's own exits with 1, since 2 is `-detailed-exitcode`'s "changes".
-    let result = match Arguments::try_parse_from(arguments) {
+    let result = match Arguments::read(arguments) {
         Ok(arguments) => dispatch(arguments, environment, through_link),
         Err(error) => {
             let _ = error.print();
@@ -83,7 +89,10 @@ fn names_a_core(name: &OsStr) -> bool {
 }
 
 fn dispatch(
-    Arguments { options, command }: Arguments,
+    Arguments {
+        mut options,
+        command,
+    }: Arguments,
     environment: Environment,
     through_link: bool,
 ) -> anyhow::Result<ExitCode> {
@@ -95,12 +104,15 @@ fn dispatch(
             )
         }
         Command::Core(words) | Command::Run { words } => {
-            return wrap::run(&options, words, environment, through_link);
+            return wrap::run(&mut options, words, environment, through_link);
         }
-        Command::Doctor(arguments) => return doctor::run(&options, arguments, environment),
+        Command::Doctor(arguments) => return doctor::run(&mut options, arguments, environment),
         Command::Report(arguments) => return report::run(&options, arguments),
         Command::Cache { action } => cache::run(&options, action)?,
-        Command::Env { format, pin } => exports::run(&options, format, pin, environment)?,
+        Command::Env { format, pin } => {
+            options.settle(Path::new("."))?;
+            exports::run(&options, format, pin, environment)?;
+        }
         Command::Serve {
             socket,
             spares,

@@ -1,6 +1,6 @@
 //! `tfrelay terraform ...`: finds core, hands it to the wrapper, and ends as core ended.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::{IsTerminal, Write, stderr};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitCode;
@@ -13,7 +13,7 @@ use crate::environment::Environment;
 use crate::platform::signals;
 use crate::report::Report;
 use crate::run::CannotRelay;
-use crate::workspace::Invocation;
+use crate::workspace::{CommandLine, Invocation};
 use crate::wrapper::{Outcome, Wrapper, locate};
 
 /// Counts passes through a link, which a shim that looks core up on `PATH` would repeat forever.
@@ -22,8 +22,24 @@ const DEPTH_LIMIT: u32 = 8;
 /// As in a shell.
 const NOT_FOUND: u8 = 127;
 
+/// Becomes the program that `name` would have found without the outer run's links.
+pub fn run_nested(name: &OsStr, arguments: Vec<OsString>, environment: Environment) -> ExitCode {
+    let Ok(program) = which::which_in(name, environment.get_os("PATH"), ".") else {
+        output::warn(format_args!("error: {name:?} is not on PATH"));
+        return NOT_FOUND.into();
+    };
+    let invocation = Invocation {
+        program,
+        arguments,
+        directory: ".".into(),
+        environment,
+    };
+    output::warn(format_args!("error: {}", Wrapper::exec(invocation)));
+    ExitCode::FAILURE
+}
+
 pub fn run(
-    options: &Options,
+    options: &mut Options,
     mut words: Vec<OsString>,
     mut environment: Environment,
     through_link: bool,
@@ -63,6 +79,11 @@ pub fn run(
         return Err(Wrapper::exec(invocation).into());
     }
 
+    let command_line = CommandLine::parse(&invocation);
+    // A mistake in the file mustn't break `init` or `version`, which no setting bears on.
+    if command_line.is_relayed() {
+        options.settle(&command_line.directory)?;
+    }
     let on_terminal = stderr().is_terminal() && options.summary != Summary::Never;
     let summarise = on_terminal || options.summary == Summary::Always;
     let wrapper = Wrapper {

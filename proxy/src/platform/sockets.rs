@@ -20,8 +20,8 @@ impl SocketDirectory {
         let preferred = std::env::temp_dir();
         let usable = preferred.is_absolute()
             && preferred.as_os_str().len() + NAME_ROOM <= SOCKET_PATH_LIMIT
-            // The path goes into JSON, and into a handshake whose fields `|` divides.
-            && preferred.to_str().is_some_and(|path| !path.contains(['|', '\n']));
+            // The path goes into JSON, into `PATH`, and into a handshake whose fields `|` divides.
+            && preferred.to_str().is_some_and(|path| !path.contains(['|', ':', '\n']));
         Self::inside(if usable {
             &preferred
         } else {

@@ -70,9 +70,14 @@ pub struct ModuleCall {
 impl Header {
     /// The directory that the user thinks of: the root module's, or under Terragrunt the unit's.
     pub fn unit(&self) -> &Path {
-        let directory = Path::new(&self.directory);
-        let copies = directory.ancestors();
-        let copies = copies.filter(|path| path.ends_with(TERRAGRUNT_COPIES));
-        copies.last().and_then(Path::parent).unwrap_or(directory)
+        unit_of(Path::new(&self.directory))
     }
+}
+
+/// The directory itself, unless it is one of Terragrunt's copies.
+pub fn unit_of(directory: &Path) -> &Path {
+    let copies = directory
+        .ancestors()
+        .filter(|path| path.ends_with(TERRAGRUNT_COPIES));
+    copies.last().and_then(Path::parent).unwrap_or(directory)
 }

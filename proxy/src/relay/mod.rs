@@ -25,7 +25,7 @@ mod worker;
 
 pub use connection::serve;
 pub use event::{Event, KnownCore, StateResult};
-pub use limits::Limit;
+pub use limits::{Limit, LimitError};
 pub use options::{FastOptions, Selection};
 pub use outlook::Outlook;
 pub use pool::{Pool, Supply};

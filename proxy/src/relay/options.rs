@@ -12,6 +12,7 @@ pub struct FastOptions {
     pub read_ahead: Selection,
     pub merge_reads: Selection,
     pub split_sets: Selection,
+    pub relay_provisioners: bool,
     pub limits: Vec<Limit>,
 }
 

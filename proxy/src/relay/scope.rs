@@ -13,6 +13,7 @@ use tokio::sync::{Mutex, OnceCell, mpsc, oneshot};
 use self::patience::Patience;
 use super::event::{Event, StateResult};
 use crate::cache::Store;
+use crate::command::Command;
 use crate::workspace::{NoForecast, Objects, StateSummary, WholeReason, Workspace};
 
 /// A pull outlasts one provider's wait, since the next may find it worth a longer one.
@@ -35,6 +36,7 @@ pub enum Untrimmed {
 
 pub struct Scope {
     pub(super) configured: Result<BTreeSet<String>, Untrimmed>,
+    pub(super) imports: bool,
     pub(super) state_is_remote: bool,
     state: OnceCell<StateResult>,
     /// Kept here for the next provider, when one gives up waiting.
@@ -58,6 +60,7 @@ impl Scope {
         };
         Arc::new(Self {
             configured,
+            imports: workspace.command_line.command == Command::Import,
             state_is_remote: workspace.state.is_remote(),
             state: OnceCell::new(),
             reading: None.into(),
@@ -71,6 +74,7 @@ impl Scope {
     pub fn of(types: BTreeSet<String>, state: StateSummary) -> Arc<Self> {
         Arc::new(Self {
             configured: Ok(types),
+            imports: false,
             state_is_remote: false,
             state: Ok(state).into(),
             reading: None.into(),

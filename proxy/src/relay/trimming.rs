@@ -58,6 +58,12 @@ impl Trimming {
             return Err(Untrimmed::Small);
         }
         let state = scope.state(deadline).await.map_err(Untrimmed::Workspace)?;
-        Ok(configured.union(&state.types).cloned().collect())
+        let mut kept: BTreeSet<_> = configured.union(&state.types).cloned().collect();
+        if scope.imports {
+            // A provider may answer with objects of other types. Core decodes those by the schema of the
+            // type that it asked for, and so accepts them only if they have the same attributes.
+            kept.extend(schema::twins(whole, configured).map(String::from));
+        }
+        Ok(kept)
     }
 }

@@ -6,6 +6,7 @@ mod cannot_relay;
 pub mod control;
 mod error;
 mod lifecycle;
+pub mod nested;
 mod outlet;
 mod packages;
 pub mod profiles;

@@ -6,12 +6,12 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 
 use super::reattach::{Debugged, Entries};
-use super::{CannotRelay, Subject};
+use super::{CannotRelay, Subject, nested};
 use crate::cache::{CacheOptions, Store};
 use crate::environment::Environment;
 use crate::profile::Header;
 use crate::relay::{FastOptions, Supply};
-use crate::workspace::{self, Workspace};
+use crate::workspace::{self, Choices, Workspace};
 
 /// The options that a client chooses, even when a server does the work.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -22,6 +22,15 @@ pub struct RunOptions {
     pub bypass: Vec<String>,
     pub cache: CacheOptions,
     pub fast: FastOptions,
+}
+
+impl RunOptions {
+    pub fn choices(&self) -> Choices<'_> {
+        Choices {
+            bypass: &self.bypass,
+            relay_provisioners: self.fast.relay_provisioners,
+        }
+    }
 }
 
 /// What outlives a run, in a server.
@@ -58,13 +67,15 @@ impl Spec {
             return Err(CannotRelay::Command);
         }
         let mut invocation = subject.invocation.clone();
+        nested::remove_links(&mut invocation.environment);
         // A variable that doesn't parse fails the inspection.
         let entries = Entries::take_users(&mut invocation.environment).unwrap_or_default();
         let is_wanted = |debugged: &Debugged| {
             let mut bypass = options.bypass.iter();
             !bypass.any(|name| debugged.address.is_named(name))
         };
-        let mut workspace = workspace::inspect(&invocation, command_line.clone(), &options.bypass)?;
+        let mut workspace =
+            workspace::inspect(&invocation, command_line.clone(), options.choices())?;
         workspace.read_ahead_if(!options.fast.read_ahead.is_empty());
         Ok(Self {
             header: subject.header(began),

@@ -59,6 +59,30 @@ pub fn first_missing<'a>(schema: &[u8], wanted: &'a BTreeSet<(Mode, String)>) ->
         .map(|(_, name)| name)
 }
 
+/// The resource types with the same attributes and blocks, by name, as one of `types`.
+pub fn twins<'a>(schema: &'a [u8], types: &BTreeSet<String>) -> impl Iterator<Item = &'a str> {
+    let shapes = || {
+        entries(schema, Mode::Managed)
+            .filter_map(|entry| Some((entry_name(entry)?, member_names(entry))))
+    };
+    let named = entries(schema, Mode::Managed)
+        .filter(|entry| entry_name(entry).is_some_and(|name| types.contains(name)));
+    let wanted: HashSet<_> = named.map(member_names).collect();
+    shapes()
+        .filter(move |(_, shape)| wanted.contains(shape))
+        .map(|(name, _)| name)
+}
+
+fn member_names(entry: &[u8]) -> BTreeSet<&[u8]> {
+    let block = fields::get(entry, 2).and_then(|schema| fields::get(schema, 2));
+    let members = [2, 3]
+        .into_iter()
+        .flat_map(|number| fields::all(block.unwrap_or_default(), number));
+    members
+        .filter_map(|member| fields::get(member, 1))
+        .collect()
+}
+
 pub fn of_type(schema: &Bytes, mode: Mode, type_name: &str) -> Option<Bytes> {
     let entry = entries(schema, mode).find(|entry| entry_name(entry) == Some(type_name))?;
     let schema = SchemaEntry::decode(schema.slice_ref(entry)).ok()?.schema;

@@ -147,6 +147,7 @@ impl CommandLine {
                         .files
                         .extend((!path.is_empty()).then(|| path.into()));
                 }
+                Argument::Plain(_) if command == Command::Import => {}
                 Argument::Plain(_) | Argument::Unknown => options.unknown_argument = true,
             }
         }

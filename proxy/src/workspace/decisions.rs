@@ -30,6 +30,8 @@ pub struct Workspace {
     pub stages: Stages,
     pub owners: Result<Owners, NoForecast>,
     pub reads_ahead: bool,
+    /// A provisioner may start one, and the run is relayed all the same.
+    pub starts_programs: bool,
     /// It stays on the side that core runs on.
     #[serde(skip)]
     pub modules: Vec<ModuleCall>,

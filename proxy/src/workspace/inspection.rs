@@ -15,23 +15,30 @@ use super::owners::Owners;
 use super::reasons::{DirectReason, WholeReason};
 use super::saved_plan::SavedPlan;
 use super::state::{self, StateSource};
-use super::{blocks, instances, module_calls, overrides};
+use super::{blocks, instances, module_calls, overrides, provisioners};
 use crate::address::ProviderAddress;
 use crate::command::Command;
 
 /// Enough for the parsers at their deepest, in an unoptimised build too, whatever thread calls.
 const STACK_BYTES: usize = 32 << 20;
 
-/// `bypass` holds providers as users name them: `aws`, `hashicorp/aws` or a full address.
+/// The options that bear on an inspection.
+#[derive(Clone, Copy, Default)]
+pub struct Choices<'a> {
+    /// Providers as users name them: `aws`, `hashicorp/aws` or a full address.
+    pub bypass: &'a [String],
+    pub relay_provisioners: bool,
+}
+
 pub fn inspect(
     invocation: &Invocation,
     command_line: CommandLine,
-    bypass: &[String],
+    choices: Choices,
 ) -> Result<Workspace, DirectReason> {
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
         let running = thread.spawn_scoped(scope, || {
-            let (workspace, files) = FilesRead::by(|| decide(invocation, command_line, bypass));
+            let (workspace, files) = FilesRead::by(|| decide(invocation, command_line, choices));
             workspace.map(|workspace| Workspace { files, ..workspace })
         });
         let outcome = running.ok().and_then(|running| running.join().ok());
@@ -48,7 +55,7 @@ struct Reading {
 fn decide(
     invocation: &Invocation,
     command_line: CommandLine,
-    bypass: &[String],
+    choices: Choices,
 ) -> Result<Workspace, DirectReason> {
     if command_line.options.environment_unreadable {
         return Err(DirectReason::EnvironmentArguments);
@@ -65,7 +72,18 @@ fn decide(
         }
         _ => None,
     };
-    refuse_unsafe_command(&command_line, &readings)?;
+    refuse_old_test(&command_line, &readings)?;
+    let mut provisioned = readings
+        .iter()
+        .filter(|_| command_line.command.changes_infrastructure());
+    let provisioner =
+        provisioned.find_map(|it| provisioners::first(&it.configuration, changes.as_deref()));
+    let starts_programs = match provisioner {
+        Some(file) if !choices.relay_provisioners => {
+            return Err(DirectReason::LocalExec(file.into()));
+        }
+        file => file.is_some(),
+    };
 
     // The likelier dialect goes first. It decides only what can't make a run wrong.
     let program = invocation.program.file_name().unwrap_or_default();
@@ -84,7 +102,7 @@ fn decide(
     );
     let [likely, other] = readings.each_ref().map(|reading| &reading.configuration);
 
-    let left_to_core = left_to_core(invocation, bypass, &locks, &readings)?;
+    let left_to_core = left_to_core(invocation, choices.bypass, &locks, &readings)?;
     let sure = instances::sure(likely, &command_line);
     let mut providers = Vec::new();
     for (address, lock) in locks {
@@ -125,6 +143,7 @@ fn decide(
         stages: command_line.stages(),
         owners: Owners::new(&command_line, [likely, other], &state),
         reads_ahead: false,
+        starts_programs,
         modules: module_calls::list(&likely.root),
         roster: roster.unwrap_or_default(),
         command_line,
@@ -181,25 +200,15 @@ fn read_configuration(
     Ok(([first?, second?], state))
 }
 
-fn refuse_unsafe_command(
-    command_line: &CommandLine,
-    readings: &[Reading],
-) -> Result<(), DirectReason> {
-    let command = command_line.command;
-    let configurations = || readings.iter().map(|reading| &reading.configuration);
-    // Before 1.6, Terraform's `test` installed providers of its own for each directory of tests.
-    if command == Command::Test
-        && configurations().all(|configuration| configuration.tests.is_empty())
-    {
-        return Err(DirectReason::NoTests);
+/// Before 1.6, Terraform's `test` installed providers of its own for each directory of tests.
+fn refuse_old_test(command_line: &CommandLine, readings: &[Reading]) -> Result<(), DirectReason> {
+    let has_tests = readings
+        .iter()
+        .any(|reading| !reading.configuration.tests.is_empty());
+    match command_line.command == Command::Test && !has_tests {
+        true => Err(DirectReason::NoTests),
+        false => Ok(()),
     }
-    let mut modules = configurations().flat_map(Configuration::modules);
-    if command.changes_infrastructure()
-        && let Some(file) = modules.find_map(|module| module.runs_programs())
-    {
-        return Err(DirectReason::LocalExec(file.to_owned()));
-    }
-    Ok(())
 }
 
 fn left_to_core(

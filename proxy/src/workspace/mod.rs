@@ -16,6 +16,7 @@ mod module_calls;
 mod naming;
 mod overrides;
 mod owners;
+mod provisioners;
 mod reasons;
 mod saved_plan;
 mod state;
@@ -27,7 +28,7 @@ mod wiring;
 
 pub use self::arguments::{CommandLine, Stages};
 pub use self::decisions::{LockedProvider, Workspace};
-pub use self::inspection::inspect;
+pub use self::inspection::{Choices, inspect};
 pub use self::invocation::Invocation;
 pub use self::naming::{Directory, Named, Roster};
 pub use self::owners::{LeftToCore, NoForecast, Owners};

@@ -25,7 +25,9 @@ pub enum DirectReason {
     PackageNotInstalled(ProviderAddress),
     #[error("the locked version of {0} doesn't meet the configuration's version constraints")]
     Constraint(ProviderAddress),
-    #[error("a local-exec provisioner in {0} may run, and would inherit TF_REATTACH_PROVIDERS")]
+    #[error(
+        "a local-exec provisioner in {0} may run, and would inherit TF_REATTACH_PROVIDERS (see --relay-provisioners)"
+    )]
     LocalExec(String),
     #[error("the saved plan is encrypted or can't be read, so its configuration can't be checked")]
     SavedPlan,

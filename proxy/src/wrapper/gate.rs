@@ -12,7 +12,8 @@ use crate::relay::refuse;
 use crate::run::{Adopted, Attachment, CannotRelay, Expectation, hand_over};
 
 const STRANGER: &str = "This process inherited TF_REATTACH_PROVIDERS from another run of tfrelay, whose providers have \
-    that run's directory and credentials. Unset the variable, or run this command through tfrelay too.";
+    that run's directory and credentials. Unset the variable, or run this command through tfrelay too. If a provisioner \
+    started it, call it by its name instead of its path, or give the outer run --no-relay-provisioners.";
 
 pub struct Gate {
     child: u32,

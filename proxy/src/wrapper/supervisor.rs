@@ -15,7 +15,7 @@ use crate::platform::{Exit, process};
 use crate::profile::End;
 use crate::provider::Host;
 use crate::run::reattach::Entries;
-use crate::run::{Attachment, Expectation, Origin, Providers, Subject, sample_core};
+use crate::run::{Attachment, Expectation, Origin, Providers, Subject, nested, sample_core};
 use crate::workspace::Invocation;
 
 /// After a signal, how long to wait for a frozen server or a pipe that nobody reads.
@@ -40,8 +40,11 @@ pub async fn supervise(
             return Err(error);
         }
     };
+    let mut options = spec.options.clone();
+    // Core's `PATH` is settled, so a provisioner that turns up later would lack the links.
+    options.fast.relay_provisioners = spec.workspace.starts_programs;
     let expectation = Expectation {
-        options: spec.options.clone(),
+        options,
         attached: session.attachments(),
         origin: Origin::Wrapped {
             subject,
@@ -106,6 +109,9 @@ fn attach(
         sockets.push((attachment, listener));
     }
     entries.write_to(&mut invocation.environment);
+    if session.spec.workspace.starts_programs {
+        nested::lay_links(host.sockets.path(), &mut invocation.environment)?;
+    }
     if let Some(traceparent) = session.traceparent() {
         invocation.environment.set("TRACEPARENT", traceparent);
     }

@@ -102,7 +102,7 @@ pub fn whole_schema_commands(core: Core) {
     let project = Project::with(core, THINGS);
     fs::write(project.thing("a"), "one").unwrap();
     project
-        .whole("import -no-color framework_thing.a a", "import")
+        .trimmed("import -no-color framework_thing.a a")
         .success();
     project.direct(APPLY).success();
     project

@@ -15,14 +15,15 @@ mod test_command;
 pub use self::aws::call as call_aws;
 pub use self::model::Dice;
 
-/// Makes a test named `FILE::SCENARIO::CORE` of each cell.
+/// Makes a test named `FILE::SCENARIO::CORE` of each cell, with `--fast` or without.
 macro_rules! cells {
-    (#[$mark:meta] $($file:ident { $($scenario:ident: $($core:ident)+;)+ })+) => {
+    (#[$mark:meta] fast: $fast:literal; $($file:ident { $($scenario:ident: $($core:ident)+;)+ })+) => {
         $(mod $file {
             $(mod $scenario {
                 $(#[test]
                 #[$mark]
                 fn $core() {
+                    tfrelay_tests::ALL_FAST.set($fast);
                     crate::conformance::$file::$scenario(cells!(@core $core));
                 })+
             })+
@@ -37,6 +38,7 @@ macro_rules! cells {
 mod quick {
     cells! {
         #[cfg(test)]
+        fast: false;
         life_cycle { saved_plans: old_terraform; narrowed: tofu; }
         addresses { moved_and_removed: terraform; imported: old_tofu; }
         features { ephemeral_and_write_only: tofu; actions_and_queries: terraform; provider_for_each: tofu; encryption: tofu; }
@@ -47,51 +49,62 @@ mod quick {
     }
 }
 
+macro_rules! matrix {
+    ($fast:literal) => {
+        cells! {
+            #[ignore = "run by scripts/test --matrix"]
+            fast: $fast;
+            life_cycle {
+                saved_plans: terraform tofu old_terraform old_tofu;
+                narrowed: terraform tofu old_terraform old_tofu;
+                whole_schema_commands: terraform tofu old_terraform old_tofu;
+                workspaces: terraform tofu old_terraform old_tofu;
+                old_providers: terraform tofu old_terraform old_tofu;
+            }
+            addresses {
+                moved_and_removed: terraform tofu old_terraform old_tofu;
+                imported: terraform tofu old_terraform old_tofu;
+                checks: terraform tofu old_terraform old_tofu;
+            }
+            features {
+                functions: terraform tofu old_tofu;
+                ephemeral_and_write_only: terraform tofu;
+                actions_and_queries: terraform;
+                provider_for_each: tofu old_tofu;
+                encryption: tofu old_tofu;
+            }
+            files {
+                modules_overrides_and_json: terraform tofu old_terraform old_tofu;
+                dialects: terraform tofu old_terraform old_tofu;
+                constraints: terraform tofu old_terraform old_tofu;
+                nested_core: terraform tofu old_terraform old_tofu;
+            }
+            remote_state {
+                http: terraform tofu old_terraform old_tofu;
+                http_with_variables: tofu old_tofu;
+                s3: terraform tofu old_terraform old_tofu;
+                local_changes_under_lock: terraform tofu old_terraform old_tofu;
+                http_changes_under_lock: terraform tofu old_terraform old_tofu;
+                s3_changes_under_lock: terraform tofu old_terraform old_tofu;
+            }
+            test_command {
+                mocks_and_helpers: terraform tofu old_tofu;
+                lasting_providers: terraform tofu old_tofu;
+                parallel_runs: terraform;
+            }
+            aws {
+                current_provider: terraform tofu old_terraform old_tofu;
+                old_provider: terraform tofu old_terraform old_tofu;
+            }
+            generated { many_seeds: terraform tofu old_terraform old_tofu; }
+        }
+    };
+}
+
 mod matrix {
-    cells! {
-        #[ignore = "run by scripts/test --matrix"]
-        life_cycle {
-            saved_plans: terraform tofu old_terraform old_tofu;
-            narrowed: terraform tofu old_terraform old_tofu;
-            whole_schema_commands: terraform tofu old_terraform old_tofu;
-            workspaces: terraform tofu old_terraform old_tofu;
-            old_providers: terraform tofu old_terraform old_tofu;
-        }
-        addresses {
-            moved_and_removed: terraform tofu old_terraform old_tofu;
-            imported: terraform tofu old_terraform old_tofu;
-            checks: terraform tofu old_terraform old_tofu;
-        }
-        features {
-            functions: terraform tofu old_tofu;
-            ephemeral_and_write_only: terraform tofu;
-            actions_and_queries: terraform;
-            provider_for_each: tofu old_tofu;
-            encryption: tofu old_tofu;
-        }
-        files {
-            modules_overrides_and_json: terraform tofu old_terraform old_tofu;
-            dialects: terraform tofu old_terraform old_tofu;
-            constraints: terraform tofu old_terraform old_tofu;
-            nested_core: terraform tofu old_terraform old_tofu;
-        }
-        remote_state {
-            http: terraform tofu old_terraform old_tofu;
-            http_with_variables: tofu old_tofu;
-            s3: terraform tofu old_terraform old_tofu;
-            local_changes_under_lock: terraform tofu old_terraform old_tofu;
-            http_changes_under_lock: terraform tofu old_terraform old_tofu;
-            s3_changes_under_lock: terraform tofu old_terraform old_tofu;
-        }
-        test_command {
-            mocks_and_helpers: terraform tofu old_tofu;
-            lasting_providers: terraform tofu old_tofu;
-            parallel_runs: terraform;
-        }
-        aws {
-            current_provider: terraform tofu old_terraform old_tofu;
-            old_provider: terraform tofu old_terraform old_tofu;
-        }
-        generated { many_seeds: terraform tofu old_terraform old_tofu; }
+    matrix!(false);
+
+    mod fast {
+        matrix!(true);
     }
 }

@@ -6,7 +6,9 @@ mod generated;
 mod limits;
 mod merging;
 mod owners;
+mod provisioners;
 mod scope;
+mod settings;
 mod telling;
 mod ways;
 

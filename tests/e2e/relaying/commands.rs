@@ -225,3 +225,18 @@ fn the_aws_workloads_plan_as_they_do_direct() {
         }
     }
 }
+
+#[test]
+fn a_trimmed_import_still_brings_in_objects_of_another_type() {
+    for core in Core::ALL {
+        let project = Project::with(core, r#"resource "sdk_bundle" "a" { name = "a" }"#);
+        fs::write(project.thing("a"), "found").unwrap();
+        let imported = project.compare("import -no-color -lock-timeout 1s sdk_bundle.a a");
+        assert!(imported.relayed.code == 0 && imported.profile.was_trimmed());
+        assert_eq!(project.state()["resources"][1]["type"], "sdk_thing");
+        project
+            .compare_any("", "import -no-color sdk_set.undeclared a")
+            .relayed
+            .failure();
+    }
+}

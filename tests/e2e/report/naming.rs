@@ -18,7 +18,7 @@ fn addresses<'a>(profile: &'a Profile, method: &str) -> Vec<&'a str> {
 
 #[test]
 fn the_one_slow_sleep_of_an_apply_is_named() {
-    tools("time");
+    tools("time-and-archive");
     let main = r#"
 resource "time_sleep" "db_warmup" { create_duration = "4s" }
 resource "time_sleep" "quick" {

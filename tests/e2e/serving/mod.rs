@@ -1,5 +1,6 @@
 //! The ways to run other than the plain wrapper: a server, bare reattaching, a debugger, a link.
 
+mod callers;
 mod commands;
 mod debugger;
 mod link;

@@ -4,4 +4,4 @@ mod limiter;
 mod rule;
 
 pub use limiter::{Limiter, Place, Rules};
-pub use rule::Limit;
+pub use rule::{Limit, LimitError};

@@ -12,6 +12,7 @@ async fn run(store: &Arc<Store>, pull: u64, deadlines: &[u64]) -> (Vec<bool>, us
     let (events, mut asked) = mpsc::channel(8);
     let scope = Scope {
         configured: Ok(BTreeSet::new()),
+        imports: false,
         state_is_remote: true,
         state: OnceCell::new(),
         reading: None.into(),

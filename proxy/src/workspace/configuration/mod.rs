@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::rc::Rc;
 
 pub use self::literals::{Arguments, Call, Literals, Term};
-pub use self::module::{Backend, Module, PassedProviders, ProviderKey, ProviderName};
+pub use self::module::{Backend, Module, PassedProviders, ProviderKey, ProviderName, Resource};
 pub use self::sources::Sources;
 use self::sources::{choose, join};
 pub use self::test_file::{Run, TestFile};

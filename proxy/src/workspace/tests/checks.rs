@@ -211,8 +211,13 @@ fn leaves_providers_in_development_to_core() {
 fn leaves_bypassed_reattached_and_state_store_providers_unchecked() {
     let mut scratch = Scratch::new(&requiring("< 6"));
     let invocation = scratch.invocation("plan");
-    let bypassing =
-        |name: &str| inspect(&invocation, CommandLine::parse(&invocation), &[name.into()]);
+    let bypassing = |name: &str| {
+        let choices = Choices {
+            bypass: &[name.into()],
+            relay_provisioners: false,
+        };
+        inspect(&invocation, CommandLine::parse(&invocation), choices)
+    };
     for name in ["aws", "HashiCorp/aws", AWS] {
         assert_eq!(
             bypassing(name).unwrap().left_to_core[AWS],

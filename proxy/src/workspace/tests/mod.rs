@@ -107,7 +107,11 @@ impl Scratch {
 
     fn inspect(&self, arguments: &str) -> Result<Workspace, DirectReason> {
         let invocation = self.invocation(arguments);
-        inspect(&invocation, CommandLine::parse(&invocation), &[])
+        inspect(
+            &invocation,
+            CommandLine::parse(&invocation),
+            Choices::default(),
+        )
     }
 
     #[track_caller]
