@@ -159,6 +159,7 @@ mod tests {
             name: name.into(),
             nesting: nesting.into(),
             block: Some(Block {
+                computed: false,
                 attributes: vec![attribute("a", of).into()],
                 blocks: Vec::new(),
             }),
@@ -172,7 +173,15 @@ mod tests {
             "group":["object",{"a":"bool"}],"mixed":"dynamic"}]"#;
         let attributes = Vec::new();
         assert_eq!(
-            of(Protocol::Five, Block { attributes, blocks }).unwrap(),
+            of(
+                Protocol::Five,
+                Block {
+                    computed: false,
+                    attributes,
+                    blocks
+                }
+            )
+            .unwrap(),
             Type::parse(expected).unwrap()
         );
     }
@@ -180,6 +189,7 @@ mod tests {
     #[test]
     fn field_ten_is_a_nested_type_in_six_and_a_flag_in_five() {
         let with = |tenth: &[u8]| Block {
+            computed: false,
             attributes: vec![[&attribute("a", r#""string""#), tenth].concat().into()],
             blocks: Vec::new(),
         };
@@ -190,7 +200,13 @@ mod tests {
         assert_eq!(
             of(
                 Protocol::Six,
-                with(&AttributeInSix { inner }.encode_to_vec())
+                with(
+                    &AttributeInSix {
+                        write_only: false,
+                        inner
+                    }
+                    .encode_to_vec()
+                )
             )
             .unwrap(),
             Type::parse(br#"["object",{"a":["map",["object",{"b":"number"}]]}]"#).unwrap()

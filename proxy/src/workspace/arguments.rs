@@ -35,8 +35,6 @@ pub(super) struct Options {
     pub narrowed: bool,
     /// Core may plan resources that have no block.
     pub generates: bool,
-    /// As they were given.
-    pub exact_targets: Vec<String>,
     pub no_refresh: bool,
     /// A flag other than `-target` that keeps core from reading some objects.
     pub narrows_refresh: Option<String>,
@@ -124,7 +122,6 @@ impl CommandLine {
                 }
                 Argument::Flag("refresh", value) => options.no_refresh = !is_true(value),
                 Argument::Flag("target", address) => {
-                    options.exact_targets.push(address.into());
                     options
                         .targets
                         .extend(address.split('[').take(1).map(Into::into));
@@ -168,6 +165,16 @@ pub(super) fn variable_arguments(invocation: &Invocation) -> Vec<String> {
         _ => None,
     };
     words.arguments().filter_map(variable).collect()
+}
+
+/// The run's `-target` addresses, keys and all.
+pub(super) fn target_arguments(invocation: &Invocation) -> Vec<String> {
+    let words = Words::of(invocation);
+    let target = |argument| match argument {
+        Argument::Flag("target", address) => Some(address.to_owned()),
+        _ => None,
+    };
+    words.arguments().filter_map(target).collect()
 }
 
 fn is_true(value: &str) -> bool {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::address::{BUILT_IN, Dialect};
-use super::arguments::CommandLine;
+use super::arguments::{CommandLine, target_arguments};
 use super::changes::FilesRead;
 use super::configuration::{Backend, Configuration, Needs, Sources};
 use super::decisions::{LockedProvider, Workspace};
@@ -141,7 +141,12 @@ fn decide(
         types: types(&command_line, [likely, other], &state),
         blocks,
         stages: command_line.stages(),
-        owners: Owners::new(&command_line, [likely, other], &state),
+        owners: Owners::new(
+            &command_line,
+            target_arguments(invocation),
+            [likely, other],
+            &state,
+        ),
         reads_ahead: false,
         starts_programs,
         modules: module_calls::list(&likely.root),

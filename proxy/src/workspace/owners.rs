@@ -86,6 +86,7 @@ impl Owners {
     /// The likelier reading comes first. A block that the other wires differently has no owner.
     pub(super) fn new(
         command_line: &CommandLine,
+        targets: Vec<String>,
         [likely, other]: [&Configuration; 2],
         state: &StateSource,
     ) -> Result<Self, NoForecast> {
@@ -100,7 +101,7 @@ impl Owners {
             return Err(NoForecast::State(reason.clone()));
         }
         let mut owners = Self::read(likely);
-        owners.targets = options.exact_targets.clone();
+        owners.targets = targets;
         if !likely.has_the_files_of(other) {
             let other = Self::read(other);
             let shape = |wire: &Wire| {

@@ -36,7 +36,7 @@ fn calls_in_flight_are_bounded_in_apply_and_in_plan() {
         assert_eq!(run.journal.most_in_flight(&LIMITED), 2);
         assert_eq!(run.relayed.stderr, "");
     }
-    project.tfrelay("report").says("waited on --limit");
+    project.tfrelay("report").says("held back by --limit");
 }
 
 #[test]

@@ -112,8 +112,8 @@ fn a_nested_core_has_the_environment_of_a_direct_run_and_terragrunt_works() {
     .unwrap();
     let path = format!("{}:/usr/bin:/bin", project.path("spies").display());
     project
-        .env("PATH", &path)
-        .env("TFRELAY_PROFILE", project.profile_path());
+        .env("TFRELAY_PROFILE", project.profile_path())
+        .env("PATH", &path);
     project
         .tfrelay(&format!(
             "--relay-provisioners run -- {} {APPLY}",

@@ -135,7 +135,7 @@ terraform {
     );
     project
         .tfrelay("report")
-        .says("nothing was read ahead: the state or the plan is encrypted");
+        .says("Nothing was read ahead: the state or the plan is encrypted");
     project
         .tfrelay("doctor tofu")
         .says("can't be read ahead: the state or the plan is encrypted");

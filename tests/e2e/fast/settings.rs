@@ -103,8 +103,8 @@ fn terragrunts_copy_has_its_units_settings_and_not_its_modules() {
     let link = project.root().join("terraform");
     std::os::unix::fs::symlink(tfrelay_binary(), &link).unwrap();
     project
-        .env("TG_TF_PATH", link)
-        .env("TFRELAY_PROFILE", project.profile_path());
+        .env("TFRELAY_PROFILE", project.profile_path())
+        .env("TG_TF_PATH", link);
     run(project
         .command(tool("terragrunt", "terragrunt"), "plan")
         .current_dir(project.path("unit")))

@@ -146,12 +146,10 @@ impl Layer for ReadAhead {
             // A remote state takes a while to pull, which core meanwhile spends on validation.
             let (instance, outlook) = (self.instance.clone(), self.outlook.clone());
             tokio::spawn(async move {
-                drop(
-                    instance
-                        .stopped
-                        .run_until_cancelled(outlook.forecast())
-                        .await,
-                )
+                instance
+                    .stopped
+                    .run_until_cancelled(outlook.forecast())
+                    .await;
             });
         }
         match self.key(&call) {
