@@ -21,19 +21,19 @@ pub struct FastArguments {
     #[arg(long, global = true, env = "TFRELAY_READ_AHEAD", value_parser = FalseyValueParser::new())]
     read_ahead: bool,
     /// Don't read ahead at all, or not these providers or types; repeatable
-    #[arg(long, global = true, env = "TFRELAY_NO_READ_AHEAD", num_args = 0..=1, require_equals = true, default_missing_value = "*", value_delimiter = ',', value_parser = exception, value_name = "GLOB")]
+    #[arg(long, global = true, env = "TFRELAY_NO_READ_AHEAD", num_args = 0..=1, require_equals = true, default_missing_value = "*", value_delimiter = ',', value_parser = glob, value_name = "GLOB")]
     no_read_ahead: Vec<String>,
     /// Give equal reads of these data sources one answer while planning; repeatable
     #[arg(long, global = true, env = "TFRELAY_MERGE_READS", value_delimiter = ',', value_parser = glob, value_name = "GLOB")]
     merge_reads: Vec<String>,
     /// Don't merge reads at all, or not those of these providers or types; repeatable
-    #[arg(long, global = true, env = "TFRELAY_NO_MERGE_READS", num_args = 0..=1, require_equals = true, default_missing_value = "*", value_delimiter = ',', value_parser = exception, value_name = "GLOB")]
+    #[arg(long, global = true, env = "TFRELAY_NO_MERGE_READS", num_args = 0..=1, require_equals = true, default_missing_value = "*", value_delimiter = ',', value_parser = glob, value_name = "GLOB")]
     no_merge_reads: Vec<String>,
     /// Validate and plan the large sets of these providers or types in pieces; repeatable
     #[arg(long, global = true, env = "TFRELAY_SPLIT_SETS", value_delimiter = ',', value_parser = glob, value_name = "GLOB")]
     split_sets: Vec<String>,
     /// Don't split sets at all, or not those of these providers or types; repeatable
-    #[arg(long, global = true, env = "TFRELAY_NO_SPLIT_SETS", num_args = 0..=1, require_equals = true, default_missing_value = "*", value_delimiter = ',', value_parser = exception, value_name = "GLOB")]
+    #[arg(long, global = true, env = "TFRELAY_NO_SPLIT_SETS", num_args = 0..=1, require_equals = true, default_missing_value = "*", value_delimiter = ',', value_parser = glob, value_name = "GLOB")]
     no_split_sets: Vec<String>,
     /// Relay an apply although it may run a local-exec provisioner
     #[arg(long, global = true, env = "TFRELAY_RELAY_PROVISIONERS", value_parser = FalseyValueParser::new())]
@@ -99,7 +99,7 @@ impl FastArguments {
                 }
                 _ => false,
             };
-            if was_refused || (part.source.rank() > 0 && !part.is_on()) {
+            if was_refused || part.is_set_to_false {
                 self.declined.push(part.key);
             }
         }
@@ -140,12 +140,4 @@ impl FastArguments {
             limits: self.limit.clone(),
         }
     }
-}
-
-/// A variable has no bare form, so `TFRELAY_NO_READ_AHEAD=1` stands for it.
-fn exception(text: &str) -> Result<String, globset::Error> {
-    let is_switch = ["1", "true", "yes", "on"]
-        .iter()
-        .any(|word| text.eq_ignore_ascii_case(word));
-    glob(if is_switch { "*" } else { text })
 }

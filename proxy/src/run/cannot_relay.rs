@@ -23,6 +23,10 @@ pub enum CannotRelay {
     Server(String),
     #[error("core is a script, and what it changes can't be seen on this platform")]
     Script,
+    #[error(
+        "a provisioner may run, and core is behind a script or a shim, which may put other programs before tfrelay's links on PATH"
+    )]
+    Shim,
     #[error("core's process can't be seen in /proc, so its directory and credentials are unknown")]
     Unseen,
     #[error("{0} is not installed as it was when its socket was opened")]

@@ -72,6 +72,7 @@ pub struct Owners {
     /// By address without keys.
     blocks: BTreeMap<String, Wire>,
     leaving: BTreeSet<String>,
+    rekeyed: BTreeSet<String>,
     targets: Vec<String>,
 }
 
@@ -117,6 +118,7 @@ impl Owners {
                 other.is_none_or(|other| shape(other) == shape(wire))
             });
             owners.leaving.extend(other.leaving);
+            owners.rekeyed.extend(other.rekeyed);
         }
         Ok(owners)
     }
@@ -147,6 +149,10 @@ impl Owners {
             owners
                 .leaving
                 .extend(leaving.map(|address| format!("{prefix}{address}")));
+            let rekeyed = module.refresh.rekeyed.iter();
+            owners
+                .rekeyed
+                .extend(rekeyed.map(|address| format!("{prefix}{address}")));
             let managed = module
                 .resources
                 .iter()
@@ -187,7 +193,9 @@ impl Owners {
             .match_indices('.')
             .map(|(end, _)| &block[..end])
             .chain([&*block]);
-        let is_leaving = containers.any(|address| self.leaving.contains(address));
+        let is_leaving = containers
+            .clone()
+            .any(|address| self.leaving.contains(address));
         let wire = self
             .blocks
             .get(&block)
@@ -199,6 +207,10 @@ impl Owners {
         let key = match &wire.key {
             None => None,
             Some((ProviderKey::Literal(text), _)) => Some(Json::from(text.as_str())),
+            // Core picks the provider's instance by the key that the object has after a move.
+            Some((ProviderKey::Each, _)) if containers.any(|it| self.rekeyed.contains(it)) => {
+                return Err(LeftToCore::Leaving);
+            }
             Some((ProviderKey::Each, step)) => Some(keys[*step].clone().ok_or(LeftToCore::Owner)?),
             Some((ProviderKey::Computed, _)) => return Err(LeftToCore::Owner),
         };

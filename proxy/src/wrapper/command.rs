@@ -171,6 +171,7 @@ impl Wrapper {
         let invocation = &subject.invocation;
         preconditions::core_will_be_seen(&invocation.program)?;
         let spec = Spec::of(subject, &self.options, began)?;
+        preconditions::links_stay_first(&spec, &invocation.program)?;
         preconditions::descriptors_suffice(&spec)?;
         // With one worker, a call never waits for another thread to wake.
         let runtime = tokio::runtime::Builder::new_multi_thread()

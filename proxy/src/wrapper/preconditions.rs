@@ -19,15 +19,32 @@ const DESCRIPTORS_IN_DOUBT: u64 = 1024;
 
 /// Providers must get what core got, and a shim on the way to core may change that.
 pub fn core_will_be_seen(program: &Path) -> Result<(), CannotRelay> {
-    let mut start = [0; 2];
     if process::CAN_SNAPSHOT {
         let seen = process::can_snapshot_child(program);
         seen.then_some(()).ok_or(CannotRelay::Unseen)
     } else {
-        let read = File::open(program).and_then(|mut file| file.read_exact(&mut start));
-        let is_script = read.is_ok() && start == *b"#!";
-        (!is_script).then_some(()).ok_or(CannotRelay::Script)
+        (!is_script(program))
+            .then_some(())
+            .ok_or(CannotRelay::Script)
     }
+}
+
+fn is_script(program: &Path) -> bool {
+    let mut start = [0; 2];
+    let read = File::open(program).and_then(|mut file| file.read_exact(&mut start));
+    read.is_ok() && start == *b"#!"
+}
+
+/// Version managers put core's own directory first on `PATH`, where a provisioner would find it.
+pub fn links_stay_first(spec: &Spec, program: &Path) -> Result<(), CannotRelay> {
+    let is_core = || {
+        let real = program.canonicalize().unwrap_or_default();
+        let name = real.file_name().unwrap_or_default().to_string_lossy();
+        (name.contains("terraform") || name.contains("tofu")) && !is_script(program)
+    };
+    (!spec.workspace.starts_programs || is_core())
+        .then_some(())
+        .ok_or(CannotRelay::Shim)
 }
 
 /// A direct core closes each provider when it is done with it, and so needs far fewer.

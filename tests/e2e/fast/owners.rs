@@ -167,3 +167,48 @@ module "keyed" {{
     fs::remove_file(project.thing("east/a1")).unwrap();
     assert!(served(&compare(&project, PLAN).profile) <= 2);
 }
+
+/// `compare` would notice a read that went to another region's process.
+#[test]
+fn a_key_that_has_moved_or_is_written_in_json_misleads_no_connection() {
+    let provider =
+        |repeated: &str| format!("provider \"sdk\" {{\n alias = \"by\"\n {repeated}\n}}\n");
+    let repeated = provider("for_each = toset([\"east\", \"west\"])\n region = each.key");
+    let keyed = |key: &str| {
+        format!(
+            r#"{repeated}
+resource "sdk_thing" "first" {{
+  for_each = toset(["{key}"])
+  provider = sdk.by[each.key]
+  name     = "a0"
+}}
+resource "sdk_thing" "later" {{
+  provider   = sdk.by["east"]
+  name       = "a1"
+  depends_on = [sdk_thing.first]
+}}
+"#
+        )
+    };
+    let project = regional(Core::Tofu, &keyed("east"));
+    let moved = "moved {\n from = sdk_thing.first[\"east\"]\n to = sdk_thing.first[\"west\"]\n}\n";
+    project.write("main.tf", keyed("west") + moved);
+    compare(&project, PLAN).relayed.says("moved from");
+
+    let in_json = |reference: &str| {
+        let thing = serde_json::json!({"for_each": {"east": 0, "west": 1}, "provider": reference, "name": "a${each.value}"});
+        serde_json::json!({"resource": {"sdk_thing": {"x": thing}}}).to_string()
+    };
+    let project = regional(Core::Tofu, &provider("region = \"east\""));
+    for name in ["east/a0", "east/a1"] {
+        fs::remove_file(project.thing(name)).unwrap();
+    }
+    project
+        .write("x.tf.json", in_json("sdk.by"))
+        .direct(super::APPLY)
+        .success();
+    project
+        .write("main.tf", &repeated)
+        .write("x.tf.json", in_json("sdk.by[each.key]"));
+    assert!(super::fates(&compare(&project, "plan -no-color -parallelism=1").profile).is_empty());
+}

@@ -151,3 +151,22 @@ fn a_core_that_is_called_by_its_path_is_refused_with_the_remedy() {
             .contains("/work/nested\"")
     );
 }
+
+#[test]
+fn behind_a_version_managers_shim_such_an_apply_runs_direct() {
+    let mut project = outer(Core::Terraform, &init_and_apply("terraform"));
+    let (path, real) = (
+        project.variable("PATH").unwrap().display().to_string(),
+        project.root().join("bin"),
+    );
+    let shim = project.script(
+        "shims/terraform",
+        &format!("PATH={}:$PATH exec terraform \"$@\"", real.display()),
+    );
+    project.env(
+        "PATH",
+        format!("{}:{path}", shim.parent().unwrap().display()),
+    );
+    project.relayed_with("--fast", APPLY).success();
+    assert!(project.profile().direct_reason().unwrap().contains("shim"));
+}

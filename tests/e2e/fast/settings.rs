@@ -47,6 +47,14 @@ fn an_option_beats_its_variable_which_beats_the_file() {
         [&json!(["*"]), &json!(["one"])]
     );
 
+    assert_eq!(
+        settings(&project, "--split-sets one", "validate")["split_sets"],
+        json!(["one"])
+    );
+    project.env("TFRELAY_MERGE_READS", "0");
+    assert_eq!(settings(&project, "", "validate")["merge_reads"], json!([]));
+
+    project.unset("TFRELAY_MERGE_READS");
     project
         .env("TFRELAY_LIMIT", "sdk=2")
         .env("TFRELAY_FAST", "0");

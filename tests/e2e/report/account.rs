@@ -69,15 +69,12 @@ fn a_saved_plan_has_an_apply_walk_alone() {
 }
 
 #[test]
-fn addresses_are_certain_or_candidates_and_hold_no_value() {
+fn addresses_are_named_and_hold_no_value() {
     let project = Project::with(Core::Terraform, THINGS);
     project.relayed("apply -auto-approve").success();
-    let run = json(&project);
-    let unknown = list(&run["resources"])
-        .iter()
-        .find(|r| r["address"].is_null());
-    assert_eq!(unknown.unwrap()["unsure_count"], 1);
-    report(&project, "").says("sdk_thing.second (main.tf:5)");
+    report(&project, "")
+        .says(r#"sdk_thing.first["b"] (main.tf:1)"#)
+        .says("sdk_thing.second (main.tf:5)");
 
     project.relayed("plan").success();
     report(&project, "")

@@ -111,7 +111,11 @@ fn the_plan_cache_is_advised_only_where_it_would_serve() {
         ("", "apply -auto-approve", false),
     ] {
         project.relayed_with(options, command).success();
-        assert_raised(&project, "large-set", &["Split the elements"]);
+        assert_raised(
+            &project,
+            "large-set",
+            &["the elements over several resources"],
+        );
         assert_eq!(
             advice(&project).contains("--cache-plan"),
             advised,
@@ -127,8 +131,8 @@ fn a_state_pull_has_its_own_part_and_its_failure_is_told() {
     project.write("main.tf", ECHO).init();
     project.env("FIXTURE_PADDING", "9000");
     for (fault, why) in [
-        (SecondRead::Hangs, "deadline"),
         (SecondRead::Refused, "`state pull` failed"),
+        (SecondRead::Hangs, "deadline"),
     ] {
         backend.set_second_read(fault);
         project.relayed("plan").success();
@@ -144,6 +148,9 @@ fn a_state_pull_has_its_own_part_and_its_failure_is_told() {
             assert_raised(&project, "slow-state-pull", &["--no-trim"]);
         }
     }
+    project.relayed("plan").success();
+    assert!(list(&json(&project)["state_pulls"]).is_empty());
+    report(&project, "").says("sits this one out");
     drop(backend);
     let _backend = HttpBackend::start(&project);
     project.direct("init -reconfigure").success();

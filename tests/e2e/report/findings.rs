@@ -107,7 +107,7 @@ fn large_set_until_the_plan_is_cached() {
         "framework_set.item",
         "framework_set.large (main.tf:1)",
         "250 elements",
-        options,
+        "Pass --fast",
     ];
     assert_raised(&project, "large-set", &texts);
     project.relayed_with(options, "plan").success();

@@ -84,7 +84,7 @@ fn large_state() {
 
 #[test]
 fn slow_function() {
-    let texts = ["calls of the functions of hashicorp/framework"];
+    let texts = ["100 calls of provider::framework::upper"];
     check(
         Core::Tofu,
         "provider-function",

@@ -1,14 +1,9 @@
 //! What a provider can do with a set, one behaviour at a time.
 
 use serde_json::json;
-use tfrelay_tests::{Core, Project};
+use tfrelay_tests::Core;
 
-use super::{PLAN, Rules, SIZE, plans, upgrades, validations};
-
-#[track_caller]
-fn plan_fates(project: &Project) -> Vec<String> {
-    plans(&project.compare_with("--fast", PLAN).profile)
-}
+use super::{PLAN, Rules, SIZE, plan_fates, plans, upgrades, validations};
 
 /// Core plans again before it applies, whole, and refuses a saved plan that differs.
 #[test]
@@ -30,58 +25,6 @@ fn a_plan_from_pieces_applies_direct() {
 }
 
 #[test]
-fn elements_keep_the_prior_values_that_they_would_in_the_whole() {
-    let by_place = (Rules::new("framework_rules_kept", ""), "");
-    for (mut rules, arguments) in [by_place, (Rules::shuffled(), r#"habit = "match""#)] {
-        let project = rules.applied(Core::Tofu);
-        rules.arguments = arguments.into();
-        rules.rules[70]["value"] = "changed".into();
-        rules.rules[20] = json!({"key": "Key001"});
-        rules.save(&project);
-        assert_eq!(plan_fates(&project), ["joined"]);
-    }
-}
-
-#[test]
-fn replacement_by_an_element_is_decided_on_the_whole() {
-    let mut rules = Rules::new("framework_rules", "");
-    rules.rules[100]["zone"] = "east".into();
-    let project = rules.applied(Core::Terraform);
-    // No zone changes, but the framework compares each rule with the one that was in its place.
-    rules.rules.remove(10);
-    rules.save(&project);
-    let planned = project.compare_with("--fast", PLAN);
-    planned.relayed.says("must be replaced");
-    assert_eq!(plans(&planned.profile), ["replacement", "earlier"]);
-}
-
-#[test]
-fn replacement_by_another_attribute_is_planned_in_pieces() {
-    let mut rules = Rules::new("framework_rules_defaulted", r#"name = "a""#);
-    let project = rules.applied(Core::Tofu);
-    rules.arguments = r#"name = "b""#.into();
-    rules.save(&project);
-    let planned = project.compare_with("--fast", PLAN);
-    planned.relayed.says("must be replaced");
-    assert_eq!(plans(&planned.profile), ["joined", "joined"]);
-}
-
-#[test]
-fn what_depends_on_the_whole_set_is_planned_whole() {
-    let project = Rules::new("framework_rules", "").project(Core::Terraform);
-    for (habit, fate) in [
-        ("count", "disagreement"),
-        ("digest", "disagreement"),
-        ("private", "disagreement"),
-        ("rank", "disagreement"),
-        ("reverse", "joined"),
-    ] {
-        Rules::new("framework_rules_computed", &format!("habit = \"{habit}\"")).save(&project);
-        assert_eq!(plan_fates(&project), [fate], "{habit}");
-    }
-}
-
-#[test]
 fn elements_that_become_equal_once_planned_meet() {
     let mut defaulted = Rules::new("framework_rules_defaulted", "");
     defaulted
@@ -95,17 +38,6 @@ fn elements_that_become_equal_once_planned_meet() {
         let planned = project.compare_with("--fast", PLAN);
         planned.relayed.failure().says("Duplicate Set Element");
     }
-}
-
-#[test]
-fn a_set_that_the_provider_finds_unchanged_stays_so() {
-    let mut rules = Rules::new("framework_rules", r#"habit = "ignore-case""#);
-    let project = rules.applied(Core::Tofu);
-    rules.rules[30]["key"] = "key060".into();
-    rules.save(&project);
-    let planned = project.compare_with("--fast", PLAN);
-    planned.relayed.says("No changes");
-    assert_eq!(plans(&planned.profile), ["rewritten"]);
 }
 
 #[test]

@@ -1,10 +1,8 @@
 //! `--split-sets`: a large set that is validated and planned in pieces gives a direct run's result.
 
-mod aws;
 mod behaviours;
-mod generated;
+mod matrix;
 mod options;
-mod shapes;
 
 use serde_json::{Value, json};
 use tfrelay_tests::{Core, Profile, Project};
@@ -58,7 +56,7 @@ impl Rules {
     }
 
     fn project(&self, core: Core) -> Project {
-        Project::with(core, &self.text())
+        hastened(Project::with(core, &self.text()))
     }
 
     fn applied(&self, core: Core) -> Project {
@@ -70,6 +68,15 @@ impl Rules {
     fn save(&self, project: &Project) {
         project.write("main.tf", self.text());
     }
+}
+
+/// A direct run's provider otherwise spends most of its time on logs and garbage.
+fn hastened(mut project: Project) -> Project {
+    for name in ["TF_LOG_SDK", "TF_LOG_SDK_PROTO", "TF_LOG_SDK_FRAMEWORK"] {
+        project.env(name, "OFF");
+    }
+    project.env("GOGC", "1000");
+    project
 }
 
 /// What became of each call of these methods that had a large set: `joined`, or why it went whole.
@@ -85,6 +92,11 @@ fn fates(profile: &Profile, methods: &[&str]) -> Vec<String> {
 
 fn plans(profile: &Profile) -> Vec<String> {
     fates(profile, &["PlanResourceChange"])
+}
+
+#[track_caller]
+fn plan_fates(project: &Project) -> Vec<String> {
+    plans(&project.compare_with("--fast", PLAN).profile)
 }
 
 fn validations(profile: &Profile) -> Vec<String> {

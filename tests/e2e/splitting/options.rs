@@ -2,7 +2,7 @@
 
 use tfrelay_tests::{Core, Profile, Project, set_configuration};
 
-use super::{Rules, SIZE, plans, upgrades, validations};
+use super::{Rules, SIZE, hastened, plans, upgrades, validations};
 
 fn pieces<'a>(profile: &'a Profile, method: &str) -> Vec<&'a serde_json::Value> {
     let mut calls = profile.records("own_call");
@@ -42,7 +42,7 @@ fn sdk_v2_is_not_split() {
 #[test]
 fn apply_splits_its_planning_walk_alone() {
     for core in [Core::OldTerraform, Core::Tofu] {
-        let project = Project::with(core, &set_configuration("framework", SIZE as u64));
+        let project = hastened(Project::with(core, &set_configuration("framework", 100)));
         let applied = project.compare_with("--fast", "apply -no-color -auto-approve");
         assert_eq!(applied.profile.calls("PlanResourceChange").len(), 2);
         assert_eq!(plans(&applied.profile), ["joined"]);

@@ -56,6 +56,8 @@ pub struct Setting {
     /// None when it is off or empty.
     value: Option<String>,
     pub source: Source,
+    /// By its source, or by a file that the source overrides.
+    pub is_set_to_false: bool,
 }
 
 impl Setting {
@@ -93,15 +95,19 @@ pub fn fill(
     let file = SettingsFile::find(directory, &keys)?;
     let settle = |(key, mut slot): (&'static str, Slot)| {
         let mut source = given.0.get(key).cloned();
+        slot.read_switch();
+        let mut is_set_to_false = source.is_some() && slot.shown().is_none();
         if let Some(file) = &file
             && let Some((line, value)) = file.get(key)
         {
+            is_set_to_false |= value.as_bool() == Some(false);
             // A mistake is an error even where it is overridden, or only some would meet it.
             let taken = slot.take(value, source.is_none());
             taken.map_err(|cure| file.error(line, format!("`{key}` {cure}")))?;
             source.get_or_insert(Source::File(file.path.clone(), line));
         }
         Ok(Setting {
+            is_set_to_false,
             key,
             value: slot.shown(),
             source: source.unwrap_or(Source::Default),

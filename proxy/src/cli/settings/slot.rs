@@ -28,6 +28,21 @@ pub enum BadValue {
 }
 
 impl Slot<'_> {
+    /// A variable can't be a bare switch, so `1` or `0` stands for all or none of a part.
+    pub(super) fn read_switch(&mut self) {
+        if let Self::Part(globs, all) = self
+            && let [word] = &globs[..]
+        {
+            match word.to_lowercase().as_str() {
+                "1" | "true" | "yes" | "on" => {
+                    **globs = all.iter().map(ToString::to_string).collect()
+                }
+                "0" | "false" | "no" | "off" => globs.clear(),
+                _ => {}
+            }
+        }
+    }
+
     /// Checks the value, and keeps it if it is `wanted`.
     pub(super) fn take(&mut self, value: &Value, wanted: bool) -> Result<(), BadValue> {
         fn put<T>(slot: &mut T, value: T, wanted: bool) {

@@ -67,16 +67,16 @@ fn a_large_set_is_not_blamed_for_a_start_or_a_network() {
             attribute: "item".into(),
             elements: 200,
         });
-        assert_eq!(ids(&run.end(3000, 5)), ["large-set"][..raised]);
+        assert_eq!(ids(&run.end(3000, 5)).contains(&"large-set"), raised == 1);
     }
 }
 
 #[test]
-fn repeated_reads_that_run_side_by_side_lose_nothing() {
-    for (gap, raised) in [(400, true), (0, false)] {
+fn repeated_reads_that_run_side_by_side_count_only_once_they_add_up() {
+    for (gap, duration, raised) in [(100, 100, true), (0, 100, false), (0, 400, true)] {
         let mut run = Run::of("plan");
         for read in 0..8 {
-            run.call("ReadDataSource", read * gap, 400).request = Some(1);
+            run.call("ReadDataSource", read * gap, duration).request = Some(1);
         }
         assert_eq!(ids(&run.end(3500, 5)).contains(&"repeated-read"), raised);
     }

@@ -237,10 +237,15 @@ fn provider_reference(value: Value) -> Result<ProviderName, Unread> {
     Ok(ProviderName {
         local: names.next().ok_or(Unread::ProviderReference)?,
         alias: names.next(),
-        key: value.only_key().map(|key| match key.text() {
-            Some(text) => ProviderKey::Literal(text.into()),
-            None if key.path().is_some_and(|names| names == ["each", "key"]) => ProviderKey::Each,
-            None => ProviderKey::Computed,
-        }),
+        key: value
+            .only_key()
+            .map(|key| match key.text() {
+                Some(text) => ProviderKey::Literal(text.into()),
+                None if key.path().is_some_and(|names| names == ["each", "key"]) => {
+                    ProviderKey::Each
+                }
+                None => ProviderKey::Computed,
+            })
+            .or(value.hides_a_key().then_some(ProviderKey::Computed)),
     })
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use crate::workspace::syntax::{Body, Document, Literal, Value};
 
 /// Longer texts and collections count as unknown.
-const LONGEST: usize = 4096;
+pub const LONGEST: usize = 4096;
 const MOST_DEPTH: u32 = 8;
 
 #[derive(Clone, Default)]
@@ -18,6 +18,8 @@ pub enum Term {
     Plain(Arc<str>),
     /// Such as `each.value.name`.
     Reference(Arc<[String]>),
+    /// Such as `"db-${each.key}"`.
+    Joined(Arc<[Term]>),
     /// Also a set.
     List(Arc<[Term]>),
     Object(Arc<BTreeMap<String, Term>>),
@@ -98,6 +100,9 @@ fn term(value: Value, depth: u32) -> Term {
         if let Some(items) = value.items() {
             let list = || Term::List(items.iter().copied().map(inner).collect());
             return (items.len() <= LONGEST).then(list);
+        }
+        if let Some(parts) = value.joined() {
+            return Some(Term::Joined(parts.map(inner).collect()));
         }
         if let Some(operand) = value.set_source() {
             return Some(inner(operand));

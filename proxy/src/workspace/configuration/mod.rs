@@ -10,7 +10,7 @@ mod test_file;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::rc::Rc;
 
-pub use self::literals::{Arguments, Call, Literals, Term};
+pub use self::literals::{Arguments, Call, LONGEST, Literals, Term};
 pub use self::module::{Backend, Module, PassedProviders, ProviderKey, ProviderName, Resource};
 pub use self::sources::Sources;
 use self::sources::{choose, join};

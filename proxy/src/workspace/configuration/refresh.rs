@@ -11,6 +11,8 @@ pub struct RefreshFacts {
     /// Addresses without keys, of the blocks and module calls whose objects may be moved to
     /// another block or be forgotten.
     pub leaving: BTreeSet<String>,
+    /// The same, for those whose objects may only get other keys.
+    pub rekeyed: BTreeSet<String>,
     /// `provider_meta` blocks, by local name. None for one that isn't all literals.
     pub metas: BTreeMap<String, Option<Json>>,
 }
@@ -19,14 +21,18 @@ impl RefreshFacts {
     pub fn add(&mut self, body: Body) {
         for block in body.sections("moved").chain(body.sections("removed")) {
             let [from, to] = ["from", "to"].map(|end| block.attribute(end).and_then(Value::path));
-            if let Some(from) = from.filter(|from| Some(from) != to.as_ref()) {
-                let from = from.join(".");
-                self.leaving.insert(
+            let set = if from == to {
+                &mut self.rekeyed
+            } else {
+                &mut self.leaving
+            };
+            if let Some(from) = from.map(|from| from.join(".")) {
+                set.insert(
                     from.replace(".resource.", ".")
                         .trim_start_matches("resource.")
                         .into(),
                 );
-                self.leaving.insert(from);
+                set.insert(from);
             }
         }
         for Block { labels, body, .. } in body.blocks::<2>("resource") {

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use super::facts::{self, Facts};
 use super::roster::Candidate;
 use crate::profile::Mode;
-use crate::workspace::configuration::{Arguments, Literals, Term, Tree};
+use crate::workspace::configuration::{Arguments, LONGEST, Literals, Term, Tree};
 
 /// A configuration with more gets no names from its literals.
 const MOST_INSTANCES: usize = 50_000;
@@ -161,6 +161,13 @@ impl Scope<'_> {
         }
         match term {
             Term::Unknown | Term::Plain(_) => term.clone(),
+            Term::Joined(parts) => {
+                let mut parts = parts.iter().map(inner);
+                let text = parts.try_fold(String::new(), |text, part| {
+                    Some(text + part.text()?).filter(|text| text.len() <= LONGEST)
+                });
+                text.map_or(Term::Unknown, |text| Term::Plain(text.into()))
+            }
             Term::List(items) => Term::List(items.iter().map(inner).collect()),
             Term::Object(members) => object(
                 members

@@ -43,6 +43,12 @@ struct Parser<'a> {
     depth: usize,
 }
 
+/// The text beside an interpolation, whose `~` may strip white space from it.
+fn between<'a>(text: &mut Cow<'a, str>, is_plain: &mut bool) -> Option<Expression<'a>> {
+    *is_plain &= text.trim().len() == text.len();
+    (!text.is_empty()).then(|| Expression::Text(std::mem::take(text)))
+}
+
 /// A template directive that is still to be closed.
 enum Open {
     If,
@@ -380,14 +386,18 @@ impl<'a> Parser<'a> {
         let mut text = Cow::Borrowed("");
         let mut operands = Vec::new();
         let mut open = Vec::new();
-        let mut pieces = 0;
+        let (mut pieces, mut is_plain) = (0, delimiter == Delimiter::Quote);
         loop {
             match self.lexer.piece(delimiter) {
-                Piece::Text(more) if pieces == 0 => text = more,
+                Piece::Text(more) if text.is_empty() => text = more,
                 Piece::Text(more) if delimiter == Delimiter::Quote => text.to_mut().push_str(&more),
                 Piece::Text(_) => {}
-                Piece::Interpolation => operands.push(self.sequence(Self::expression)?),
+                Piece::Interpolation => {
+                    operands.extend(between(&mut text, &mut is_plain));
+                    operands.push(self.sequence(Self::expression)?);
+                }
                 Piece::Directive => {
+                    is_plain = false;
                     operands.extend(self.sequence(|parser| parser.directive(&mut open))?);
                 }
                 Piece::End if open.is_empty() => break,
@@ -399,7 +409,13 @@ impl<'a> Parser<'a> {
         Some(match &operands[..] {
             [] if delimiter == Delimiter::Quote => Expression::Text(text),
             [only] if pieces == 1 => Expression::compound(only.is_computed(), operands),
-            _ => Expression::Other(operands),
+            _ => {
+                operands.extend(between(&mut text, &mut is_plain));
+                match is_plain {
+                    true => Expression::Joined(operands),
+                    false => Expression::Other(operands),
+                }
+            }
         })
     }
 

@@ -80,6 +80,7 @@ impl References {
             Expression::List(parts)
             | Expression::Computed(parts)
             | Expression::Set(parts)
+            | Expression::Joined(parts)
             | Expression::Other(parts) => {
                 parts.iter().for_each(|part| self.visit(part));
             }

@@ -34,6 +34,8 @@ pub enum Expression<'a> {
     Computed(Vec<Self>),
     /// A call of `toset`.
     Set(Vec<Self>),
+    /// A quoted template whose parts are simply put one after another.
+    Joined(Vec<Self>),
     Other(Vec<Self>),
 }
 

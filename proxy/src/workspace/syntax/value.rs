@@ -131,6 +131,19 @@ impl<'a> Value<'a> {
         }
     }
 
+    /// Whether it is an address in JSON syntax that may have a key.
+    pub fn hides_a_key(self) -> bool {
+        matches!(self, Self::Json(Json::String(text)) if text.contains('['))
+    }
+
+    /// The parts of a quoted template that only puts them one after another.
+    pub fn joined(self) -> Option<impl Iterator<Item = Self>> {
+        match self {
+            Self::Native(Expression::Joined(parts)) => Some(parts.iter().map(Self::Native)),
+            _ => None,
+        }
+    }
+
     /// What `toset` is called with, if that is all there is to it.
     pub fn set_source(self) -> Option<Self> {
         match self {

@@ -125,11 +125,11 @@ fn trims_only_what_it_understands() {
         "destroy",
         "refresh",
         "show -json",
+        "import -lock=false aws_a.x id",
     ] {
         assert_eq!(scratch.types(arguments).unwrap(), "aws_a");
     }
     for command in [
-        "import",
         "query",
         "state show",
         "graph",

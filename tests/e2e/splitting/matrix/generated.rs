@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 use tfrelay_tests::Core;
 
-use super::{PLAN, Rules, plans};
+use crate::conformance::Dice;
+use crate::splitting::{PLAN, Rules, plans};
 
 const TYPES: [&str; 4] = [
     "framework_rules",
@@ -12,40 +13,27 @@ const TYPES: [&str; 4] = [
     "framework_rules_kept",
 ];
 
-struct Dice(u64);
-
-impl Dice {
-    fn below(&mut self, bound: usize) -> usize {
-        self.0 = (self.0.wrapping_mul(6364136223846793005)).wrapping_add(1442695040888963407);
-        (self.0 >> 33) as usize % bound
-    }
-
-    fn pick<T: Copy>(&mut self, options: &[T]) -> T {
-        options[self.below(options.len())]
-    }
-
-    fn rule(&mut self, key: String) -> Value {
-        let mut rule = json!({"key": key, "value": self.pick(&["a", "b", "é\n", ""])});
-        for (name, value) in [("level", "high"), ("level", "low"), ("password", "secret")] {
-            if self.below(6) == 0 {
-                rule[name] = value.into();
-            }
+fn rule(dice: &mut Dice, key: String) -> Value {
+    let mut rule = json!({"key": key, "value": dice.pick(&["a", "b", "é\n", ""])});
+    for (name, value) in [("level", "high"), ("level", "low"), ("password", "secret")] {
+        if dice.below(6) == 0 {
+            rule[name] = value.into();
         }
-        rule
     }
+    rule
+}
 
-    fn edit(&mut self, rules: &mut Vec<Value>) {
-        let at = self.below(rules.len());
-        let key = format!("Key{:03}", self.below(2 * rules.len()) | 1);
-        match self.below(12) {
-            0..3 => rules[at]["value"] = format!("edit{at}").into(),
-            3..6 => rules.push(self.rule(key)),
-            6..8 => drop(rules.remove(at)),
-            8 => rules[at]["level"] = self.pick(&[Some("top"), None]).into(),
-            9 => rules[at][self.pick(&["key", "value", "level"])] = "LATER".into(),
-            10 => rules[at]["key"] = key.into(),
-            _ => rules[at]["zone"] = "west".into(),
-        }
+fn edit(dice: &mut Dice, rules: &mut Vec<Value>) {
+    let at = dice.below(rules.len());
+    let key = format!("Key{:03}", dice.below(2 * rules.len()) | 1);
+    match dice.below(12) {
+        0..3 => rules[at]["value"] = format!("edit{at}").into(),
+        3..6 => rules.push(rule(dice, key)),
+        6..8 => drop(rules.remove(at)),
+        8 => rules[at]["level"] = dice.pick(&[Some("top"), None]).into(),
+        9 => rules[at][dice.pick(&["key", "value", "level"])] = "LATER".into(),
+        10 => rules[at]["key"] = key.into(),
+        _ => rules[at]["zone"] = "west".into(),
     }
 }
 
@@ -64,8 +52,8 @@ fn compare_generated(core: Core, first_seed: u64) {
             "framework_rules_computed" => Rules::shuffled(),
             type_name => Rules::new(type_name, ""),
         };
-        for rule in &mut before.rules {
-            *rule = dice.rule(rule["key"].as_str().unwrap().into());
+        for old in &mut before.rules {
+            *old = rule(&mut dice, old["key"].as_str().unwrap().into());
         }
         let project = before.applied(core);
         before.arguments = if habit.is_empty() {
@@ -75,7 +63,7 @@ fn compare_generated(core: Core, first_seed: u64) {
         };
         for _ in 0..3 {
             let mut after = before.clone();
-            (0..=dice.below(3)).for_each(|_| dice.edit(&mut after.rules));
+            (0..=dice.below(3)).for_each(|_| edit(&mut dice, &mut after.rules));
             after.save(&project);
             let fates = plans(&project.compare_with("--fast", PLAN).profile);
             println!("seed {seed}, {} {habit}: {fates:?}", before.type_name);
@@ -90,11 +78,13 @@ fn compare_generated(core: Core, first_seed: u64) {
 }
 
 #[test]
+#[ignore = "run by scripts/test --matrix"]
 fn generated_edits_on_terraform() {
     compare_generated(Core::Terraform, 0);
 }
 
 #[test]
+#[ignore = "run by scripts/test --matrix"]
 fn generated_edits_on_opentofu() {
     compare_generated(Core::Tofu, 1);
 }

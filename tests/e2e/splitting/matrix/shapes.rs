@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 
 use tfrelay_tests::{Comparison, Core, Project};
 
-use super::{PLAN, SIZE, plans, upgrades, validations};
+use crate::splitting::{PLAN, hastened, plans, upgrades, validations};
+
+/// A direct run's time on a set within a set grows with the cube of this.
+const SIZE: usize = 66;
 
 fn configuration(keys: &str) -> String {
     let group = |name: &str| {
@@ -61,8 +64,12 @@ fn assert_all_were_cut(planned: &Comparison) {
 }
 
 #[test]
+#[ignore = "run by scripts/test --matrix"]
 fn every_kind_of_set_is_cut_at_any_depth() {
-    let project = Project::with(Core::Terraform, &configuration(&format!("range({SIZE})")));
+    let project = hastened(Project::with(
+        Core::Terraform,
+        &configuration(&format!("range({SIZE})")),
+    ));
     assert_all_were_cut(&project.compare_with("--fast", PLAN));
     project.relayed_with("--fast", "apply saved").success();
 

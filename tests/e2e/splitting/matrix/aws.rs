@@ -3,12 +3,12 @@
 use serde_json::Value;
 use tfrelay_tests::{Core, Project, Server, Zone, normalize_json};
 
-use super::{PLAN, plans, upgrades, validations};
+use crate::splitting::{PLAN, plans, upgrades, validations};
 
 /// Three zones go through the same changes: all direct, planned in pieces and applied direct, and
 /// all with `--fast`.
 #[test]
-#[ignore = "slow"]
+#[ignore = "run by scripts/test --matrix"]
 fn route_53_records_end_in_a_direct_runs_state() {
     let moto = Server::moto();
     let ways = [(false, false), (true, false), (true, true)];
@@ -47,6 +47,7 @@ fn route_53_records_end_in_a_direct_runs_state() {
 }
 
 #[test]
+#[ignore = "run by scripts/test --matrix"]
 fn other_framework_resources_are_planned_as_they_are_direct() {
     let main = r#"
 resource "aws_cloudfrontkeyvaluestore_keys_exclusive" "blocks" {
