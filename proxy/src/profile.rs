@@ -24,7 +24,7 @@ pub const VERSION: u32 = 1;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Record {
-    Run(Header),
+    Run(Box<Header>),
     /// Core was run without the relay. Such a profile has no calls, and its end has only a time.
     Direct {
         reason: String,
@@ -116,7 +116,7 @@ impl Header {
             .into_iter()
             .next()?
         {
-            Ok(Record::Run(header)) if header.format == FORMAT => Some(header),
+            Ok(Record::Run(header)) if header.format == FORMAT => Some(*header),
             _ => None,
         }
     }

@@ -229,7 +229,21 @@ fn large_set(core: Core, provider: &str, blocks: u64, stored: bool) -> Project {
         let maker = Project::with(core, &set_configuration("sdk", blocks));
         maker.direct("apply -auto-approve").success();
         let state = maker.read("terraform.tfstate");
-        project.write("terraform.tfstate", state.replace("sdk", provider));
+        project.write(
+            "terraform.tfstate",
+            if provider == "sdk" {
+                state
+            } else {
+                as_framework(&state)
+            },
+        );
     }
     project
+}
+
+/// SDKv2 stores an unset text in a set as empty, which to the framework would be an edit of it.
+pub fn as_framework(state: &str) -> String {
+    state
+        .replace("sdk", "framework")
+        .replace(r#""note": """#, r#""note": null"#)
 }

@@ -3,6 +3,7 @@
 
 mod advice;
 mod case;
+mod changes;
 mod jobs;
 mod latency;
 mod memory;
@@ -85,6 +86,7 @@ fn main() -> ExitCode {
         plans::rows,
         refresh::rows,
         sets::rows,
+        changes::rows,
         shared::rows,
         jobs::rows,
         latency::rows,

@@ -46,11 +46,10 @@ pub fn rows() -> Vec<Row> {
             name("independent-1000"),
             COLUMNS,
             move |options| {
-                let count = options.scaled(1000);
-                let main = format!(
-                    "resource \"sdk_thing\" \"t\" {{\n count = {count}\n name = count.index\n}}"
-                );
-                fixtures(core, &main, options)
+                // Core's own work on one block grows with the square of its instances, and would hide the reads.
+let block = |n| format!("resource \"sdk_thing\" \"t{n}\" {{\n count = 25\n name = \"{n}-${{count.index}}\"\n}}\n");
+let main = String::from_iter((0..options.scaled(40)).map(block));
+fixtures(core, &main, options)
             },
         ));
         rows.push(Row::new(name("chain-20"), COLUMNS, move |options| {
@@ -93,7 +92,11 @@ fn services(core: Core, size: u64, api: &str, options: &Options) -> Vec<String> 
 fn fixtures(core: Core, main: &str, options: &Options) -> Vec<String> {
     let mut project = Project::with(core, main);
     project.unset("FIXTURE_JOURNAL");
-    timed(&mut project.direct_command("apply -auto-approve"), options).unwrap();
+    timed(
+        &mut project.relayed_command("", "apply -auto-approve"),
+        options,
+    )
+    .unwrap();
     project.env("FIXTURE_RULES", "ReadResource:sleep=200ms");
     measure(&project, None, options)
 }

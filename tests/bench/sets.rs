@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::Value;
 use tfrelay_tests::{Core, Profile, Project, Server, Zone, set_configuration};
 
-use crate::case::comparable;
+use crate::case::{as_framework, comparable};
 use crate::timing::{against, in_turns, seconds, timed};
 use crate::{Options, Row};
 
@@ -149,8 +149,10 @@ fn fixtures(blocks: u64, has_state: bool) -> [Project; 2] {
     if has_state {
         // Applying with the framework would take minutes, and the SDK's state has the same shape.
         sdk.direct("apply -auto-approve").success();
-        let state = sdk.read("terraform.tfstate");
-        framework.write("terraform.tfstate", state.replace("sdk", "framework"));
+        framework.write(
+            "terraform.tfstate",
+            as_framework(&sdk.read("terraform.tfstate")),
+        );
     }
     [framework, sdk]
 }

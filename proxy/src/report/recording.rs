@@ -196,7 +196,7 @@ fn parse_header(line: &[u8], path: &Path) -> Result<Header, OpenError> {
         return Err(OpenError::LaterVersion { path, version });
     }
     match serde_json::from_slice(line) {
-        Ok(Record::Run(header)) => Ok(header),
+        Ok(Record::Run(header)) => Ok(*header),
         _ => Err(OpenError::NotAProfile(path.into())),
     }
 }

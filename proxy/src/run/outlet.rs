@@ -58,7 +58,7 @@ impl Outlet {
     }
 
     pub fn record_header(&mut self, header: &Header) {
-        self.record([Record::Run(header.clone())]);
+        self.record([Record::Run(header.clone().into())]);
     }
 
     fn record(&mut self, records: impl IntoIterator<Item = Record>) {

@@ -23,7 +23,10 @@ impl Run {
             parallelism: 10,
             ..Header::default()
         };
-        Self(vec![Record::Run(header), Record::CoreStart { at_us: 0 }])
+        Self(vec![
+            Record::Run(header.into()),
+            Record::CoreStart { at_us: 0 },
+        ])
     }
 
     fn header(&mut self) -> &mut Header {
