@@ -78,16 +78,16 @@ pub fn rows() -> Vec<Row> {
     rows.chain([cache_miss, imports]).collect()
 }
 
-/// A variable that tfrelay doesn't know has a new value in every run.
+/// A variable that the provider names, and that so counts, has a new value in every run.
 fn cache_miss(options: &Options) -> Vec<String> {
     let mut case = Case::new(&Workload::example("queues"), options);
     case.warm_up();
-    let advised = Way::Warm("--cache-ignore-env DEPLOY_STAMP");
+    let advised = Way::Warm("--cache-ignore-env AWS_SDK_UA_APP_ID");
     let mut stamp = 0;
     let ways = [Way::Direct, Way::Warm(""), advised];
     let [direct, before, after] = in_turns(options, ways, |way| {
         stamp += 1;
-        case.project.env("DEPLOY_STAMP", stamp.to_string());
+        case.project.env("AWS_SDK_UA_APP_ID", stamp.to_string());
         case.time(way)
     });
     let (direct, after) = (seconds(direct), against(before, after));

@@ -83,20 +83,6 @@ fn for_each_expression() {
 }
 
 #[test]
-#[ignore = "slow"]
-fn no_op_conditions() {
-    check_no_op_conditions(Core::Terraform);
-}
-
-#[test]
-#[ignore = "slow"]
-fn the_findings_inside_core_hold_for_opentofu() {
-    check_fan_out(Core::Tofu);
-    check_for_each_expression(Core::Tofu);
-    check_no_op_conditions(Core::Tofu);
-}
-
-#[test]
 fn large_set_until_the_plan_is_cached() {
     let mut project = Project::with(Core::Terraform, &set_configuration("framework", 250));
     // A file that a variable names is part of a plan's key, and the journal differs in every run.
@@ -127,30 +113,6 @@ fn small_sizes_raise_none_of_the_first_four() {
     for example in ["fan-out", "for-each-expression", "no-op-apply"] {
         assert_not_raised(&run(Core::Terraform, example, Some(20)), &OF_SIZE);
     }
-}
-
-#[test]
-#[ignore = "slow"]
-fn the_advised_forms_raise_none_of_the_first_four() {
-    for example in ["fan-out", "for-each-expression", "no-op-apply", "large-set"] {
-        let project = run(Core::Terraform, &format!("{example}-advised"), None);
-        assert_not_raised(&project, &OF_SIZE);
-    }
-}
-
-#[test]
-#[ignore = "slow"]
-fn the_aws_workloads_raise_their_findings() {
-    let project = run(Core::Terraform, "large-set", Some(100));
-    let set = "aws_route53_records_exclusive.resource_record_set";
-    assert_raised(&project, "large-set", &[set, "100 elements"]);
-    project.relayed("plan -var n=5").success();
-    assert_not_raised(&project, &OF_SIZE);
-
-    let project = run(Core::Terraform, "aliases", None);
-    assert_raised(&project, "provider-startup", &["hashicorp/aws", "10 times"]);
-    let project = run(Core::Terraform, "aliases-advised", None);
-    assert_not_raised(&project, &["provider-startup"]);
 }
 
 #[test]
@@ -224,4 +186,47 @@ fn cache_miss_names_the_variable_and_its_advice_works() {
     }
     assert_not_raised(&project, &["cache-miss"]);
     assert!(super::number(&json(&project)["cache"]["saved_ms"]) >= 1000.0);
+}
+
+/// Each of these takes minutes.
+mod matrix {
+    use super::*;
+
+    #[test]
+    #[ignore = "run by scripts/test --matrix"]
+    fn no_op_conditions() {
+        check_no_op_conditions(Core::Terraform);
+    }
+
+    #[test]
+    #[ignore = "run by scripts/test --matrix"]
+    fn the_findings_inside_core_hold_for_opentofu() {
+        check_fan_out(Core::Tofu);
+        check_for_each_expression(Core::Tofu);
+        check_no_op_conditions(Core::Tofu);
+    }
+
+    #[test]
+    #[ignore = "run by scripts/test --matrix"]
+    fn the_advised_forms_raise_none_of_the_first_four() {
+        for example in ["fan-out", "for-each-expression", "no-op-apply", "large-set"] {
+            let project = run(Core::Terraform, &format!("{example}-advised"), None);
+            assert_not_raised(&project, &OF_SIZE);
+        }
+    }
+
+    #[test]
+    #[ignore = "run by scripts/test --matrix"]
+    fn the_aws_workloads_raise_their_findings() {
+        let project = run(Core::Terraform, "large-set", Some(100));
+        let set = "aws_route53_records_exclusive.resource_record_set";
+        assert_raised(&project, "large-set", &[set, "100 elements"]);
+        project.relayed("plan -var n=5").success();
+        assert_not_raised(&project, &OF_SIZE);
+
+        let project = run(Core::Terraform, "aliases", None);
+        assert_raised(&project, "provider-startup", &["hashicorp/aws", "10 times"]);
+        let project = run(Core::Terraform, "aliases-advised", None);
+        assert_not_raised(&project, &["provider-startup"]);
+    }
 }

@@ -70,19 +70,6 @@ fn large_value() {
 }
 
 #[test]
-#[ignore = "slow"]
-fn large_state() {
-    let texts = ["16 instances of null_resource"];
-    check(
-        Core::Terraform,
-        "large-state",
-        Some(16),
-        "large-state",
-        &texts,
-    );
-}
-
-#[test]
 fn slow_function() {
     let texts = ["100 calls of provider::framework::upper"];
     check(
@@ -118,4 +105,22 @@ fn repeated_import() {
         .success()
         .says("3 imported");
     assert_not_raised(&cured, &ALL);
+}
+
+/// Each of these takes minutes.
+mod matrix {
+    use super::*;
+
+    #[test]
+    #[ignore = "run by scripts/test --matrix"]
+    fn large_state() {
+        let texts = ["16 instances of null_resource"];
+        check(
+            Core::Terraform,
+            "large-state",
+            Some(16),
+            "large-state",
+            &texts,
+        );
+    }
 }
