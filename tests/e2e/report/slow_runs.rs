@@ -114,11 +114,11 @@ mod matrix {
     #[test]
     #[ignore = "run by scripts/test --matrix"]
     fn large_state() {
-        let texts = ["16 instances of null_resource"];
+        let texts = ["160 instances of null_resource"];
         check(
             Core::Terraform,
             "large-state",
-            Some(16),
+            Some(160),
             "large-state",
             &texts,
         );

@@ -38,6 +38,7 @@ fn five_hundred_runs_leak_no_memory_descriptor_or_credential() {
                     (&projects[number % 4], format!("token-{}", number / 16));
                 let outcome = run(project
                     .relayed_command("", "plan -no-color -lock=false")
+                    .env("TFRELAY_PROFILE", project.root().join("profiles/"))
                     .env("FIXTURE_TOKEN", &token));
                 outcome.success().says(&format!(
                     "\"{token} {version} {}/work\"",
