@@ -1,4 +1,4 @@
-# A state of 35 MB: each instance keeps a document of 100 KB in order to notice a change.
+# A state of 35 MB: each instance keeps a document of 1 MB in order to notice a change.
 # Apply it first, then plan.
 terraform {
   required_providers {
@@ -6,11 +6,11 @@ terraform {
   }
 }
 
-variable "n" { default = 350 }
+variable "n" { default = 35 }
 
 locals {
   line     = join("", [for i in range(100) : "0123456789"])
-  document = join("\n", [for i in range(100) : local.line])
+  document = join("\n", [for i in range(1000) : local.line])
 }
 
 resource "null_resource" "upload" {

@@ -88,6 +88,9 @@ pub fn normalize_json(mut value: Value) -> Value {
                 }
             }
         }
+        if let Some(plan) = object.get_mut("test_plan") {
+            *plan = normalize_json(plan.take());
+        }
         if let Some(Value::Object(hook)) = object.get_mut("hook") {
             hook.remove("elapsed_seconds");
         }

@@ -28,10 +28,9 @@ fn check(core: Core, example: &str, size: Option<u64>, id: &str, texts: &[&str])
     };
     let project = plan(example);
     assert_raised(&project, id, texts);
-    assert_not_raised(
-        &project,
-        &Vec::from_iter(ALL.into_iter().filter(|it| *it != id)),
-    );
+    // The large state's documents are large values too.
+    let is_other = |it: &&str| *it != id && (id, *it) != ("large-state", "large-value");
+    assert_not_raised(&project, &Vec::from_iter(ALL.into_iter().filter(is_other)));
     assert_not_raised(&plan(&format!("{example}-advised")), &ALL);
 }
 
@@ -114,11 +113,11 @@ mod matrix {
     #[test]
     #[ignore = "run by scripts/test --matrix"]
     fn large_state() {
-        let texts = ["160 instances of null_resource"];
+        let texts = ["16 instances of null_resource"];
         check(
             Core::Terraform,
             "large-state",
-            Some(160),
+            Some(16),
             "large-state",
             &texts,
         );
