@@ -42,16 +42,8 @@ pub fn rows() -> Vec<Row> {
             let measure = move |options: &Options| services(core, size, api, options);
             rows.push(Row::new(name(workload), COLUMNS, measure));
         }
-        rows.push(Row::new(
-            name("independent-1000"),
-            COLUMNS,
-            move |options| {
-                // Core's own work on one block grows with the square of its instances, and would hide the reads.
-let block = |n| format!("resource \"sdk_thing\" \"t{n}\" {{\n count = 25\n name = \"{n}-${{count.index}}\"\n}}\n");
-let main = String::from_iter((0..options.scaled(40)).map(block));
-fixtures(core, &main, options)
-            },
-        ));
+        let measure = move |options: &Options| independent(core, options);
+        rows.push(Row::new(name("independent-1000"), COLUMNS, measure));
         rows.push(Row::new(name("chain-20"), COLUMNS, move |options| {
             let link = |n: u64| {
                 let name = n
@@ -87,6 +79,17 @@ fn services(core: Core, size: u64, api: &str, options: &Options) -> Vec<String> 
     let api = Server::faraway(&moto, api);
     project.use_aws_proxy(&api);
     measure(&project, Some(&api), options)
+}
+
+/// In blocks of 25. Core's own work on one block grows with the square of its instances, and would
+/// hide the reads.
+fn independent(core: Core, options: &Options) -> Vec<String> {
+    let block = |n| {
+        let name = format!("{n}-${{count.index}}");
+        format!("resource \"sdk_thing\" \"t{n}\" {{\n count = 25\n name = \"{name}\"\n}}\n")
+    };
+    let main = String::from_iter((0..options.scaled(40)).map(block));
+    fixtures(core, &main, options)
 }
 
 fn fixtures(core: Core, main: &str, options: &Options) -> Vec<String> {

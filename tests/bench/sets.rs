@@ -11,6 +11,7 @@ use crate::{Options, Row};
 
 const COLUMNS: &[&str] = &[
     "direct",
+    "relayed",
     "--fast",
     "SDKv2, direct",
     "of --fast: core",
@@ -69,6 +70,7 @@ pub fn rows() -> Vec<Row> {
 enum Way {
     Fast,
     Direct,
+    Relayed,
     Sdk,
 }
 
@@ -92,20 +94,29 @@ impl Workload<'_> {
             );
             Some(run.seconds)
         };
-        let ways = [Way::Fast, Way::Direct, Way::Sdk];
-        let [fast, direct, sdk] = in_turns(options, ways, |way| match way {
+        let ways = [Way::Fast, Way::Direct, Way::Relayed, Way::Sdk];
+        let [fast, direct, relayed, sdk] = in_turns(options, ways, |way| match way {
             Way::Fast => {
                 self.reset_cache();
                 let time = checked(project.relayed_command("--fast", PLAN))?;
                 shares = shares_of(&project.profile(), time);
                 Some(time)
             }
-            Way::Direct => checked(self.has_direct_run.then(|| project.direct_command(PLAN))?),
+            Way::Direct | Way::Relayed if !self.has_direct_run => None,
+            Way::Direct => checked(project.direct_command(PLAN)),
+            Way::Relayed => {
+                self.reset_cache();
+                checked(project.relayed_command("", PLAN))
+            }
             Way::Sdk => Some(timed(&mut self.sdk?.direct_command(PLAN), options)?.seconds),
         });
         let times = match self.has_direct_run {
-            true => [seconds(direct), against(direct, fast)],
-            false => ["-".into(), seconds(fast)],
+            true => [
+                seconds(direct),
+                against(direct, relayed),
+                against(direct, fast),
+            ],
+            false => ["-".into(), "-".into(), seconds(fast)],
         };
         let sdk = self.sdk.map_or("-".into(), |_| seconds(sdk));
         times.into_iter().chain([sdk]).chain(shares).collect()
