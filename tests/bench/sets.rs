@@ -47,6 +47,7 @@ pub fn rows() -> Vec<Row> {
             measure,
         ));
     }
+    rows.push(Row::new("sets/fallback", COLUMNS, fallback));
     for (name, added) in [("unchanged", 0), ("one-added", 1)] {
         let measure = move |options: &Options| deployed(added, options);
         rows.push(Row::new(
@@ -193,6 +194,26 @@ fn fixture(has_state: bool, options: &Options) -> Vec<String> {
         sdk: Some(&projects[1]),
     };
     workload.measure(options)
+}
+
+/// The worst case: an attribute counts the elements, so the pieces' plans are thrown away.
+fn fallback(options: &Options) -> Vec<String> {
+    let main = set_configuration("framework", options.scaled(300))
+        .replace("framework_set", "framework_rules")
+        .replace("dynamic \"item\"", "habit = \"count\"\n  dynamic \"rule\"")
+        .replace("item.", "rule.");
+    let mut project = Project::with(Core::Terraform, &main);
+    project.unset("FIXTURE_JOURNAL");
+    let workload = Workload {
+        project: &project,
+        warm_up: None,
+        has_direct_run: true,
+        sdk: None,
+    };
+    let cells = workload.measure(options);
+    project.relayed_with("--fast", PLAN).success();
+    project.tfrelay("report").says("the pieces disagreed");
+    cells
 }
 
 fn deployed(added: u64, options: &Options) -> Vec<String> {

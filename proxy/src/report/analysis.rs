@@ -15,6 +15,7 @@ use super::measure::{Measured, covered, span, work_us};
 use super::recording::Recording;
 use super::shortcuts::Shortcuts;
 use super::units::Time;
+use crate::command::Command;
 use crate::profile::{
     CacheOutcome, Call, Phase, Provider, RemoteCache, Schema, Settings, StateRead,
 };
@@ -199,7 +200,8 @@ impl Analysis {
 
     /// Exit code 2 is how `plan -detailed-exitcode` says that there are changes.
     pub fn failed(&self) -> bool {
-        let has_changes = self.command == "plan" && self.exit_code == Some(2);
+        let has_changes =
+            Command::named(&self.command) == Command::Plan && self.exit_code == Some(2);
         self.exit_code.is_some_and(|code| code != 0) && !has_changes
     }
 

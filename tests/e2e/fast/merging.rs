@@ -52,4 +52,7 @@ data "sdk_echo" "late" {
     );
     let run = project.compare_with("--merge-reads sdk_echo", APPLY);
     assert_eq!(run.journal.count("ReadDataSource"), 1 + 3);
+    project
+        .tfrelay("report")
+        .says("2 reads of data.sdk_echo shared the answer");
 }

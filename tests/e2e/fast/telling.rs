@@ -1,5 +1,6 @@
 //! What the user is told of `--fast`, and what is never kept.
 
+use std::collections::BTreeSet;
 use std::fs;
 
 use tfrelay_tests::{Core, Project, SharedStore};
@@ -36,6 +37,11 @@ fn a_slow_refresh_advises_fast_and_the_report_then_shows_what_it_did() {
             .says("found the object gone");
         assert!(!report.stdout.contains("Pass --fast"));
     }
+    project
+        .tfrelay("report --format html")
+        .says("sdk --fast")
+        .says("made ahead, and used")
+        .says("made ahead, and dropped (gone)");
 }
 
 #[test]
@@ -44,14 +50,15 @@ fn no_value_that_was_read_reaches_the_disk_the_shared_cache_or_a_report() {
     project
         .env("TFRELAY_REMOTE_CACHE", &store.url)
         .env("TFRELAY_CACHE_SECRET", "the team's secret");
-    project.write(project.thing("sdk-2-"), "CANARY");
-    for _ in 0..2 {
-        project
-            .relayed_with("--fast", "plan")
-            .success()
-            .says("CANARY");
+    let entries = ["CANARY-1", "CANARY-1", "CANARY-2"].map(|value| {
+        project.write(project.thing("sdk-2-"), value);
+        project.relayed_with("--fast", "plan").success().says(value);
         assert_eq!(project.journal().count("ReadResource"), 6);
-    }
+        BTreeSet::from_iter(store.names())
+    });
+    // Entries are encrypted, so a new value that was kept would show only as a new name.
+    assert!(!entries[1].is_empty());
+    assert_eq!(entries[1], entries[2]);
     let profile = project.profile();
     let mut calls = profile
         .records("own_call")

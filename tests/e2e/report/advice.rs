@@ -145,7 +145,11 @@ fn a_state_pull_has_its_own_part_and_its_failure_is_told() {
             let part = account.find(|entry| entry["part"] == "state_pull").unwrap();
             // The schema is held back for 300 ms for each of its 9 MiB.
             assert!(number(&part["ms"]) > 2000.0, "{run:#}");
-            assert_raised(&project, "slow-state-pull", &["--no-trim"]);
+            assert_raised(
+                &project,
+                "slow-state-pull",
+                &["--no-trim, which makes no pull"],
+            );
         }
     }
     project.relayed("plan").success();

@@ -141,7 +141,7 @@ fn a_loop_over_directories_gets_one_view_too() {
     let all = project.tfrelay("report --format json").json();
     assert_eq!(texts(&all["chain"], "unit"), ["a", "b"]);
 
-    // A directory's own last run goes first, as it always has.
+    // A directory's own last run goes first.
     for unit in ["a", "b"] {
         let command = format!("tofu -chdir=stacks/{unit} plan");
         project.tfrelay(&command).success();

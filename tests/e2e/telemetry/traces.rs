@@ -1,8 +1,8 @@
 //! What arrives in Jaeger.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use tfrelay_tests::{Core, Project, Running, tfrelay_binary};
+use tfrelay_tests::{Core, Project, Running, set_configuration, tfrelay_binary};
 
 use super::collector::{CALLER, Jaeger, Span, write_certificates};
 use super::{THINGS, only_warning};
@@ -218,6 +218,53 @@ resource "framework_checked" "noisy" {
         ("tfplugin6.Provider/ValidateResourceConfig", "diagnostic"),
     ];
     assert_eq!(errors, expected.into());
+}
+
+#[test]
+#[ignore = "slow: builds Jaeger"]
+fn spans_tell_of_shortcuts_and_limits_and_hold_no_value_that_was_read() {
+    let jaeger = Jaeger::start("{}", None);
+    let configuration = r#"
+resource "sdk_thing" "first" { name = "first" }
+resource "sdk_thing" "second" {
+  name       = "second"
+  depends_on = [sdk_thing.first]
+}
+data "sdk_echo" "same" { count = 2 }
+"#;
+    let large = set_configuration("framework", 200);
+    let mut project = Project::with(Core::Terraform, configuration);
+    project.direct("apply -auto-approve").success();
+    project
+        .write("large.tf", large)
+        .write(project.thing("second"), "canary");
+    project.init();
+    project.env("FIXTURE_RULES", "ReadResource:sleep=500ms");
+    let trace = jaeger.receive(&mut project, "http", "http/protobuf");
+    let options = "--fast --merge-reads sdk_echo --limit sdk=1";
+    project
+        .relayed_with(options, "plan")
+        .success()
+        .says("canary");
+
+    let spans = jaeger.spans(&trace, |spans| !named(spans, "terraform plan").is_empty());
+    assert!(!jaeger.text(&trace).contains("canary"));
+    let values = |name: &str| {
+        BTreeSet::from_iter(
+            spans
+                .iter()
+                .filter_map(|span| span.attributes.get(name))
+                .map(String::as_str),
+        )
+    };
+    assert_eq!(values("tfrelay.own_call"), ["piece", "read_ahead"].into());
+    assert_eq!(
+        values("tfrelay.shortcut"),
+        ["merged", "pieces", "read_ahead"].into()
+    );
+    assert!(values("tfrelay.read_ahead.fate").contains("used"));
+    assert!(!values("tfrelay.split.pieces").is_empty());
+    assert!(!values("tfrelay.limit.wait").is_empty());
 }
 
 #[test]

@@ -37,12 +37,20 @@ pub fn state_pull(run: &Measured) -> Option<Finding> {
     let trimmed = schemas
         .into_iter()
         .any(|it| it.served_bytes < it.whole_bytes);
+    // Reading ahead needs the state too, but doesn't hold core up for it.
+    let settings = run.recording.header.settings.as_ref();
+    let effect = match settings.is_some_and(|it| !it.read_ahead.is_empty()) {
+        true => "doesn't make core wait for the pull",
+        false => "makes no pull",
+    };
     let (outcome, advice) = match (&pull.reason, trimmed) {
         (None, true) => (
             "It is how tfrelay learns which types it may trim from the schemas.".into(),
-            "Time a run with --no-trim, which makes no pull but has core read whole schemas, and \
-             keep whichever is faster. A smaller state or a nearer backend speeds up core's own \
-             read too.",
+            format!(
+                "Time a run with --no-trim, which {effect} but has core read whole schemas, and \
+                 keep whichever is faster. A smaller state or a nearer backend speeds up core's \
+                 own read too."
+            ),
         ),
         (reason, _) => (
             format!(
@@ -51,14 +59,14 @@ pub fn state_pull(run: &Measured) -> Option<Finding> {
                     .as_ref()
                     .map_or(String::new(), |it| format!(": {it}")),
             ),
-            "If this happens in every run here, set --no-trim, which makes no pull.",
+            format!("If this happens in every run here, set --no-trim, which {effect}."),
         ),
     };
     matters(lost.0, run).then(|| Finding {
         id: "slow-state-pull",
         subject: "the backend".into(),
         evidence: format!("Core waited {lost} for tfrelay's own `state pull`. {outcome}"),
-        advice: advice.into(),
+        advice,
         cost_ms: lost,
     })
 }

@@ -1,5 +1,6 @@
 //! Reports on made-up profiles, whose right answers are known exactly.
 
+mod fast;
 mod findings;
 mod many;
 mod measure;

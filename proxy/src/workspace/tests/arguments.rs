@@ -202,3 +202,21 @@ fn flags_that_reach_unused_types_get_the_whole_schema() {
     scratch.environment.set("TF_CLI_ARGS_test", "--verbose=1");
     assert_eq!(scratch.types("test -json"), Err(WholeReason::PrintsSchemas));
 }
+
+#[test]
+fn a_flag_that_narrows_the_refresh_stops_reading_ahead() {
+    let scratch = Scratch::new("resource \"aws_a\" \"x\" {}");
+    let owners = |flag: &str| scratch.inspect(&format!("plan -{flag}")).unwrap().owners;
+    assert!(owners("refresh-only").is_ok());
+    for flag in [
+        "minimal-refresh",
+        "allow-deferral",
+        "exclude=a.b",
+        "exclude-file=a",
+        "target-file=a",
+        "invoke=a",
+    ] {
+        let name = flag.split('=').next().unwrap();
+        assert_eq!(owners(flag), Err(NoForecast::Narrowed(name.into())));
+    }
+}

@@ -138,6 +138,10 @@ fn pulls_only_from_backends_that_allow_it() {
         scratch.types("plan"),
         Err(WholeReason::Backend("consul".into()))
     );
+    assert_eq!(
+        scratch.inspect("plan").unwrap().owners,
+        Err(NoForecast::State(WholeReason::Backend("consul".into())))
+    );
     assert_eq!(scratch.types("validate").unwrap(), "");
     scratch.initialise("remote", json!({}));
     assert_eq!(scratch.types("apply"), Err(WholeReason::CloudBackend));

@@ -14,7 +14,7 @@ use crate::relay::provider::Provider;
 use crate::relay::scope::Scope;
 use crate::relay::testing::{Fake, SECOND, call, method, provider, recorded_calls};
 use crate::wire::Protocol;
-use crate::wire::testing::{field, msgpack, object, resource_schema};
+use crate::wire::testing::{attribute, field, msgpack, object};
 use crate::workspace::{Owners, StateSummary};
 
 const CAPABILITIES: &[u8] = &[5 << 3 | 2, 2, 16, 1];
@@ -25,7 +25,7 @@ fn provider_of(things: &[(&str, &str)]) -> Arc<Provider> {
     let configuration = |alias: &str| format!("provider[\"{}\"].{alias}", provider.address);
     let resource = |(number, (alias, name)): (usize, &(&str, &str))| {
         json!({"mode": "managed", "type": "thing", "name": format!("t{number}"),
-            "provider": configuration(alias), "instances": [{"attributes": {"name": name}}]})
+            "provider": configuration(alias), "instances": [{"attributes": {"name": name}, "identity": {"name": name}}]})
     };
     let resources = Vec::from_iter(things.iter().enumerate().map(resource));
     let state = json!({"version": 4, "resources": resources}).to_string();
@@ -37,7 +37,7 @@ fn provider_of(things: &[(&str, &str)]) -> Arc<Provider> {
         Default::default(),
         StateSummary::read(state.as_bytes(), true).unwrap(),
     );
-    let schema = resource_schema("thing", &[("name", r#""string""#)]);
+    let schema = field(2, &of_version_one(&field(2, &name_attribute())));
     provider.catalog.learn(Protocol::Six, &schema.into());
     let chosen = Selection::new(vec!["*".into()], Vec::new());
     let outlook = Outlook::new(
@@ -51,6 +51,15 @@ fn provider_of(things: &[(&str, &str)]) -> Arc<Provider> {
         outlook: Some(outlook),
         ..provider
     })
+}
+
+fn name_attribute() -> Vec<u8> {
+    field(2, &attribute("name", r#""string""#))
+}
+
+/// The entry for `thing` in a map of schemas. Its version is above that of the stored objects.
+fn of_version_one(schema: &[u8]) -> Vec<u8> {
+    [field(1, b"thing"), field(2, &[&[8, 1], schema].concat())].concat()
 }
 
 fn state(name: &str) -> Vec<u8> {
@@ -71,10 +80,11 @@ impl Core {
             let request = call.message().unwrap();
             let text = String::from_utf8_lossy(&request);
             if call.role() != Role::Read {
-                return (
-                    Duration::ZERO,
-                    field(1, &state(text.rsplit('"').nth(1).unwrap())),
-                );
+                let value = field(1, &state(text.rsplit('"').nth(1).unwrap()));
+                return match call.method.unwrap().name() {
+                    "UpgradeResourceIdentity" => (Duration::ZERO, field(1, &value)),
+                    _ => (Duration::ZERO, value),
+                };
             }
             assert!(request.ends_with(CAPABILITIES) || text.contains("other"));
             let trouble = trouble.lock().take_if(|_| text.contains("bad"));
@@ -207,4 +217,17 @@ async fn answers_die_when_the_apply_begins() {
     core.instance.provider.shared.applying.cancel();
     sleep(SECOND).await;
     assert_eq!(core.refresh(["b"]).await, [1]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_older_identity_is_upgraded_for_the_read() {
+    let provider = provider_of(&[("x", "a"), ("x", "b")]);
+    let identities = field(1, &of_version_one(&name_attribute()));
+    provider.catalog.learn_identities(identities.into());
+    let core = Core::of(&provider, None);
+    for (name, seconds) in [("a", 1), ("b", 0)] {
+        let rest = [&field(6, &field(1, &state(name))), CAPABILITIES].concat();
+        assert_eq!(core.refresh_with(name, &rest).await, seconds);
+    }
+    assert_eq!(core.fake.count("UpgradeResourceIdentity"), 1);
 }
