@@ -27,8 +27,10 @@ pub enum Fallback {
     Deferred,
     #[error("the type is written with SDKv2")]
     Legacy,
-    #[error("the set forces replacement")]
+    #[error("something forces replacement")]
     Replacement,
+    #[error("the new object may replace one, which apply would destroy before any check")]
+    MayReplace,
     #[error("the pieces disagreed, so something depends on the whole set")]
     Disagreement,
     #[error("the provider changed configured values")]
@@ -53,6 +55,7 @@ impl Fallback {
             Self::Deferred => "deferred",
             Self::Legacy => "legacy",
             Self::Replacement => "replacement",
+            Self::MayReplace => "may_replace",
             Self::Disagreement => "disagreement",
             Self::Rewritten => "rewritten",
             Self::OwnChange => "own_change",

@@ -102,6 +102,11 @@ impl Instance {
         }
     }
 
+    /// Whether, while unconfigured, it is proven to belong to the walk that only validates.
+    pub fn is_validating(&self) -> bool {
+        self.provider.shared.walks.unconfigured_only_validate()
+    }
+
     /// Whether it is configured, and proven to belong to a walk that changes nothing.
     pub fn is_planning(&self) -> bool {
         let walks = &self.provider.shared.walks;

@@ -10,7 +10,7 @@ use crate::workspace::Stages;
 pub struct Walks {
     configured: AtomicU32,
     last_planning: AtomicU32,
-    can_learn: bool,
+    stages: Stages,
 }
 
 impl Walks {
@@ -18,12 +18,12 @@ impl Walks {
         let last_planning = match stages {
             Stages::PlanOnly => u32::MAX,
             Stages::PlanThenApply => 1,
-            Stages::Other => 0,
+            Stages::ValidateOnly | Stages::Other => 0,
         };
         Self {
             configured: 0.into(),
             last_planning: last_planning.into(),
-            can_learn: stages == Stages::PlanThenApply,
+            stages,
         }
     }
 
@@ -34,10 +34,15 @@ impl Walks {
     /// Core is calling this instance, so its walk isn't over. If that walk plans, as every walk
     /// does that `refreshes`, so do all the instances that have been configured so far.
     pub fn note_call(&self, number: u32, refreshes: bool) {
-        if self.can_learn && (refreshes || self.is_planning(number)) {
+        if self.stages == Stages::PlanThenApply && (refreshes || self.is_planning(number)) {
             self.last_planning
                 .fetch_max(self.configured.load(SeqCst), SeqCst);
         }
+    }
+
+    /// In `test`, a mocked provider is never configured, and yet makes the checks before a change.
+    pub fn unconfigured_only_validate(&self) -> bool {
+        self.stages != Stages::Other
     }
 
     pub fn is_planning(&self, number: u32) -> bool {

@@ -49,6 +49,8 @@ pub(super) struct Options {
 /// What the graph walks that configure providers are for, in order.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Stages {
+    /// There are none.
+    ValidateOnly,
     PlanOnly,
     PlanThenApply,
     Other,
@@ -76,6 +78,7 @@ impl CommandLine {
 
     pub(super) fn stages(&self) -> Stages {
         match self.command {
+            Command::Validate => Stages::ValidateOnly,
             Command::Plan | Command::Refresh => Stages::PlanOnly,
             command if command.applies_a_plan() && self.options.files.is_empty() => {
                 Stages::PlanThenApply

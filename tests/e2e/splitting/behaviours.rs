@@ -87,3 +87,40 @@ fn apply_refuses_what_only_the_whole_set_shows() {
         }
     }
 }
+
+#[test]
+fn a_replacement_is_checked_whole_before_anything_is_destroyed() {
+    for core in Core::CURRENT {
+        let mut old = Rules::new("framework_rules", r#"name = "a""#);
+        old.rules.truncate(1);
+        let project = old.applied(core);
+        let refuse = |name: &str, flag: &str| {
+            let arguments = format!(
+                "name = \"{name}\"\n secret_wo = \"hush\"\n most = {}",
+                SIZE - 1
+            );
+            Rules::new("framework_rules", &arguments).save(&project);
+            let apply = format!("apply -no-color -auto-approve {flag}");
+            project
+                .relayed_with("--fast", &apply)
+                .failure()
+                .says("150 are too many");
+            assert_eq!(project.journal().count("ApplyResourceChange"), 0);
+            assert_eq!(validations(&project.profile())[1], "joined");
+        };
+        refuse("b", "");
+        refuse("a", "-replace=framework_rules.large");
+        project.direct("taint framework_rules.large").success();
+        refuse("a", "");
+    }
+}
+
+#[test]
+fn a_test_with_a_mocked_provider_validates_the_whole_set() {
+    let rules = Rules::new("framework_rules", &format!("most = {}", SIZE - 1));
+    let project = rules.project(Core::Terraform);
+    let test = "mock_provider \"framework\" {}\nrun \"only\" {}\n";
+    project.write("main.tftest.hcl", test);
+    let tested = project.relayed_with("--fast", "test -no-color");
+    tested.failure().says("are too many");
+}

@@ -1,5 +1,7 @@
 //! Validates, upgrades and plans a large set in pieces, and sends the whole if they fall short.
 
+mod replacement;
+
 use std::num::NonZero;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -8,6 +10,7 @@ use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use futures_util::{StreamExt, stream};
 
+use self::replacement::Replacements;
 use crate::profile::{Fallback, Purpose, Shortcut, Split as Record};
 use crate::relay::call::{Answer, Call, Layer, Next};
 use crate::relay::provider::Instance;
@@ -19,6 +22,7 @@ pub struct Split {
     has_seen_configure: AtomicBool,
     /// Pieces in flight for one call. They only compute, so more than the processors gains nothing.
     at_once: usize,
+    replacements: Replacements,
     next: Next,
 }
 
@@ -31,6 +35,7 @@ impl Split {
             instance: instance.clone(),
             has_seen_configure: false.into(),
             at_once: std::thread::available_parallelism().map_or(1, NonZero::get) + 1,
+            replacements: Replacements::default(),
             next,
         })
     }
@@ -40,7 +45,7 @@ impl Split {
         // What core checks just before a change goes whole, and it checks on a configured provider.
         let changes_nothing = match self.has_seen_configure.load(Relaxed) {
             true => self.instance.is_planning(),
-            false => method.role == Role::Validate,
+            false => method.role == Role::Validate && self.instance.is_validating(),
         };
         let chosen = &provider.shared.options.split_sets;
         let applies = changes_nothing
@@ -57,27 +62,37 @@ impl Split {
         outline: Arc<Outline>,
         request: Bytes,
         call: Call,
+        may_replace: bool,
     ) -> Answer {
-        let shared = outline.clone();
-        let cutting = tokio::task::spawn_blocking(move || Cut::new(method, &shared, &request));
-        let Ok(Some(cut)) = cutting.await else {
-            return self.next.answer(call).await;
-        };
-        let mut pieces = 0;
-        let joined = self.ask(method, &cut, &outline, &call, &mut pieces).await;
-        call.notes.lock().split = Some(Record {
-            sets: cut.sets(),
-            pieces,
-            fallback: joined.as_ref().err().copied(),
-        });
-        drop(cut);
-        match joined {
-            Ok(message) => {
+        let (shared, whole) = (outline.clone(), request.clone());
+        let cutting = tokio::task::spawn_blocking(move || Cut::new(method, &shared, &whole));
+        if let Ok(Some(cut)) = cutting.await {
+            let mut pieces = 0;
+            let joined = match may_replace {
+                true => Err(Fallback::MayReplace),
+                false => self.ask(method, &cut, &outline, &call, &mut pieces).await,
+            };
+            call.notes.lock().split = Some(Record {
+                sets: cut.sets(),
+                pieces,
+                fallback: joined.as_ref().err().copied(),
+            });
+            if let Ok(message) = joined {
+                self.replacements
+                    .note_joined(method, &call.type_name, &request);
                 call.notes.lock().shortcut = Some(Shortcut::Pieces);
-                Answer::Message(message.into())
+                return Answer::Message(message.into());
             }
-            Err(_) => self.next.answer(call).await,
         }
+        if may_replace {
+            let refusal = self
+                .replacements
+                .refusal(&self.instance, &call.type_name, &request);
+            if let Some(refusal) = refusal.await {
+                return refusal;
+            }
+        }
+        self.next.answer(call).await
     }
 
     async fn ask(
@@ -124,9 +139,10 @@ impl Layer for Split {
         if call.role() == Role::Configure {
             self.has_seen_configure.store(true, Relaxed);
         }
+        let may_replace = self.replacements.may_be_one(&call);
         match self.candidate(&call) {
             Some((method, outline, request)) => {
-                Box::pin(self.split(method, outline, request, call))
+                Box::pin(self.split(method, outline, request, call, may_replace))
             }
             None => self.next.answer(call),
         }

@@ -98,26 +98,20 @@ impl<'a> Join<'a> {
 
     fn check_plain(&self, answer: &[u8]) -> Result<(), Fallback> {
         fields::read(answer).try_for_each(|field| field.map(drop))?;
-        let diagnostics = match self.cut.kind {
-            Kind::Validation => 1,
-            Kind::Upgrade => 2,
-            Kind::Plan => 4,
-        };
-        if fields::get(answer, diagnostics).is_some() {
+        if fields::get(answer, self.cut.kind.diagnostics()).is_some() {
             return Err(Fallback::Diagnostic);
         }
         if self.cut.kind != Kind::Plan {
             return Ok(());
         }
         let plan = PlanAnswer::decode(answer).map_err(Malformed::from)?;
-        // A piece's company can look like a change that the whole doesn't have.
-        let in_a_set = |name: &str| (self.cut.sites.iter()).any(|s| s.names().next() == Some(name));
-        let mut roots = plan.replaced.iter().map(|path| path.steps.first());
         if plan.is_legacy {
             Err(Fallback::Legacy)
         } else if plan.deferral.is_some() {
             Err(Fallback::Deferred)
-        } else if roots.any(|root| root.is_none_or(|root| in_a_set(&root.attribute))) {
+        } else if !plan.replaced.is_empty() {
+            // A piece's company can look like a change that the whole doesn't have, and apply
+            // would destroy the object without asking again.
             Err(Fallback::Replacement)
         } else {
             Ok(())
@@ -129,6 +123,9 @@ impl<'a> Join<'a> {
         let state = fields::get(answer, STATE).ok_or(Malformed)?;
         let mut state = Value::decode(&self.outline.of, state)?;
         for (site, answers) in self.cut.sites.iter().zip(&mut self.answers) {
+            if !site.is_in_place(&self.cut.forms[0], &state, &self.cut.mask) {
+                return Err(Fallback::Rewritten);
+            }
             let share = site.share(piece);
             let elements = match site.within(&mut state) {
                 Some(Value::Set(elements)) => std::mem::take(elements),

@@ -12,6 +12,7 @@ mod sites;
 mod stored;
 #[cfg(test)]
 mod tests;
+mod whole;
 
 use bytes::Bytes;
 use prost::Message;
@@ -20,6 +21,7 @@ pub use join::Join;
 use mask::Mask;
 pub use outline::Outline;
 use sites::Site;
+pub use whole::{Validation, as_plan_answer, is_creation};
 
 use crate::profile::{Fallback, Mode, Phase, SetSize};
 use crate::wire::fields::{self, Malformed};
@@ -61,6 +63,21 @@ impl Kind {
             Self::Validation => &[2],
             Self::Upgrade => &[3],
             Self::Plan => &[3, 4, 2],
+        }
+    }
+
+    fn other_fields(self, request: &[u8]) -> Vec<u8> {
+        let others = fields::read(request).flatten();
+        let others = others.filter(|field| !self.fields().contains(&field.number));
+        others.flat_map(|field| field.encoded).copied().collect()
+    }
+
+    /// The answer's field.
+    fn diagnostics(self) -> u32 {
+        match self {
+            Self::Validation => 1,
+            Self::Upgrade => 2,
+            Self::Plan => 4,
         }
     }
 }
@@ -115,11 +132,9 @@ impl Cut {
         if sites.is_empty() && uncut.is_empty() {
             return None;
         }
-        let others = fields::read(request).flatten();
-        let others = others.filter(|field| !kind.fields().contains(&field.number));
         Some(Self {
             kind,
-            other_fields: others.flat_map(|field| field.encoded).copied().collect(),
+            other_fields: kind.other_fields(request),
             forms,
             mask,
             sites,

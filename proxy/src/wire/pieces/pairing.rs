@@ -209,17 +209,22 @@ impl<'a> Pairing<'a> {
         self.in_form(PROPOSED, &places).into_iter().collect()
     }
 
-    /// A provider may find that the edited set means the same as the prior one, and keep that. Among
-    /// moved elements it can't, so one share has the edit and nothing else that differs.
+    /// Among moved elements, a share seems to add some and remove others. A provider may act on
+    /// that, or else find that the edited set means the same as the prior one. So one share has the
+    /// edit and nothing else that differs.
     fn edit_alone(&self, witness: &BTreeSet<usize>) -> Option<Share> {
         let (added, removed) = (self.added.len(), self.removed.len());
-        if self.moved == 0 || added == 0 || removed == 0 || added > removed + shares::OBJECTS {
+        let has_both = added > 0 && removed > 0;
+        if self.moved == 0 || (has_both && added > removed + shares::OBJECTS) {
             return None;
         }
-        let mut chosen = [self.sample(), self.added.clone()].concat();
+        // A few stand for all of an edit that only adds, or only removes.
+        let most = if has_both { usize::MAX } else { SAMPLE };
+        let mut chosen = self.sample();
+        chosen.extend(self.added.iter().take(most));
         chosen.extend(witness.range(..self.site.keys[PROPOSED].len()));
         let mut picks = [PROPOSED, CONFIGURED, PRIOR].map(|form| self.in_form(form, &chosen));
-        picks[PRIOR].extend(&self.removed);
+        picks[PRIOR].extend(self.removed.iter().take(most));
         Some(Share {
             owned: picks[PROPOSED].iter().copied().collect(),
             picks: picks.map(Vec::from_iter).into(),

@@ -152,6 +152,25 @@ impl Site {
         steps.try_fold(value, |value, step| step.take_mut(value))
     }
 
+    /// Whether the way to it leads through the same elements of outer sets in both values. A provider
+    /// may sort those by their content, which differs from piece to piece.
+    pub fn is_in_place<'a>(
+        &self,
+        mut asked: &'a Value,
+        mut answered: &'a Value,
+        mut mask: &Mask,
+    ) -> bool {
+        self.path.iter().all(|step| {
+            let is_set = matches!(asked, Value::Set(_));
+            [asked, answered] =
+                [asked, answered].map(|value| step.take(value).unwrap_or(&Value::Null));
+            if let Step::Attribute(name) = step {
+                mask = mask.member(name);
+            }
+            !is_set || mask.key_without_sets(asked) == mask.key_without_sets(answered)
+        })
+    }
+
     pub fn empty_in(&self, forms: &mut [Value]) {
         for form in forms {
             if let Some(Value::Set(elements)) = self.within(form) {
@@ -161,7 +180,7 @@ impl Site {
     }
 
     /// The schema's names on the way to it. A map's keys are the user's.
-    pub fn names(&self) -> impl Iterator<Item = &str> {
+    fn names(&self) -> impl Iterator<Item = &str> {
         self.path.iter().filter_map(|step| match step {
             Step::Attribute(name) => Some(name.as_str()),
             _ => None,

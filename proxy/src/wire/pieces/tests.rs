@@ -20,13 +20,15 @@ enum Habit {
     KeepByKey,
     ReplaceByPlace,
     Count,
+    /// The summary says whether anything was added, and whether anything was removed.
+    Direction,
     Rank,
     Lower,
     IgnoreCase,
     NewDefault,
 }
 
-const HABITS: [Habit; 10] = {
+const HABITS: [Habit; 11] = {
     use Habit::*;
     [
         None,
@@ -35,6 +37,7 @@ const HABITS: [Habit; 10] = {
         KeepByKey,
         ReplaceByPlace,
         Count,
+        Direction,
         Rank,
         Lower,
         IgnoreCase,
@@ -221,6 +224,10 @@ impl Model {
         match self.habit {
             Habit::Reverse => new.reverse(),
             Habit::Count => summary = new.len().to_string(),
+            Habit::Direction => {
+                let old = lower(&old);
+                summary = format!("{} {}", all.is_subset(&old), old.is_subset(&all));
+            }
             Habit::IgnoreCase if all == lower(&old) => new = old,
             _ => {}
         }
@@ -370,6 +377,45 @@ fn what_depends_on_the_whole_set_is_planned_whole() {
         changed(Habit::IgnoreCase, Edit::Respell),
         Err(Fallback::Rewritten)
     );
+}
+
+#[test]
+fn elements_that_only_moved_are_not_taken_for_added_or_removed() {
+    for edit in [Edit::Add, Edit::Remove] {
+        for place in [3, 20, 77] {
+            let after = edited(&[(edit, place)]);
+            let outcome = Model::of(Habit::Direction).compare(Some(&numbered(SIZE)), &after);
+            assert_eq!(outcome, Err(Fallback::Disagreement));
+        }
+    }
+}
+
+#[test]
+fn outer_elements_that_come_back_in_another_order_do_not_swap_their_sets() {
+    let of =
+        br#"["object",{"groups":["set",["object",{"name":"string","words":["set","string"]}]]}]"#;
+    let outline = Outline {
+        of: Type::parse(of).unwrap(),
+        version: 0,
+        traits: Traits::default(),
+    };
+    let group = |name, count| serde_json::json!({"name": name, "words": Vec::from_iter((0..count).map(|n: u32| n.to_string()))});
+    let state = serde_json::json!({"groups": [group("z", 501), group("a", 500)]});
+    let request = field(3, &field(1, state.to_string().as_bytes())).into();
+    let upgraded = |sorts: bool| {
+        in_pieces("UpgradeResourceState", &outline, &request, |piece| {
+            let json = fields::get(fields::get(piece, 3).unwrap(), 1).unwrap();
+            let state = stored::read(&outline.of, json).unwrap();
+            let mut groups = Vec::from_iter(state.member("groups").parts().cloned());
+            // As SDKv2 does, it sorts by the sets before the names.
+            if sorts && groups[0].member("words") == groups[1].member("words") {
+                groups.reverse();
+            }
+            field(1, &object([("groups", Value::Set(groups))]).encode())
+        })
+    };
+    assert!(upgraded(false).is_ok());
+    assert_eq!(upgraded(true), Err(Fallback::Rewritten));
 }
 
 #[test]

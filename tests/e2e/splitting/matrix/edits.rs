@@ -33,19 +33,19 @@ fn replacement_by_an_element_is_decided_on_the_whole() {
     rules.save(&project);
     let planned = project.compare_with("--fast", PLAN);
     planned.relayed.says("must be replaced");
-    assert_eq!(plans(&planned.profile), ["replacement", "earlier"]);
+    assert_eq!(plans(&planned.profile), ["replacement", "may_replace"]);
 }
 
 #[test]
 #[ignore = "run by scripts/test --matrix"]
-fn replacement_by_another_attribute_is_planned_in_pieces() {
+fn replacement_by_another_attribute_is_planned_whole() {
     let mut rules = Rules::new("framework_rules_defaulted", r#"name = "a""#);
     let project = rules.applied(Core::Tofu);
     rules.arguments = r#"name = "b""#.into();
     rules.save(&project);
     let planned = project.compare_with("--fast", PLAN);
     planned.relayed.says("must be replaced");
-    assert_eq!(plans(&planned.profile), ["joined", "joined"]);
+    assert_eq!(plans(&planned.profile), ["replacement", "may_replace"]);
 }
 
 #[test]

@@ -1,0 +1,35 @@
+//! Turns a request to plan a new object into a validation of its whole configuration.
+
+use super::{CONFIGURED, Kind, PRIOR};
+use crate::wire::fields;
+use crate::wire::method::Method;
+use crate::wire::value::Value;
+
+/// Whether the request plans a managed resource that has no prior state.
+pub fn is_creation(method: &Method, request: &[u8]) -> bool {
+    let prior = || fields::get(request, Kind::Plan.fields()[PRIOR]);
+    Kind::of(method) == Some(Kind::Plan) && prior() == Some(&Value::Null.encode())
+}
+
+/// What a validation request holds besides the configuration, such as core's capabilities.
+#[derive(Clone)]
+pub struct Validation(Vec<u8>);
+
+impl Validation {
+    pub fn like(request: &[u8]) -> Self {
+        Self(Kind::Validation.other_fields(request))
+    }
+
+    pub fn of_plan(&self, plan: &[u8]) -> Vec<u8> {
+        let configuration = fields::get(plan, Kind::Plan.fields()[CONFIGURED]).unwrap_or_default();
+        let field = fields::encode(Kind::Validation.fields()[0], configuration);
+        [&self.0[..], &field].concat()
+    }
+}
+
+/// The answer to a plan that has this validation's diagnostics and nothing else.
+pub fn as_plan_answer(validated: &[u8]) -> Vec<u8> {
+    let diagnostics = fields::all(validated, Kind::Validation.diagnostics());
+    let moved = |diagnostic| fields::encode(Kind::Plan.diagnostics(), diagnostic);
+    diagnostics.flat_map(moved).collect()
+}
