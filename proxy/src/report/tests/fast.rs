@@ -24,7 +24,7 @@ fn chain(mut run: Run, adjust: fn(&mut Call)) -> String {
     for read in 0..20 {
         adjust(run.call("ReadResource", read * 500, 500));
     }
-    told(&run.end(11_000, 1), "slow-refresh")
+    told(&run.end(11_000, 0), "slow-refresh")
 }
 
 #[test]
