@@ -35,9 +35,9 @@ const LARGE: usize = 64;
 const BREAK_EVEN: usize = 40;
 /// What a call costs by itself, counted in values as [`Value::weight`] counts them.
 const CALL: usize = 8;
-/// The pieces may cost half of the whole. If they are thrown away, that is lost once in a run, and
-/// spread over the processors.
-const LEAST_GAIN: usize = 2;
+/// What the pieces may cost, in percent of the whole. If they are thrown away, that is lost once in
+/// a run. Measured on two processors, it is 30% of the whole's time.
+const MOST_COST: usize = 67;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -159,13 +159,16 @@ impl Cut {
             let elements = site.elements(0);
             let weight = elements.iter().map(Value::weight).sum::<usize>() / elements.len();
             let inside = elements.iter().map(cost).sum::<usize>() / elements.len();
-            let of = |size: usize| size * inside + size * size * weight / BREAK_EVEN;
+            // The path to each value holds the outer element, which the framework compares whole.
+// The bound keeps the product from overflowing.
+            let again = |size: usize| if site.is_in_set { size.min(1000) } else { 1 };
+let of = |size: usize| size * inside + size * size * weight / BREAK_EVEN * again(size);
             whole += of(elements.len());
             pieces += (0..count)
                 .map(|piece| of(site.share(piece).picks[0].len()))
                 .sum::<usize>();
         }
-        match pieces * LEAST_GAIN <= whole {
+        match pieces * 100 <= whole * MOST_COST {
             true => Ok(count),
             false => Err(Fallback::NoGain),
         }

@@ -13,10 +13,7 @@ fn elements_keep_the_prior_values_that_they_would_in_the_whole() {
         let project = rules.applied(Core::Tofu);
         rules.arguments = arguments.into();
         rules.rules[70]["value"] = "changed".into();
-        // Among shuffled elements, a move as well would leave the pieces too little to gain.
-        if arguments.is_empty() {
-            rules.rules[20] = json!({"key": "Key001"});
-        }
+        rules.rules[20] = json!({"key": "Key001"});
         rules.save(&project);
         assert_eq!(plan_fates(&project), ["joined"]);
     }
