@@ -9,7 +9,7 @@ use super::mask::{Key, Mask};
 use super::outline::Outline;
 use super::shares::Share;
 use super::sites::Site;
-use super::{Cut, Kind, PRIOR, PROPOSED};
+use super::{Cut, Kind, PRIOR, PROPOSED, stored};
 use crate::profile::Fallback;
 use crate::wire::digest::{Layout, digest_message};
 use crate::wire::fields::{self, Malformed};
@@ -35,6 +35,8 @@ struct Frame {
 pub struct Join<'a> {
     cut: &'a Cut,
     outline: &'a Outline,
+    /// The request's first form, decoded as an answer is.
+    asked: Value,
     frame: Option<Frame>,
     /// For each set, the answer at each of its places.
     answers: Vec<Vec<Option<Value>>>,
@@ -43,9 +45,14 @@ pub struct Join<'a> {
 impl<'a> Join<'a> {
     pub fn new(cut: &'a Cut, outline: &'a Outline) -> Self {
         let unanswered = |site: &Site| vec![None; site.elements(0).len()];
+        let asked = match cut.kind {
+            Kind::Upgrade => stored::decode(&cut.forms[0]),
+            _ => cut.forms[0].clone(),
+        };
         Self {
             cut,
             outline,
+            asked,
             frame: None,
             answers: cut.sites.iter().map(unanswered).collect(),
         }
@@ -123,7 +130,7 @@ impl<'a> Join<'a> {
         let state = fields::get(answer, STATE).ok_or(Malformed)?;
         let mut state = Value::decode(&self.outline.of, state)?;
         for (site, answers) in self.cut.sites.iter().zip(&mut self.answers) {
-            if !site.is_in_place(&self.cut.forms[0], &state, &self.cut.mask) {
+            if site.is_in_set && !site.is_in_place(&self.asked, &state, &self.cut.mask) {
                 return Err(Fallback::Rewritten);
             }
             let share = site.share(piece);

@@ -160,9 +160,9 @@ impl Cut {
             let weight = elements.iter().map(Value::weight).sum::<usize>() / elements.len();
             let inside = elements.iter().map(cost).sum::<usize>() / elements.len();
             // The path to each value holds the outer element, which the framework compares whole.
-// The bound keeps the product from overflowing.
+            // The bound keeps the product from overflowing.
             let again = |size: usize| if site.is_in_set { size.min(1000) } else { 1 };
-let of = |size: usize| size * inside + size * size * weight / BREAK_EVEN * again(size);
+            let of = |size: usize| size * inside + size * size * weight / BREAK_EVEN * again(size);
             whole += of(elements.len());
             pieces += (0..count)
                 .map(|piece| of(site.share(piece).picks[0].len()))

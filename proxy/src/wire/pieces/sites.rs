@@ -161,7 +161,7 @@ impl Site {
         mut mask: &Mask,
     ) -> bool {
         self.path.iter().all(|step| {
-            let is_set = matches!(asked, Value::Set(_));
+            let is_set = matches!(answered, Value::Set(_));
             [asked, answered] =
                 [asked, answered].map(|value| step.take(value).unwrap_or(&Value::Null));
             if let Step::Attribute(name) = step {

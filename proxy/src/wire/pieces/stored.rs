@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 
 use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::Value as Json;
 
 use crate::wire::fields::Malformed;
 use crate::wire::types::Type;
@@ -19,6 +20,31 @@ pub fn write(value: &Value) -> Vec<u8> {
     text(value).into_bytes()
 }
 
+/// With its leaves decoded too, well enough to recognise an element in an answer.
+pub fn decode(value: &Value) -> Value {
+    let members = |members: &BTreeMap<String, Value>| {
+        members
+            .iter()
+            .map(|(name, member)| (name.clone(), decode(member)))
+            .collect()
+    };
+    match value {
+        Value::List(elements) => Value::List(elements.iter().map(decode).collect()),
+        Value::Set(elements) => Value::Set(elements.iter().map(decode).collect()),
+        Value::Map(all) => Value::Map(members(all)),
+        Value::Object(all) => Value::Object(members(all)),
+        Value::String(json) => match serde_json::from_str(json) {
+            Ok(Json::String(text)) => Value::String(text),
+            Ok(Json::Bool(truth)) => Value::Bool(truth),
+            Ok(Json::Number(_)) => {
+                (json.parse().map(Value::Integer)).unwrap_or_else(|_| Value::Decimal(json.clone()))
+            }
+            _ => Value::Null,
+        },
+        _ => Value::Null,
+    }
+}
+
 fn text(value: &Value) -> String {
     match value {
         Value::List(elements) | Value::Set(elements) => {
@@ -26,7 +52,7 @@ fn text(value: &Value) -> String {
         }
         Value::Map(members) | Value::Object(members) => {
             let member = |(name, value): (&String, _)| {
-                format!("{}:{}", serde_json::Value::from(name.as_str()), text(value))
+                format!("{}:{}", Json::from(name.as_str()), text(value))
             };
             format!(
                 "{{{}}}",

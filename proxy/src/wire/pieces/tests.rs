@@ -405,7 +405,7 @@ fn outer_elements_that_come_back_in_another_order_do_not_swap_their_sets() {
     let upgraded = |sorts: bool| {
         in_pieces("UpgradeResourceState", &outline, &request, |piece| {
             let json = fields::get(fields::get(piece, 3).unwrap(), 1).unwrap();
-            let state = stored::read(&outline.of, json).unwrap();
+            let state = stored::decode(&stored::read(&outline.of, json).unwrap());
             let mut groups = Vec::from_iter(state.member("groups").parts().cloned());
             // As SDKv2 does, it sorts by the sets before the names.
             if sorts && groups[0].member("words") == groups[1].member("words") {
