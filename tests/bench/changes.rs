@@ -13,7 +13,8 @@ const COLUMNS: &[&str] = &[
     "import: direct",
     "relayed",
 ];
-const PROVISIONER: &str = r#"resource "terraform_data" "once" {
+const MORE: &str = r#"resource "aws_cloudwatch_log_group" "old" { name = "old" }
+resource "terraform_data" "once" {
   provisioner "local-exec" { command = "true" }
 }"#;
 
@@ -32,9 +33,7 @@ pub fn rows() -> Vec<Row> {
 fn measure(core: Core, options: &Options) -> Vec<String> {
     let mut project = Project::example(core, "queues", Some(options.scaled(20)));
     let moto = Server::moto();
-    project
-        .use_aws_endpoint(&moto)
-        .write("provisioner.tf", PROVISIONER);
+    project.use_aws_endpoint(&moto).write("more.tf", MORE);
     for step in [
         "apply -auto-approve -parallelism=100",
         "apply -auto-approve",
@@ -42,9 +41,6 @@ fn measure(core: Core, options: &Options) -> Vec<String> {
     ] {
         project.relayed_with("--fast", step).success();
     }
-    let state = project.state();
-    let queue = &state["resources"][0]["instances"][0]["attributes"]["id"];
-    let import = format!("import aws_sqs_queue.queue[0] {}", queue.as_str().unwrap());
     let compare = |relay: &str, arguments: &str, says: &str| {
         let before = project.snapshot();
         let [direct, relayed] = in_turns(options, [false, true], |is_relayed| {
@@ -61,6 +57,13 @@ fn measure(core: Core, options: &Options) -> Vec<String> {
     };
     let saved = compare("", "apply saved", "0 added, 0 changed");
     let whole = compare("--fast", "apply -auto-approve", "0 added, 0 changed");
-    project.direct("state rm aws_sqs_queue.queue[0]").success();
-    [saved, whole, compare("", &import, "Import successful")].concat()
+    project
+        .direct("state rm aws_cloudwatch_log_group.old")
+        .success();
+    let import = compare(
+        "",
+        "import aws_cloudwatch_log_group.old old",
+        "Import successful",
+    );
+    [saved, whole, import].concat()
 }

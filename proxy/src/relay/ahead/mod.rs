@@ -4,9 +4,11 @@
 //! one of those, a [`Reader`] makes its reads and leaves the answers on a [`Shelf`], where core's own
 //! requests find them.
 
+mod crowding;
 mod reader;
 mod shelf;
 mod window;
 
+pub use crowding::Crowding;
 pub use reader::Reader;
 pub use shelf::Shelf;

@@ -12,6 +12,7 @@ use futures_util::stream::FuturesUnordered;
 use prost::Message;
 use tokio::sync::broadcast;
 
+use super::crowding::Crowding;
 use super::shelf::{Promise, Shelf};
 use super::window::Window;
 use crate::profile::{Fate, Mode, Purpose};
@@ -26,6 +27,7 @@ use crate::wire::{Method, value_of_json};
 pub struct Reader {
     pub instance: Arc<Instance>,
     pub shelf: Arc<Shelf>,
+    pub crowding: Arc<Crowding>,
     pub template: Template,
     /// The types of the reads that core has just made by itself, with success.
     pub succeeded: broadcast::Sender<String>,
@@ -42,11 +44,12 @@ impl Reader {
                 .rules(&provider.address, job.type_name());
             lanes.entry(rules).or_default().push_back(job);
         }
-        join_all(lanes.into_values().map(|queue| self.read_lane(queue))).await;
+        let lanes = lanes.into_iter();
+        join_all(lanes.map(|(rules, queue)| self.read_lane(queue, !rules.is_empty()))).await;
     }
 
     /// After a read has failed, the rest of its type wait until core has read one with success.
-    async fn read_lane(&self, mut queue: VecDeque<Job>) {
+    async fn read_lane(&self, mut queue: VecDeque<Job>, is_limited: bool) {
         let (mut window, mut flights) = (Window::new(), FuturesUnordered::new());
         let (mut doubted, mut succeeded) = (
             HashMap::<String, Vec<Job>>::new(),
@@ -61,6 +64,10 @@ impl Reader {
                     Some(waiting) => waiting.push(job),
                     None => flights.push(async move { (self.read_one(&job).await, job) }),
                 }
+            }
+            // Behind a limit, most of those in flight haven't reached the provider.
+            if !is_limited {
+                self.crowding.set(flights.len() > window.size());
             }
             tokio::select! {
                 Some((outcome, job)) = flights.next() => match outcome {

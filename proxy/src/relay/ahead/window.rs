@@ -10,6 +10,8 @@ const FIRST: usize = 64;
 const MOST: usize = 256;
 /// A read is slow when it takes this much longer than twice the quickest of its type.
 const SLACK: Duration = Duration::from_millis(300);
+/// Throttled reads take ever longer, so waiting a whole one would halve the window too rarely.
+const LONGEST_ROUND: Duration = Duration::from_secs(1);
 
 pub struct Window {
     size: usize,
@@ -44,7 +46,10 @@ impl Window {
             if self.shrunk.is_none() || self.credit >= self.size {
                 (self.size, self.credit) = (MOST.min(self.size + 1), 0);
             }
-        } else if self.shrunk.is_none_or(|shrunk| now - shrunk >= took) {
+        } else if self
+            .shrunk
+            .is_none_or(|shrunk| now - shrunk >= took.min(LONGEST_ROUND))
+        {
             (self.size, self.credit, self.shrunk) = (self.size.div_ceil(2), 0, Some(now));
         }
     }
@@ -66,8 +71,8 @@ mod tests {
         assert_eq!(window.size(), MOST);
         (0..10).for_each(|_| window.note("quick", READ * 10));
         assert_eq!(window.size(), MOST / 2);
-        tokio::time::advance(READ * 10).await;
-        window.note("quick", READ * 10);
+        tokio::time::advance(LONGEST_ROUND).await;
+        window.note("quick", READ * 100);
         (0..MOST / 4).for_each(|_| window.note("quick", READ));
         assert_eq!(window.size(), MOST / 4 + 1);
     }

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::sync::{broadcast, mpsc};
 
 use crate::profile::{Mode, Shortcut};
-use crate::relay::ahead::{Reader, Shelf};
+use crate::relay::ahead::{Crowding, Reader, Shelf};
 use crate::relay::call::{Answer, Call, Layer, Next};
 use crate::relay::outlook::Outlook;
 use crate::relay::provider::Instance;
@@ -20,6 +20,7 @@ pub struct ReadAhead {
     instance: Arc<Instance>,
     outlook: Arc<Outlook>,
     shelf: Arc<Shelf>,
+    crowding: Arc<Crowding>,
     /// The keys of the objects that core upgrades, which tell whose connection this is.
     upgrades: mpsc::UnboundedSender<Hash>,
     /// Taken by the first read.
@@ -38,6 +39,7 @@ impl ReadAhead {
             instance: instance.clone(),
             outlook,
             shelf: Arc::default(),
+            crowding: Arc::default(),
             upgrades,
             upgraded: Some(upgraded).into(),
             succeeded: broadcast::Sender::new(64),
@@ -53,6 +55,7 @@ impl ReadAhead {
         let reader = Reader {
             instance: self.instance.clone(),
             shelf: self.shelf.clone(),
+            crowding: self.crowding.clone(),
             template: Template::of(request),
             succeeded: self.succeeded.clone(),
         };
@@ -66,6 +69,7 @@ impl ReadAhead {
                 _ = follow(&reader, &outlook, upgraded) => {}
             }
             reader.shelf.clear();
+            reader.crowding.set(false);
         });
     }
 
@@ -99,6 +103,10 @@ impl ReadAhead {
             }
         }
         let (role, type_name) = (call.role(), call.type_name.clone());
+        let _turn = match role {
+            Role::Read => self.crowding.turn().await,
+            _ => None,
+        };
         let answer = self.next.answer(call).await;
         if let (Role::Read, Some(message)) = (role, answer.message())
             && reads::check_read(&message).is_ok()

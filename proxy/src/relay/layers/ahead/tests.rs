@@ -88,7 +88,15 @@ impl Core {
             }
             assert!(request.ends_with(CAPABILITIES) || text.contains("other"));
             let trouble = trouble.lock().take_if(|_| text.contains("bad"));
-            (SECOND, trouble.unwrap_or_else(|| field(1, &request)))
+            let seconds = match () {
+                _ if text.contains("stuck") => 60,
+                _ if text.contains("late") => 3,
+                _ => 1,
+            };
+            (
+                SECOND * seconds,
+                trouble.unwrap_or_else(|| field(1, &request)),
+            )
         });
         let instance = Instance::new(provider.clone());
         let way = Trace::layer(&instance, ReadAhead::layer(&instance, fake.clone()));
@@ -230,4 +238,23 @@ async fn an_older_identity_is_upgraded_for_the_read() {
         assert_eq!(core.refresh_with(name, &rest).await, seconds);
     }
     assert_eq!(core.fake.count("UpgradeResourceIdentity"), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn cores_own_reads_go_one_at_a_time_until_throttled_ones_have_drained() {
+    let stuck = Vec::from_iter((0..50).map(|number| format!("stuck{number}")));
+    let names = ["a", "b", "late"]
+        .into_iter()
+        .chain(stuck.iter().map(String::as_str));
+    let core = Core::of(
+        &provider_of(&Vec::from_iter(names.map(|name| ("x", name)))),
+        None,
+    );
+    let side_by_side = async || join_all(["c", "d", "e"].map(|name| core.refresh([name]))).await;
+    core.refresh(["a"]).await;
+    assert_eq!(side_by_side().await, [[1]; 3]);
+    sleep(SECOND * 5).await;
+    assert_eq!(side_by_side().await, [[1], [2], [3]]);
+    sleep(SECOND * 60).await;
+    assert_eq!(side_by_side().await, [[1]; 3]);
 }
