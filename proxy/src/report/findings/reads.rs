@@ -106,7 +106,8 @@ fn waiting_limit(run: &Measured, reads: &[&Call], total: u64, reading: u64) -> (
         .filter(|call| call.shortcut == Some(Shortcut::ReadAhead));
     if ahead.map(|call| work_us(call)).sum::<u64>() >= total / 2 {
         let evidence = "The API is the limit: the reads were made ahead, as fast as it answered.";
-        let advice = "Split the root module, or ask for a higher rate limit. A higher -parallelism won't help.";
+        let advice = "Split the root module or, if the API throttles, ask for a higher rate limit. \
+                      A higher -parallelism won't help.";
         return (evidence.into(), advice.into());
     }
     let parallelism = run.recording.parallelism();
