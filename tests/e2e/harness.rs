@@ -56,3 +56,13 @@ fn a_second_configure_call_is_seen_in_either_protocol() {
         assert!(fails(|| profile.assert_configured_once()));
     }
 }
+
+#[test]
+fn a_plan_that_is_saved_again_within_a_second_is_compared() {
+    let project = Project::with(Core::Terraform, THING);
+    project.direct("plan -out=saved").success();
+    let before = project.snapshot();
+    assert!(!project.changes_since(&before, "").contains("sdk_thing.a"));
+    project.write("saved", std::fs::read(project.path("saved")).unwrap());
+    assert!(project.changes_since(&before, "").contains("sdk_thing.a"));
+}

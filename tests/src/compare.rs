@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use walkdir::WalkDir;
 
@@ -10,7 +11,13 @@ use crate::{Arguments, Journal, Outcome, Profile, Project, normalize_json, norma
 
 /// The files that a run can change: the module, its state and the fixtures' things.
 #[derive(Clone, Debug)]
-pub struct Snapshot(BTreeMap<PathBuf, Vec<u8>>);
+pub struct Snapshot(BTreeMap<PathBuf, File>);
+
+#[derive(Clone, Debug)]
+struct File {
+    content: Vec<u8>,
+    written: SystemTime,
+}
 
 pub struct Comparison {
     pub direct: Outcome,
@@ -65,6 +72,7 @@ impl Project {
         let direct_files = self.changes_since(&before, arguments);
         self.restore(&before);
 
+        let before = self.snapshot();
         let relayed = self.relayed_with(options, arguments);
         let (journal, profile) = (self.journal(), self.profile());
         let what = arguments.words().join(" ");
@@ -117,7 +125,13 @@ impl Project {
             })
             .map(Result::unwrap)
             .filter(|entry| entry.file_type().is_file())
-            .map(|entry| (entry.path().to_owned(), fs::read(entry.path()).unwrap()));
+            .map(|entry| {
+                let file = File {
+                    content: fs::read(entry.path()).unwrap(),
+                    written: entry.metadata().unwrap().modified().unwrap(),
+                };
+                (entry.into_path(), file)
+            });
         Snapshot(files.collect())
     }
 
@@ -127,21 +141,21 @@ impl Project {
         for path in now.0.keys().filter(|path| !snapshot.0.contains_key(*path)) {
             fs::remove_file(path).unwrap();
         }
-        for (path, content) in &snapshot.0 {
-            if now.0.get(path) != Some(content) {
+        for (path, File { content, .. }) in &snapshot.0 {
+            if now.0.get(path).is_none_or(|file| file.content != *content) {
                 self.write(path, content);
             }
         }
     }
 
     /// Each file that has changed, as text that is equal for equal runs.
-    fn changes_since(&self, before: &Snapshot, arguments: impl Arguments) -> String {
+    pub fn changes_since(&self, before: &Snapshot, arguments: impl Arguments) -> String {
         let now = self.snapshot();
         let mut text = String::new();
         for path in before.0.keys().filter(|path| !now.0.contains_key(*path)) {
             text += &format!("removed {}\n", path.display());
         }
-        for (path, content) in &now.0 {
+        for (path, File { content, written }) in &now.0 {
             // Whether core rewrites an unchanged state, and so its backup, varies by itself.
             let is_state = path
                 .extension()
@@ -149,10 +163,15 @@ impl Project {
             let is_backup = path
                 .extension()
                 .is_some_and(|extension| extension == "backup");
-            if is_backup || (!is_state && before.0.get(path) == Some(content)) {
+            // A plan holds its time in seconds, so its bytes may equal those of the one it replaces.
+            let is_plan = content.starts_with(b"PK");
+            let is_as_before = before.0.get(path).is_some_and(|was| {
+                was.content == *content && (!is_plan || was.written == *written)
+            });
+            if is_backup || (is_as_before && !is_state) {
                 continue;
             }
-            let content = if content.starts_with(b"PK") {
+            let content = if is_plan {
                 let mut words = arguments.words();
                 words.retain(|word| word.starts_with("-chdir"));
                 let shown = run(self
