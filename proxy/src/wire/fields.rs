@@ -50,6 +50,13 @@ pub fn get(message: &[u8], number: u32) -> Option<&[u8]> {
     all(message, number).last()
 }
 
+/// The other fields as they were sent, as far as the message is well formed.
+pub fn without(message: &[u8], numbers: &[u32]) -> Vec<u8> {
+    let fields = read(message).flatten();
+    let kept = fields.filter(|field| !numbers.contains(&field.number));
+    kept.flat_map(|field| field.encoded).copied().collect()
+}
+
 /// A length-delimited field.
 pub fn encode(number: u32, payload: &[u8]) -> Vec<u8> {
     let mut out = Vec::with_capacity(payload.len() + 8);

@@ -226,8 +226,22 @@ impl Method {
     pub fn failed(&self, response: &[u8]) -> bool {
         let is_warning =
             |bytes| Diagnostic::decode(bytes).is_ok_and(|d| d.severity() == Severity::Warning);
-        self.diagnostics
-            .is_some_and(|field| !fields::all(response, field).all(is_warning))
+        !self.diagnostics(response).all(is_warning)
+    }
+
+    /// The answer's errors and warnings, each still encoded.
+    pub fn diagnostics<'a>(&self, response: &'a [u8]) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        (self.diagnostics.into_iter()).flat_map(|field| fields::all(response, field))
+    }
+
+    /// An answer that has these diagnostics and nothing else.
+    pub fn answer_with<'a>(
+        &self,
+        diagnostics: impl IntoIterator<Item = &'a [u8]>,
+    ) -> Option<Vec<u8>> {
+        let field = self.diagnostics?;
+        let encode = |diagnostic| fields::encode(field, diagnostic);
+        Some(diagnostics.into_iter().flat_map(encode).collect())
     }
 
     /// An answer that makes core print `summary` and `detail` as an error.
@@ -237,10 +251,7 @@ impl Method {
             summary: summary.into(),
             detail: detail.into(),
         };
-        Some(fields::encode(
-            self.diagnostics?,
-            &diagnostic.encode_to_vec(),
-        ))
+        self.answer_with([&diagnostic.encode_to_vec()[..]])
     }
 
     /// What may be stored of an answer; none of an error or a deferral.

@@ -27,7 +27,7 @@ pub struct Template {
 impl Template {
     pub fn of(request: &[u8]) -> Self {
         Self {
-            common: without(request, &OF_THE_OBJECT),
+            common: fields::without(request, &OF_THE_OBJECT),
             has_provider_meta: fields::get(request, PROVIDER_META).is_some(),
         }
     }
@@ -44,7 +44,7 @@ pub fn read_key(of: &Type, request: &[u8]) -> Option<Hash> {
         ..Layout::OPAQUE
     };
     let state = Value::decode(of, fields::get(request, STATE)?).ok()?;
-    let rest = digest_message(layout, &without(request, &[STATE])).ok()?;
+    let rest = digest_message(layout, &fields::without(request, &[STATE])).ok()?;
     Some(blake3::keyed_hash(
         rest.as_bytes(),
         state.digest().as_bytes(),
@@ -117,12 +117,6 @@ pub fn check_read(answer: &Bytes) -> Result<(), Fate> {
 pub fn is_plain_data(answer: &[u8]) -> bool {
     DataAnswer::decode(answer)
         .is_ok_and(|answer| answer.diagnostics.is_empty() && answer.deferral.is_none())
-}
-
-fn without(message: &[u8], numbers: &[u32]) -> Vec<u8> {
-    let fields = fields::read(message).flatten();
-    let kept = fields.filter(|field| !numbers.contains(&field.number));
-    kept.flat_map(|field| field.encoded).copied().collect()
 }
 
 #[cfg(test)]

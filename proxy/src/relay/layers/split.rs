@@ -85,9 +85,9 @@ impl Split {
             }
         }
         if may_replace {
-            let refusal = self
-                .replacements
-                .refusal(&self.instance, &call.type_name, &request);
+            let refusal =
+                self.replacements
+                    .refusal(&self.instance, &call.type_name, method, &request);
             if let Some(refusal) = refusal.await {
                 return refusal;
             }

@@ -1,5 +1,6 @@
 //! Checks the pieces' answers against each other, and makes one answer of them.
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
 
 use blake3::Hash;
@@ -35,8 +36,8 @@ struct Frame {
 pub struct Join<'a> {
     cut: &'a Cut,
     outline: &'a Outline,
-    /// The request's first form, decoded as an answer is.
-    asked: Value,
+    /// The request's first form, decoded as an answer is. Only a set within a set needs it.
+    asked: OnceCell<Value>,
     frame: Option<Frame>,
     /// For each set, the answer at each of its places.
     answers: Vec<Vec<Option<Value>>>,
@@ -45,14 +46,10 @@ pub struct Join<'a> {
 impl<'a> Join<'a> {
     pub fn new(cut: &'a Cut, outline: &'a Outline) -> Self {
         let unanswered = |site: &Site| vec![None; site.elements(0).len()];
-        let asked = match cut.kind {
-            Kind::Upgrade => stored::decode(&cut.forms[0]),
-            _ => cut.forms[0].clone(),
-        };
         Self {
             cut,
             outline,
-            asked,
+            asked: OnceCell::new(),
             frame: None,
             answers: cut.sites.iter().map(unanswered).collect(),
         }
@@ -61,8 +58,7 @@ impl<'a> Join<'a> {
     /// In any order.
     pub fn add(&mut self, piece: usize, answer: &[u8]) -> Result<(), Fallback> {
         self.check_plain(answer)?;
-        let others = fields::read(answer).filter(|field| field.is_ok_and(|f| f.number != STATE));
-        let other_fields = Vec::from_iter(others.flatten().flat_map(|f| f.encoded).copied());
+        let other_fields = fields::without(answer, &[STATE]);
         let state = match self.cut.kind {
             Kind::Validation => None,
             _ => Some(self.take_elements(piece, answer)?),
@@ -105,7 +101,7 @@ impl<'a> Join<'a> {
 
     fn check_plain(&self, answer: &[u8]) -> Result<(), Fallback> {
         fields::read(answer).try_for_each(|field| field.map(drop))?;
-        if fields::get(answer, self.cut.kind.diagnostics()).is_some() {
+        if self.cut.method.diagnostics(answer).next().is_some() {
             return Err(Fallback::Diagnostic);
         }
         if self.cut.kind != Kind::Plan {
@@ -129,8 +125,14 @@ impl<'a> Join<'a> {
     fn take_elements(&mut self, piece: usize, answer: &[u8]) -> Result<Value, Fallback> {
         let state = fields::get(answer, STATE).ok_or(Malformed)?;
         let mut state = Value::decode(&self.outline.of, state)?;
+        let asked = || {
+            self.asked.get_or_init(|| match self.cut.kind {
+                Kind::Upgrade => stored::decode(&self.cut.forms[0]),
+                _ => self.cut.forms[0].clone(),
+            })
+        };
         for (site, answers) in self.cut.sites.iter().zip(&mut self.answers) {
-            if site.is_in_set && !site.is_in_place(&self.asked, &state, &self.cut.mask) {
+            if site.is_in_set && !site.is_in_place(asked(), &state, &self.cut.mask) {
                 return Err(Fallback::Rewritten);
             }
             let share = site.share(piece);

@@ -21,7 +21,7 @@ pub use join::Join;
 use mask::Mask;
 pub use outline::Outline;
 use sites::Site;
-pub use whole::{Validation, as_plan_answer, is_creation};
+pub use whole::{Validation, is_creation};
 
 use crate::profile::{Fallback, Mode, Phase, SetSize};
 use crate::wire::fields::{self, Malformed};
@@ -65,21 +65,6 @@ impl Kind {
             Self::Plan => &[3, 4, 2],
         }
     }
-
-    fn other_fields(self, request: &[u8]) -> Vec<u8> {
-        let others = fields::read(request).flatten();
-        let others = others.filter(|field| !self.fields().contains(&field.number));
-        others.flat_map(|field| field.encoded).copied().collect()
-    }
-
-    /// The answer's field.
-    fn diagnostics(self) -> u32 {
-        match self {
-            Self::Validation => 1,
-            Self::Upgrade => 2,
-            Self::Plan => 4,
-        }
-    }
 }
 
 /// A plan's forms, in the order of [`Kind::fields`].
@@ -89,6 +74,7 @@ const PRIOR: usize = 2;
 
 /// A request with large sets.
 pub struct Cut {
+    method: &'static Method,
     kind: Kind,
     /// The request's fields that hold no form.
     other_fields: Vec<u8>,
@@ -107,7 +93,7 @@ impl Cut {
     }
 
     /// None for a request without a large set.
-    pub fn new(method: &Method, outline: &Outline, request: &Bytes) -> Option<Self> {
+    pub fn new(method: &'static Method, outline: &Outline, request: &Bytes) -> Option<Self> {
         let kind = Kind::of(method)?;
         let mut forms = read_forms(kind, outline, request).ok()?;
         let mask = match kind {
@@ -133,8 +119,9 @@ impl Cut {
             return None;
         }
         Some(Self {
+            method,
             kind,
-            other_fields: kind.other_fields(request),
+            other_fields: fields::without(request, kind.fields()),
             forms,
             mask,
             sites,

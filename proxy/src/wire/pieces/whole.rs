@@ -17,7 +17,7 @@ pub struct Validation(Vec<u8>);
 
 impl Validation {
     pub fn like(request: &[u8]) -> Self {
-        Self(Kind::Validation.other_fields(request))
+        Self(fields::without(request, Kind::Validation.fields()))
     }
 
     pub fn of_plan(&self, plan: &[u8]) -> Vec<u8> {
@@ -25,11 +25,4 @@ impl Validation {
         let field = fields::encode(Kind::Validation.fields()[0], configuration);
         [&self.0[..], &field].concat()
     }
-}
-
-/// The answer to a plan that has this validation's diagnostics and nothing else.
-pub fn as_plan_answer(validated: &[u8]) -> Vec<u8> {
-    let diagnostics = fields::all(validated, Kind::Validation.diagnostics());
-    let moved = |diagnostic| fields::encode(Kind::Plan.diagnostics(), diagnostic);
-    diagnostics.flat_map(moved).collect()
 }

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use crate::profile::Purpose;
 use crate::relay::call::{Answer, Call};
 use crate::relay::provider::Instance;
-use crate::wire::pieces::{Validation, as_plan_answer, is_creation};
+use crate::wire::pieces::{Validation, is_creation};
 use crate::wire::{Method, Role};
 
 /// What one connection has shown of each type.
@@ -46,6 +46,7 @@ impl Replacements {
         &self,
         instance: &Instance,
         type_name: &str,
+        planning: &Method,
         plan: &[u8],
     ) -> Option<Answer> {
         let (method, like) = self.validated_in_pieces.lock().get(type_name).cloned()?;
@@ -58,6 +59,7 @@ impl Replacements {
         let Some(validated) = answer.message() else {
             return Some(answer);
         };
-        (method.failed(&validated)).then(|| Answer::Message(as_plan_answer(&validated).into()))
+        let refusal = planning.answer_with(method.diagnostics(&validated))?;
+        (method.failed(&validated)).then(|| Answer::Message(refusal.into()))
     }
 }
