@@ -9,13 +9,13 @@ use tokio::time::{Instant, sleep};
 use super::*;
 use crate::profile::Fate;
 use crate::relay::layers::Trace;
-use crate::relay::options::Selection;
-use crate::relay::provider::Provider;
+use crate::relay::options::{FastOptions, Selection};
+use crate::relay::provider::{Provider, Shared};
 use crate::relay::scope::Scope;
 use crate::relay::testing::{Fake, SECOND, call, method, provider, recorded_calls};
 use crate::wire::Protocol;
 use crate::wire::testing::{attribute, field, msgpack, object};
-use crate::workspace::{Owners, StateSummary};
+use crate::workspace::{Owners, Stages, StateSummary};
 
 const CAPABILITIES: &[u8] = &[5 << 3 | 2, 2, 16, 1];
 
@@ -240,21 +240,40 @@ async fn an_older_identity_is_upgraded_for_the_read() {
     assert_eq!(core.fake.count("UpgradeResourceIdentity"), 1);
 }
 
-#[tokio::test(start_paused = true)]
-async fn cores_own_reads_go_one_at_a_time_until_throttled_ones_have_drained() {
+/// The seconds that three of core's own reads take side by side: before the window has shrunk,
+/// while more than it has room for are in flight, and after those have ended.
+async fn own_reads_beside_stuck_ones(limits: &[&str]) -> [Vec<[u64; 1]>; 3] {
     let stuck = Vec::from_iter((0..50).map(|number| format!("stuck{number}")));
     let names = ["a", "b", "late"]
         .into_iter()
         .chain(stuck.iter().map(String::as_str));
-    let core = Core::of(
-        &provider_of(&Vec::from_iter(names.map(|name| ("x", name)))),
-        None,
-    );
+    let provider = provider_of(&Vec::from_iter(names.map(|name| ("x", name))));
+    let options = FastOptions {
+        limits: limits.iter().map(|limit| limit.parse().unwrap()).collect(),
+        ..FastOptions::default()
+    };
+    let provider = Provider {
+        shared: Shared::new(options, Stages::PlanOnly, Default::default()),
+        ..Arc::into_inner(provider).unwrap()
+    };
+    let core = Core::of(&provider.into(), None);
     let side_by_side = async || join_all(["c", "d", "e"].map(|name| core.refresh([name]))).await;
     core.refresh(["a"]).await;
-    assert_eq!(side_by_side().await, [[1]; 3]);
+    let before = side_by_side().await;
     sleep(SECOND * 5).await;
-    assert_eq!(side_by_side().await, [[1], [2], [3]]);
+    let during = side_by_side().await;
     sleep(SECOND * 60).await;
-    assert_eq!(side_by_side().await, [[1]; 3]);
+    [before, during, side_by_side().await]
+}
+
+#[tokio::test(start_paused = true)]
+async fn cores_own_reads_go_one_at_a_time_until_throttled_ones_have_drained() {
+    let times = own_reads_beside_stuck_ones(&[]).await;
+    assert_eq!(times, [[[1]; 3], [[1], [2], [3]], [[1]; 3]]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn reads_behind_a_limit_do_not_hold_up_cores_own() {
+    let times = own_reads_beside_stuck_ones(&["thing=4"]).await;
+    assert_eq!(times, [[[1]; 3]; 3]);
 }
