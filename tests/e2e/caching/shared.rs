@@ -3,7 +3,7 @@
 use std::fs;
 use std::net::TcpListener;
 
-use tfrelay_tests::{Core, Project, Running, SharedStore, free_port, tfrelay_binary};
+use tfrelay_tests::{Core, Outcome, Project, Running, SharedStore, free_port, tfrelay_binary};
 
 use super::{PLAN, THINGS, warnings};
 
@@ -40,6 +40,13 @@ fn with_empty_cache(project: &Project, options: &str, command: &str) -> tfrelay_
         .expect("the store was always too slow")
 }
 
+/// The same for any other command.
+fn in_time(run: impl Fn() -> Outcome) -> Outcome {
+    let mut runs = (0..10).map(|_| run());
+    runs.find(|outcome| !outcome.to_string().contains("too slow"))
+        .expect("the store was always too slow")
+}
+
 fn shares_and_distrusts(store: &SharedStore, as_reader: impl Fn(&mut Project)) {
     let mut project = runner(&store.url);
     with_empty_cache(&project, "--remote-cache-read-only", VALIDATE);
@@ -71,16 +78,24 @@ fn shares_and_distrusts(store: &SharedStore, as_reader: impl Fn(&mut Project)) {
     assert_eq!(state(&project), "fine");
     project.relayed(VALIDATE).success();
     assert_eq!(state(&project), "not_asked");
-    project.tfrelay("doctor").success().says("remote answers");
+    in_time(|| project.tfrelay("doctor"))
+        .success()
+        .says("remote answers");
 
     project.env("TFRELAY_CACHE_SECRET", "a guess");
-    assert!(
-        with_empty_cache(&project, "--remote-cache-read-only", VALIDATE)
-            .profile
-            .outcomes("remote_hit")
-            .is_empty()
-    );
-    assert_eq!(state(&project), "other_secret");
+    let told = (0..10).any(|attempt| {
+        let guessed = with_empty_cache(&project, "--remote-cache-read-only", VALIDATE);
+        assert!(guessed.profile.outcomes("remote_hit").is_empty());
+        let told = state(&project) == "other_secret";
+        if !told {
+            // A writer that has used up its time for the store leaves no mark of its secret.
+            let mut writer = runner(&store.url);
+            writer.env("TFRELAY_CACHE_SECRET", format!("secret {attempt}"));
+            writer.relayed(VALIDATE).success();
+        }
+        told
+    });
+    assert!(told);
     project.env("TFRELAY_CACHE_SECRET", "the team's secret");
     assert!(store.names().len() >= 8);
     store
@@ -124,13 +139,12 @@ fn slow_answers_are_shared_and_quick_ones_cost_no_round_trip() {
     );
     let options = "--cache-plan *";
     let run = |project: &Project| {
-        forget(project);
-        store.redis_command(&["config", "resetstat"]);
-        project
-            .relayed_with(options, "plan -no-color -parallelism=1")
-            .success()
-            .stdout
-            .clone()
+        let outcome = in_time(|| {
+            forget(project);
+            store.redis_command(&["config", "resetstat"]);
+            project.relayed_with(options, "plan -no-color -parallelism=1")
+        });
+        outcome.success().stdout.clone()
     };
     assert_eq!(run(&project), run(&project));
 

@@ -33,6 +33,8 @@ fn assert_pulled(profile: &Profile, arguments: &str) {
 /// Not every pull may be late: this one is repeated until it is in time.
 fn assert_trimmed_in_the_end(project: &Project, arguments: &str) {
     let trimmed = (0..20).any(|_| {
+        // The cache remembers a late pull, and later runs would not try again.
+        let _ = std::fs::remove_dir_all(project.cache_directory());
         project.relayed(arguments).says("1 to destroy");
         project.profile().was_trimmed()
     });

@@ -41,13 +41,12 @@ fn ctrl_c_ends_reads_ahead_at_once() {
     });
     plan.signal(Signal::INT);
     plan.wait().failure().says("Interrupt received");
-    assert_eq!(
-        fates(&project.profile())
-            .iter()
-            .filter(|fate| **fate == "stopped")
-            .count(),
-        3
-    );
+    // The other provider's reads may or may not have ended by then.
+    let profile = project.profile();
+    let own = profile.records("own_call").into_iter();
+    let reads = own.filter(|call| call["method"] == "ReadResource");
+    let held = reads.filter(|call| call["type_name"] == "sdk_thing" && call["fate"] == "stopped");
+    assert_eq!(held.count(), 3);
     assert_eq!(project.read("terraform.tfstate"), state);
     project.assert_nothing_left();
 }
