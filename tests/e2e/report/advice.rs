@@ -155,6 +155,11 @@ fn a_state_pull_has_its_own_part_and_its_failure_is_told() {
     project.relayed("plan").success();
     assert!(list(&json(&project)["state_pulls"]).is_empty());
     report(&project, "").says("sits this one out");
+    std::fs::remove_dir_all(project.cache_directory()).unwrap();
+    backend.set_second_read(SecondRead::Hangs);
+    project.relayed_with("--fast", "plan").success();
+    let advice = "--no-trim, which doesn't make core wait";
+    assert_raised(&project, "slow-state-pull", &[advice]);
     drop(backend);
     let _backend = HttpBackend::start(&project);
     project.direct("init -reconfigure").success();
@@ -177,7 +182,7 @@ fn reads_that_compute_are_told_from_reads_that_wait() {
         Some(it.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1))
     });
     let letters = numbers.map(|number| b'a' + (number >> 62) as u8);
-    project.write("payload", Vec::from_iter(letters.take(4 << 20)));
+    project.write("payload", Vec::from_iter(letters.take(8 << 20)));
     project.relayed("plan").success();
     assert_raised(&project, "slow-refresh", &["CPU is the limit"]);
 

@@ -30,6 +30,26 @@ pub fn assert_not_raised(project: &Project, ids: &[&str]) {
     }
 }
 
+/// A quick machine may lose less time than is worth a finding. So `run` gets each size in turn,
+/// until one raises it. Each size comes with the text by which the finding gives it.
+#[track_caller]
+pub fn raised_at_some_size(
+    id: &str,
+    sizes: [(u64, &str); 2],
+    texts: &[&str],
+    run: impl Fn(u64) -> Project,
+) -> Project {
+    let [(size, text), (larger, larger_text)] = sizes;
+    let project = run(size);
+    let mut ids = list(&json(&project)["findings"]).to_vec().into_iter();
+    let (project, text) = match ids.any(|finding| finding["id"] == id) {
+        true => (project, text),
+        false => (run(larger), larger_text),
+    };
+    assert_raised(&project, id, &[texts, &[text]].concat());
+    project
+}
+
 /// Runs an example as its comment says.
 fn run(core: Core, example: &str, size: Option<u64>) -> Project {
     let project = Project::example(core, example, size);
@@ -47,29 +67,30 @@ fn only(id: &'static str) -> Vec<&'static str> {
     OF_SIZE.into_iter().filter(|other| *other != id).collect()
 }
 
+fn check(core: Core, example: &str, id: &'static str, sizes: [(u64, &str); 2], texts: &[&str]) {
+    let project = raised_at_some_size(id, sizes, texts, |size| run(core, example, Some(size)));
+    assert_not_raised(&project, &only(id));
+}
+
 fn check_fan_out(core: Core) {
-    let project = run(core, "fan-out", None);
+    let sizes = [(500, "1,000 instances"), (1000, "2,000 instances")];
     let places = [
         "null_resource.second (main.tf:19)",
         "null_resource.first (main.tf:14)",
-        "1,000 instances",
     ];
-    assert_raised(&project, "instance-fan-out", &places);
-    assert_not_raised(&project, &only("instance-fan-out"));
+    check(core, "fan-out", "instance-fan-out", sizes, &places);
 }
 
 fn check_for_each_expression(core: Core) {
-    let project = run(core, "for-each-expression", None);
-    let texts = ["null_resource.item (main.tf:10)", "500 instances"];
-    assert_raised(&project, "for-each-expression", &texts);
-    assert_not_raised(&project, &only("for-each-expression"));
+    let sizes = [(500, "500 instances"), (1000, "1,000 instances")];
+    let (id, place) = ("for-each-expression", "null_resource.item (main.tf:10)");
+    check(core, id, id, sizes, &[place]);
 }
 
 fn check_no_op_conditions(core: Core) {
-    let project = run(core, "no-op-apply", None);
-    let texts = ["null_resource.checked (main.tf:11)", "unchanged"];
-    assert_raised(&project, "no-op-conditions", &texts);
-    assert_not_raised(&project, &only("no-op-conditions"));
+    let sizes = [(500, "500 unchanged"), (1000, "1,000 unchanged")];
+    let place = "null_resource.checked (main.tf:11)";
+    check(core, "no-op-apply", "no-op-conditions", sizes, &[place]);
 }
 
 #[test]
@@ -84,18 +105,20 @@ fn for_each_expression() {
 
 #[test]
 fn large_set_until_the_plan_is_cached() {
-    let mut project = Project::with(Core::Terraform, &set_configuration("framework", 250));
-    // A file that a variable names is part of a plan's key, and the journal differs in every run.
-    project.unset("FIXTURE_JOURNAL");
     let options = "--cache-plan framework_set";
-    project.relayed_with(options, "plan").success();
+    let sizes = [(250, "250 elements"), (500, "500 elements")];
     let texts = [
         "framework_set.item",
         "framework_set.large (main.tf:1)",
-        "250 elements",
         "Pass --fast",
     ];
-    assert_raised(&project, "large-set", &texts);
+    let project = raised_at_some_size("large-set", sizes, &texts, |size| {
+        let mut project = Project::with(Core::Terraform, &set_configuration("framework", size));
+        // A file that a variable names is part of a plan's key, and the journal differs in every run.
+        project.unset("FIXTURE_JOURNAL");
+        project.relayed_with(options, "plan").success();
+        project
+    });
     project.relayed_with(options, "plan").success();
     assert_not_raised(&project, &OF_SIZE);
 }
@@ -146,6 +169,14 @@ fn repeated_read() {
     assert_raised(&project, "repeated-read", &texts);
     let project = run(Core::Tofu, "repeated-read-advised", Some(20));
     assert_not_raised(&project, &["repeated-read"]);
+}
+
+#[test]
+fn repeated_reads_that_overlap_are_named_though_they_cost_no_time() {
+    let mut project = Project::with(Core::Terraform, r#"data "sdk_echo" "me" { count = 20 }"#);
+    project.env("FIXTURE_RULES", "ReadDataSource:sleep=100ms");
+    project.relayed("plan -parallelism=20").success();
+    assert_raised(&project, "repeated-read", &["20 times", "data.sdk_echo.me"]);
 }
 
 #[test]

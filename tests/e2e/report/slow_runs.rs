@@ -2,7 +2,7 @@
 
 use tfrelay_tests::{Core, Project};
 
-use super::findings::{assert_not_raised, assert_raised};
+use super::findings::{assert_not_raised, assert_raised, raised_at_some_size};
 
 const ALL: [&str; 6] = [
     "module-depends-on",
@@ -13,52 +13,74 @@ const ALL: [&str; 6] = [
     "repeated-import",
 ];
 
-/// The example raises that finding alone, and its advised form none.
+fn planned(mut project: Project) -> Project {
+    project
+        .unset("FIXTURE_JOURNAL")
+        .env("FIXTURE_RULES", "CallFunction:sleep=5ms");
+    project.relayed("plan").success();
+    project
+}
+
+/// The run raised none but that finding, and the example's advised form raises none at all.
+fn check_alone_and_cured(project: &Project, id: &str, advised: Project) {
+    // The large state's documents are large values too.
+    let is_other = |it: &&str| *it != id && (id, *it) != ("large-state", "large-value");
+    assert_not_raised(project, &Vec::from_iter(ALL.into_iter().filter(is_other)));
+    assert_not_raised(&planned(advised), &ALL);
+}
+
 fn check(core: Core, example: &str, size: Option<u64>, id: &str, texts: &[&str]) {
-    let plan = |name: &str| {
-        let mut project = Project::example(core, name, size);
-        project
-            .unset("FIXTURE_JOURNAL")
-            .env("FIXTURE_RULES", "CallFunction:sleep=5ms");
+    let open = |name: &str| {
+        let project = Project::example(core, name, size);
         if example == "large-state" {
             project.direct("apply -auto-approve").success();
         }
-        project.relayed("plan").success();
         project
     };
-    let project = plan(example);
+    let project = planned(open(example));
     assert_raised(&project, id, texts);
-    // The large state's documents are large values too.
-    let is_other = |it: &&str| *it != id && (id, *it) != ("large-state", "large-value");
-    assert_not_raised(&project, &Vec::from_iter(ALL.into_iter().filter(is_other)));
-    assert_not_raised(&plan(&format!("{example}-advised")), &ALL);
+    check_alone_and_cured(&project, id, open(&format!("{example}-advised")));
+}
+
+/// For an example that has no size, and grows by so many more blocks in `file`.
+fn check_growing(
+    example: &str,
+    id: &str,
+    sizes: [(u64, &str); 2],
+    texts: &[&str],
+    (file, block): (&str, &str),
+) {
+    let open = |name: &str| Project::example(Core::Terraform, name, None);
+    let project = raised_at_some_size(id, sizes, texts, |more| {
+        let project = open(example);
+        if more > 0 {
+            let blocks = (0..more).map(|number| block.replace("NAME", &format!("more_{number}")));
+            project.write(file, String::from_iter(blocks)).init();
+        }
+        planned(project)
+    });
+    check_alone_and_cured(&project, id, open(&format!("{example}-advised")));
 }
 
 #[test]
 fn module_depends_on() {
-    let texts = [
-        "module.layer_2 (main.tf:6)",
-        "17,500 dependencies",
-        "an output of module.layer_1",
-    ];
-    check(
-        Core::Terraform,
+    check_growing(
         "module-chain",
-        None,
         "module-depends-on",
-        &texts,
+        [(0, "17,500 dependencies"), (50, "70,000 dependencies")],
+        &["module.layer_2 (main.tf:6)", "an output of module.layer_1"],
+        ("layer/more.tf", "resource \"null_resource\" \"NAME\" {}\n"),
     );
 }
 
 #[test]
 fn many_variables() {
-    let texts = ["../service has 60 variables and 100 calls", "with for_each"];
-    check(
-        Core::Terraform,
+    check_growing(
         "many-variables",
-        None,
         "many-variables",
-        &texts,
+        [(0, "100 calls"), (20, "300 calls")],
+        &["../service has 60 variables", "with for_each"],
+        ("more.tf", "module \"NAME\" { source = \"./team\" }\n"),
     );
 }
 
