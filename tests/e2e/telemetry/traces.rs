@@ -232,7 +232,17 @@ resource "sdk_thing" "second" {
 }
 data "sdk_echo" "same" { count = 2 }
 "#;
-    let large = set_configuration("framework", 200);
+    // No piece has the least number of rules.
+    let large = set_configuration("framework", 200)
+        + r#"
+resource "framework_rules" "whole" {
+  least = 100
+  dynamic "rule" {
+    for_each = range(150)
+    content { key = "Key${rule.value}" }
+  }
+}
+"#;
     let mut project = Project::with(Core::Terraform, configuration);
     project.direct("apply -auto-approve").success();
     project
@@ -264,6 +274,7 @@ data "sdk_echo" "same" { count = 2 }
     );
     assert!(values("tfrelay.read_ahead.fate").contains("used"));
     assert!(!values("tfrelay.split.pieces").is_empty());
+    assert!(values("tfrelay.split.fallback").contains("diagnostic"));
     assert!(!values("tfrelay.limit.wait").is_empty());
 }
 
