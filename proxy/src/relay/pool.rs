@@ -27,6 +27,8 @@ struct Workers {
     configured: VecDeque<Arc<Worker>>,
     /// Counts Configure calls, including those that are still waiting for their process.
     claims: usize,
+    /// With so many claims, planning has its processes, and one is started for the walk after it.
+    planning_claims: Option<usize>,
     /// None once the run has ended.
     log: Option<mpsc::Sender<String>>,
 }
@@ -52,6 +54,7 @@ impl Pool {
             unconfigured: Vec::new(),
             configured: VecDeque::new(),
             claims: 0,
+            planning_claims: None,
             log: Some(log),
         };
         Self {
@@ -69,10 +72,17 @@ impl Pool {
 
     pub fn start_ahead(&self, count: usize) {
         let mut workers = self.workers.lock();
-        for _ in 0..count {
-            if let Ok(worker) = self.start(&mut workers) {
-                workers.unconfigured.push(worker);
-            }
+        (0..count).for_each(|_| self.add_unconfigured(&mut workers));
+    }
+
+    /// Has a process start while core plans with so many `configurations`, for the applying walk.
+    pub fn expect_apply(&self, configurations: usize) {
+        self.workers.lock().planning_claims = Some(configurations);
+    }
+
+    fn add_unconfigured(&self, workers: &mut Workers) {
+        if let Ok(worker) = self.start(workers) {
+            workers.unconfigured.push(worker);
         }
     }
 
@@ -137,6 +147,9 @@ impl Pool {
             None => self.start(&mut workers)?,
         };
         workers.configured.push_back(worker.clone());
+        if workers.planning_claims == Some(workers.claims) && workers.unconfigured.is_empty() {
+            self.add_unconfigured(&mut workers);
+        }
         Ok(worker)
     }
 

@@ -81,6 +81,9 @@ impl Run {
                 .sure_configurations
                 .min(command_line.parallelism as usize),
         );
+        if command_line.applies_at_once() {
+            pool.expect_apply(locked.sure_configurations);
+        }
         let protocol = match learn_protocol(&pool, cache.as_deref(), address).await {
             Ok(protocol) => protocol,
             Err(reason) => {

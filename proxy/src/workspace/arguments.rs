@@ -36,6 +36,7 @@ pub(super) struct Options {
     /// Core may plan resources that have no block.
     pub generates: bool,
     pub no_refresh: bool,
+    pub auto_approve: bool,
     /// A flag other than `-target` that keeps core from reading some objects.
     pub narrows_refresh: Option<String>,
     pub test_directory: Option<String>,
@@ -87,6 +88,11 @@ impl CommandLine {
         }
     }
 
+    /// Whether a walk that applies follows the planning one, with no prompt between them.
+    pub fn applies_at_once(&self) -> bool {
+        self.stages() == Stages::PlanThenApply && self.options.auto_approve
+    }
+
     /// False for help, a version, or a word that is no command.
     pub fn does_work(&self) -> bool {
         !self.options.prints_only && !matches!(self.command.name(), "" | "version")
@@ -124,6 +130,7 @@ impl CommandLine {
                     options.files = vec![path.into()];
                 }
                 Argument::Flag("refresh", value) => options.no_refresh = !is_true(value),
+                Argument::Flag("auto-approve", value) => options.auto_approve = is_true(value),
                 Argument::Flag("target", address) => {
                     options
                         .targets

@@ -62,6 +62,26 @@ fn each_alias_has_a_process_and_finished_ones_are_stopped() {
 }
 
 #[test]
+fn the_process_that_applies_starts_during_planning_unless_a_prompt_comes_between() {
+    let started_while_planning = |project: &Project| {
+        let profile = project.profile();
+        let began = |record: &&serde_json::Value| record["start_us"].as_u64();
+        let planning = profile.calls("PlanResourceChange").iter().map(began).min();
+        let starts = profile.records("process_start");
+        let early = starts.iter().filter(|start| Some(began(start)) < planning);
+        (early.count(), starts.len())
+    };
+    for core in Core::CURRENT {
+        let project = Project::with(core, r#"resource "sdk_thing" "a" { name = "a" }"#);
+        project.relayed(PLAN).success();
+        project.relayed("apply").failure().says("approval");
+        assert_eq!(started_while_planning(&project), (1, 1));
+        project.compare(APPLY).relayed.says("1 added");
+        assert_eq!(started_while_planning(&project), (2, 2));
+    }
+}
+
+#[test]
 fn a_test_of_many_runs_keeps_few_processes() {
     for core in Core::CURRENT {
         let project = Project::with(
