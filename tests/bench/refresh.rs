@@ -28,7 +28,15 @@ const WAYS: [(Option<&str>, &str); 6] = [
     (Some("--fast"), ""),
     (Some(""), "-refresh=false"),
 ];
+const LIMIT_COLUMNS: &[&str] = &[
+    "relayed",
+    "--fast",
+    "--fast with the advised limit",
+    "the limit",
+    "requests",
+];
 const FAR: &str = "-delay 100ms";
+const THROTTLED: &str = "-delay 100ms -rate 40 -burst 50";
 
 pub fn rows() -> Vec<Row> {
     let mut rows = Vec::new();
@@ -36,12 +44,16 @@ pub fn rows() -> Vec<Row> {
         let name = |workload| format!("refresh/{workload}/{}", core.name());
         for (workload, size, api) in [
             ("services", 20, FAR),
-            ("throttled", 20, "-delay 100ms -rate 40 -burst 50"),
+            ("throttled", 20, THROTTLED),
             ("services-x10", 200, FAR),
         ] {
-            let measure = move |options: &Options| services(core, size, api, options);
-            rows.push(Row::new(name(workload), COLUMNS, measure));
+            rows.push(Row::new(name(workload), COLUMNS, move |options| {
+                let (project, [api, _moto]) = services(core, size, api, options);
+                measure(&project, Some(&api), options)
+            }));
         }
+        let measure = move |options: &Options| advised_limit(core, options);
+        rows.push(Row::new(name("advised-limit"), LIMIT_COLUMNS, measure));
         let measure = move |options: &Options| independent(core, options);
         rows.push(Row::new(name("independent-1000"), COLUMNS, measure));
         rows.push(Row::new(name("chain-20"), COLUMNS, move |options| {
@@ -61,7 +73,8 @@ pub fn rows() -> Vec<Row> {
     rows
 }
 
-fn services(core: Core, size: u64, api: &str, options: &Options) -> Vec<String> {
+/// Deployed, with the distant API and the mock behind it.
+fn services(core: Core, size: u64, api: &str, options: &Options) -> (Project, [Server; 2]) {
     let mut project = Project::example(core, "services", Some(options.scaled(size)));
     let moto = Server::moto();
     project.use_aws_proxy(&moto);
@@ -78,7 +91,34 @@ fn services(core: Core, size: u64, api: &str, options: &Options) -> Vec<String> 
     .unwrap();
     let api = Server::faraway(&moto, api);
     project.use_aws_proxy(&api);
-    measure(&project, Some(&api), options)
+    (project, [api, moto])
+}
+
+/// The throttled plan, with the `--limit` that the report of a run with `--fast` advises.
+fn advised_limit(core: Core, options: &Options) -> Vec<String> {
+    let (project, [api, _moto]) = services(core, 20, THROTTLED, options);
+    let plan = |relay: &str| {
+        refill(&api);
+        timed(
+            &mut project.relayed_command(relay, "plan -no-color"),
+            options,
+        )
+    };
+    // The first run fills the cache, and the distant API's memory.
+    let expected = comparable(&plan("").unwrap().stdout);
+    plan("--fast");
+    let limit = advised(&report(&project), "with --limit ", " or less");
+    let limit = limit.expect("the report advises no limit");
+    let ways = ["", "--fast", &format!("--fast --limit {limit}")];
+    let mut counts = ways.map(|_| String::new());
+    let [relayed, fast, limited] = in_turns(options, [0, 1, 2], |way| {
+        let run = plan(ways[way])?;
+        assert!(comparable(&run.stdout) == expected, "the output differs");
+        counts[way] = requests(&api)?;
+        Some(run.seconds)
+    });
+    let [fast, limited] = [fast, limited].map(|time| against(relayed, time));
+    vec![seconds(relayed), fast, limited, limit, counts.join(", ")]
 }
 
 /// In blocks of 25. Core's own work on one block grows with the square of its instances, and would
@@ -105,11 +145,7 @@ fn fixtures(core: Core, main: &str, options: &Options) -> Vec<String> {
 }
 
 fn measure(project: &Project, api: Option<&Server>, options: &Options) -> Vec<String> {
-    let requests = || {
-        let response = api?.request("GET", "/faraway/stats", "");
-        let stats: Value = serde_json::from_str(response.split_once("\r\n\r\n")?.1).unwrap();
-        Some(stats["requests"].to_string())
-    };
+    let requests = || requests(api?);
     // This fills the cache, and the distant API's memory.
     let first = timed(
         &mut project.relayed_command("--fast", "plan -no-color"),
@@ -124,20 +160,20 @@ fn measure(project: &Project, api: Option<&Server>, options: &Options) -> Vec<St
             Some(relay) => project.relayed_command(relay, &arguments),
             None => project.direct_command(&arguments),
         };
-        // A throttling API refills its burst meanwhile.
-        api.inspect(|_| std::thread::sleep(std::time::Duration::from_millis(1300)));
-        requests();
+        api.inspect(|api| refill(api));
         let run = timed(&mut command, options)?;
         assert!(
             flag == "-refresh=false" || comparable(&run.stdout) == expected,
             "the output differs"
         );
-        let report = || project.tfrelay("report ../profile --format json").json();
         match (relay, flag) {
             (None, "") => facts[0] = requests().unwrap_or("-".into()),
-            (Some(""), "") => facts[3] = estimate(&report()).unwrap_or("-".into()),
+            (Some(""), "") => {
+                let estimate = advised(&report(project), "would take about ", " instead");
+                facts[3] = estimate.unwrap_or("-".into());
+            }
             (Some("--fast"), _) => {
-                let report = report();
+                let report = report(project);
                 let ahead = &report["shortcuts"]["read_ahead"];
                 facts[1] = requests().unwrap_or("-".into());
                 facts[2] = format!("{} of {}", ahead["used"], ahead["core_reads"]);
@@ -161,12 +197,29 @@ fn measure(project: &Project, api: Option<&Server>, options: &Options) -> Vec<St
         .collect()
 }
 
-/// The time that `slow-refresh` promises with `--fast`.
-fn estimate(report: &Value) -> Option<String> {
+/// How many the API has had since it was last asked.
+fn requests(api: &Server) -> Option<String> {
+    let response = api.request("GET", "/faraway/stats", "");
+    let stats: Value = serde_json::from_str(response.split_once("\r\n\r\n")?.1).unwrap();
+    Some(stats["requests"].to_string())
+}
+
+/// Lets a throttling API regain its burst, and starts a new count of requests.
+fn refill(api: &Server) {
+    std::thread::sleep(std::time::Duration::from_millis(1300));
+    requests(api);
+}
+
+fn report(project: &Project) -> Value {
+    project.tfrelay("report ../profile --format json").json()
+}
+
+/// What a finding's advice says between two texts.
+fn advised(report: &Value, before: &str, after: &str) -> Option<String> {
     let mut advice = report["findings"]
         .as_array()?
         .iter()
         .flat_map(|finding| finding["advice"].as_str());
-    let (_, rest) = advice.find_map(|advice| advice.split_once("would take about "))?;
-    Some(rest.split_once(" instead")?.0.into())
+    let (_, rest) = advice.find_map(|advice| advice.split_once(before))?;
+    Some(rest.split_once(after)?.0.into())
 }

@@ -196,3 +196,29 @@ fn reads_that_compute_are_told_from_reads_that_wait() {
     );
     assert_not_raised(&project, &["slow-change"]);
 }
+
+#[test]
+fn reads_that_lag_behind_their_type_are_put_down_to_throttling() {
+    let block = |(name, count)| {
+        format!(
+            "resource \"sdk_thing\" \"{name}\" {{\ncount = {count}\nname = \"{name}-${{count.index}}\"\n}}\n"
+        )
+    };
+    let main = [("prompt", 8), ("refused", 12), ("large", 1)].map(block);
+    let mut project = Project::with(Core::Terraform, &main.concat());
+    project.relayed("apply -auto-approve").success();
+    project.env("FIXTURE_RULES", "ReadResource@refused-:sleep=4s");
+    for options in ["", "--fast", "--limit sdk=12"] {
+        project
+            .relayed_with(options, "plan -parallelism=30")
+            .success();
+        let texts = ["seems to throttle: 12 reads", "--limit sdk="];
+        assert_raised(&project, "slow-refresh", &texts);
+        assert!(!json(&project)["findings"].to_string().contains("--fast"));
+    }
+    for (rule, limit) in [("@large-", "One read is"), ("", "reads are the limit")] {
+        project.env("FIXTURE_RULES", format!("ReadResource{rule}:sleep=4s"));
+        project.relayed("plan -parallelism=30").success();
+        assert_raised(&project, "slow-refresh", &[limit]);
+    }
+}

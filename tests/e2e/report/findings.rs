@@ -160,6 +160,23 @@ fn slow_refresh_names_its_limit() {
 }
 
 #[test]
+fn a_long_read_is_not_the_limit_while_others_fill_the_slots() {
+    let main = r#"data "sdk_echo" "long" { input = "long" }
+data "sdk_echo" "gate" { input = "gate" }
+data "sdk_echo" "rest" {
+  count      = 8
+  input      = "rest-${count.index}"
+  depends_on = [data.sdk_echo.gate]
+}"#;
+    let mut project = Project::with(Core::Terraform, main);
+    let rules = [("long", "4s"), ("gate", "200ms"), ("rest", "1s")]
+        .map(|(input, time)| format!("ReadDataSource@{input}:sleep={time}"));
+    project.env("FIXTURE_RULES", rules.join(";"));
+    project.relayed("plan -parallelism=3").success();
+    assert_raised(&project, "slow-refresh", &["Parallelism is the limit"]);
+}
+
+#[test]
 fn repeated_read() {
     let project = run(Core::Tofu, "repeated-read", None);
     let texts = [

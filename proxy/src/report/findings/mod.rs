@@ -11,6 +11,7 @@ mod read_cpu;
 mod reads;
 mod size;
 mod slow_calls;
+mod throttling;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};

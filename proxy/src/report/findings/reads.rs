@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 
+use super::throttling::Throttling;
 use super::{Finding, fast, grouped, matters, read_cpu};
 use crate::profile::{Call, Phase, Shortcut};
 use crate::report::measure::activity::Slice;
@@ -75,6 +76,9 @@ fn limit(run: &Measured, reads: &[&Call], total: u64, reading: u64) -> (String, 
         );
         return (evidence, advice);
     }
+    if let Some(throttling) = Throttling::of(run) {
+        return (throttling.evidence(), throttling.advice());
+    }
     let (evidence, advice) = waiting_limit(run, reads, total, reading);
     match fast::read_ahead(run) {
         Some(fast) => (evidence, format!("{fast} Without --fast: {advice}")),
@@ -89,13 +93,17 @@ fn waiting_limit(run: &Measured, reads: &[&Call], total: u64, reading: u64) -> (
         let evidence = format!("--limit held calls back for {}.", Time(held));
         return (evidence, "Raise that limit, if the API allows more.".into());
     }
+    let parallelism = run.recording.parallelism();
     let long = reads.partition_point(|call| work_us(call) >= reading * 3 / 4);
-    if long == 1 {
+    // Shortening those gains little if the others would keep core's slots full meanwhile.
+    let others: u64 = reads[long..].iter().map(|call| work_us(call)).sum();
+    let is_rest_light = others / u64::from(parallelism.max(1)) < reading / 2;
+    if long == 1 && is_rest_light {
         let advice = "Narrow the slowest read's query, or move it to a configuration that runs \
                       less often. A higher -parallelism won't help.";
         return ("One read is the limit.".into(), advice.into());
     }
-    if long > 1 {
+    if long > 1 && is_rest_light {
         let evidence = format!("{long} reads are the limit, which waited side by side.");
         let advice = "Narrow the queries of them all, or move them to a configuration that runs \
                       less often. A higher -parallelism won't help.";
@@ -110,7 +118,6 @@ fn waiting_limit(run: &Measured, reads: &[&Call], total: u64, reading: u64) -> (
                       A higher -parallelism won't help.";
         return (evidence.into(), advice.into());
     }
-    let parallelism = run.recording.parallelism();
     // Core holds a slot between an instance's calls too, so a full run shows a few calls fewer.
     let nearly_all = parallelism - parallelism / 4;
     let slices = run.activity.during(0..run.recording.wall_us).iter();
