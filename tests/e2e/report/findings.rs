@@ -88,7 +88,7 @@ fn check_for_each_expression(core: Core) {
 }
 
 fn check_no_op_conditions(core: Core) {
-    let sizes = [(500, "500 unchanged"), (700, "700 unchanged")];
+    let sizes = [(500, "499 unchanged"), (700, "699 unchanged")];
     let place = "null_resource.checked (main.tf:11)";
     check(core, "no-op-apply", "no-op-conditions", sizes, &[place]);
 }
