@@ -9,7 +9,7 @@
 //! relay    report
 //! cache    provider  workspace  telemetry
 //! wire
-//! profile  platform  environment  command  address  tls
+//! profile  platform  environment  command  address  selection  known_providers  tls
 //! ```
 
 mod address;
@@ -17,12 +17,14 @@ mod cache;
 mod cli;
 mod command;
 mod environment;
+mod known_providers;
 mod platform;
 mod profile;
 mod provider;
 mod relay;
 mod report;
 mod run;
+mod selection;
 mod server;
 mod telemetry;
 mod tls;

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::context::{Launcher, ModuleCall, Settings, Streak, unit_of};
 pub use self::origins::{Instances, Origin, without_keys};
-pub use self::shortcuts::{Fate, LOOK_UPS, Purpose, Shortcut};
+pub use self::shortcuts::{OwnCallKind, ReadAheadOutcome, Shortcut};
 pub use self::split::{Fallback, Split};
 use crate::command::Command;
 
@@ -392,9 +392,9 @@ pub struct Call {
     pub limited_us: u64,
     /// Set for tfrelay's own calls.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub purpose: Option<Purpose>,
+    pub purpose: Option<OwnCallKind>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub fate: Option<Fate>,
+    pub fate: Option<ReadAheadOutcome>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shortcut: Option<Shortcut>,
     #[serde(skip_serializing_if = "Option::is_none")]

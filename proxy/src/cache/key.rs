@@ -11,7 +11,7 @@ use crate::command::Command;
 use crate::wire::{Method, Protocol, Role};
 
 #[derive(Clone)]
-pub struct Question {
+pub struct CacheRequest {
     pub protocol: Protocol,
     pub method: &'static Method,
     pub request: Bytes,
@@ -56,7 +56,7 @@ impl Rules {
     }
 
     /// None for a call that must be live.
-    pub fn kind_of(&self, question: &Question) -> Option<Kind> {
+    pub fn kind_of(&self, question: &CacheRequest) -> Option<Kind> {
         let type_name = question.method.type_name(&question.request);
         if type_name.is_some_and(|name| self.excluded.is_match(name)) {
             return None;

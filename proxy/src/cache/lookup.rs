@@ -12,7 +12,7 @@ use tokio::task::spawn_blocking;
 
 use super::entry::{Entry, NO_PATHS};
 use super::history::{History, Keyed};
-use super::key::{Configuration, Kind, Question, Slot, Topic};
+use super::key::{CacheRequest, Configuration, Kind, Slot, Topic};
 use super::learning::{Learner, Package};
 use super::paths::Sighting;
 use super::reply;
@@ -47,7 +47,7 @@ pub struct ProviderCache {
 
 /// A question that may be cached, and its key.
 struct Placed {
-    question: Question,
+    question: CacheRequest,
     topic: Topic,
     slot: Slot,
     sighting: Arc<Sighting>,
@@ -85,7 +85,7 @@ impl ProviderCache {
     /// `live` makes the call when first polled, and says how long the provider took.
     pub async fn answer(
         self: &Arc<Self>,
-        question: Question,
+        question: CacheRequest,
         live: impl Future<Output = (Response, Duration)>,
     ) -> (Answer, Lookup) {
         let Some(kind) = self.cache.rules.kind_of(&question) else {
@@ -184,7 +184,7 @@ impl ProviderCache {
         }
     }
 
-    async fn place(self: &Arc<Self>, question: Question, kind: Kind) -> Option<Placed> {
+    async fn place(self: &Arc<Self>, question: CacheRequest, kind: Kind) -> Option<Placed> {
         {
             let mut asked_under = self.asked_under.lock();
             if !asked_under.contains(&question.configuration) {
@@ -330,7 +330,7 @@ impl ProviderCache {
 
     /// False if the message is a schema that doesn't belong in its slot.
     async fn observe(&self, placed: &Placed, message: &Bytes) -> bool {
-        let Question {
+        let CacheRequest {
             protocol, method, ..
         } = placed.question;
         method.role != Role::Schema

@@ -29,11 +29,13 @@ mod remote;
 mod reply;
 mod run_cache;
 mod store;
+#[cfg(test)]
+pub mod testing;
 mod tiers;
 mod variables;
 
-pub use key::{Configuration, Question};
-pub use learning::{Package, idle_variables};
+pub use key::{CacheRequest, Configuration};
+pub use learning::Package;
 pub use lookup::{Answer, Lookup, ProviderCache};
 pub use options::{CacheOptions, StoreSettings};
 pub use run_cache::Cache;

@@ -6,6 +6,7 @@ use globset::{Glob, GlobSet};
 use serde::{Deserialize, Serialize};
 
 use super::remote::RemoteAddress;
+use crate::selection::Selection;
 
 /// Where entries live. A server has these for all of its runs.
 #[derive(Clone)]
@@ -23,6 +24,8 @@ pub struct StoreSettings {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct CacheOptions {
     pub verify: bool,
+    /// `--trust-cache`: whose validations and schemas may be kept across runs.
+    pub trusted: Selection,
     pub plan_types: Vec<String>,
     /// Providers and types.
     pub excluded: Vec<String>,

@@ -281,11 +281,13 @@ impl Options {
         RunOptions {
             no_cache: self.no_cache,
             no_trim: self.no_trim,
+            quiet: self.summary == Summary::Never,
             no_profile: self.profile.as_deref() == Some(Path::new("/dev/null")),
             bypass: self.bypass.iter().map(|name| name.trim().into()).collect(),
             fast: self.fast.options(self.no_cache),
             cache: CacheOptions {
                 verify: self.verify,
+                trusted: Default::default(),
                 plan_types: self.cache_plan.clone(),
                 excluded: self.cache_exclude.clone(),
                 ignored_variables: self.cache_ignore_env.clone(),

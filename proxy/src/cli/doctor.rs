@@ -282,22 +282,12 @@ fn describe_providers(
     let mut pass = true;
     for provider in &workspace.providers {
         match check_package(provider, store) {
-            Ok(package) => {
+            Ok(_) => {
                 let (address, version) = (&provider.address, &provider.version);
                 notes.add(
                     "provider",
                     format!("{address} {version} passes the lock file's checks"),
                 );
-                let idle = store.filter(|_| notes.lists_variables).map(|store| {
-                    cache::idle_variables(store, &package.hash.0, environment, &options.cache)
-                });
-                if let Some(idle) = idle.filter(|idle| !idle.is_empty()) {
-                    let idle = idle.join(", ");
-                    notes.add(
-                        "learned",
-                        format!("until it is configured, {address} ignores the values of {idle}"),
-                    );
-                }
             }
             Err(error) => {
                 let next_step = "Delete .terraform/providers and run `init` again. If the lock \

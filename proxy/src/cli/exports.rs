@@ -9,7 +9,7 @@ use super::{block_on, connect, output};
 use crate::environment::Environment;
 use crate::platform::process;
 use crate::run::reattach::{Entries, VARIABLE};
-use crate::run::{Spec, Subject};
+use crate::run::{CoreProcess, Spec};
 
 /// Stands for the reading shell's own ID until the JSON is quoted. No path holds a NUL.
 const SHELL_ID: &str = "\0";
@@ -24,7 +24,7 @@ pub fn run(
     let mut entries = Entries::take_users(&mut environment)
         .with_context(|| format!("{VARIABLE} is set and doesn't parse"))?;
     let (directory, umask) = (std::env::current_dir()?, process::own_umask());
-    let subject = Subject::supposed("validate", directory, environment, umask);
+    let subject = CoreProcess::supposed("validate", directory, environment, umask);
     let mut wanted = options.for_run();
     // Nothing can put links on the `PATH` of a core that tfrelay doesn't start.
     wanted.fast.relay_provisioners = false;

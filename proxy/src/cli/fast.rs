@@ -5,8 +5,11 @@ use clap::builder::FalseyValueParser;
 
 use super::settings::{Setting, Slot};
 use super::values::glob;
-use crate::profile::LOOK_UPS;
-use crate::relay::{FastOptions, Limit, Selection};
+use crate::relay::{FastOptions, Limit};
+use crate::selection::Selection;
+
+static LOOK_UPS: std::sync::LazyLock<Vec<&str>> =
+    std::sync::LazyLock::new(|| crate::known_providers::look_ups().collect());
 
 #[derive(Args)]
 #[command(next_help_heading = "Speed options")]

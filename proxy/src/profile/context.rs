@@ -16,6 +16,8 @@ pub struct Settings {
     pub no_cache: bool,
     pub no_trim: bool,
     pub verify: bool,
+    pub trust_cache: Vec<String>,
+    pub no_trust_cache: Vec<String>,
     pub cache_plan: Vec<String>,
     pub cache_exclude: Vec<String>,
     pub cache_ignore_env: Vec<String>,

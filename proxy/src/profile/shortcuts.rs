@@ -2,36 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
-/// Data sources that only look up who and where the caller is, so that asking has no effect.
-pub const LOOK_UPS: [&str; 16] = [
-    "aws_availability_zones",
-    "aws_caller_identity",
-    "aws_canonical_user_id",
-    "aws_iam_account_alias",
-    "aws_iam_session_context",
-    "aws_organizations_organization",
-    "aws_partition",
-    "aws_region",
-    "aws_regions",
-    "azuread_client_config",
-    "azurerm_client_config",
-    "azurerm_subscription",
-    "google_client_openid_userinfo",
-    "google_compute_regions",
-    "google_compute_zones",
-    "google_project",
-];
-
 /// Why tfrelay made a call of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Purpose {
+pub enum OwnCallKind {
     ReadAhead,
     /// Of a request with a large set.
     Piece,
 }
 
-impl Purpose {
+impl OwnCallKind {
     pub fn name(self) -> &'static str {
         match self {
             Self::ReadAhead => "read_ahead",
@@ -63,7 +43,7 @@ impl Shortcut {
 /// What became of the answer to a call that was made ahead.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Fate {
+pub enum ReadAheadOutcome {
     Used,
     Diagnostic,
     Deferred,
@@ -73,7 +53,7 @@ pub enum Fate {
     Unasked,
 }
 
-impl Fate {
+impl ReadAheadOutcome {
     pub fn name(self) -> &'static str {
         match self {
             Self::Used => "used",

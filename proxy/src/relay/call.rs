@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::cache::Lookup;
-use crate::profile::{Fate, Purpose, Shortcut, Split};
+use crate::profile::{OwnCallKind, ReadAheadOutcome, Shortcut, Split};
 use crate::wire::grpc::{self, Request, Response};
 use crate::wire::{Method, Protocol, Role};
 
@@ -31,7 +31,7 @@ pub struct Call {
     pub request: Request,
     pub arrived: Instant,
     /// None for core's calls.
-    pub purpose: Option<Purpose>,
+    pub purpose: Option<OwnCallKind>,
     /// For a call that can wait: cancelled once core is waiting for it.
     pub wanted: Option<CancellationToken>,
     pub notes: Arc<Mutex<Notes>>,
@@ -49,7 +49,7 @@ pub struct Notes {
     /// Behind a `--limit`.
     pub limited: Duration,
     pub shortcut: Option<Shortcut>,
-    pub fate: Option<Fate>,
+    pub fate: Option<ReadAheadOutcome>,
     pub split: Option<Split>,
 }
 
@@ -84,7 +84,7 @@ impl Call {
 
     /// A call that tfrelay makes itself, for [`Instance::own_call`](super::provider::Instance::own_call).
     pub fn own(
-        purpose: Purpose,
+        purpose: OwnCallKind,
         protocol: Protocol,
         method: &'static Method,
         message: &[u8],

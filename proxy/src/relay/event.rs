@@ -14,8 +14,10 @@ pub enum Event {
     Profile(Vec<u8>),
     /// Whole entries.
     Log(Vec<u8>),
-    /// For standard error.
+    /// For standard error: something has failed.
     Notice(String),
+    /// For standard error, unless a program may be reading that.
+    Warning(String),
     /// For a terminal only.
     Progress(String),
     /// Comes before any `ReadState`, from the side that core runs on.

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use blake3::Hash;
 use parking_lot::Mutex;
 
-use super::options::Selection;
 use crate::address::ProviderAddress;
+use crate::selection::Selection;
 use crate::wire::reads::stored_key;
 use crate::workspace::{LeftToCore, Objects, Owners, StoredObject};
 

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use tokio::sync::OnceCell;
 
 use super::forecast::Forecast;
-use super::options::Selection;
 use super::recorder::Recorder;
 use super::scope::Scope;
 use crate::address::ProviderAddress;
 use crate::profile::Record;
-use crate::workspace::{NoForecast, Owners};
+use crate::selection::Selection;
+use crate::workspace::{NoReadAheadReason, Owners};
 
 pub struct Outlook {
     provider: ProviderAddress,
@@ -57,12 +57,12 @@ impl Outlook {
         self.forecast.get_or_init(|| make).await.as_ref()
     }
 
-    async fn make(self: &Arc<Self>) -> Result<Forecast, NoForecast> {
+    async fn make(self: &Arc<Self>) -> Result<Forecast, NoReadAheadReason> {
         let (this, objects) = (self.clone(), self.scope.objects().await?);
         let making = move || Forecast::new(&this.provider, &objects, &this.owners, &this.chosen);
         tokio::task::spawn_blocking(making)
             .await
-            .map_err(|_| NoForecast::Unknown)
+            .map_err(|_| NoReadAheadReason::Unknown)
     }
 
     fn note(&self, text: String) {

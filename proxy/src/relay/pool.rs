@@ -15,7 +15,7 @@ use crate::provider::{Handshake, Host, Launch, Process, Spares};
 
 /// Where processes come from.
 #[derive(Clone)]
-pub struct Supply {
+pub struct ProcessSource {
     pub host: Arc<Host>,
     pub spares: Option<Arc<Spares>>,
 }
@@ -35,7 +35,7 @@ struct Workers {
 
 pub struct Pool {
     launch: Launch,
-    supply: Supply,
+    source: ProcessSource,
     recorder: Arc<Recorder>,
     most_configurations: Option<usize>,
     workers: Mutex<Workers>,
@@ -44,7 +44,7 @@ pub struct Pool {
 impl Pool {
     pub fn new(
         launch: Launch,
-        supply: Supply,
+        source: ProcessSource,
         recorder: Arc<Recorder>,
         log: mpsc::Sender<String>,
         most_configurations: Option<usize>,
@@ -59,7 +59,7 @@ impl Pool {
         };
         Self {
             launch,
-            supply,
+            source,
             recorder,
             most_configurations,
             workers: workers.into(),
@@ -165,13 +165,13 @@ impl Pool {
     fn start(&self, workers: &mut Workers) -> Result<Arc<Worker>, ProcessError> {
         let log = workers.log.clone().ok_or(ProcessError::RunEnded)?;
         let spare = self
-            .supply
+            .source
             .spares
             .as_ref()
             .and_then(|spares| spares.take(&self.launch));
         let worker = Worker::start(&self.launch, &self.recorder, spare.is_some(), || {
             let process =
-                spare.map_or_else(|| Process::spawn(&self.launch, &self.supply.host), Ok)?;
+                spare.map_or_else(|| Process::spawn(&self.launch, &self.source.host), Ok)?;
             process.log_to(ProcessLog::new(&self.launch, log));
             Ok(process)
         });
@@ -192,7 +192,7 @@ impl Pool {
 
     /// The next run is likely to need what this one did.
     pub fn leave_spares(&self) {
-        if let Some(spares) = &self.supply.spares {
+        if let Some(spares) = &self.source.spares {
             let used = self
                 .workers
                 .lock()
@@ -200,7 +200,7 @@ impl Pool {
                 .iter()
                 .filter(|worker| worker.has_started())
                 .count();
-            spares.replenish(&self.launch, used, &self.supply.host);
+            spares.replenish(&self.launch, used, &self.source.host);
         }
     }
 }

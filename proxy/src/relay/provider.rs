@@ -17,7 +17,7 @@ use super::walks::Walks;
 use crate::address::ProviderAddress;
 use crate::cache::ProviderCache;
 use crate::wire::Protocol;
-use crate::workspace::{Directory, Stages};
+use crate::workspace::{AddressResolver, Stages};
 
 /// What holds across all the providers of a run.
 pub struct Shared {
@@ -25,15 +25,17 @@ pub struct Shared {
     pub limiter: Arc<Limiter>,
     /// Cancelled by core's first call that changes something.
     pub applying: CancellationToken,
-    pub directory: Directory,
+    pub interrupted: CancellationToken,
+    pub directory: AddressResolver,
     walks: Walks,
 }
 
 impl Shared {
-    pub fn new(options: FastOptions, stages: Stages, directory: Directory) -> Arc<Self> {
+    pub fn new(options: FastOptions, stages: Stages, directory: AddressResolver) -> Arc<Self> {
         Arc::new(Self {
             limiter: Limiter::new(options.limits.clone()).into(),
             applying: CancellationToken::new(),
+            interrupted: CancellationToken::new(),
             walks: Walks::new(stages),
             options,
             directory,
@@ -72,9 +74,9 @@ impl Instance {
     pub fn new(provider: Arc<Provider>) -> Arc<Self> {
         Arc::new(Self {
             number: provider.recorder.number_connection(),
+            stopped: provider.shared.interrupted.child_token(),
             provider,
             asked_for_schema: false.into(),
-            stopped: CancellationToken::new(),
             configured: OnceLock::new(),
             first_layer: OnceLock::new(),
         })

@@ -31,7 +31,7 @@ pub struct Ticket {
 #[derive(Default)]
 struct Ledger {
     profile: Vec<u8>,
-    notices: Vec<String>,
+    notices: Vec<Event>,
     warned: BTreeSet<String>,
     tickets: u64,
     in_flight: HashMap<u64, InFlight>,
@@ -88,12 +88,21 @@ impl Recorder {
     /// Says each thing once.
     pub fn warn(&self, text: &str) {
         if self.ledger.lock().warned.insert(text.into()) {
+            self.ledger
+                .lock()
+                .notices
+                .push(Event::Warning(format!("tfrelay: {text}\n")));
+        }
+    }
+
+    pub(super) fn fail(&self, text: &str) {
+        if self.ledger.lock().warned.insert(text.into()) {
             self.tell(format!("tfrelay: {text}\n"));
         }
     }
 
     pub(super) fn tell(&self, text: String) {
-        self.ledger.lock().notices.push(text);
+        self.ledger.lock().notices.push(Event::Notice(text));
     }
 
     pub(super) fn number_connection(&self) -> u32 {
@@ -218,9 +227,7 @@ impl Recorder {
         let progress = long.iter().map(|subject| {
             Event::Progress(format!("tfrelay: {subject} has been running for 10 s\n"))
         });
-        let mut events: Vec<_> = progress
-            .chain(ledger.notices.drain(..).map(Event::Notice))
-            .collect();
+        let mut events: Vec<_> = progress.chain(ledger.notices.drain(..)).collect();
         if !ledger.profile.is_empty() {
             events.push(Event::Profile(std::mem::take(&mut ledger.profile)));
         }

@@ -98,7 +98,7 @@ impl Route {
                 cache.remember_protocol(pool.umask(), handshake.protocol, waited);
             }
             let error = RouteError::Protocol(provider.address.clone());
-            provider.recorder.warn(&error.to_string());
+            provider.recorder.fail(&error.to_string());
             return Err(error);
         }
         if !matches!(role, Role::Schema | Role::Stop) && self.needs_schema_call() {

@@ -14,7 +14,7 @@ use self::patience::Patience;
 use super::event::{Event, StateResult};
 use crate::cache::Store;
 use crate::command::Command;
-use crate::workspace::{NoForecast, Objects, StateSummary, WholeReason, Workspace};
+use crate::workspace::{NoReadAheadReason, Objects, StateSummary, WholeReason, Workspace};
 
 /// A pull outlasts one provider's wait, since the next may find it worth a longer one.
 const LONGEST_PULL: Duration = Duration::from_secs(60);
@@ -102,8 +102,11 @@ impl Scope {
     }
 
     /// The state's objects, however long they take: core doesn't wait for these.
-    pub(super) async fn objects(&self) -> Result<Arc<Objects>, NoForecast> {
-        let state = self.state_whenever().await.map_err(NoForecast::State)?;
+    pub(super) async fn objects(&self) -> Result<Arc<Objects>, NoReadAheadReason> {
+        let state = self
+            .state_whenever()
+            .await
+            .map_err(NoReadAheadReason::State)?;
         let parse = || async {
             let text = state.text.clone()?;
             let parsing = tokio::task::spawn_blocking(move || Objects::parse(&text));
@@ -113,7 +116,7 @@ impl Scope {
             .get_or_init(parse)
             .await
             .clone()
-            .ok_or(NoForecast::LargeState)
+            .ok_or(NoReadAheadReason::LargeState)
     }
 
     async fn read(&self) -> Option<StateResult> {

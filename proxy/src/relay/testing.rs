@@ -17,7 +17,6 @@ use super::recorder::Recorder;
 use super::scope::Scope;
 use super::trimming::Trimming;
 use super::upstream::{DebugAddress, Upstream};
-use crate::cache::{Cache, CacheOptions, Package, ProviderCache, Store, StoreSettings};
 use crate::command::Command;
 use crate::environment::Environment;
 use crate::profile::{self, Header, Record};
@@ -96,34 +95,15 @@ pub fn provider() -> Provider {
     }
 }
 
-/// In a `plan`.
 pub fn provider_with_cache(directory: &Path) -> Provider {
-    let settings = StoreSettings {
-        directory: directory.into(),
-        size_limit: 1 << 30,
-        secret: Some("secret".into()),
-        key_file: None,
-        remote: None,
-        remote_read_only: false,
-    };
-    let (store, options) = (Store::open(settings, 1 << 20), CacheOptions::default());
-    let environment = Environment::default();
-    let cache = Cache::new(
-        store.unwrap(),
-        &options,
-        Command::Plan,
-        directory,
-        &environment,
-    );
     let provider = provider();
-    let package = Package {
-        hash: "h1:package".into(),
-        search: Arc::new(|names, _| Ok(vec![true; names.len()])),
-    };
-    Provider {
-        cache: ProviderCache::new(&cache, &provider.address, package),
-        ..provider
-    }
+    let cache = crate::cache::testing::provider_cache(
+        directory,
+        &provider.address,
+        Command::Plan,
+        &Default::default(),
+    );
+    Provider { cache, ..provider }
 }
 
 pub fn instance() -> Arc<Instance> {

@@ -90,7 +90,7 @@ impl Worker {
                 .end_process_start(span, &start, problem.is_some());
             recorder.record(&Record::ProcessStart(start));
             if let Some(problem) = problem {
-                recorder.warn(&problem.to_string());
+                recorder.fail(&problem.to_string());
             }
         });
         worker
@@ -214,7 +214,7 @@ impl Worker {
                 Some(signal) => format!("was killed by signal {signal}"),
                 None => format!("exited with status {}", exit.code()),
             };
-            self.recorder.warn(&format!(
+            self.recorder.fail(&format!(
                 "the provider {} {how} during the run",
                 self.address
             ));

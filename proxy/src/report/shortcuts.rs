@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::recording::Recording;
 use super::split_sets::{self, SplitSet};
 use super::units::Time;
-use crate::profile::{Call, Fate, Shortcut};
+use crate::profile::{Call, ReadAheadOutcome, Shortcut};
 
 #[derive(Serialize)]
 pub struct Shortcuts {
@@ -25,7 +25,7 @@ pub struct ReadAhead {
     pub core_reads: u64,
     /// Those of core's reads that a read ahead answered.
     pub used: u64,
-    pub dropped: BTreeMap<Fate, u64>,
+    pub dropped: BTreeMap<ReadAheadOutcome, u64>,
     /// Why the run couldn't be read ahead at all.
     pub obstacle: Option<String>,
 }
@@ -72,7 +72,7 @@ fn read_ahead(recording: &Recording) -> Option<ReadAhead> {
         .iter()
         .filter(is_read)
         .flat_map(|call| call.fate);
-    for fate in fates.filter(|fate| *fate != Fate::Used) {
+    for fate in fates.filter(|fate| *fate != ReadAheadOutcome::Used) {
         *dropped.entry(fate).or_default() += 1;
     }
     (is_wanted || used > 0).then(|| ReadAhead {

@@ -10,12 +10,12 @@ use std::time::Instant;
 use tokio::net::UnixStream;
 
 use super::control::to_json;
-use super::{Attachment, CannotRelay, Run, RunOptions, Spec, Subject};
+use super::{Attachment, CannotRelay, CoreProcess, Run, RunOptions, Spec};
 use crate::environment::Environment;
 use crate::platform::process::{CAN_SNAPSHOT, file_identity};
 use crate::relay::{Event, refuse};
 use crate::workspace::WholeReason;
-use crate::workspace::{NoForecast, Roster, Stages};
+use crate::workspace::{NoReadAheadReason, ResourceIndex, Stages};
 
 /// What is known of a core before it connects.
 pub struct Expectation {
@@ -28,13 +28,13 @@ pub struct Expectation {
 pub enum Origin {
     /// tfrelay started it, or a script that led to it.
     Wrapped {
-        subject: Subject,
+        subject: CoreProcess,
         /// The subject's, with what tfrelay added.
         environment: Environment,
         spec: Arc<Spec>,
     },
     /// `pinned` stands in for a core that can't be seen.
-    Unwrapped { pinned: Option<Subject> },
+    Unwrapped { pinned: Option<CoreProcess> },
 }
 
 pub struct Adopted {
@@ -52,7 +52,7 @@ impl Expectation {
     }
 
     fn examine(&self, process: Option<u32>) -> Result<Adopted, CannotRelay> {
-        let seen = process.and_then(Subject::running);
+        let seen = process.and_then(CoreProcess::running);
         let (core, spec) = match (&self.origin, seen) {
             (Origin::Unwrapped { .. }, Some(core)) => {
                 let spec = self.inspect(&core, Instant::now())?;
@@ -102,9 +102,9 @@ impl Expectation {
     /// For a core that is as the wrapper started it, but for its files perhaps.
     fn after_edits(
         &self,
-        subject: &Subject,
+        subject: &CoreProcess,
         spec: &Arc<Spec>,
-        core: &Subject,
+        core: &CoreProcess,
     ) -> Result<Arc<Spec>, CannotRelay> {
         if !spec.workspace.files.have_changed() {
             return Ok(spec.clone());
@@ -126,7 +126,7 @@ impl Expectation {
         Ok(Arc::new(new))
     }
 
-    fn inspect(&self, core: &Subject, began: Instant) -> Result<Spec, CannotRelay> {
+    fn inspect(&self, core: &CoreProcess, began: Instant) -> Result<Spec, CannotRelay> {
         let mut spec = Spec::of(core, &self.options, began)?;
         // In a running core's environment, tfrelay's entries have replaced the debuggers' own.
         spec.debugged = match &self.origin {
@@ -147,8 +147,9 @@ fn without_command(mut spec: Spec) -> Spec {
     spec.header.command = "unknown".into();
     spec.workspace.types = Err(WholeReason::UnseenCommand);
     spec.workspace.stages = Stages::Other;
-    spec.workspace.roster = Roster::default();
-    spec.workspace.forbid_reading_ahead(NoForecast::Unknown);
+    spec.workspace.resource_index = ResourceIndex::default();
+    spec.workspace
+        .forbid_reading_ahead(NoReadAheadReason::Unknown);
     for provider in &mut spec.workspace.providers {
         (provider.most_configurations, provider.sure_configurations) = (None, 0);
     }
@@ -199,7 +200,8 @@ mod tests {
     async fn a_wrapped_core_that_cannot_be_seen_is_not_taken_on_trust() {
         let directory = tempfile::tempdir().unwrap();
         let environment = Environment::from_iter([("HOME", directory.path())]);
-        let subject = Subject::supposed("plan", directory.path().into(), environment.clone(), 0);
+        let subject =
+            CoreProcess::supposed("plan", directory.path().into(), environment.clone(), 0);
         let options = RunOptions::default();
         let spec = Spec::of(&subject, &options, Instant::now()).unwrap().into();
         let expectation = Arc::new(Expectation {

@@ -67,11 +67,11 @@ impl Run {
             directory_identity: file_identity(&command_line.directory)?,
             environment: spec.environment.clone(),
             umask: spec.umask,
-            served: services.supply.spares.is_some(),
+            served: services.processes.spares.is_some(),
         };
         let pool = Pool::new(
             launch,
-            services.supply.clone(),
+            services.processes.clone(),
             self.recorder.clone(),
             log,
             locked.most_configurations,

@@ -88,13 +88,13 @@ impl TryFrom<Open> for Spec {
 mod tests {
     use super::*;
     use crate::environment::Environment;
-    use crate::run::{RunOptions, Subject};
+    use crate::run::{CoreProcess, RunOptions};
 
     /// Why a server refuses a message that `alter` has made another build's.
     fn refusal(alter: impl FnOnce(&mut Caller, &mut String)) -> Option<String> {
         let directory = tempfile::tempdir().unwrap();
         let environment = Environment::from_iter([("HOME", directory.path())]);
-        let subject = Subject::supposed("plan", directory.path().into(), environment, 0);
+        let subject = CoreProcess::supposed("plan", directory.path().into(), environment, 0);
         let spec = Spec::of(&subject, &RunOptions::default(), Instant::now()).unwrap();
         let mut open = Open::try_from(&spec).unwrap();
         alter(open.caller.as_mut().unwrap(), &mut open.workspace_json);

@@ -18,7 +18,7 @@ use crate::profile::{End, Record};
 use crate::provider::logs;
 use crate::relay::{self, Event, Pool, Provider, Recorder, Scope, Shared, Upstream};
 use crate::telemetry::Telemetry;
-use crate::workspace::{Directory, NoForecast, Workspace};
+use crate::workspace::{AddressResolver, NoReadAheadReason, Workspace};
 
 const FLUSH_INTERVAL: Duration = Duration::from_millis(200);
 
@@ -89,7 +89,7 @@ impl Run {
             shared: Shared::new(
                 options.fast.clone(),
                 workspace.stages,
-                Directory::new(&workspace.roster),
+                AddressResolver::new(&workspace.resource_index),
             ),
             ended,
             messenger: Some(messenger).into(),
@@ -140,6 +140,9 @@ impl Run {
             });
         }
         run.note_prospects(workspace);
+        for warning in options.unmatched(workspace) {
+            run.recorder.warn(&warning);
+        }
         opened.cancel();
         Ok(run)
     }
@@ -147,18 +150,10 @@ impl Run {
     /// What is known of reading ahead and of the limits before core makes any call.
     fn note_prospects(&self, workspace: &Workspace) {
         if let Err(reason) = &workspace.owners
-            && *reason != NoForecast::NoRefresh
+            && *reason != NoReadAheadReason::NoRefresh
         {
             let reason = reason.to_string();
             self.recorder.record(&Record::NoReadAhead { reason });
-        }
-        let limiter = &self.shared.limiter;
-        for provider in self.providers.iter().filter(|_| !limiter.is_empty()) {
-            let blocks = workspace.blocks.iter();
-            let blocks = blocks.filter(|block| block.provider == provider.address.as_str());
-            for type_name in blocks.map(|block| block.type_name.as_str()).chain([""]) {
-                limiter.rules(&provider.address, type_name);
-            }
         }
     }
 
@@ -192,6 +187,12 @@ impl Run {
         async { serving.await.unwrap_or_default() }
     }
 
+    /// Core was sent SIGINT or SIGTERM. It doesn't always send Stop then, so this ends whatever
+    /// tfrelay holds back or has begun by itself.
+    pub fn interrupt(&self) {
+        self.shared.interrupted.cancel();
+    }
+
     /// Stops the providers and sends the last events.
     pub async fn finish(&self, mut end: End) {
         let recorder = &self.recorder;
@@ -221,11 +222,6 @@ impl Run {
             .flatten()
             .for_each(|warning| recorder.warn(warning));
         recorder.warn_of_replayed_plans();
-        for limit in self.shared.limiter.unmatched().iter().filter(|_| counts) {
-            recorder.warn(&format!(
-                "--limit {limit} matches no provider or type of this run"
-            ));
-        }
         recorder.record(&Record::End(End {
             at_us: recorder.now_us(),
             ..end

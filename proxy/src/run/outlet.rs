@@ -131,7 +131,7 @@ impl Outlet {
                 write_lines(self.log.as_ref().or(self.standard_error.as_ref()), &batch)
             }
             Event::Progress(_) if !self.show_progress => {}
-            Event::Notice(text) | Event::Progress(text) => {
+            Event::Notice(text) | Event::Warning(text) | Event::Progress(text) => {
                 write_lines(self.standard_error.as_ref(), text.as_bytes())
             }
             Event::Core(_) | Event::ReadState(..) => {}

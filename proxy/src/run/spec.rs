@@ -3,40 +3,18 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use serde::{Deserialize, Serialize};
-
 use super::reattach::{Debugged, Entries};
-use super::{CannotRelay, Subject, nested};
-use crate::cache::{CacheOptions, Store};
+use super::{CannotRelay, CoreProcess, RunOptions, nested};
+use crate::cache::Store;
 use crate::environment::Environment;
 use crate::profile::Header;
-use crate::relay::{FastOptions, Supply};
-use crate::workspace::{self, Choices, Workspace};
-
-/// The options that a client chooses, even when a server does the work.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct RunOptions {
-    pub no_cache: bool,
-    pub no_trim: bool,
-    pub no_profile: bool,
-    pub bypass: Vec<String>,
-    pub cache: CacheOptions,
-    pub fast: FastOptions,
-}
-
-impl RunOptions {
-    pub fn choices(&self) -> Choices<'_> {
-        Choices {
-            bypass: &self.bypass,
-            relay_provisioners: self.fast.relay_provisioners,
-        }
-    }
-}
+use crate::relay::ProcessSource;
+use crate::workspace::{self, Workspace};
 
 /// What outlives a run, in a server.
 #[derive(Clone)]
 pub struct Services {
-    pub supply: Supply,
+    pub processes: ProcessSource,
     /// None when the user wants no cache at all.
     pub store: Option<Arc<Store>>,
 }
@@ -58,7 +36,7 @@ pub struct Spec {
 impl Spec {
     /// Reads the subject's files, and so blocks.
     pub fn of(
-        subject: &Subject,
+        subject: &CoreProcess,
         options: &RunOptions,
         began: Instant,
     ) -> Result<Self, CannotRelay> {

@@ -14,7 +14,7 @@ use crate::environment::Environment;
 use crate::platform::process;
 use crate::profile::End;
 use crate::run::control::to_json;
-use crate::run::{Attachment, Expectation, Origin, Run, Spec, Subject};
+use crate::run::{Attachment, CoreProcess, Expectation, Origin, Run, Spec};
 use crate::wire::proto::control::{BindRequest, Open, Socket};
 
 /// Beyond this many distinct ones, the one asked for longest ago is closed.
@@ -90,8 +90,9 @@ async fn probe(server: &Server, mut spec: Spec) -> Result<Vec<Attachment>, Statu
 
 fn listen(server: &Arc<Server>, key: &Key, spec: Spec) -> std::io::Result<Vec<ProviderSocket>> {
     // The command is unknown, so it is taken for the one that allows least.
-    let supposed =
-        |(directory, environment, umask)| Subject::supposed("apply", directory, environment, umask);
+    let supposed = |(directory, environment, umask)| {
+        CoreProcess::supposed("apply", directory, environment, umask)
+    };
     let expectation = Expectation {
         options: spec.options,
         attached: key.attachments.clone(),

@@ -134,6 +134,7 @@ impl Link {
                 Event::Profile(lines) => Down::Profile(lines),
                 Event::Log(batch) => Down::Log(batch),
                 Event::Notice(text) => Down::Notice(text),
+                Event::Warning(text) => Down::Warning(text),
                 Event::Progress(text) => Down::Progress(text),
                 Event::Core(_) => continue,
                 Event::ReadState(deadline, reply) => {

@@ -20,7 +20,7 @@ use crate::environment::Environment;
 use crate::platform::SocketDirectory;
 use crate::platform::signals::Signals;
 use crate::provider::{Host, Spares};
-use crate::relay::Supply;
+use crate::relay::ProcessSource;
 use crate::run::Services;
 use crate::run::control::MESSAGE_LIMIT;
 use crate::run::profiles::Profiles;
@@ -99,7 +99,7 @@ pub async fn serve(settings: ServerSettings) -> Result<(), ListenError> {
     let spares = Arc::new(Spares::new(settings.spares, settings.spare_lifetime));
     let server = Arc::new(Server {
         services: Services {
-            supply: Supply {
+            processes: ProcessSource {
                 host: host.clone(),
                 spares: Some(spares.clone()),
             },

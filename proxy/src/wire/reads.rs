@@ -10,7 +10,7 @@ use super::proto::tfplugin::{DataAnswer, ReadAnswer, UpgradeAnswer, UpgradeReque
 pub use super::proto::tfplugin::{ReadRequest, Wrapped};
 use super::types::Type;
 use super::value::Value;
-use crate::profile::Fate;
+use crate::profile::ReadAheadOutcome;
 
 /// The fields of [`ReadRequest`].
 const OF_THE_OBJECT: [u32; 5] = [1, STATE, 3, PROVIDER_META, 6];
@@ -90,24 +90,24 @@ pub fn stored_key(type_name: &str, version: u64, json: &[u8]) -> Hash {
 }
 
 /// The upgraded state or identity, or why the answer can't stand for core's own.
-pub fn upgraded(answer: &Bytes) -> Result<Bytes, Fate> {
-    let answer = UpgradeAnswer::decode(answer.clone()).map_err(|_| Fate::Broken)?;
+pub fn upgraded(answer: &Bytes) -> Result<Bytes, ReadAheadOutcome> {
+    let answer = UpgradeAnswer::decode(answer.clone()).map_err(|_| ReadAheadOutcome::Broken)?;
     match answer.diagnostics.is_empty() {
         true => Ok(answer.upgraded),
-        false => Err(Fate::Diagnostic),
+        false => Err(ReadAheadOutcome::Diagnostic),
     }
 }
 
 /// Whether a read's answer can stand for a later one. One that complains or finds nothing may have
 /// lacked something that core does first, such as opening a tunnel.
-pub fn check_read(answer: &Bytes) -> Result<(), Fate> {
-    let answer = ReadAnswer::decode(answer.clone()).map_err(|_| Fate::Broken)?;
+pub fn check_read(answer: &Bytes) -> Result<(), ReadAheadOutcome> {
+    let answer = ReadAnswer::decode(answer.clone()).map_err(|_| ReadAheadOutcome::Broken)?;
     if !answer.diagnostics.is_empty() {
-        Err(Fate::Diagnostic)
+        Err(ReadAheadOutcome::Diagnostic)
     } else if answer.deferral.is_some() {
-        Err(Fate::Deferred)
+        Err(ReadAheadOutcome::Deferred)
     } else if answer.state.is_empty() || answer.state == Value::Null.encode() {
-        Err(Fate::Gone)
+        Err(ReadAheadOutcome::Gone)
     } else {
         Ok(())
     }

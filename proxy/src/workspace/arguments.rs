@@ -93,6 +93,11 @@ impl CommandLine {
         self.stages() == Stages::PlanThenApply && self.options.auto_approve
     }
 
+    /// Whether core writes JSON, which a caller may read with standard error mixed in.
+    pub fn writes_json(&self) -> bool {
+        self.options.json
+    }
+
     /// False for help, a version, or a word that is no command.
     pub fn does_work(&self) -> bool {
         !self.options.prints_only && !matches!(self.command.name(), "" | "version")

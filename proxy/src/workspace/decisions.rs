@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::arguments::{CommandLine, Stages};
 use super::changes::FilesRead;
-use super::naming::Roster;
-use super::owners::{NoForecast, Owners};
+use super::naming::ResourceIndex;
+use super::owners::{NoReadAheadReason, Owners};
 use super::reasons::WholeReason;
 use super::state::StateSource;
 use crate::address::ProviderAddress;
@@ -28,14 +28,14 @@ pub struct Workspace {
     pub state: StateSource,
     pub blocks: Vec<Block>,
     pub stages: Stages,
-    pub owners: Result<Owners, NoForecast>,
+    pub owners: Result<Owners, NoReadAheadReason>,
     pub reads_ahead: bool,
     /// A provisioner may start one, and the run is relayed all the same.
     pub starts_programs: bool,
     /// It stays on the side that core runs on.
     #[serde(skip)]
     pub modules: Vec<ModuleCall>,
-    pub roster: Roster,
+    pub resource_index: ResourceIndex,
     /// Known only where the inspection ran.
     #[serde(skip)]
     pub files: FilesRead,
@@ -50,7 +50,7 @@ impl Workspace {
         }
     }
 
-    pub fn forbid_reading_ahead(&mut self, reason: NoForecast) {
+    pub fn forbid_reading_ahead(&mut self, reason: NoReadAheadReason) {
         self.reads_ahead = false;
         self.owners = self.owners.clone().and(Err(reason));
     }
@@ -58,7 +58,7 @@ impl Workspace {
     /// Widens this to hold for a core that read the files as they were at an earlier inspection.
     pub fn allow_for(&mut self, earlier: &Self) {
         if self.owners != earlier.owners || self.state != earlier.state {
-            self.forbid_reading_ahead(NoForecast::FilesChanged);
+            self.forbid_reading_ahead(NoReadAheadReason::FilesChanged);
         }
         match (&mut self.types, &earlier.types) {
             (Ok(types), Ok(more)) if self.state == earlier.state => types.extend(more.clone()),

@@ -10,7 +10,7 @@ use super::configuration::{Backend, Configuration, Needs, Sources};
 use super::decisions::{LockedProvider, Workspace};
 use super::invocation::Invocation;
 use super::lock::{self, Lock};
-use super::naming::Roster;
+use super::naming::ResourceIndex;
 use super::owners::Owners;
 use super::reasons::{DirectReason, WholeReason};
 use super::saved_plan::SavedPlan;
@@ -136,7 +136,8 @@ fn decide(
     };
     let blocks = blocks::list(likely);
     let is_named = command_line.command.is_operation() && !command_line.options.generates;
-    let roster = is_named.then(|| Roster::new(&likely.root, &blocks, changes.as_deref()));
+    let resource_index =
+        is_named.then(|| ResourceIndex::new(&likely.root, &blocks, changes.as_deref()));
     Ok(Workspace {
         types: types(&command_line, [likely, other], &state),
         blocks,
@@ -150,7 +151,7 @@ fn decide(
         reads_ahead: false,
         starts_programs,
         modules: module_calls::list(&likely.root),
-        roster: roster.unwrap_or_default(),
+        resource_index: resource_index.unwrap_or_default(),
         command_line,
         providers,
         left_to_core,

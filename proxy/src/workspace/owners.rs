@@ -21,7 +21,7 @@ const MOST_BLOCKS: usize = 100_000;
 
 /// Why nothing of a run is read ahead.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
-pub enum NoForecast {
+pub enum NoReadAheadReason {
     #[error("the command refreshes nothing")]
     NoRefresh,
     #[error("-{0} decides what is refreshed, in a way that tfrelay can't foresee")]
@@ -90,16 +90,16 @@ impl Owners {
         targets: Vec<String>,
         [likely, other]: [&Configuration; 2],
         state: &StateSource,
-    ) -> Result<Self, NoForecast> {
+    ) -> Result<Self, NoReadAheadReason> {
         let options = &command_line.options;
         if !command_line.command.is_operation() || !options.files.is_empty() || options.no_refresh {
-            return Err(NoForecast::NoRefresh);
+            return Err(NoReadAheadReason::NoRefresh);
         } else if let Some(flag) = &options.narrows_refresh {
-            return Err(NoForecast::Narrowed(flag.clone()));
+            return Err(NoReadAheadReason::Narrowed(flag.clone()));
         } else if options.unknown_argument {
-            return Err(NoForecast::Unknown);
+            return Err(NoReadAheadReason::Unknown);
         } else if let StateSource::Unknown(reason) = state {
-            return Err(NoForecast::State(reason.clone()));
+            return Err(NoReadAheadReason::State(reason.clone()));
         }
         let mut owners = Self::read(likely);
         owners.targets = targets;

@@ -199,6 +199,7 @@ async fn next_step(
             Down::Profile(lines) => Event::Profile(lines),
             Down::Log(batch) => Event::Log(batch),
             Down::Notice(text) => Event::Notice(text),
+            Down::Warning(text) => Event::Warning(text),
             Down::Progress(text) => Event::Progress(text),
             Down::ReadStateMs(deadline) => {
                 let ((reply, state), up) = (oneshot::channel(), up.clone());

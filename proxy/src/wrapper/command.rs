@@ -20,7 +20,7 @@ use crate::profile::Header;
 use crate::provider::Host;
 use crate::run::profiles::{self, Named, Profiles};
 use crate::run::reattach::{Debugged, Entries};
-use crate::run::{CannotRelay, Outlet, RunOptions, Spec, Subject};
+use crate::run::{CannotRelay, CoreProcess, Outlet, RunOptions, Spec};
 use crate::workspace::{CommandLine, Invocation};
 
 pub struct Wrapper {
@@ -76,7 +76,7 @@ impl Wrapper {
 
     pub fn run(&self, invocation: Invocation) -> Result<Outcome, WrapperError> {
         let began = Instant::now();
-        let subject = Subject::about_to_start(invocation, process::own_umask());
+        let subject = CoreProcess::about_to_start(invocation, process::own_umask());
         let header = self.header(&subject, began);
         let (outlet, profile) = self.outlet(&subject, &header)?;
         let direct = |mut outlet: Outlet, reason| {
@@ -123,7 +123,7 @@ impl Wrapper {
         outcome
     }
 
-    fn header(&self, subject: &Subject, began: Instant) -> Header {
+    fn header(&self, subject: &CoreProcess, began: Instant) -> Header {
         let (environment, own) = (&subject.invocation.environment, std::process::id());
         let mut header = profiles::in_context(subject.header(began), environment, Some(own));
         let store = self.server.is_none().then_some(&self.store);
@@ -137,7 +137,7 @@ impl Wrapper {
     /// Also returns a path from which the profile can be read back.
     fn outlet(
         &self,
-        subject: &Subject,
+        subject: &CoreProcess,
         header: &Header,
     ) -> Result<(Outlet, Option<PathBuf>), WrapperError> {
         let (command_line, caller) = (&subject.command_line, &subject.start_directory);
@@ -165,7 +165,7 @@ impl Wrapper {
 
     fn prepare(
         &self,
-        subject: &Subject,
+        subject: &CoreProcess,
         began: Instant,
     ) -> Result<(Spec, Runtime, Arc<Host>), CannotRelay> {
         let invocation = &subject.invocation;

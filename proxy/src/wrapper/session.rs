@@ -13,7 +13,7 @@ use super::client::{Client, Opening, ServedRun};
 use crate::cache::{Store, StoreSettings};
 use crate::profile::End;
 use crate::provider::Host;
-use crate::relay::{Event, Supply};
+use crate::relay::{Event, ProcessSource};
 use crate::run::{Attachment, CannotRelay, Providers, Run, Services, Spec};
 
 const MEMORY_BYTES: u64 = 32 << 20;
@@ -88,11 +88,11 @@ impl Opener {
             true => None,
             false => spawn_blocking(|| Store::open(settings, MEMORY_BYTES).ok()).await?,
         };
-        let supply = Supply {
+        let processes = ProcessSource {
             host: self.host.clone(),
             spares: None,
         };
-        let services = Services { supply, store };
+        let services = Services { processes, store };
         Run::open(&services, spec.clone(), events)
             .await
             .map(Holder::Own)

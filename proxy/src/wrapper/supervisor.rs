@@ -15,7 +15,7 @@ use crate::platform::{Exit, process};
 use crate::profile::End;
 use crate::provider::Host;
 use crate::run::reattach::Entries;
-use crate::run::{Attachment, Expectation, Origin, Providers, Subject, nested, sample_core};
+use crate::run::{Attachment, CoreProcess, Expectation, Origin, Providers, nested, sample_core};
 use crate::workspace::Invocation;
 
 /// After a signal, how long to wait for a frozen server or a pipe that nobody reads.
@@ -25,7 +25,7 @@ const LAST_PATIENCE: Duration = Duration::from_secs(3);
 pub async fn supervise(
     opener: Opener,
     session: Arc<Session>,
-    subject: Subject,
+    subject: CoreProcess,
     written: impl Future,
 ) -> io::Result<Exit> {
     let (host, spec) = (opener.host.clone(), session.spec.clone());

@@ -71,7 +71,7 @@ fn diagnostic(severity: u8, summary: &str) -> Vec<u8> {
 }
 
 impl Run {
-    fn open(&self, root: &Path) -> Option<(Arc<ProviderCache>, Question)> {
+    fn open(&self, root: &Path) -> Option<(Arc<ProviderCache>, CacheRequest)> {
         let settings = StoreSettings {
             directory: root.join("cache"),
             size_limit: 1 << 30,
@@ -109,7 +109,7 @@ impl Run {
         let request = self.request.clone();
         Some((
             provider,
-            Question {
+            CacheRequest {
                 protocol: self.protocol,
                 method,
                 request,
@@ -189,7 +189,7 @@ misses! {
     a_plan_expires_after_an_hour: planned(), |run, root| age(run, root, 2) => Expired;
 }
 
-async fn slot_of(provider: &Arc<ProviderCache>, question: &Question) -> Slot {
+async fn slot_of(provider: &Arc<ProviderCache>, question: &CacheRequest) -> Slot {
     let placed = provider.place(question.clone(), Kind::Schema).await;
     placed.unwrap().slot
 }

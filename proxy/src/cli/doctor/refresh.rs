@@ -4,27 +4,27 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::cli::block_on;
-use crate::workspace::{Invocation, NoForecast, Objects, Workspace};
+use crate::workspace::{Invocation, NoReadAheadReason, Objects, Workspace};
 
 pub fn describe(workspace: &Workspace, invocation: &Invocation) -> String {
     count(workspace, invocation).unwrap_or_else(|reason| format!("can't be read ahead: {reason}"))
 }
 
-fn count(workspace: &Workspace, invocation: &Invocation) -> Result<String, NoForecast> {
+fn count(workspace: &Workspace, invocation: &Invocation) -> Result<String, NoReadAheadReason> {
     let owners = workspace.owners.as_ref().map_err(Clone::clone)?;
     if workspace.state.is_remote() {
         return Ok("can be read ahead with --fast, provided that `state pull` works".into());
     }
     let state = block_on(workspace.state.read(invocation, Duration::ZERO, true));
     let state = state
-        .or(Err(NoForecast::Unknown))?
-        .map_err(NoForecast::State)?;
+        .or(Err(NoReadAheadReason::Unknown))?
+        .map_err(NoReadAheadReason::State)?;
     if state.types.is_empty() {
         return Ok("the state is empty, so there is nothing to read ahead yet".into());
     }
     let objects = state.text.as_ref().and_then(Objects::parse);
     let (mut all, mut left) = (0, BTreeMap::<_, usize>::new());
-    for resource in &objects.ok_or(NoForecast::LargeState)?.resources {
+    for resource in &objects.ok_or(NoReadAheadReason::LargeState)?.resources {
         for object in &resource.instances {
             all += 1;
             let mut providers = workspace.providers.iter();

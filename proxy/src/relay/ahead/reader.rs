@@ -15,7 +15,7 @@ use tokio::sync::broadcast;
 use super::crowding::Crowding;
 use super::shelf::{Promise, Shelf};
 use super::window::Window;
-use crate::profile::{Fate, Mode, Purpose};
+use crate::profile::{Mode, OwnCallKind, ReadAheadOutcome};
 use crate::relay::call::{Answer, Call};
 use crate::relay::catalog::Stored;
 use crate::relay::forecast::Job;
@@ -72,7 +72,7 @@ impl Reader {
             tokio::select! {
                 Some((outcome, job)) = flights.next() => match outcome {
                     Ok(took) => window.note(job.type_name(), took),
-                    Err(Some(Fate::Diagnostic | Fate::Deferred | Fate::Broken)) => {
+                    Err(Some(ReadAheadOutcome::Diagnostic | ReadAheadOutcome::Deferred | ReadAheadOutcome::Broken)) => {
                         doubted.entry(job.type_name().into()).or_default();
                     }
                     Err(_) => {}
@@ -89,7 +89,7 @@ impl Reader {
 
     /// Says how long the provider took over the read. The error is the fate of a dropped answer, or
     /// none if no call was made because core was first or its request can't be foreseen.
-    async fn read_one(&self, job: &Job) -> Result<Duration, Option<Fate>> {
+    async fn read_one(&self, job: &Job) -> Result<Duration, Option<ReadAheadOutcome>> {
         let (catalog, type_name, object) = (
             &self.instance.provider.catalog,
             job.type_name(),
@@ -141,7 +141,11 @@ impl Reader {
             .1)
     }
 
-    async fn identity(&self, job: &Job, schema: &Stored) -> Result<Option<Wrapped>, Option<Fate>> {
+    async fn identity(
+        &self,
+        job: &Job,
+        schema: &Stored,
+    ) -> Result<Option<Wrapped>, Option<ReadAheadOutcome>> {
         let (type_name, object) = (job.type_name(), job.object());
         let Some(((version, of), json)) = schema.identity.as_ref().zip(object.identity.as_ref())
         else {
@@ -170,11 +174,11 @@ impl Reader {
         method: &str,
         request: Vec<u8>,
         promise: Option<Promise>,
-        check: fn(&Bytes) -> Result<T, Fate>,
-    ) -> Result<(T, Duration), Option<Fate>> {
+        check: fn(&Bytes) -> Result<T, ReadAheadOutcome>,
+    ) -> Result<(T, Duration), Option<ReadAheadOutcome>> {
         let protocol = self.instance.provider.protocol;
         let mut call = Call::own(
-            Purpose::ReadAhead,
+            OwnCallKind::ReadAhead,
             protocol,
             Method::named(method).ok_or(None)?,
             &request,
@@ -182,16 +186,20 @@ impl Reader {
         drop(request);
         call.wanted = promise.as_ref().map(|promise| promise.wanted.clone());
         let (notes, type_name) = (call.notes.clone(), call.type_name.clone());
-        notes.lock().fate = Some(Fate::Stopped);
+        notes.lock().fate = Some(ReadAheadOutcome::Stopped);
         let answer = self
             .instance
             .own_call(call)
             .await
-            .ok_or(Some(Fate::Stopped))?;
+            .ok_or(Some(ReadAheadOutcome::Stopped))?;
         self.mention_crash(&answer, &type_name);
-        let message = answer.message().ok_or(Fate::Broken);
+        let message = answer.message().ok_or(ReadAheadOutcome::Broken);
         let checked = message.and_then(|message| Ok((check(&message)?, message)));
-        notes.lock().fate = Some(checked.as_ref().map_or_else(|fate| *fate, |_| Fate::Used));
+        notes.lock().fate = Some(
+            checked
+                .as_ref()
+                .map_or_else(|fate| *fate, |_| ReadAheadOutcome::Used),
+        );
         let ((found, message), took) = (checked?, notes.lock().took);
         if let Some(promise) = promise {
             promise.keep(message, answer, notes);

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tokio::sync::{oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
-use crate::profile::Fate;
+use crate::profile::ReadAheadOutcome;
 use crate::relay::call::{Answer, Notes};
 
 /// With this much waiting for core, no further read is started.
@@ -49,7 +49,7 @@ impl Claim {
     pub async fn redeem(self) -> Option<Bytes> {
         self.wanted.cancel();
         let held = self.answer.await.ok()?;
-        held.notes.lock().fate = Some(Fate::Used);
+        held.notes.lock().fate = Some(ReadAheadOutcome::Used);
         Some(held.message.clone())
     }
 }
@@ -63,7 +63,7 @@ pub struct Promise {
 
 impl Promise {
     pub fn keep(self, message: Bytes, answer: Answer, notes: Arc<Mutex<Notes>>) {
-        notes.lock().fate = Some(Fate::Unasked);
+        notes.lock().fate = Some(ReadAheadOutcome::Unasked);
         let held = Held {
             message,
             notes,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 
-use crate::cache::{self, Configuration, ProviderCache, Question};
+use crate::cache::{self, CacheRequest, Configuration, ProviderCache};
 use crate::relay::call::{Answer, Call, Layer, Next};
 use crate::relay::provider::Instance;
 use crate::wire::{Method, Protocol, Role};
@@ -58,13 +58,13 @@ impl Cache {
         answer
     }
 
-    fn question(&self, call: &Call) -> Option<Question> {
+    fn question(&self, call: &Call) -> Option<CacheRequest> {
         let configuration = match *self.state.lock() {
             State::Unconfigured => None,
             State::Configured(key) => Some(key),
             State::Live => return None,
         };
-        Some(Question {
+        Some(CacheRequest {
             protocol: self.protocol,
             method: call.method?,
             request: call.message()?,
@@ -73,7 +73,7 @@ impl Cache {
         })
     }
 
-    async fn ask(&self, question: Question, call: Call) -> Answer {
+    async fn ask(&self, question: CacheRequest, call: Call) -> Answer {
         let notes = call.notes.clone();
         let live = async {
             let response = self.next.answer(call).await.into_response();

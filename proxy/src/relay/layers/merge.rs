@@ -85,8 +85,9 @@ mod tests {
     use futures_util::future::join_all;
 
     use super::*;
-    use crate::relay::options::{FastOptions, Selection};
+    use crate::relay::options::FastOptions;
     use crate::relay::testing::{Fake, SECOND, call, instance_with, method};
+    use crate::selection::Selection;
     use crate::wire::testing::{object, validation};
 
     /// How many reach the provider of two reads at once and one later.

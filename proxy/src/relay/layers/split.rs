@@ -11,7 +11,7 @@ use futures_util::future::BoxFuture;
 use futures_util::{StreamExt, stream};
 
 use self::replacement::Replacements;
-use crate::profile::{Fallback, Purpose, Shortcut, Split as Record};
+use crate::profile::{Fallback, OwnCallKind, Shortcut, Split as Record};
 use crate::relay::call::{Answer, Call, Layer, Next};
 use crate::relay::provider::Instance;
 use crate::wire::pieces::{Cut, Join, Outline};
@@ -49,7 +49,7 @@ impl Split {
         };
         let chosen = &provider.shared.options.split_sets;
         let applies = changes_nothing
-            && call.purpose != Some(Purpose::Piece)
+            && call.purpose != Some(OwnCallKind::Piece)
             && Cut::may_apply(method, &request)
             && chosen.holds(&provider.address, &call.type_name);
         let outline = applies.then(|| provider.catalog.outline(&call.type_name))??;
@@ -108,7 +108,7 @@ impl Split {
         let count = cut.pieces()?;
         let send = |piece| async move {
             let request = cut.request(piece);
-            let own = Call::own(Purpose::Piece, provider.protocol, method, &request);
+            let own = Call::own(OwnCallKind::Piece, provider.protocol, method, &request);
             let answer = self.instance.own_call(own).await;
             (piece, answer.and_then(|answer| answer.message()))
         };
@@ -152,8 +152,9 @@ impl Layer for Split {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::relay::options::{FastOptions, Selection};
+    use crate::relay::options::FastOptions;
     use crate::relay::testing::{Fake, SECOND, call, instance_with, method};
+    use crate::selection::Selection;
     use crate::wire::Protocol;
     use crate::wire::testing::{object, resource_schema, validation};
 

@@ -33,7 +33,7 @@ impl Layer for Stop {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::profile::Purpose;
+    use crate::profile::OwnCallKind;
     use crate::relay::testing::{Fake, SECOND, call, instance, method};
     use crate::wire::Protocol;
 
@@ -59,7 +59,7 @@ mod tests {
         instance.enter_at(&layer);
         let own = || {
             let call = Call::own(
-                Purpose::ReadAhead,
+                OwnCallKind::ReadAhead,
                 Protocol::Six,
                 method("ReadResource"),
                 b"",

@@ -3,7 +3,8 @@
 use super::{covers, matters};
 use crate::address::ProviderAddress;
 use crate::command::Command;
-use crate::profile::{Call, LOOK_UPS, Mode, Settings};
+use crate::known_providers;
+use crate::profile::{Call, Mode, Settings};
 use crate::report::measure::walks::Stage;
 use crate::report::measure::{Measured, work_span, work_us};
 use crate::report::units::Time;
@@ -58,7 +59,7 @@ pub fn merge_reads(run: &Measured, read: &Call) -> Option<String> {
     let is_decided = settings.no_cache
         || names(&settings.merge_reads, read)
         || names(&settings.no_merge_reads, read);
-    let advice = match LOOK_UPS.contains(&type_name.as_str()) {
+    let advice = match known_providers::look_ups().any(|name| name == type_name) {
         true => "Or pass --fast, which sends it once.".into(),
         false => format!("Or pass --merge-reads {type_name}, if reading it has no effect."),
     };

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::one_run::{ROWS, left_out};
 use super::{Item, Row};
-use crate::profile::Fate;
+use crate::profile::ReadAheadOutcome;
 use crate::report::shortcuts::{ReadAhead, Shortcuts};
 use crate::report::split_sets::SplitSet;
 use crate::report::units::{counted, number};
@@ -42,12 +42,12 @@ fn read_ahead(ahead: &ReadAhead) -> Vec<String> {
     let (used, all) = (number(ahead.used), counted(ahead.core_reads, "read"));
     let dropped = ahead.dropped.iter().map(|(fate, &count)| {
         let why = match fate {
-            Fate::Diagnostic => "had an error or a warning, so core read again",
-            Fate::Deferred => "got a deferral, so core read again",
-            Fate::Gone => "found the object gone, so core read again",
-            Fate::Broken => "failed, so core read again",
-            Fate::Stopped => "hadn't finished when core stopped",
-            Fate::Unasked | Fate::Used => "matched no request of core's",
+            ReadAheadOutcome::Diagnostic => "had an error or a warning, so core read again",
+            ReadAheadOutcome::Deferred => "got a deferral, so core read again",
+            ReadAheadOutcome::Gone => "found the object gone, so core read again",
+            ReadAheadOutcome::Broken => "failed, so core read again",
+            ReadAheadOutcome::Stopped => "hadn't finished when core stopped",
+            ReadAheadOutcome::Unasked | ReadAheadOutcome::Used => "matched no request of core's",
         };
         format!("Dropped: {} that {why}.", counted(count, "read"))
     });

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 
-use crate::profile::{Call, Fate, Shortcut};
+use crate::profile::{Call, ReadAheadOutcome, Shortcut};
 use crate::report::analysis::Analysis;
 use crate::report::measure::account::Part;
 use crate::report::measure::addresses::Addresses;
@@ -166,7 +166,7 @@ fn describe<'a>(call: &'a Call, addresses: &Addresses<'a>) -> Label {
 
 fn way(call: &Call) -> String {
     let way = match (call.fate, call.purpose, call.shortcut) {
-        (Some(Fate::Used), ..) => "made ahead, and used".into(),
+        (Some(ReadAheadOutcome::Used), ..) => "made ahead, and used".into(),
         (Some(fate), ..) => format!("made ahead, and dropped ({})", fate.name()),
         (None, Some(_), _) => format!("a piece, {}", call.cache.name()),
         (None, None, Some(Shortcut::ReadAhead)) => "answered from a call made ahead".into(),

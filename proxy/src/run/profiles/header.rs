@@ -52,7 +52,10 @@ pub fn settings(options: &RunOptions, store: Option<&StoreSettings>) -> Settings
     let [read_ahead, no_read_ahead] = fast.read_ahead.patterns().clone();
     let [merge_reads, no_merge_reads] = fast.merge_reads.patterns().clone();
     let [split_sets, no_split_sets] = fast.split_sets.patterns().clone();
+    let [trust_cache, no_trust_cache] = options.cache.trusted.patterns().clone();
     Settings {
+        trust_cache,
+        no_trust_cache,
         read_ahead,
         no_read_ahead,
         merge_reads,

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap};
 
 use super::facts::{self, Facts};
-use super::roster::Candidate;
+use super::resource_index::Candidate;
 use crate::profile::Mode;
 use crate::workspace::configuration::{Arguments, LONGEST, Literals, Term, Tree};
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::facts::{self, Facts};
-use super::roster::{Candidate, Roster};
+use super::resource_index::{Candidate, ResourceIndex};
 use crate::profile::Mode;
 use crate::wire::{Method, Subject};
 
@@ -39,16 +39,16 @@ struct Shape {
 struct Index(HashMap<(Mode, String), HashMap<Shape, Group>>);
 
 #[derive(Default)]
-pub struct Directory {
+pub struct AddressResolver {
     configured: Index,
     planned: Option<Index>,
 }
 
-impl Directory {
-    pub fn new(roster: &Roster) -> Self {
+impl AddressResolver {
+    pub fn new(resource_index: &ResourceIndex) -> Self {
         Self {
-            configured: Index::new(&roster.configured),
-            planned: roster.planned.as_deref().map(Index::new),
+            configured: Index::new(&resource_index.configured),
+            planned: resource_index.planned.as_deref().map(Index::new),
         }
     }
 

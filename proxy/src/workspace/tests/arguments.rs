@@ -217,6 +217,6 @@ fn a_flag_that_narrows_the_refresh_stops_reading_ahead() {
         "invoke=a",
     ] {
         let name = flag.split('=').next().unwrap();
-        assert_eq!(owners(flag), Err(NoForecast::Narrowed(name.into())));
+        assert_eq!(owners(flag), Err(NoReadAheadReason::Narrowed(name.into())));
     }
 }

@@ -140,7 +140,9 @@ fn pulls_only_from_backends_that_allow_it() {
     );
     assert_eq!(
         scratch.inspect("plan").unwrap().owners,
-        Err(NoForecast::State(WholeReason::Backend("consul".into())))
+        Err(NoReadAheadReason::State(WholeReason::Backend(
+            "consul".into()
+        )))
     );
     assert_eq!(scratch.types("validate").unwrap(), "");
     scratch.initialise("remote", json!({}));

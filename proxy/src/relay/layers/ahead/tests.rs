@@ -7,12 +7,13 @@ use serde_json::json;
 use tokio::time::{Instant, sleep};
 
 use super::*;
-use crate::profile::Fate;
+use crate::profile::ReadAheadOutcome;
 use crate::relay::layers::Trace;
-use crate::relay::options::{FastOptions, Selection};
+use crate::relay::options::FastOptions;
 use crate::relay::provider::{Provider, Shared};
 use crate::relay::scope::Scope;
 use crate::relay::testing::{Fake, SECOND, call, method, provider, recorded_calls};
+use crate::selection::Selection;
 use crate::wire::Protocol;
 use crate::wire::testing::{attribute, field, msgpack, object};
 use crate::workspace::{Owners, Stages, StateSummary};
@@ -129,7 +130,7 @@ impl Core {
         times
     }
 
-    async fn fates(&self) -> Vec<Fate> {
+    async fn fates(&self) -> Vec<ReadAheadOutcome> {
         self.instance.stopped.cancel();
         sleep(SECOND).await;
         let reads = recorded_calls(&self.instance)
@@ -156,7 +157,7 @@ async fn a_chain_takes_one_read_and_each_answer_is_served_once() {
         [4, 4]
     );
     assert_eq!(core.refresh(["b"]).await, [1]);
-    assert_eq!(core.fates().await, [Fate::Used; 3]);
+    assert_eq!(core.fates().await, [ReadAheadOutcome::Used; 3]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -168,7 +169,7 @@ async fn a_request_that_differs_goes_to_the_provider() {
             .await,
         1
     );
-    assert_eq!(core.fates().await, [Fate::Unasked]);
+    assert_eq!(core.fates().await, [ReadAheadOutcome::Unasked]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -195,10 +196,10 @@ async fn errors_warnings_deferrals_and_absences_are_dropped() {
     let error = method("ReadResource").error_answer("no", "").unwrap();
     let with = |more: &[u8]| [&field(1, &state("bad"))[..], more].concat();
     for (trouble, fate) in [
-        (with(&error), Fate::Diagnostic),
-        (with(&field(2, &[8, 2])), Fate::Diagnostic),
-        (with(&field(4, b"")), Fate::Deferred),
-        (field(1, &field(1, &[0xc0])), Fate::Gone),
+        (with(&error), ReadAheadOutcome::Diagnostic),
+        (with(&field(2, &[8, 2])), ReadAheadOutcome::Diagnostic),
+        (with(&field(4, b"")), ReadAheadOutcome::Deferred),
+        (field(1, &field(1, &[0xc0])), ReadAheadOutcome::Gone),
     ] {
         let core = Core::of(&provider_of(&[("x", "a"), ("x", "bad")]), Some(trouble));
         assert_eq!(core.refresh(["a", "bad"]).await, [1, 1]);

@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 
 use parking_lot::Mutex;
 
-use crate::profile::Purpose;
+use crate::profile::OwnCallKind;
 use crate::relay::call::{Answer, Call};
 use crate::relay::provider::Instance;
 use crate::wire::pieces::{Validation, is_creation};
@@ -51,7 +51,7 @@ impl Replacements {
     ) -> Option<Answer> {
         let (method, like) = self.validated_in_pieces.lock().get(type_name).cloned()?;
         let protocol = instance.provider.protocol;
-        let call = Call::own(Purpose::Piece, protocol, method, &like.of_plan(plan));
+        let call = Call::own(OwnCallKind::Piece, protocol, method, &like.of_plan(plan));
         let answer = instance
             .own_call(call)
             .await

@@ -16,7 +16,7 @@ use crate::workspace::{CommandLine, Invocation, Workspace};
 const SHELL_VARIABLES: [&str; 4] = ["_", "PWD", "OLDPWD", "SHLVL"];
 
 #[derive(Clone)]
-pub struct Subject {
+pub struct CoreProcess {
     pub invocation: Invocation,
     pub command_line: CommandLine,
     pub umask: u32,
@@ -24,7 +24,7 @@ pub struct Subject {
     pub start_directory: PathBuf,
 }
 
-impl Subject {
+impl CoreProcess {
     pub fn about_to_start(invocation: Invocation, umask: u32) -> Self {
         Self {
             start_directory: invocation.directory.clone(),
@@ -115,7 +115,11 @@ impl Subject {
     pub(super) fn announcement(&self, workspace: &Workspace) -> Event {
         let blocks = workspace.blocks.iter().cloned().map(Record::Block);
         let modules = workspace.modules.iter().cloned().map(Record::Module);
-        let instances = workspace.roster.instances.in_parts().map(Record::Instances);
+        let instances = workspace
+            .resource_index
+            .instances
+            .in_parts()
+            .map(Record::Instances);
         Event::Core(Box::new(KnownCore {
             invocation: self.invocation.clone(),
             state: workspace.state.clone(),

@@ -23,7 +23,7 @@ pub(super) struct Candidate {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Roster {
+pub struct ResourceIndex {
     /// By their arguments.
     pub(super) configured: Vec<Candidate>,
     /// By their planned values, when a saved plan is applied.
@@ -31,7 +31,7 @@ pub struct Roster {
     pub instances: Instances,
 }
 
-impl Roster {
+impl ResourceIndex {
     pub(in crate::workspace) fn new(
         root: &Tree,
         blocks: &[Block],

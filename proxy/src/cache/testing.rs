@@ -1,0 +1,41 @@
+//! A store and a provider's cache in a scratch directory.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::{Cache, CacheOptions, Package, ProviderCache, Store, StoreSettings};
+use crate::address::ProviderAddress;
+use crate::command::Command;
+use crate::environment::Environment;
+
+pub fn store(directory: &Path) -> Arc<Store> {
+    let settings = StoreSettings {
+        directory: directory.into(),
+        size_limit: 1 << 30,
+        secret: Some("secret".into()),
+        key_file: None,
+        remote: None,
+        remote_read_only: false,
+    };
+    Store::open(settings, 1 << 20).unwrap()
+}
+
+pub fn provider_cache(
+    directory: &Path,
+    address: &ProviderAddress,
+    command: Command,
+    options: &CacheOptions,
+) -> Option<Arc<ProviderCache>> {
+    let cache = Cache::new(
+        store(directory),
+        options,
+        command,
+        directory,
+        &Environment::default(),
+    );
+    let package = Package {
+        hash: "h1:package".into(),
+        search: Arc::new(|names, _| Ok(vec![true; names.len()])),
+    };
+    ProviderCache::new(&cache, address, package)
+}
