@@ -287,7 +287,7 @@ impl Options {
             fast: self.fast.options(self.no_cache),
             cache: CacheOptions {
                 verify: self.verify,
-                trusted: Default::default(),
+                trusted: self.fast.trusted(),
                 plan_types: self.cache_plan.clone(),
                 excluded: self.cache_exclude.clone(),
                 ignored_variables: self.cache_ignore_env.clone(),

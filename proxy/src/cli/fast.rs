@@ -38,6 +38,12 @@ pub struct FastArguments {
     /// Don't split sets at all, or not those of these providers or types; repeatable
     #[arg(long, global = true, env = "TFRELAY_NO_SPLIT_SETS", num_args = 0..=1, require_equals = true, default_missing_value = "*", value_delimiter = ',', value_parser = glob, value_name = "GLOB")]
     no_split_sets: Vec<String>,
+    /// Keep these providers' or types' validations and schemas across runs; repeatable
+    #[arg(long, global = true, env = "TFRELAY_TRUST_CACHE", value_delimiter = ',', value_parser = glob, value_name = "GLOB")]
+    trust_cache: Vec<String>,
+    /// Don't trust the cache at all, or not for these providers or types; repeatable
+    #[arg(long, global = true, env = "TFRELAY_NO_TRUST_CACHE", num_args = 0..=1, require_equals = true, default_missing_value = "*", value_delimiter = ',', value_parser = glob, value_name = "GLOB")]
+    no_trust_cache: Vec<String>,
     /// Relay an apply although it may run a local-exec provisioner
     #[arg(long, global = true, env = "TFRELAY_RELAY_PROVISIONERS", value_parser = FalseyValueParser::new())]
     relay_provisioners: bool,
@@ -80,6 +86,11 @@ impl FastArguments {
                 "no-relay-provisioners",
                 Slot::Switch(&mut self.no_relay_provisioners),
             ),
+            ("trust-cache", Slot::Part(&mut self.trust_cache, &["*"])),
+            (
+                "no-trust-cache",
+                Slot::Part(&mut self.no_trust_cache, &["*"]),
+            ),
             ("limit", Slot::Limits(&mut self.limit)),
         ]
     }
@@ -106,6 +117,13 @@ impl FastArguments {
                 self.declined.push(part.key);
             }
         }
+    }
+
+    pub fn trusted(&self) -> Selection {
+        let by_fast = self.fast && !self.no_fast && !self.declined.contains(&"trust-cache");
+        let preset = by_fast.then(|| "*".to_owned());
+        let included = preset.into_iter().chain(self.trust_cache.iter().cloned());
+        Selection::new(included.collect(), self.no_trust_cache.clone())
     }
 
     /// `no_cache` asks for every call to be forwarded untouched, which leaves only the limits.
