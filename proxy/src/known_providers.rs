@@ -29,7 +29,8 @@ const CAUTIOUS: KnownProvider = KnownProvider {
 static TABLE: &[KnownProvider] = &[
     KnownProvider {
         name: "hashicorp/aws",
-        schema_variables: Some(&[]),
+        // Before 4.0, `region` was required unless one of these was set (`aws/provider.go`).
+        schema_variables: Some(&["AWS_DEFAULT_REGION", "AWS_REGION"]),
         retries: true,
         look_ups: &[
             "aws_availability_zones",
