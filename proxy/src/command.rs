@@ -3,8 +3,10 @@
 use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use strum::IntoEnumIterator;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::IntoStaticStr, strum::EnumIter)]
+#[strum(serialize_all = "lowercase")]
 pub enum Command {
     Validate,
     Plan,
@@ -15,34 +17,18 @@ pub enum Command {
     Test,
     Query,
     Show,
+    #[strum(serialize = "state show")]
     StateShow,
     Graph,
     Console,
+    #[strum(serialize = "providers schema")]
     ProvidersSchema,
+    #[default]
+    #[strum(serialize = "")]
+    Unknown,
     /// One that core has and that is never relayed, such as `init`.
     Unrelayed(&'static str),
-    #[default]
-    Unknown,
 }
-
-const RELAYED: [Command; 13] = {
-    use Command::*;
-    [
-        Validate,
-        Plan,
-        Apply,
-        Destroy,
-        Refresh,
-        Import,
-        Test,
-        Query,
-        Show,
-        StateShow,
-        Graph,
-        Console,
-        ProvidersSchema,
-    ]
-};
 
 const UNRELAYED: &str = "init,fmt,get,login,logout,output,taint,untaint,version,force-unlock,\
     modules,stacks,rpcapi,env,push,metadata,metadata functions,providers,providers lock,\
@@ -54,33 +40,20 @@ impl Command {
     /// `name` is one word, or two as in `state show`.
     pub fn named(name: &str) -> Self {
         let unrelayed = UNRELAYED.split(',').map(Self::Unrelayed);
-        let mut all = RELAYED.into_iter().chain(unrelayed);
+        let mut all = Self::iter().chain(unrelayed);
         all.find(|command| command.name() == name)
             .unwrap_or_default()
     }
 
     pub fn name(self) -> &'static str {
         match self {
-            Self::Validate => "validate",
-            Self::Plan => "plan",
-            Self::Apply => "apply",
-            Self::Destroy => "destroy",
-            Self::Refresh => "refresh",
-            Self::Import => "import",
-            Self::Test => "test",
-            Self::Query => "query",
-            Self::Show => "show",
-            Self::StateShow => "state show",
-            Self::Graph => "graph",
-            Self::Console => "console",
-            Self::ProvidersSchema => "providers schema",
             Self::Unrelayed(name) => name,
-            Self::Unknown => "",
+            _ => self.into(),
         }
     }
 
     pub fn is_relayed(self) -> bool {
-        RELAYED.contains(&self)
+        !matches!(self, Self::Unrelayed(_) | Self::Unknown)
     }
 
     /// Whether it is one of the backend's operations, which share their flags and refresh the state.

@@ -256,8 +256,20 @@ pub enum Phase {
 }
 
 #[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::IntoStaticStr,
 )]
+#[strum(serialize_all = "snake_case", const_into_str)]
 #[serde(rename_all = "snake_case")]
 pub enum CacheOutcome {
     /// Never cached: by its method, or by the run's options.
@@ -278,18 +290,6 @@ impl CacheOutcome {
     /// Whether the provider was spared the call.
     pub fn is_cached(self) -> bool {
         matches!(self, Self::Hit | Self::RemoteHit | Self::Merged)
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Live => "live",
-            Self::Miss => "miss",
-            Self::Hit => "hit",
-            Self::RemoteHit => "remote_hit",
-            Self::Merged => "merged",
-            Self::Verified => "verified",
-            Self::Differed => "differed",
-        }
     }
 }
 

@@ -10,7 +10,7 @@ use clap::builder::FalseyValueParser;
 use super::arguments::Options;
 use super::output;
 use crate::report::{
-    self, Catalogue, Chosen, Format, Output, Pick, Report, Slowdown, Subject, Verdict,
+    self, AnyReport, Catalogue, Chosen, Format, Output, Pick, Report, Slowdown, Verdict,
 };
 use crate::run::profiles::{Profiles, await_end};
 
@@ -132,7 +132,11 @@ fn catalogue(options: &Options, directory: &Path) -> std::io::Result<Catalogue> 
     Ok(Catalogue::below(&directory, kept.into_iter()))
 }
 
-fn baseline(options: &Options, path: &Path, subject: &Subject) -> anyhow::Result<Option<Subject>> {
+fn baseline(
+    options: &Options,
+    path: &Path,
+    subject: &AnyReport,
+) -> anyhow::Result<Option<AnyReport>> {
     if path.is_dir() {
         let mut catalogue = catalogue(options, path)?;
         let chosen = subject.baseline_in(&mut catalogue);
@@ -141,14 +145,14 @@ fn baseline(options: &Options, path: &Path, subject: &Subject) -> anyhow::Result
     path.try_exists()?.then(|| open_file(path)).transpose()
 }
 
-fn open(chosen: &Chosen) -> anyhow::Result<Subject> {
+fn open(chosen: &Chosen) -> anyhow::Result<AnyReport> {
     for entry in chosen.entries() {
         await_end(&entry.path);
     }
-    Ok(Subject::open(chosen)?)
+    Ok(AnyReport::open(chosen)?)
 }
 
-fn open_file(path: &Path) -> anyhow::Result<Subject> {
+fn open_file(path: &Path) -> anyhow::Result<AnyReport> {
     await_end(path);
-    Ok(Subject::One(Report::open(path)?.into()))
+    Ok(AnyReport::One(Report::open(path)?.into()))
 }

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 /// Why tfrelay made a call of its own.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case", const_into_str)]
 #[serde(rename_all = "snake_case")]
 pub enum OwnCallKind {
     ReadAhead,
@@ -11,17 +12,9 @@ pub enum OwnCallKind {
     Piece,
 }
 
-impl OwnCallKind {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::ReadAhead => "read_ahead",
-            Self::Piece => "piece",
-        }
-    }
-}
-
 /// What answered a call of core's in the provider's place, other than the cache.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case", const_into_str)]
 #[serde(rename_all = "snake_case")]
 pub enum Shortcut {
     ReadAhead,
@@ -30,18 +23,11 @@ pub enum Shortcut {
     Pieces,
 }
 
-impl Shortcut {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::ReadAhead => "read_ahead",
-            Self::Merged => "merged",
-            Self::Pieces => "pieces",
-        }
-    }
-}
-
 /// What became of the answer to a call that was made ahead.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::IntoStaticStr,
+)]
+#[strum(serialize_all = "snake_case", const_into_str)]
 #[serde(rename_all = "snake_case")]
 pub enum ReadAheadOutcome {
     Used,
@@ -51,18 +37,4 @@ pub enum ReadAheadOutcome {
     Broken,
     Stopped,
     Unasked,
-}
-
-impl ReadAheadOutcome {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Used => "used",
-            Self::Diagnostic => "diagnostic",
-            Self::Deferred => "deferred",
-            Self::Gone => "gone",
-            Self::Broken => "broken",
-            Self::Stopped => "stopped",
-            Self::Unasked => "unasked",
-        }
-    }
 }

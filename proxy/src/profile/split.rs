@@ -17,8 +17,19 @@ pub struct Split {
 
 /// The texts follow "sent whole, because".
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, thiserror::Error,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    thiserror::Error,
+    strum::IntoStaticStr,
 )]
+#[strum(serialize_all = "snake_case", const_into_str)]
 #[serde(rename_all = "snake_case")]
 pub enum Fallback {
     #[error("a piece had an error or a warning")]
@@ -46,23 +57,4 @@ pub enum Fallback {
     #[serde(other)]
     #[error("a piece failed")]
     Failed,
-}
-
-impl Fallback {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Diagnostic => "diagnostic",
-            Self::Deferred => "deferred",
-            Self::Legacy => "legacy",
-            Self::Replacement => "replacement",
-            Self::MayReplace => "may_replace",
-            Self::Disagreement => "disagreement",
-            Self::Rewritten => "rewritten",
-            Self::OwnChange => "own_change",
-            Self::Unpaired => "unpaired",
-            Self::NoGain => "no_gain",
-            Self::Earlier => "earlier",
-            Self::Failed => "failed",
-        }
-    }
 }

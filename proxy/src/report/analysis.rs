@@ -6,10 +6,10 @@ use std::collections::{BTreeMap, HashMap};
 use serde::Serialize;
 
 use super::findings::{self, Finding};
-use super::identity::{Listed, Site};
+use super::identity::{ListedRun, RunLocation};
 use super::measure::account::Account;
 use super::measure::activity::Slice;
-use super::measure::addresses::{Kind, Origin};
+use super::measure::addresses::{CallSource, ResourceKind};
 use super::measure::walks::Stage;
 use super::measure::{Measured, covered, span, work_us};
 use super::recording::Recording;
@@ -29,7 +29,7 @@ pub struct Analysis {
     pub core: String,
     pub command: String,
     #[serde(flatten)]
-    pub site: Site,
+    pub location: RunLocation,
     pub started_unix_ms: u64,
     /// Zero when the profile doesn't say.
     pub cpus: u32,
@@ -57,7 +57,7 @@ pub struct Analysis {
     pub state_pulls: Vec<StatePull>,
     pub notes: Vec<Note>,
     /// Such as the `init` before it. Known only when the run was picked from a directory.
-    pub other_commands: Vec<Listed>,
+    pub other_commands: Vec<ListedRun>,
 }
 
 #[derive(Serialize)]
@@ -123,7 +123,7 @@ pub struct Rpc {
 #[derive(Serialize)]
 pub struct Resource {
     #[serde(flatten)]
-    pub origin: Origin,
+    pub origin: CallSource,
     pub calls: u64,
     pub total_ms: Time,
 }
@@ -169,7 +169,7 @@ impl Analysis {
         Self {
             core: recording.header.core.clone(),
             command: recording.header.command.clone(),
-            site: Site::of(&recording.header),
+            location: RunLocation::of(&recording.header),
             cpus: recording.header.cpus,
             settings: recording.header.settings.clone(),
             other_commands: Vec::new(),
@@ -317,7 +317,7 @@ fn resources(run: &Measured) -> Vec<Resource> {
     // Core's first validation is of blocks, whether or not they have instances.
     let has_instances = calls.iter().any(|call| call.configured);
     for call in calls.iter().filter(|it| it.configured || !has_instances) {
-        let Some(kind) = Kind::of_call(call) else {
+        let Some(kind) = ResourceKind::of_call(call) else {
             continue;
         };
         let block = || Some(&run.addresses.block_of(call)?.address);

@@ -55,16 +55,16 @@ impl<'a> Comparison<'a> {
     pub fn of(run: &'a Analysis, baseline: &'a Analysis, limits: &[Slowdown]) -> Self {
         let timed = run.wall_ms.min(baseline.wall_ms).0 > 0;
         let warnings = warnings(run, baseline);
-        let account = Part::ALL.map(|part| PartChange {
-            part,
-            baseline_ms: baseline.account.get(part),
-            ms: run.account.get(part),
+        let account = run.account.0.iter().map(|now| PartChange {
+            part: now.part,
+            baseline_ms: baseline.account.get(now.part),
+            ms: now.time,
         });
         let mut changes = Changes {
             speedup: timed.then(|| baseline.wall_ms.0 as f64 / run.wall_ms.0 as f64),
             verdict: Verdict::of(limits, [run.wall_ms, baseline.wall_ms], &warnings),
             warnings,
-            account: account.into(),
+            account: account.collect(),
             rpcs: rpc_changes(run, baseline),
             new_findings: only_in(run, baseline),
             resolved_findings: only_in(baseline, run),

@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::selection::Entry;
+use super::selection::ProfileFile;
 use super::units::Time;
 use crate::profile::Header;
 
 #[derive(Clone, Serialize)]
-pub struct Site {
+pub struct RunLocation {
     /// The root module's directory, or under Terragrunt the unit's.
     pub directory: String,
     /// Empty when the profile doesn't say.
@@ -17,7 +17,7 @@ pub struct Site {
     pub repository_path: Option<String>,
 }
 
-impl Site {
+impl RunLocation {
     pub fn of(header: &Header) -> Self {
         Self {
             directory: header.unit().to_string_lossy().into(),
@@ -56,8 +56,8 @@ impl Site {
     }
 
     /// The deepest directory that holds them all.
-    pub fn root_of<'a>(sites: impl Iterator<Item = &'a Site>) -> PathBuf {
-        let directories = sites.map(|site| Path::new(&site.directory));
+    pub fn root_of<'a>(locations: impl Iterator<Item = &'a RunLocation>) -> PathBuf {
+        let directories = locations.map(|location| Path::new(&location.directory));
         let root = directories.reduce(|root, next| {
             let mut above = root.ancestors();
             above.find(|above| next.starts_with(above)).unwrap_or(root)
@@ -67,13 +67,13 @@ impl Site {
 }
 
 #[derive(Serialize)]
-pub struct Listed {
+pub struct ListedRun {
     /// For `--run`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub number: Option<usize>,
     pub command: String,
     #[serde(flatten)]
-    pub site: Site,
+    pub location: RunLocation,
     pub started_unix_ms: u64,
     /// None for a run that is still going, or that was killed.
     pub wall_ms: Option<Time>,
@@ -81,13 +81,13 @@ pub struct Listed {
     pub profile: String,
 }
 
-impl Listed {
-    pub fn of(entry: &Entry, number: Option<usize>) -> Self {
+impl ListedRun {
+    pub fn of(entry: &ProfileFile, number: Option<usize>) -> Self {
         let end = entry.end();
         Self {
             number,
             command: entry.header.command.clone(),
-            site: Site::of(&entry.header),
+            location: RunLocation::of(&entry.header),
             started_unix_ms: entry.header.started_unix_ms,
             wall_ms: end.as_ref().map(|end| Time(end.at_us)),
             exit_code: end.and_then(|end| end.exit_code),

@@ -26,7 +26,7 @@ pub fn warnings(run: &Analysis, baseline: &Analysis) -> Vec<Warning> {
             excuses,
         });
     };
-    let (here, there) = (&run.site, &baseline.site);
+    let (here, there) = (&run.location, &baseline.location);
     if !here.has_directory_of(there) {
         differ("directory", true, &here.directory, &there.directory);
     }

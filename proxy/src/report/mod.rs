@@ -26,13 +26,13 @@ use serde::Serialize;
 
 use analysis::Analysis;
 use comparison::Comparison;
-use identity::{Listed, Site};
+use identity::{ListedRun, RunLocation};
 pub use likeness::{Slowdown, Verdict};
 use overview::Overview;
 pub use recording::OpenError;
 use recording::Recording;
 use render::Document;
-pub use selection::{Catalogue, Chosen, Entry, Pick};
+pub use selection::{Catalogue, Chosen, Pick, ProfileFile};
 pub use units::{duration, printable};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -106,17 +106,17 @@ impl Report {
 }
 
 /// What a report is on.
-pub enum Subject {
+pub enum AnyReport {
     One(Box<Report>),
     Many(Overview),
 }
 
-impl Subject {
+impl AnyReport {
     pub fn open(chosen: &Chosen) -> Result<Self, OpenError> {
         Ok(match chosen {
             Chosen::One { run, others } => {
                 let mut report = Report::open(&run.path)?;
-                let others = others.iter().map(|entry| Listed::of(entry, None));
+                let others = others.iter().map(|entry| ListedRun::of(entry, None));
                 report.analysis.other_commands = others.collect();
                 Self::One(report.into())
             }
@@ -144,7 +144,8 @@ impl Subject {
         };
         catalogue.retain(|header| {
             let is_it = |run: &&Analysis| {
-                run.started_unix_ms == header.started_unix_ms && run.site.is(&Site::of(header))
+                run.started_unix_ms == header.started_unix_ms
+                    && run.location.is(&RunLocation::of(header))
             };
             !runs.iter().any(is_it)
         });
@@ -154,7 +155,8 @@ impl Subject {
             Self::One(report) => {
                 let run = &report.analysis;
                 let twin = catalogue.matching(&pick).into_iter().find(|(_, entry)| {
-                    entry.header.command == run.command && run.site.is(&Site::of(&entry.header))
+                    entry.header.command == run.command
+                        && run.location.is(&RunLocation::of(&entry.header))
                 });
                 pick.number = twin.map(|(number, _)| number);
             }
@@ -182,7 +184,7 @@ impl Subject {
             Self::One(report) => Overview::of(vec![report.analysis], Vec::new()),
             Self::Many(overview) => overview,
         });
-        let comparison = overview::comparison::Comparison::of(&runs, &baseline, limits);
+        let comparison = overview::comparison::UnitsComparison::of(&runs, &baseline, limits);
         let document = render::many_against(&comparison, limits);
         let text = write(&comparison, document, None, output);
         (text, comparison.changes.verdict)
@@ -190,13 +192,13 @@ impl Subject {
 }
 
 /// The runs to pick from, each with its number.
-pub fn list(entries: &[(usize, &Entry)], output: Output) -> String {
+pub fn list(entries: &[(usize, &ProfileFile)], output: Output) -> String {
     #[derive(Serialize)]
     struct List {
-        runs: Vec<Listed>,
+        runs: Vec<ListedRun>,
     }
     let runs = entries.iter();
-    let runs = runs.map(|(number, entry)| Listed::of(entry, Some(*number)));
+    let runs = runs.map(|(number, entry)| ListedRun::of(entry, Some(*number)));
     let list = List {
         runs: runs.collect(),
     };

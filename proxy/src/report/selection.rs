@@ -35,7 +35,7 @@ impl Rank {
 }
 
 /// A profile of which only the first line has been read.
-pub struct Entry {
+pub struct ProfileFile {
     pub path: PathBuf,
     pub header: Header,
     /// It is the very directory's own, and not part of something larger that began there.
@@ -43,7 +43,7 @@ pub struct Entry {
     written_unix_ms: u64,
 }
 
-impl Entry {
+impl ProfileFile {
     fn read(path: PathBuf, own: bool) -> Option<Self> {
         let file = File::open(&path).ok()?;
         let written = file.metadata().ok()?.modified().ok()?;
@@ -91,16 +91,16 @@ pub struct Pick {
 
 pub enum Chosen<'a> {
     One {
-        run: &'a Entry,
+        run: &'a ProfileFile,
         /// The commands that ran along with it, the oldest first.
-        others: Vec<&'a Entry>,
+        others: Vec<&'a ProfileFile>,
     },
     /// The oldest first.
-    Many(Vec<&'a Entry>),
+    Many(Vec<&'a ProfileFile>),
 }
 
 impl<'a> Chosen<'a> {
-    pub fn entries(&self) -> Vec<&'a Entry> {
+    pub fn entries(&self) -> Vec<&'a ProfileFile> {
         match self {
             Self::One { run, others } => [&[*run], &others[..]].concat(),
             Self::Many(all) => all.clone(),
@@ -110,7 +110,7 @@ impl<'a> Chosen<'a> {
 
 pub struct Catalogue {
     /// The newest first.
-    entries: Vec<Entry>,
+    entries: Vec<ProfileFile>,
     /// They were put in one directory on purpose, so no pause parts them.
     gathered: bool,
 }
@@ -118,7 +118,9 @@ pub struct Catalogue {
 impl Catalogue {
     /// All the profiles of a directory of profiles, the newest first.
     pub fn gathered(paths: impl Iterator<Item = PathBuf>) -> Self {
-        let entries = paths.filter_map(|path| Entry::read(path, false)).collect();
+        let entries = paths
+            .filter_map(|path| ProfileFile::read(path, false))
+            .collect();
         let gathered = true;
         Self { entries, gathered }
     }
@@ -127,7 +129,7 @@ impl Catalogue {
     /// command was typed there.
     pub fn below(directory: &Path, paths: impl Iterator<Item = (PathBuf, bool)>) -> Self {
         let entries = paths.filter_map(|(path, typed_here)| {
-            let mut entry = Entry::read(path, false)?;
+            let mut entry = ProfileFile::read(path, false)?;
             let (unit, launcher) = (entry.header.unit(), entry.header.launcher.as_ref());
             let launched = launcher.map(|launcher| Path::new(&launcher.directory));
             let inside = typed_here || unit.starts_with(directory) || launched == Some(directory);
@@ -149,9 +151,9 @@ impl Catalogue {
     }
 
     /// Each with its number, which no filter changes.
-    pub fn matching(&self, pick: &Pick) -> Vec<(usize, &Entry)> {
+    pub fn matching(&self, pick: &Pick) -> Vec<(usize, &ProfileFile)> {
         let now = UNIX_EPOCH.elapsed().unwrap_or_default();
-        let matches = |(number, entry): &(usize, &Entry)| {
+        let matches = |(number, entry): &(usize, &ProfileFile)| {
             let age = now.saturating_sub(Duration::from_millis(entry.header.started_unix_ms));
             let command = pick.command.as_ref();
             command.is_none_or(|command| *command == entry.header.command)
@@ -164,7 +166,7 @@ impl Catalogue {
     pub fn choose(&self, pick: &Pick) -> Option<Chosen<'_>> {
         let matching = self.matching(pick);
         let matching = matching.iter().map(|(_, entry)| *entry);
-        let rank = matching.clone().map(Entry::rank).max()?;
+        let rank = matching.clone().map(ProfileFile::rank).max()?;
         let mut best = matching.filter(|entry| entry.rank() == rank);
         let newest = best.clone().next()?;
         // A directory's own run goes before those below it, unless Terragrunt has run there since.
@@ -190,10 +192,10 @@ impl Catalogue {
 
     /// The commands of one Terragrunt process. Other commands belong together until a pause, or
     /// until one does again what another has done. The newest first.
-    fn batch_of(&self, run: &Entry) -> Vec<&Entry> {
+    fn batch_of(&self, run: &ProfileFile) -> Vec<&ProfileFile> {
         let launcher = &run.header.launcher;
         let entries = self.entries.iter();
-        let (mut batch, mut done) = (Vec::<&Entry>::new(), HashSet::new());
+        let (mut batch, mut done) = (Vec::<&ProfileFile>::new(), HashSet::new());
         let mut has_run = false;
         for entry in entries.filter(|entry| entry.header.launcher == *launcher) {
             let command = entry.header.command();

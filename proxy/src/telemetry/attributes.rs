@@ -109,12 +109,12 @@ pub fn call_details(call: &Call) -> impl Iterator<Item = KeyValue> {
         time("tfrelay.cache.saved", call.saved_us),
         time("tfrelay.process.wait", call.waited_us),
         time("tfrelay.limit.wait", call.limited_us),
-        (call.purpose).map(|purpose| KeyValue::new("tfrelay.own_call", purpose.name())),
-        (call.fate).map(|fate| KeyValue::new("tfrelay.read_ahead.fate", fate.name())),
-        (call.shortcut).map(|shortcut| KeyValue::new("tfrelay.shortcut", shortcut.name())),
+        (call.purpose).map(|purpose| KeyValue::new("tfrelay.own_call", purpose.into_str())),
+        (call.fate).map(|fate| KeyValue::new("tfrelay.read_ahead.fate", fate.into_str())),
+        (call.shortcut).map(|shortcut| KeyValue::new("tfrelay.shortcut", shortcut.into_str())),
         (call.split.as_ref()).map(|split| count("tfrelay.split.pieces", split.pieces.into())),
         (call.split.as_ref().and_then(|split| split.fallback))
-            .map(|why| KeyValue::new("tfrelay.split.fallback", why.name())),
+            .map(|why| KeyValue::new("tfrelay.split.fallback", why.into_str())),
     ]
     .into_iter()
     .flatten()
@@ -133,7 +133,7 @@ pub fn provider(address: &str) -> KeyValue {
 }
 
 pub fn cache_outcome(call: &Call) -> KeyValue {
-    KeyValue::new("tfrelay.cache.outcome", call.cache.name())
+    KeyValue::new("tfrelay.cache.outcome", call.cache.into_str())
 }
 
 pub fn seconds(microseconds: u64) -> f64 {

@@ -11,13 +11,13 @@ use tokio_util::task::TaskTracker;
 use super::exporter::ExportError;
 
 /// How long the end of a run waits for a collector that takes nothing, by default.
-pub const PATIENCE: Duration = Duration::from_millis(800);
+pub const FLUSH_TIMEOUT: Duration = Duration::from_millis(800);
 /// How long it waits for one that is working through a backlog.
 const LIMIT: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub struct Delivery {
-    patience: Duration,
+    flush_timeout: Duration,
     bad_settings: Vec<String>,
     first_failure: Mutex<Option<String>>,
     threads: TaskTracker,
@@ -26,12 +26,12 @@ pub struct Delivery {
 }
 
 impl Delivery {
-    pub fn new(patience: Option<Duration>, mut bad_settings: Vec<String>) -> Self {
+    pub fn new(flush_timeout: Option<Duration>, mut bad_settings: Vec<String>) -> Self {
         // Both signals read the general variables.
         bad_settings.sort();
         bad_settings.dedup();
         Self {
-            patience: patience.unwrap_or(PATIENCE),
+            flush_timeout: flush_timeout.unwrap_or(FLUSH_TIMEOUT),
             bad_settings,
             ..Self::default()
         }
@@ -83,7 +83,7 @@ impl Delivery {
     /// Waits for what is left to be sent, and returns the run's one warning.
     pub async fn wait(&self) -> Option<String> {
         self.threads.close();
-        let limit = LIMIT.max(self.patience);
+        let limit = LIMIT.max(self.flush_timeout);
         if !self.threads.is_empty() && timeout(limit, self.drained()).await != Ok(true) {
             self.fail("the collector did not answer in time");
         }
@@ -101,7 +101,7 @@ impl Delivery {
                 biased;
                 () = self.threads.wait() => return true,
                 () = self.progress.notified() => {}
-                () = sleep(self.patience) => return false,
+                () = sleep(self.flush_timeout) => return false,
             }
         }
     }

@@ -51,7 +51,7 @@ impl Telemetry {
     /// runtime, and never waits for the network.
     pub fn start(environment: &Environment, header: &Header) -> Self {
         let settings = Settings::read(environment);
-        let delivery = Arc::new(Delivery::new(settings.patience, settings.problems));
+        let delivery = Arc::new(Delivery::new(settings.flush_timeout, settings.problems));
         Self {
             spans: (settings.traces).and_then(|traces| Spans::start(traces, header, &delivery)),
             metrics: (settings.metrics).map(|metrics| Metrics::start(metrics, header, &delivery)),

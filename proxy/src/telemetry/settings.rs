@@ -30,7 +30,7 @@ pub struct Settings {
     pub traces: Option<TraceSettings>,
     pub metrics: Option<MetricSettings>,
     /// How long the end of the run waits for a batch, if the user has said.
-    pub patience: Option<Duration>,
+    pub flush_timeout: Option<Duration>,
     pub problems: Vec<String>,
 }
 
@@ -50,7 +50,7 @@ pub struct MetricSettings {
 
 impl Settings {
     pub fn read(environment: &Environment) -> Self {
-        let mut reader = Reader {
+        let mut parser = VariableParser {
             environment,
             problems: Vec::new(),
         };
@@ -58,24 +58,24 @@ impl Settings {
         if disabled.is_some_and(|value| value.trim().eq_ignore_ascii_case("true")) {
             return Self::default();
         }
-        let (traces, metrics) = (reader.traces(), reader.metrics());
-        let patience = (traces.is_some() || metrics.is_some())
-            .then(|| reader.parse("OTEL_BSP_EXPORT_TIMEOUT", MILLISECONDS, milliseconds));
+        let (traces, metrics) = (parser.traces(), parser.metrics());
+        let flush_timeout = (traces.is_some() || metrics.is_some())
+            .then(|| parser.parse("OTEL_BSP_EXPORT_TIMEOUT", MILLISECONDS, milliseconds));
         Self {
             traces,
             metrics,
-            patience: patience.flatten(),
-            problems: reader.problems,
+            flush_timeout: flush_timeout.flatten(),
+            problems: parser.problems,
         }
     }
 }
 
-struct Reader<'a> {
+struct VariableParser<'a> {
     environment: &'a Environment,
     problems: Vec<String>,
 }
 
-impl Reader<'_> {
+impl VariableParser<'_> {
     fn traces(&mut self) -> Option<TraceSettings> {
         Some(TraceSettings {
             destination: self.destination("TRACES")?,

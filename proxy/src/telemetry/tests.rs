@@ -6,7 +6,7 @@ use std::time::Duration;
 use opentelemetry::Key;
 use opentelemetry_sdk::metrics::Temporality;
 
-use super::delivery::PATIENCE;
+use super::delivery::FLUSH_TIMEOUT;
 use super::exporter::{Destination, Protocol};
 use super::spans::QUEUE_SPANS;
 use super::*;
@@ -217,7 +217,7 @@ async fn a_hanging_collector_costs_one_warning_and_under_a_second() {
             warning,
             "telemetry was lost: the collector did not answer in time"
         );
-        assert!((PATIENCE..Duration::from_secs(1)).contains(&before.elapsed()));
+        assert!((FLUSH_TIMEOUT..Duration::from_secs(1)).contains(&before.elapsed()));
     }
 }
 

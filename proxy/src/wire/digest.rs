@@ -6,7 +6,7 @@ use blake3::{Hash, Hasher};
 use prost::Message;
 
 use super::fields::{self, Malformed};
-use super::msgpack::{DEPTH_LIMIT, Item, Reader};
+use super::msgpack::{DEPTH_LIMIT, Item, MsgpackReader};
 use super::proto::tfplugin::DynamicValue;
 
 /// Which of a message's fields hold values. The others count by their bytes.
@@ -50,7 +50,7 @@ fn hash_dynamic_value(value: &[u8], hasher: &mut Hasher) -> Result<(), Malformed
             hash_bytes(b'o', field.encoded, hasher);
             continue;
         }
-        let mut reader = Reader(field.payload);
+        let mut reader = MsgpackReader(field.payload);
         hash_value(&mut reader, hasher, 0)?;
         if !reader.0.is_empty() {
             return Err(Malformed);
@@ -59,7 +59,11 @@ fn hash_dynamic_value(value: &[u8], hasher: &mut Hasher) -> Result<(), Malformed
     Ok(())
 }
 
-fn hash_value(reader: &mut Reader, hasher: &mut Hasher, depth: usize) -> Result<(), Malformed> {
+fn hash_value(
+    reader: &mut MsgpackReader,
+    hasher: &mut Hasher,
+    depth: usize,
+) -> Result<(), Malformed> {
     if depth > DEPTH_LIMIT {
         return Err(Malformed);
     }
@@ -123,7 +127,7 @@ pub fn strings_in(
             let value = DynamicValue::decode(field.payload).map_err(|_| Malformed)?;
             json_strings(&value.json, &mut found)?;
             if !value.msgpack.is_empty() {
-                msgpack_strings(&mut Reader(&value.msgpack), &mut found, 0)?;
+                msgpack_strings(&mut MsgpackReader(&value.msgpack), &mut found, 0)?;
             }
         }
     }
@@ -131,7 +135,7 @@ pub fn strings_in(
 }
 
 fn msgpack_strings(
-    reader: &mut Reader,
+    reader: &mut MsgpackReader,
     found: &mut impl FnMut(&str),
     depth: usize,
 ) -> Result<(), Malformed> {
@@ -247,7 +251,7 @@ mod tests {
 
         #[test]
         fn accepts_exactly_the_bytes_that_are_one_value(bytes in prop::collection::vec(any::<u8>(), 1..12)) {
-            let whole = Reader(&bytes).value().is_ok_and(|value| value == bytes);
+            let whole = MsgpackReader(&bytes).value().is_ok_and(|value| value == bytes);
             prop_assert_eq!(digest_raw(&bytes).is_ok(), whole);
         }
     }

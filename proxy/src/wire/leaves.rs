@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::msgpack::{Item, Reader};
+use super::msgpack::{Item, MsgpackReader};
 
 /// A string, a number or a boolean, as text. None for a null.
 pub type Leaf<'a> = Option<Cow<'a, str>>;
@@ -13,7 +13,7 @@ const LONGEST: usize = 4096;
 /// Visits those that lie in objects and maps alone, since a set has no fixed order. None if the
 /// value is no object.
 pub fn leaves(object: &[u8], visit: &mut impl FnMut(&[&str], Leaf)) -> Option<()> {
-    let mut reader = Reader(object);
+    let mut reader = MsgpackReader(object);
     let Ok(Item::Map(length)) = reader.item() else {
         return None;
     };
@@ -21,7 +21,7 @@ pub fn leaves(object: &[u8], visit: &mut impl FnMut(&[&str], Leaf)) -> Option<()
 }
 
 fn members<'a>(
-    reader: &mut Reader<'a>,
+    reader: &mut MsgpackReader<'a>,
     length: usize,
     path: &mut Vec<&'a str>,
     visit: &mut impl FnMut(&[&str], Leaf),
@@ -31,7 +31,7 @@ fn members<'a>(
             return None;
         };
         path.push(std::str::from_utf8(name).ok()?);
-        let mut value = Reader(reader.value().ok()?);
+        let mut value = MsgpackReader(reader.value().ok()?);
         match value.item().ok()? {
             Item::Map(length) if path.len() < MOST_DEPTH => {
                 members(&mut value, length, path, visit)?

@@ -4,6 +4,7 @@ mod body;
 mod digest;
 mod fields;
 pub mod grpc;
+mod instance_values;
 mod json;
 mod leaves;
 mod method;
@@ -12,7 +13,6 @@ pub mod pieces;
 pub mod reads;
 pub mod schema;
 mod sets;
-mod subject;
 #[cfg(test)]
 pub mod testing;
 mod types;
@@ -20,11 +20,11 @@ mod value;
 
 pub use body::Observer;
 pub use digest::{digest_message, strings_in};
+pub use instance_values::InstanceValues;
 pub use json::value_of_json;
 pub use leaves::{Leaf, leaves};
 pub use method::{Method, Protocol, Role};
 pub use sets::largest_set;
-pub use subject::Subject;
 pub use types::Type;
 
 pub mod proto {

@@ -24,9 +24,9 @@ pub enum Item<'a> {
     Map(usize),
 }
 
-pub struct Reader<'a>(pub &'a [u8]);
+pub struct MsgpackReader<'a>(pub &'a [u8]);
 
-impl<'a> Reader<'a> {
+impl<'a> MsgpackReader<'a> {
     pub fn item(&mut self) -> Result<Item<'a>, Malformed> {
         Ok(match Marker::from_u8(self.take(1)?[0]) {
             Marker::Null => Item::Null,
@@ -103,7 +103,7 @@ impl<'a> Reader<'a> {
 
 /// The members of an object or map; none of any other value.
 fn members(value: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
-    let mut reader = Reader(value);
+    let mut reader = MsgpackReader(value);
     let length = if let Ok(Item::Map(length)) = reader.item() {
         length
     } else {
@@ -117,7 +117,7 @@ fn members(value: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
 
 pub fn member_string<'a>(object: &'a [u8], name: &[u8]) -> Option<&'a [u8]> {
     let (_, value) = members(object).find(|(member, _)| *member == name)?;
-    match Reader(value).item() {
+    match MsgpackReader(value).item() {
         Ok(Item::String(text)) => Some(text),
         _ => None,
     }

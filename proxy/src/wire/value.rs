@@ -8,7 +8,7 @@ use prost::Message;
 use rmp::encode::{self, ByteBuf};
 
 use super::fields::Malformed;
-use super::msgpack::{DEPTH_LIMIT, Item, Reader};
+use super::msgpack::{DEPTH_LIMIT, Item, MsgpackReader};
 use super::proto::tfplugin::DynamicValue;
 use super::types::Type;
 
@@ -39,7 +39,7 @@ impl Value {
     /// From a `DynamicValue` message. Neither core nor the SDKs send its JSON form.
     pub fn decode(of: &Type, message: &[u8]) -> Result<Self, Malformed> {
         let msgpack = DynamicValue::decode(message)?.msgpack;
-        let mut reader = Reader(&msgpack);
+        let mut reader = MsgpackReader(&msgpack);
         let value = Self::read(of, &mut reader, 0)?;
         reader.0.is_empty().then_some(value).ok_or(Malformed)
     }
@@ -79,17 +79,17 @@ impl Value {
     }
 
     /// How many values it is made of, itself included.
-    pub fn weight(&self) -> usize {
-        1 + self.parts().map(Self::weight).sum::<usize>()
+    pub fn node_count(&self) -> usize {
+        1 + self.parts().map(Self::node_count).sum::<usize>()
     }
 
-    fn read(of: &Type, reader: &mut Reader, depth: usize) -> Result<Self, Malformed> {
+    fn read(of: &Type, reader: &mut MsgpackReader, depth: usize) -> Result<Self, Malformed> {
         if depth > DEPTH_LIMIT {
             return Err(Malformed);
         }
-        let read = |of: &Type, reader: &mut Reader| Self::read(of, reader, depth + 1);
+        let read = |of: &Type, reader: &mut MsgpackReader| Self::read(of, reader, depth + 1);
         let text = |bytes: &[u8]| String::from_utf8(bytes.into()).map_err(|_| Malformed);
-        let elements = |of: &Type, length: usize, reader: &mut Reader| {
+        let elements = |of: &Type, length: usize, reader: &mut MsgpackReader| {
             (0..length)
                 .map(|_| read(of, reader))
                 .collect::<Result<_, _>>()

@@ -21,7 +21,7 @@ struct Record {
     files: HashMap<PathBuf, Option<Stamp>>,
     directories: HashMap<PathBuf, BTreeSet<OsString>>,
     /// A write within one tick of the file system's clock can leave a stamp as it is.
-    unsettled: bool,
+    is_racy: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -45,7 +45,7 @@ impl FilesRead {
     /// True in doubt. It blocks, for a `stat` of each file.
     pub fn have_changed(&self) -> bool {
         let (mut files, mut directories) = (self.0.files.iter(), self.0.directories.iter());
-        self.0.unsettled
+        self.0.is_racy
             || files.any(|(path, then)| stamp(path) != *then)
             || directories.any(|(path, then)| names(path) != *then)
     }
@@ -61,7 +61,7 @@ pub(super) fn note_file(path: &Path) {
         {
             let coarse = stamp.changed.subsec_nanos() == 0;
             let tick = Duration::from_millis(if coarse { 2000 } else { 20 });
-            record.unsettled |= UNIX_EPOCH + stamp.changed + tick > SystemTime::now();
+            record.is_racy |= UNIX_EPOCH + stamp.changed + tick > SystemTime::now();
         }
     });
 }
@@ -126,9 +126,9 @@ mod tests {
             ("main.tf", true),
         ] {
             let mut readings = std::iter::repeat_with(|| FilesRead::by(read).1);
-            let settled = readings.find(|files| !files.0.unsettled).unwrap();
+            let stable = readings.find(|files| !files.0.is_racy).unwrap();
             fs::write(path(name), "two").unwrap();
-            assert_eq!(settled.have_changed(), counts, "{name}");
+            assert_eq!(stable.have_changed(), counts, "{name}");
         }
 
         // No program can set a ctime, so this tries until a read falls within the write's tick.

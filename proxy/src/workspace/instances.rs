@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::arguments::CommandLine;
 use super::configuration::{Configuration, Module, ProviderName, Run, Test, TestFile, Tree};
-use super::wiring::{Place, Resolved};
+use super::wiring::{ModulePath, Resolved};
 use crate::address::ProviderAddress;
 use crate::command::Command;
 
@@ -176,7 +176,7 @@ pub fn sure(
     }
     // Core prunes the configurations that no block uses.
     let mut used = BTreeSet::new();
-    Place::each(configuration, |place| {
+    ModulePath::each(configuration, |place| {
         let users = place.module().provider_users();
         let targeted =
             users.filter(|(address, _)| is_targeted(&options.targets, place.prefix(), address));

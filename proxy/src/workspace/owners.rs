@@ -12,7 +12,7 @@ use super::arguments::CommandLine;
 use super::configuration::{Configuration, ProviderKey};
 use super::reasons::WholeReason;
 use super::state::{StateSource, StoredObject, StoredResource};
-use super::wiring::Place;
+use super::wiring::ModulePath;
 use crate::address::ProviderAddress;
 use crate::profile::Mode;
 
@@ -143,7 +143,7 @@ impl Owners {
 
     fn read(configuration: &Configuration) -> Self {
         let mut owners = Self::default();
-        Place::each(configuration, |place| {
+        ModulePath::each(configuration, |place| {
             let (module, prefix) = (place.module(), place.prefix());
             let leaving = module.refresh.leaving.iter();
             owners

@@ -13,7 +13,7 @@ struct Caller<'a> {
 }
 
 /// One call of a module, with the way to it from the root.
-pub struct Place<'a> {
+pub struct ModulePath<'a> {
     configuration: &'a Configuration,
     callers: Vec<Caller<'a>>,
 }
@@ -26,7 +26,7 @@ pub struct Resolved {
     pub alias: Option<String>,
 }
 
-impl<'a> Place<'a> {
+impl<'a> ModulePath<'a> {
     /// Visits the root module and every call below it.
     pub fn each(configuration: &'a Configuration, mut visit: impl FnMut(&Self)) {
         let callers = Vec::new();

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use super::Finding;
 use crate::profile::{Block, Call, Phase, Repetition};
 use crate::report::measure::Measured;
-use crate::report::measure::addresses::{Kind, Place};
+use crate::report::measure::addresses::{BlockLocation, ResourceKind};
 use crate::report::measure::walks::Stage;
 use crate::report::units::{MILLISECOND, SECOND, Time, counted, listed, number};
 
@@ -40,7 +40,7 @@ impl Work {
     }
 }
 
-type Ledger<'a> = BTreeMap<Kind<'a>, Work>;
+type Ledger<'a> = BTreeMap<ResourceKind<'a>, Work>;
 
 /// Core evaluates an instance and then calls the provider about it, so the CPU time since the
 /// call before goes to each call's kind.
@@ -49,7 +49,7 @@ fn ledger<'a>(run: &Measured, walks: impl IntoIterator<Item = &'a [Call]>) -> Le
     for calls in walks {
         let mut instances: BTreeMap<_, u64> = BTreeMap::new();
         for (before, call) in calls.iter().zip(calls.iter().skip(1)) {
-            let Some(kind) = Kind::of_call(call).filter(|_| call.configured) else {
+            let Some(kind) = ResourceKind::of_call(call).filter(|_| call.configured) else {
                 continue;
             };
             let work = ledger.entry(kind).or_default();
@@ -94,7 +94,7 @@ pub fn find(run: &Measured) -> Vec<Finding> {
 }
 
 /// Those that are known to have instances come first, since a finding names only a few.
-fn likely_blocks<'a>(run: &Measured<'a>, kind: Kind<'a>) -> Vec<&'a Block> {
+fn likely_blocks<'a>(run: &Measured<'a>, kind: ResourceKind<'a>) -> Vec<&'a Block> {
     let mut blocks = run.addresses.blocks(kind).to_vec();
     blocks.sort_by_key(|block| !run.addresses.has_instances(block));
     blocks
@@ -113,7 +113,9 @@ fn subject(blocks: &[&Block]) -> String {
 }
 
 fn places(blocks: &[&Block]) -> String {
-    let places = blocks.iter().map(|&block| Place::from(block).to_string());
+    let places = blocks
+        .iter()
+        .map(|&block| BlockLocation::from(block).to_string());
     listed(places, blocks.len())
 }
 
@@ -126,7 +128,7 @@ fn fan_out(
 ) -> Option<Finding> {
     let repeated = |block: &Block| block.repetition != Repetition::Single;
     let large = |block: &&Block| {
-        let work = ledger.get(&Kind::of_block(block));
+        let work = ledger.get(&ResourceKind::of_block(block));
         repeated(block) && work.is_some_and(|work| work.instances >= MANY)
     };
     let (mut referrers, mut targets) = (Vec::new(), BTreeMap::new());
@@ -175,7 +177,11 @@ fn for_each_expression(blocks: &[&Block], measured: &str, cost_ms: Time) -> Opti
 }
 
 /// An apply loads an unchanged instance from the state only to check its conditions.
-fn no_op_conditions<'a>(run: &Measured<'a>, kind: Kind<'a>, work: &Work) -> Option<Finding> {
+fn no_op_conditions<'a>(
+    run: &Measured<'a>,
+    kind: ResourceKind<'a>,
+    work: &Work,
+) -> Option<Finding> {
     let mut blocks = likely_blocks(run, kind);
     blocks.retain(|block| block.conditions);
     let unchanged = work.loaded_from_state.saturating_sub(work.applied);

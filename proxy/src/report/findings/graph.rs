@@ -34,11 +34,11 @@ pub fn find(run: &Measured) -> Vec<Finding> {
     let planned = run.recording.calls.iter();
     let planned = planned.filter(|call| call.phase == Phase::Planning).count();
     let excess = building.saturating_sub((planned + run.recording.blocks.len()) as u64 * ORDINARY);
-    let weights = [edges.saturating_mul(PER_EDGE), variables * PER_VARIABLE];
+    let estimates = [edges.saturating_mul(PER_EDGE), variables * PER_VARIABLE];
     let least = SECOND.max(run.recording.core_cpu(0, run.recording.wall_us) / 10);
-    let [for_edges, for_variables] = weights.map(|weight| {
-        let share = ratio(weight, weights[0].saturating_add(weights[1]));
-        let cost = ((excess as f64 * share) as u64).min(weight.saturating_mul(LEEWAY));
+    let [for_edges, for_variables] = estimates.map(|estimate| {
+        let share = ratio(estimate, estimates[0].saturating_add(estimates[1]));
+        let cost = ((excess as f64 * share) as u64).min(estimate.saturating_mul(LEEWAY));
         (cost >= least).then_some(Time(cost))
     });
     let measured = format!(
@@ -119,8 +119,8 @@ fn many(modules: &[ModuleCall], total: u64, measured: &str, cost_ms: Time) -> Op
         let calls = by_source.entry((&call.source, call.variables));
         calls.or_default().push(call);
     }
-    let weight = |calls: &Vec<&ModuleCall>| calls.len() as u64 * u64::from(calls[0].variables);
-    let calls = by_source.into_values().max_by_key(weight)?;
+    let nodes = |calls: &Vec<&ModuleCall>| calls.len() as u64 * u64::from(calls[0].variables);
+    let calls = by_source.into_values().max_by_key(nodes)?;
     let (first, source) = (calls[0], &calls[0].source);
     let gather = "gather its variables into a few objects with optional() attributes";
     Some(Finding {

@@ -7,7 +7,7 @@ use super::throttling::Throttling;
 use super::{Finding, fast, grouped, matters, read_cpu};
 use crate::profile::{Call, Phase, Shortcut};
 use crate::report::measure::activity::Slice;
-use crate::report::measure::addresses::Kind;
+use crate::report::measure::addresses::ResourceKind;
 use crate::report::measure::{Measured, covered, work_span, work_us};
 use crate::report::units::{MILLISECOND, SECOND, Time, counted, listed, percent, ratio};
 
@@ -36,7 +36,7 @@ pub fn slow(run: &Measured) -> Option<Finding> {
     let slowest = *reads.first()?;
     let (limit, advice) = limit(run, &reads, total, reading);
     let mut seen = HashSet::new();
-    reads.retain(|call| seen.insert((&call.address, Kind::of_call(call))));
+    reads.retain(|call| seen.insert((&call.address, ResourceKind::of_call(call))));
     let named = reads.iter().take(3).map(|call| {
         let origin = run.addresses.origin(call);
         format!("{} for {origin}", Time(work_us(call)))
@@ -148,11 +148,11 @@ fn waiting_limit(run: &Measured, reads: &[&Call], total: u64, reading: u64) -> (
 
 pub fn repeated(run: &Measured) -> Vec<Finding> {
     // Walks must each read afresh, so only repeats within one count.
-    let mut repeats: BTreeMap<Kind, Vec<Vec<&Call>>> = BTreeMap::new();
+    let mut repeats: BTreeMap<ResourceKind, Vec<Vec<&Call>>> = BTreeMap::new();
     for calls in run.calls_by_walk() {
         let equal = grouped(calls, |call| {
             Some((
-                Kind::of_call(call)?,
+                ResourceKind::of_call(call)?,
                 call.request.filter(|_| call.shortcut.is_none())?,
             ))
         });

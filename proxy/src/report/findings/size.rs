@@ -2,7 +2,7 @@
 
 use super::{Finding, grouped, matters};
 use crate::profile::Call;
-use crate::report::measure::addresses::Kind;
+use crate::report::measure::addresses::ResourceKind;
 use crate::report::measure::{Measured, covered, work_span};
 use crate::report::units::{MILLISECOND, Time, counted, size};
 
@@ -35,7 +35,7 @@ fn sum(numbers: impl Iterator<Item = u64>) -> u64 {
 
 fn large_values(run: &Measured, in_core: u64) -> Vec<Finding> {
     let groups = grouped(&run.recording.calls, |call| {
-        Kind::of_call(call).filter(|_| larger_message(call) >= LARGE_VALUE)
+        ResourceKind::of_call(call).filter(|_| larger_message(call) >= LARGE_VALUE)
     });
     let findings = groups.into_iter().filter_map(|(kind, calls)| {
         let sizes = calls.iter().map(|it| [it.request_bytes, it.response_bytes]);

@@ -1,15 +1,20 @@
 //! Gives every microsecond of wall time to exactly one part, so that the parts add up.
 
 use serde::Serialize;
+use strum::IntoEnumIterator;
 
 use super::activity::{Core, PHASES, Slice};
 use crate::profile::Phase;
 use crate::report::units::Time;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+/// Its strum name is the one for people.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::IntoStaticStr, strum::EnumIter)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "lowercase", const_into_str)]
 pub enum Part {
+    #[strum(serialize = "package checks")]
     PackageChecks,
+    #[strum(serialize = "provider starts")]
     ProviderStarts,
     Schema,
     Validation,
@@ -17,51 +22,20 @@ pub enum Part {
     Refresh,
     Planning,
     Applying,
+    #[strum(serialize = "other calls")]
     OtherCalls,
+    #[strum(serialize = "inside core")]
     Core,
+    #[strum(serialize = "core waiting")]
     CoreWaiting,
     Tfrelay,
+    #[strum(serialize = "state pull")]
     StatePull,
 }
 
 impl Part {
-    pub const ALL: [Self; 13] = [
-        Self::PackageChecks,
-        Self::ProviderStarts,
-        Self::Schema,
-        Self::Validation,
-        Self::Configuration,
-        Self::Refresh,
-        Self::Planning,
-        Self::Applying,
-        Self::OtherCalls,
-        Self::Core,
-        Self::CoreWaiting,
-        Self::Tfrelay,
-        Self::StatePull,
-    ];
-
-    /// In [`Self::ALL`].
     pub fn position(self) -> usize {
         self as usize
-    }
-
-    pub fn label(self) -> &'static str {
-        match self {
-            Self::PackageChecks => "package checks",
-            Self::ProviderStarts => "provider starts",
-            Self::Schema => "schema",
-            Self::Validation => "validation",
-            Self::Configuration => "configuration",
-            Self::Refresh => "refresh",
-            Self::Planning => "planning",
-            Self::Applying => "applying",
-            Self::OtherCalls => "other calls",
-            Self::Core => "inside core",
-            Self::CoreWaiting => "core waiting",
-            Self::Tfrelay => "tfrelay",
-            Self::StatePull => "state pull",
-        }
     }
 }
 
@@ -80,33 +54,34 @@ impl From<Phase> for Part {
 }
 
 #[derive(Clone, Copy, Serialize)]
-pub struct Entry {
+pub struct PartTime {
     pub part: Part,
     #[serde(rename = "ms")]
     pub time: Time,
 }
 
-/// One entry for each part, in the order of [`Part::ALL`].
+/// One entry for each part, by its position.
 #[derive(Clone, Serialize)]
-pub struct Account(pub [Entry; Part::ALL.len()]);
+pub struct Account(pub Vec<PartTime>);
 
 impl Account {
     pub fn of(slices: &[Slice]) -> Self {
-        let mut shares = [0.0; Part::ALL.len()];
+        let mut shares = vec![0.0; Part::iter().len()];
         for slice in slices {
             let length = slice.length() as f64;
-            share_out(slice, |part, share| {
+            attribute(slice, |part, share| {
                 shares[part.position()] += share * length
             });
         }
         // Rounding the running total, not each part, keeps the sum exact.
         let (mut total, mut given) = (0.0, 0);
-        Self(Part::ALL.map(|part| {
+        let parts = Part::iter().map(|part| {
             total += shares[part.position()];
             let time = Time(f64::round(total) as u64 - given);
             given += time.0;
-            Entry { part, time }
-        }))
+            PartTime { part, time }
+        });
+        Self(parts.collect())
     }
 
     pub fn get(&self, part: Part) -> Time {
@@ -114,15 +89,15 @@ impl Account {
     }
 
     /// The parts that took any time, the longest first.
-    pub fn largest_first(&self) -> Vec<Entry> {
-        let mut entries = self.0.to_vec();
+    pub fn largest_first(&self) -> Vec<PartTime> {
+        let mut entries = self.0.clone();
         entries.retain(|entry| entry.time.0 > 0);
         entries.sort_by_key(|entry| std::cmp::Reverse(entry.time));
         entries
     }
 }
 
-fn share_out(slice: &Slice, mut give: impl FnMut(Part, f64)) {
+fn attribute(slice: &Slice, mut give: impl FnMut(Part, f64)) {
     // A process can't start before its package is checked.
     let awaited = if slice.package_checks > 0 {
         Part::PackageChecks

@@ -150,11 +150,11 @@ impl Activity {
 
     pub fn mean_in_flight(&self, span: Range<u64>) -> f64 {
         let slices = self.during(span.clone()).iter();
-        let weighted = slices.map(|slice| {
+        let call_time = slices.map(|slice| {
             let overlap = slice.span.end.min(span.end) - slice.span.start.max(span.start);
             overlap * u64::from(slice.in_flight())
         });
-        ratio(weighted.sum(), span.end - span.start)
+        ratio(call_time.sum(), span.end - span.start)
     }
 }
 

@@ -8,18 +8,18 @@ use crate::profile::{Block, Call, Mode, Phase, Repetition, without_keys};
 use crate::report::recording::Recording;
 use crate::report::units::{counted, listed};
 
-/// The candidates that an [`Origin`] keeps.
+/// The candidates that an [`CallSource`] keeps.
 const CANDIDATES: usize = 20;
 
 /// All that a call says of its block.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Kind<'a> {
+pub struct ResourceKind<'a> {
     pub provider: &'a str,
     pub mode: Mode,
     pub type_name: &'a str,
 }
 
-impl<'a> Kind<'a> {
+impl<'a> ResourceKind<'a> {
     pub fn of_call(call: &'a Call) -> Option<Self> {
         (!call.type_name.is_empty()).then_some(Self {
             provider: &call.provider,
@@ -38,14 +38,14 @@ impl<'a> Kind<'a> {
 }
 
 #[derive(Clone, Serialize)]
-pub struct Place {
+pub struct BlockLocation {
     pub address: String,
     /// None for an instance that is only in the state.
     pub file: Option<String>,
     pub line: Option<u32>,
 }
 
-impl From<&Block> for Place {
+impl From<&Block> for BlockLocation {
     fn from(block: &Block) -> Self {
         Self {
             address: block.address.clone(),
@@ -55,7 +55,7 @@ impl From<&Block> for Place {
     }
 }
 
-impl std::fmt::Display for Place {
+impl std::fmt::Display for BlockLocation {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match (&self.file, self.line) {
             (Some(file), Some(line)) => write!(out, "{} ({file}:{line})", self.address),
@@ -65,21 +65,21 @@ impl std::fmt::Display for Place {
 }
 
 #[derive(Clone, Serialize)]
-pub struct Origin {
+pub struct CallSource {
     pub type_name: String,
     /// Has an address only when that is certain.
     #[serde(flatten)]
-    pub place: Option<Place>,
+    pub place: Option<BlockLocation>,
     /// Only blocks that are known to have instances.
-    pub candidates: Vec<Place>,
+    pub candidates: Vec<BlockLocation>,
     pub candidate_count: usize,
     /// Further candidates, which may have no instances at all.
     pub unsure_count: usize,
 }
 
-impl std::fmt::Display for Origin {
+impl std::fmt::Display for CallSource {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let names = self.candidates.iter().map(Place::to_string);
+        let names = self.candidates.iter().map(BlockLocation::to_string);
         let names = listed(names, self.candidate_count);
         let unsure = counted(self.unsure_count as u64, "block");
         let type_name = &self.type_name;
@@ -100,12 +100,12 @@ impl std::fmt::Display for Origin {
 pub struct Addresses<'a> {
     by_address: HashMap<&'a str, &'a Block>,
     /// Without the blocks that are known to have no instances.
-    by_kind: HashMap<Kind<'a>, Vec<&'a Block>>,
+    by_kind: HashMap<ResourceKind<'a>, Vec<&'a Block>>,
     /// The blocks that are known to have some.
     inhabited: HashSet<&'a str>,
     recording: &'a Recording,
     /// Kinds with instances in the state that no ID named. Their blocks may have been removed.
-    unnamed_in_state: HashSet<Kind<'a>>,
+    unnamed_in_state: HashSet<ResourceKind<'a>>,
 }
 
 impl<'a> Addresses<'a> {
@@ -119,12 +119,12 @@ impl<'a> Addresses<'a> {
             .iter()
             .filter(|it| !empty.contains(&it.address))
         {
-            let blocks = by_kind.entry(Kind::of_block(block));
+            let blocks = by_kind.entry(ResourceKind::of_block(block));
             blocks.or_default().push(block);
         }
         let kinds = |wanted: fn(&Call) -> bool| -> HashSet<_> {
             let calls = recording.calls.iter().filter(|call| wanted(call));
-            calls.filter_map(Kind::of_call).collect()
+            calls.filter_map(ResourceKind::of_call).collect()
         };
         let named = kinds(|call| call.phase == Phase::Refresh && call.address.is_some());
         let stored = kinds(|call| call.method == "UpgradeResourceState");
@@ -148,7 +148,7 @@ impl<'a> Addresses<'a> {
         self.inhabited.contains(block.address.as_str())
     }
 
-    pub fn blocks(&self, kind: Kind<'a>) -> &[&'a Block] {
+    pub fn blocks(&self, kind: ResourceKind<'a>) -> &[&'a Block] {
         self.by_kind.get(&kind).map_or(&[], Vec::as_slice)
     }
 
@@ -157,7 +157,7 @@ impl<'a> Addresses<'a> {
         if let Some(address) = &call.address {
             return self.block(&without_keys(address));
         }
-        let kind = Kind::of_call(call)?;
+        let kind = ResourceKind::of_call(call)?;
         let from_a_block =
             call.phase == Phase::Validation || !self.unnamed_in_state.contains(&kind);
         match self.blocks(kind) {
@@ -166,21 +166,21 @@ impl<'a> Addresses<'a> {
         }
     }
 
-    pub fn origin(&self, call: &'a Call) -> Origin {
+    pub fn origin(&self, call: &'a Call) -> CallSource {
         let block = self.block_of(call);
         let place = match &call.address {
-            Some(address) => Some(Place {
+            Some(address) => Some(BlockLocation {
                 address: address.clone(),
                 file: block.map(|block| block.file.clone()),
                 line: block.map(|block| block.line),
             }),
-            None => block.map(Place::from),
+            None => block.map(BlockLocation::from),
         };
         let narrowed = call
             .arguments
             .and_then(|it| self.recording.origins.get(&it));
         let narrowed = narrowed.map_or(&[][..], |origin| &origin.blocks);
-        let mut candidates = match (&place, Kind::of_call(call), narrowed) {
+        let mut candidates = match (&place, ResourceKind::of_call(call), narrowed) {
             (None, Some(kind), []) => self.blocks(kind).to_vec(),
             (None, _, narrowed) => narrowed.iter().filter_map(|it| self.block(it)).collect(),
             _ => Vec::new(),
@@ -188,7 +188,7 @@ impl<'a> Addresses<'a> {
         let possible = candidates.len();
         candidates.retain(|block| self.has_instances(block));
         let kept = candidates.iter().take(CANDIDATES);
-        Origin {
+        CallSource {
             type_name: call.type_name.clone(),
             place,
             candidates: kept.map(|&block| block.into()).collect(),
@@ -201,7 +201,7 @@ impl<'a> Addresses<'a> {
 fn inhabited<'a>(
     recording: &'a Recording,
     by_address: &HashMap<&'a str, &'a Block>,
-    by_kind: &HashMap<Kind<'a>, Vec<&'a Block>>,
+    by_kind: &HashMap<ResourceKind<'a>, Vec<&'a Block>>,
 ) -> HashSet<&'a str> {
     let repeated = recording.modules.iter().filter(|module| module.repeated);
     let repeated: HashSet<_> = repeated.map(|module| module.address.as_str()).collect();
@@ -213,7 +213,7 @@ fn inhabited<'a>(
     let served = served.filter_map(|call| match &call.address {
         Some(address) => by_address.get(without_keys(address).as_str()).copied(),
         // Core validates each instance again before it plans or reads it.
-        None => match by_kind.get(&Kind::of_call(call)?)?[..] {
+        None => match by_kind.get(&ResourceKind::of_call(call)?)?[..] {
             [only] if call.phase != Phase::Refresh || only.mode == Mode::Data => Some(only),
             _ => None,
         },

@@ -11,7 +11,8 @@ use crate::command::Command;
 use crate::profile::{Call, Phase};
 use crate::report::recording::Recording;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case", const_into_str)]
 #[serde(rename_all = "snake_case")]
 pub enum Stage {
     /// Before the first walk: loading the configuration, the state and the schemas.
@@ -21,18 +22,6 @@ pub enum Stage {
     Apply,
     /// After the last walk's last call: rendering, and writing the plan or the state.
     Finish,
-}
-
-impl Stage {
-    pub fn label(self) -> &'static str {
-        match self {
-            Self::Start => "start",
-            Self::Validate => "validate",
-            Self::Plan => "plan",
-            Self::Apply => "apply",
-            Self::Finish => "finish",
-        }
-    }
 }
 
 pub struct Walk {

@@ -9,15 +9,15 @@ use crate::report::likeness::{Slowdown, Verdict, Warning, warnings};
 use crate::report::units::Time;
 
 #[derive(Serialize)]
-pub struct Comparison<'a> {
+pub struct UnitsComparison<'a> {
     #[serde(flatten)]
     pub runs: &'a Overview,
     pub baseline: &'a Overview,
-    pub changes: Changes<'a>,
+    pub changes: UnitChanges<'a>,
 }
 
 #[derive(Serialize)]
-pub struct Changes<'a> {
+pub struct UnitChanges<'a> {
     /// The largest change first.
     pub units: Vec<UnitChange<'a>>,
     /// The worst of the units'.
@@ -35,10 +35,13 @@ pub struct UnitChange<'a> {
     pub verdict: Option<Verdict>,
 }
 
-impl<'a> Comparison<'a> {
+impl<'a> UnitsComparison<'a> {
     pub fn of(runs: &'a Overview, baseline: &'a Overview, limits: &[Slowdown]) -> Self {
         let twin = |unit: &Unit, among: &'a Overview| {
-            among.units.iter().find(|other| other.site.is(&unit.site))
+            among
+                .units
+                .iter()
+                .find(|other| other.location.is(&unit.location))
         };
         let present = runs.units.iter();
         let present = present.map(|unit| (unit, Some(unit), twin(unit, baseline)));
@@ -68,7 +71,7 @@ impl<'a> Comparison<'a> {
         Self {
             runs,
             baseline,
-            changes: Changes { units, verdict },
+            changes: UnitChanges { units, verdict },
         }
     }
 }

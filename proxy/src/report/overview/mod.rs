@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::analysis::Analysis;
 use super::findings::Finding;
-use super::identity::Site;
+use super::identity::RunLocation;
 use super::measure::covered;
 use super::selection::Rank;
 use super::units::{MILLISECOND, Time};
@@ -55,7 +55,7 @@ pub struct SharedFinding {
 pub struct Unit {
     pub name: String,
     #[serde(flatten)]
-    pub site: Site,
+    pub location: RunLocation,
     /// The sum of its commands.
     pub wall_ms: Time,
     pub main_cost: Option<Cost>,
@@ -102,11 +102,11 @@ impl Overview {
     pub fn of(mut analyses: Vec<Analysis>, unreadable: Vec<String>) -> Self {
         analyses.sort_by_key(|analysis| analysis.started_unix_ms);
         let started_unix_ms = analyses.first().map_or(0, |first| first.started_unix_ms);
-        let root = Site::root_of(analyses.iter().map(|analysis| &analysis.site));
+        let root = RunLocation::root_of(analyses.iter().map(|analysis| &analysis.location));
         let mut by_name: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for analysis in analyses {
             let offset_ms = analysis.started_unix_ms - started_unix_ms;
-            let runs = by_name.entry(analysis.site.name_in(&root)).or_default();
+            let runs = by_name.entry(analysis.location.name_in(&root)).or_default();
             runs.push(Run {
                 start_ms: Time(offset_ms.saturating_mul(MILLISECOND)),
                 on_chain: false,
@@ -151,7 +151,7 @@ fn unit((name, runs): (String, Vec<Run>)) -> Unit {
     findings.retain(|finding| finding.id != "repeated-import" || imports.next() == Some(0));
     Unit {
         name,
-        site: runs[0].analysis.site.clone(),
+        location: runs[0].analysis.location.clone(),
         wall_ms: Time(runs.iter().map(|run| run.analysis.wall_ms.0).sum()),
         main_cost: costs(runs.iter()).into_iter().next(),
         findings,
@@ -168,7 +168,7 @@ fn costs<'a>(runs: impl Iterator<Item = &'a Run>) -> Vec<Cost> {
             (Some(_), _) => add(format!("direct {}", analysis.command), analysis.wall_ms),
             (None, _) => {
                 let entries = analysis.account.0.iter();
-                entries.for_each(|entry| add(entry.part.label().into(), entry.time));
+                entries.for_each(|entry| add(entry.part.into_str().into(), entry.time));
             }
         }
     }

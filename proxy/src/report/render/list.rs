@@ -1,11 +1,11 @@
 //! The list of recorded runs.
 
 use super::{Document, Item, Row};
-use crate::report::identity::{Listed, Site};
+use crate::report::identity::{ListedRun, RunLocation};
 use crate::report::units::{counted, moment};
 
-pub fn list(runs: &[Listed]) -> Document {
-    let root = Site::root_of(runs.iter().map(|run| &run.site));
+pub fn list(runs: &[ListedRun]) -> Document {
+    let root = RunLocation::root_of(runs.iter().map(|run| &run.location));
     let mut document = Document {
         title: format!(
             "{} in {}",
@@ -22,7 +22,7 @@ pub fn list(runs: &[Listed]) -> Document {
             run.wall_ms.map_or("-".into(), |time| time.to_string()),
             run.exit_code.map_or("-".into(), |code| code.to_string()),
         ];
-        let name = format!("{} in {}", run.command, run.site.name_in(&root));
+        let name = format!("{} in {}", run.command, run.location.name_in(&root));
         Row::new(name, figures)
     });
     let columns = &["command", "number", "started (UTC)", "wall time", "exit"];

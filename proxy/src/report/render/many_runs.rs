@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::one_run::{ROWS, caveats, left_out};
+use super::one_run::caveats;
 use super::two_runs::{change, verdict};
-use super::{Bar, Document, Item, Lane, Row};
+use super::{Bar, Document, Item, Lane, ROWS, Row, left_out};
 use crate::report::analysis::Analysis;
 use crate::report::findings::Finding;
 use crate::report::likeness::{Slowdown, Verdict};
-use crate::report::overview::comparison::Comparison;
+use crate::report::overview::comparison::UnitsComparison;
 use crate::report::overview::{Overview, Unit};
 use crate::report::selection::Rank;
 use crate::report::units::{Time, counted, listed, moment, percent, ratio};
@@ -40,8 +40,8 @@ pub fn many_runs(all: &Overview) -> Document {
     document
 }
 
-pub fn many_against(comparison: &Comparison, limits: &[Slowdown]) -> Document {
-    let Comparison {
+pub fn many_against(comparison: &UnitsComparison, limits: &[Slowdown]) -> Document {
+    let UnitsComparison {
         runs,
         baseline,
         changes,
@@ -101,7 +101,10 @@ fn names(all: &[impl ToString]) -> String {
 }
 
 fn workspaces(all: &Overview) -> String {
-    let all = all.units.iter().map(|unit| unit.site.workspace.as_str());
+    let all = all
+        .units
+        .iter()
+        .map(|unit| unit.location.workspace.as_str());
     let all = all.map(|name| if name.is_empty() { "unknown" } else { name });
     match &Vec::from_iter(BTreeSet::from_iter(all))[..] {
         [only] => format!("workspace {only}"),

@@ -23,6 +23,10 @@ pub use two_runs::two_runs;
 
 use super::findings::Finding;
 use super::measure::account::Part;
+use super::units::counted;
+
+/// The rows of a table that could grow with the run.
+const ROWS: usize = 12;
 
 pub struct Document {
     title: String,
@@ -134,6 +138,12 @@ impl Lane {
         }
         cells.iter().collect()
     }
+}
+
+fn left_out(rows: usize, noun: &str) -> Option<Item> {
+    let rest = rows.checked_sub(ROWS).filter(|&rest| rest > 0)?;
+    let rest = counted(rest as u64, &format!("more {noun}"));
+    Some(Item::Paragraph(format!("--format json has {rest}.")))
 }
 
 fn bar(share: f64) -> String {

@@ -4,19 +4,16 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::shortcuts::shortcuts;
-use super::{Document, Item, Row, Series};
+use super::{Document, Item, ROWS, Row, Series, left_out};
 use crate::profile::{CacheOutcome, RemoteState};
 use crate::report::analysis::{Analysis, Process};
 use crate::report::measure::account::Part;
 use crate::report::units::{Time, counted, moment, number, percent, ratio, short_provider, size};
 
-/// The rows of a table that could grow with the run.
-pub const ROWS: usize = 12;
-
 pub fn one_run(run: &Analysis) -> Document {
     let mut document = Document {
         title: title(run),
-        lead: vec![site(run), overview(run)],
+        lead: vec![location(run), overview(run)],
         sections: Vec::new(),
     };
     document.lead.extend(caveats(run));
@@ -46,9 +43,9 @@ pub fn title(run: &Analysis) -> String {
     }
 }
 
-pub fn site(run: &Analysis) -> String {
-    let directory = &run.site.directory;
-    match run.site.workspace.as_str() {
+pub fn location(run: &Analysis) -> String {
+    let directory = &run.location.directory;
+    match run.location.workspace.as_str() {
         "" => format!("In {directory}; the profile doesn't name its workspace."),
         workspace => format!("In {directory}, workspace {workspace}."),
     }
@@ -101,11 +98,11 @@ fn overview(run: &Analysis) -> String {
 fn other_commands(run: &Analysis) -> Vec<Item> {
     let others = &run.other_commands;
     let rows = others.iter().rev().take(ROWS).rev().map(|other| {
-        let name = match other.site.is(&run.site) {
+        let name = match other.location.is(&run.location) {
             true => other.command.clone(),
             false => {
-                let above = Path::new(&run.site.directory).parent();
-                let place = other.site.name_in(above.unwrap_or(Path::new("")));
+                let above = Path::new(&run.location.directory).parent();
+                let place = other.location.name_in(above.unwrap_or(Path::new("")));
                 format!("{} in {place}", other.command)
             }
         };
@@ -134,7 +131,7 @@ fn account(run: &Analysis) -> Item {
     let entries = run.account.largest_first().into_iter();
     let rows = entries.map(|entry| Row {
         bar: Some((entry.part, ratio(entry.time.0, run.wall_ms.0))),
-        ..row(entry.part.label(), entry.time)
+        ..row(entry.part.into_str(), entry.time)
     });
     let rows = rows.chain([row("total", run.wall_ms)]);
     Item::table(&["part", "wall time", "share"], rows)
@@ -155,8 +152,8 @@ fn walks(run: &Analysis) -> Item {
             calls += walk.calls;
         }
         let name = match walks.len() {
-            1 => walks[0].walk.label().into(),
-            count => format!("{} ({count} walks)", walks[0].walk.label()),
+            1 => walks[0].walk.into_str().into(),
+            count => format!("{} ({count} walks)", walks[0].walk.into_str()),
         };
         let [wall, core, cpu] = [wall, core, cpu].map(|time| Time(time).to_string());
         Row::new(name, [wall, core, cpu, number(calls)])
@@ -238,12 +235,6 @@ fn rpcs(run: &Analysis) -> Vec<Item> {
     let failed = (failed > 0).then(|| format!("{} ended in an error.", counted(failed, "call")));
     items.extend(failed.map(Item::Paragraph));
     items
-}
-
-pub fn left_out(rows: usize, noun: &str) -> Option<Item> {
-    let rest = rows.checked_sub(ROWS).filter(|&rest| rest > 0)?;
-    let rest = counted(rest as u64, &format!("more {noun}"));
-    Some(Item::Paragraph(format!("--format json has {rest}.")))
 }
 
 fn resources(run: &Analysis) -> Vec<Item> {

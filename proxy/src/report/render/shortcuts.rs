@@ -2,8 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::one_run::{ROWS, left_out};
-use super::{Item, Row};
+use super::{Item, ROWS, Row, left_out};
 use crate::profile::ReadAheadOutcome;
 use crate::report::shortcuts::{ReadAhead, Shortcuts};
 use crate::report::split_sets::SplitSet;

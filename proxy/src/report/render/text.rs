@@ -42,7 +42,7 @@ pub fn summary(run: &Analysis, colour: bool) -> String {
         return screen.text;
     }
     let parts = run.account.largest_first().into_iter().take(3);
-    let parts = parts.map(|e| format!("{} {}", e.part.label(), percent(e.time, run.wall_ms)));
+    let parts = parts.map(|e| format!("{} {}", e.part.into_str(), percent(e.time, run.wall_ms)));
     let parts = parts.collect::<Vec<_>>().join(", ");
     screen.paragraph(BOLD, first, rest, &format!("{}: {parts}", run.wall_ms));
     screen.paragraph(PLAIN, rest, rest, &cache_line(run));

@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
+use strum::IntoEnumIterator;
 
 use crate::profile::{Call, ReadAheadOutcome, Shortcut};
 use crate::report::analysis::Analysis;
@@ -16,7 +17,7 @@ use crate::report::units::{printable, short_provider};
 struct Timeline<'a> {
     wall: u64,
     parallelism: u32,
-    parts: [&'static str; Part::ALL.len()],
+    parts: Vec<&'static str>,
     walks: Vec<(&'static str, u64, u64)>,
     samples: &'a [(u64, u64)],
     labels: Vec<Label>,
@@ -95,7 +96,7 @@ pub fn json(recording: &Recording, analysis: &Analysis) -> String {
             &call.function,
             call.cache,
             call.went_wrong(),
-            way(call),
+            outcome(call),
         );
         let new = || add_label(describe(call, &addresses));
         let label = *known.entry(key).or_insert_with(new);
@@ -114,11 +115,11 @@ pub fn json(recording: &Recording, analysis: &Analysis) -> String {
         Lane { name, bars }
     });
     let walks = analysis.walks.iter();
-    let walks = walks.map(|walk| (walk.walk.label(), walk.start_ms.0, walk.wall_ms.0));
+    let walks = walks.map(|walk| (walk.walk.into_str(), walk.start_ms.0, walk.wall_ms.0));
     let timeline = Timeline {
         wall: recording.wall_us.max(1),
         parallelism: recording.parallelism(),
-        parts: Part::ALL.map(Part::label),
+        parts: Part::iter().map(Into::into).collect(),
         walks: walks.collect(),
         samples: &recording.samples,
         lanes: lanes.collect(),
@@ -160,24 +161,24 @@ fn describe<'a>(call: &'a Call, addresses: &Addresses<'a>) -> Label {
         part: Part::from(call.phase).position(),
         call: call.purpose.is_none(),
         name: printable(&call.method),
-        detail: printable(&format!("{subject}; {}{failed}", way(call))),
+        detail: printable(&format!("{subject}; {}{failed}", outcome(call))),
     }
 }
 
-fn way(call: &Call) -> String {
-    let way = match (call.fate, call.purpose, call.shortcut) {
+fn outcome(call: &Call) -> String {
+    let outcome = match (call.fate, call.purpose, call.shortcut) {
         (Some(ReadAheadOutcome::Used), ..) => "made ahead, and used".into(),
-        (Some(fate), ..) => format!("made ahead, and dropped ({})", fate.name()),
-        (None, Some(_), _) => format!("a piece, {}", call.cache.name()),
+        (Some(fate), ..) => format!("made ahead, and dropped ({})", fate.into_str()),
+        (None, Some(_), _) => format!("a piece, {}", call.cache.into_str()),
         (None, None, Some(Shortcut::ReadAhead)) => "answered from a call made ahead".into(),
         (None, None, Some(Shortcut::Merged)) => "merged with an equal read".into(),
         (None, None, Some(Shortcut::Pieces)) => "answered from pieces".into(),
-        (None, None, None) => call.cache.name().into(),
+        (None, None, None) => call.cache.into_str().into(),
     };
     let held = if call.was_held() {
         ", held back by --limit"
     } else {
         ""
     };
-    way + held
+    outcome + held
 }

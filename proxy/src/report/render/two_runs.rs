@@ -1,7 +1,7 @@
 //! The sections of a comparison of two runs.
 
-use super::one_run::{ROWS, caveats, concurrency, findings, left_out, rpc_name, site, title};
-use super::{Document, Item, Row};
+use super::one_run::{caveats, concurrency, findings, location, rpc_name, title};
+use super::{Document, Item, ROWS, Row, left_out};
 use crate::report::comparison::Comparison;
 use crate::report::findings::Finding;
 use crate::report::likeness::{Slowdown, Verdict};
@@ -37,7 +37,7 @@ pub fn two_runs(comparison: &Comparison, limits: &[Slowdown]) -> Document {
     let warnings = warnings.map(|warning| format!("Warning: {}", warning.text));
     document.lead.extend(warnings);
     for (name, analysis) in [("This run", run), ("Baseline", baseline)] {
-        let sentences = [site(analysis)].into_iter().chain(caveats(analysis));
+        let sentences = [location(analysis)].into_iter().chain(caveats(analysis));
         let sentences = sentences.map(|sentence| format!("{name}: {sentence}"));
         document.lead.extend(sentences);
     }
@@ -50,7 +50,7 @@ pub fn two_runs(comparison: &Comparison, limits: &[Slowdown]) -> Document {
 
     let parts = changes.account.iter();
     let parts = parts.filter(|change| change.baseline_ms.0 + change.ms.0 > 0);
-    let parts = parts.map(|change| times(change.part.label(), change.baseline_ms, change.ms));
+    let parts = parts.map(|change| times(change.part.into_str(), change.baseline_ms, change.ms));
     let parts = parts.chain([times("total", baseline.wall_ms, run.wall_ms)]);
     let columns = &["part", "baseline", "this run", "change"];
     document.add("Where the time went", [Item::table(columns, parts)]);

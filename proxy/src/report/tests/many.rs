@@ -4,7 +4,7 @@ use proptest::prelude::*;
 
 use super::Run;
 use crate::report::overview::Overview;
-use crate::report::{Format, Slowdown, Subject, Verdict};
+use crate::report::{AnyReport, Format, Slowdown, Verdict};
 
 /// Each is a unit, a command, and its start and duration in milliseconds.
 fn overview(commands: &[(&str, &str, u64, u64)]) -> Overview {
@@ -60,7 +60,7 @@ fn a_regression_is_over_every_limit_in_one_unit() {
         (3100, 10_000, Verdict::Regression),
     ] {
         let [now, then] = [(short, long), (1000, 20_000)].map(|(short, long)| {
-            Subject::Many(overview(&[("a", "plan", 0, short), ("b", "plan", 0, long)]))
+            AnyReport::Many(overview(&[("a", "plan", 0, short), ("b", "plan", 0, long)]))
         });
         let (_, found) = now.render_against(then, &limits, Format::Text.into());
         assert_eq!(found, Some(verdict));
@@ -73,7 +73,7 @@ fn a_regression_is_over_every_limit_in_one_unit() {
 #[test]
 fn names_stay_text() {
     let name = "<img src=x>|`\u{9b}\u{202e}\n";
-    let all = Subject::Many(overview(&[(name, name, 0, 100), ("b", name, 100, 100)]));
+    let all = AnyReport::Many(overview(&[(name, name, 0, 100), ("b", name, 100, 100)]));
     for format in [Format::Text, Format::Json, Format::Markdown, Format::Html] {
         let text = all.render(format.into());
         assert!(!text.contains(['\u{9b}', '\u{202e}']), "{text}");
@@ -109,7 +109,7 @@ proptest! {
         }
         let costs: u64 = all.costs.iter().map(|cost| cost.ms.0).sum();
         prop_assert_eq!(costs, all.units.iter().map(|unit| unit.wall_ms.0).sum::<u64>());
-        let text = Subject::Many(all).render(Format::Text.into());
+        let text = AnyReport::Many(all).render(Format::Text.into());
         prop_assert!(text.lines().all(|line| line.chars().count() <= 80), "{}", text);
     }
 }

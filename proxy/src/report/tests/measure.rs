@@ -134,7 +134,7 @@ proptest! {
         let analysis = &report.analysis;
         let parts = analysis.account.0.iter().map(|entry| entry.time.0);
         prop_assert_eq!(parts.sum::<u64>(), analysis.wall_ms.0);
-        let walks = analysis.walks.iter().flat_map(|walk| walk.account.0);
+        let walks = analysis.walks.iter().flat_map(|walk| walk.account.0.clone());
         let walks: u64 = walks.map(|entry| entry.time.0).sum();
         prop_assert!(analysis.walks.is_empty() || walks == analysis.wall_ms.0);
         for text in [

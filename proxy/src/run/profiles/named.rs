@@ -10,7 +10,7 @@ use crate::platform::ancestry;
 use crate::profile::Header;
 
 /// How long the end of a direct command may take to reach its profile, on a loaded machine.
-const PATIENCE: Duration = Duration::from_secs(5);
+const END_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub struct Named {
@@ -92,7 +92,7 @@ pub fn await_end(path: &Path) {
         return;
     }
     let began = Instant::now();
-    while is_held() && began.elapsed() < PATIENCE {
+    while is_held() && began.elapsed() < END_TIMEOUT {
         std::thread::sleep(Duration::from_millis(1));
     }
 }

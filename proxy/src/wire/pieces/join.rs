@@ -6,10 +6,10 @@ use std::collections::HashMap;
 use blake3::Hash;
 use prost::Message;
 
+use super::chunks::Chunk;
+use super::large_sets::LargeSet;
 use super::mask::{Key, Mask};
 use super::outline::Outline;
-use super::shares::Share;
-use super::sites::Site;
 use super::{Cut, Kind, PRIOR, PROPOSED, stored};
 use crate::profile::Fallback;
 use crate::wire::digest::{Layout, digest_message};
@@ -45,13 +45,13 @@ pub struct Join<'a> {
 
 impl<'a> Join<'a> {
     pub fn new(cut: &'a Cut, outline: &'a Outline) -> Self {
-        let unanswered = |site: &Site| vec![None; site.elements(0).len()];
+        let unanswered = |set: &LargeSet| vec![None; set.elements(0).len()];
         Self {
             cut,
             outline,
             asked: OnceCell::new(),
             frame: None,
-            answers: cut.sites.iter().map(unanswered).collect(),
+            answers: cut.sets.iter().map(unanswered).collect(),
         }
     }
 
@@ -87,8 +87,8 @@ impl<'a> Join<'a> {
         if cut.kind == Kind::Plan && !keeps_configuration(cut, &state) {
             return Err(Fallback::Rewritten);
         }
-        for (site, answers) in cut.sites.iter().zip(self.answers) {
-            if let Some(Value::Set(elements)) = site.within(&mut state) {
+        for (set, answers) in cut.sets.iter().zip(self.answers) {
+            if let Some(Value::Set(elements)) = set.within(&mut state) {
                 let all: Option<_> = answers.into_iter().collect();
                 *elements = all.ok_or(Fallback::Rewritten)?;
             }
@@ -113,7 +113,7 @@ impl<'a> Join<'a> {
         } else if plan.deferral.is_some() {
             Err(Fallback::Deferred)
         } else if !plan.replaced.is_empty() {
-            // A piece's company can look like a change that the whole doesn't have, and apply
+            // A piece's context can look like a change that the whole doesn't have, and apply
             // would destroy the object without asking again.
             Err(Fallback::Replacement)
         } else {
@@ -131,25 +131,25 @@ impl<'a> Join<'a> {
                 _ => self.cut.forms[0].clone(),
             })
         };
-        for (site, answers) in self.cut.sites.iter().zip(&mut self.answers) {
-            if site.is_in_set && !site.is_in_place(asked(), &state, &self.cut.mask) {
+        for (set, answers) in self.cut.sets.iter().zip(&mut self.answers) {
+            if set.is_in_set && !set.is_in_place(asked(), &state, &self.cut.mask) {
                 return Err(Fallback::Rewritten);
             }
-            let share = site.share(piece);
-            let elements = match site.within(&mut state) {
+            let chunk = set.chunk(piece);
+            let elements = match set.within(&mut state) {
                 Some(Value::Set(elements)) => std::mem::take(elements),
                 // A computed set, which all the pieces must find unknown.
                 Some(Value::Unknown(_)) if self.cut.kind == Kind::Plan => continue,
                 _ => return Err(Fallback::Rewritten),
             };
-            if elements.len() != share.picks[0].len() {
+            if elements.len() != chunk.picks[0].len() {
                 return Err(Fallback::Rewritten);
             }
             let placed = match self.cut.kind {
-                Kind::Plan => place_by_key(site, share, elements)?,
-                _ => share.picks[0].iter().copied().zip(elements).collect(),
+                Kind::Plan => place_by_key(set, chunk, elements)?,
+                _ => chunk.picks[0].iter().copied().zip(elements).collect(),
             };
-            for (place, element) in placed.into_iter().filter(|_| !share.is_trial) {
+            for (place, element) in placed.into_iter().filter(|_| !chunk.is_trial) {
                 if answers[place].as_ref().is_some_and(|was| *was != element) {
                     return Err(Fallback::Disagreement);
                 }
@@ -160,22 +160,22 @@ impl<'a> Join<'a> {
     }
 }
 
-/// The planned form of each element that the share owns, in whatever order the provider gave them.
+/// The planned form of each element that the chunk owns, in whatever order the provider gave them.
 fn place_by_key(
-    site: &Site,
-    share: &Share,
+    set: &LargeSet,
+    chunk: &Chunk,
     planned: Vec<Value>,
 ) -> Result<Vec<(usize, Value)>, Fallback> {
     let mut by_key = HashMap::<Key, Vec<Value>>::new();
     for element in planned {
-        let key = site.mask.key(&element);
+        let key = set.mask.key(&element);
         by_key.entry(key).or_default().push(element);
     }
     let place = |place: &usize| {
-        let element = by_key.get_mut(&site.keys[PROPOSED][*place])?.pop()?;
+        let element = by_key.get_mut(&set.keys[PROPOSED][*place])?.pop()?;
         Some((*place, element))
     };
-    let placed: Option<_> = share.owned.iter().rev().map(place).collect();
+    let placed: Option<_> = chunk.owned.iter().rev().map(place).collect();
     placed.ok_or(Fallback::Rewritten)
 }
 
@@ -197,15 +197,15 @@ fn keeps_configuration(cut: &Cut, planned: &Value) -> bool {
 /// Whether a change is planned where the configuration asks for none. A piece that had no part in
 /// it was planned as an unchanged resource, which the whole is not.
 fn is_own_change(cut: &Cut, planned: &Value) -> bool {
-    let same_sets = |site: &Site| site.forms[PROPOSED] == site.forms[PRIOR];
+    let same_sets = |set: &LargeSet| set.forms[PROPOSED] == set.forms[PRIOR];
     let [proposed, prior] = [PROPOSED, PRIOR].map(|form| &cut.forms[form]);
-    if !cut.sites.iter().all(same_sets) || cut.mask.key(proposed) != cut.mask.key(prior) {
+    if !cut.sets.iter().all(same_sets) || cut.mask.key(proposed) != cut.mask.key(prior) {
         return false;
     }
     let mut prior = prior.clone();
-    for site in &cut.sites {
-        if let Some(set) = site.within(&mut prior) {
-            *set = Value::Set(site.elements(PRIOR).into());
+    for set in &cut.sets {
+        if let Some(value) = set.within(&mut prior) {
+            *value = Value::Set(set.elements(PRIOR).into());
         }
     }
     *planned != prior

@@ -1,14 +1,14 @@
 //! Cuts a request's large sets into pieces, and joins the answers.
 //!
 //! The plugin framework's work on a set grows with its square, so many small requests cost far less
-//! than one large one. Each piece is the whole request with a share of each large set.
+//! than one large one. Each piece is the whole request with a chunk of each large set.
 
+mod chunks;
 mod join;
+mod large_sets;
 mod mask;
 mod outline;
 mod pairing;
-mod shares;
-mod sites;
 mod stored;
 #[cfg(test)]
 mod tests;
@@ -18,9 +18,9 @@ use bytes::Bytes;
 use prost::Message;
 
 pub use join::Join;
+use large_sets::LargeSet;
 use mask::Mask;
 pub use outline::Outline;
-use sites::Site;
 pub use whole::{Validation, is_creation};
 
 use crate::profile::{Fallback, Mode, Phase, SetSize};
@@ -33,7 +33,7 @@ use crate::wire::value::Value;
 const LARGE: usize = 64;
 /// At this size, a set's quadratic work equals its linear work. Measured: 25 to 55.
 const BREAK_EVEN: usize = 40;
-/// What a call costs by itself, counted in values as [`Value::weight`] counts them.
+/// What a call costs by itself, counted in values as [`Value::node_count`] counts them.
 const CALL: usize = 8;
 /// What the pieces may cost, in percent of the whole. If they are thrown away, that is lost once in
 /// a run. Measured on two processors, it is 30% of the whole's time.
@@ -81,7 +81,7 @@ pub struct Cut {
     /// With the large sets emptied.
     forms: Vec<Value>,
     mask: Mask,
-    sites: Vec<Site>,
+    sets: Vec<LargeSet>,
     /// Large sets that can't be cut, and so are whole in every piece.
     uncut: Vec<SetSize>,
 }
@@ -100,22 +100,22 @@ impl Cut {
             Kind::Plan => Mask::of(&outline.traits, &forms[CONFIGURED]),
             _ => Mask::default(),
         };
-        let (mut sites, mut uncut) = (Vec::new(), Vec::new());
-        for mut site in sites::find(&forms, &mask) {
-            let shares = match kind {
-                Kind::Plan => pairing::share_out(&site, outline.traits.holds_computed()),
-                _ => Some(shares::by_content(&site)),
+        let (mut sets, mut uncut) = (Vec::new(), Vec::new());
+        for mut set in large_sets::find(&forms, &mask) {
+            let chunks = match kind {
+                Kind::Plan => pairing::divide(&set, outline.traits.holds_computed()),
+                _ => Some(chunks::by_content(set.elements(0), &set.keys)),
             };
-            match shares {
-                Some(shares) => {
-                    site.shares = shares;
-                    site.empty_in(&mut forms);
-                    sites.push(site);
+            match chunks {
+                Some(chunks) => {
+                    set.chunks = chunks;
+                    set.empty_in(&mut forms);
+                    sets.push(set);
                 }
-                None => uncut.push(site.size()),
+                None => uncut.push(set.size()),
             }
         }
-        if sites.is_empty() && uncut.is_empty() {
+        if sets.is_empty() && uncut.is_empty() {
             return None;
         }
         Some(Self {
@@ -124,35 +124,35 @@ impl Cut {
             other_fields: fields::without(request, kind.fields()),
             forms,
             mask,
-            sites,
+            sets,
             uncut,
         })
     }
 
     pub fn sets(&self) -> Vec<SetSize> {
-        match self.sites.is_empty() {
+        match self.sets.is_empty() {
             true => self.uncut.clone(),
-            false => self.sites.iter().map(Site::size).collect(),
+            false => self.sets.iter().map(LargeSet::size).collect(),
         }
     }
 
     /// How many pieces there are, if they are worth sending.
     pub fn pieces(&self) -> Result<usize, Fallback> {
-        let counts = self.sites.iter().map(|site| site.shares.len());
+        let counts = self.sets.iter().map(|set| set.chunks.len());
         let count = counts.max().ok_or(Fallback::Unpaired)?;
         let rest = CALL + cost(&self.forms[0]);
         let (mut whole, mut pieces) = (rest, rest * count);
-        for site in &self.sites {
-            let elements = site.elements(0);
-            let weight = elements.iter().map(Value::weight).sum::<usize>() / elements.len();
+        for set in &self.sets {
+            let elements = set.elements(0);
+            let nodes = elements.iter().map(Value::node_count).sum::<usize>() / elements.len();
             let inside = elements.iter().map(cost).sum::<usize>() / elements.len();
             // The path to each value holds the outer element, which the framework compares whole.
             // The bound keeps the product from overflowing.
-            let again = |size: usize| if site.is_in_set { size.min(1000) } else { 1 };
-            let of = |size: usize| size * inside + size * size * weight / BREAK_EVEN * again(size);
+            let again = |size: usize| if set.is_in_set { size.min(1000) } else { 1 };
+            let of = |size: usize| size * inside + size * size * nodes / BREAK_EVEN * again(size);
             whole += of(elements.len());
             pieces += (0..count)
-                .map(|piece| of(site.share(piece).picks[0].len()))
+                .map(|piece| of(set.chunk(piece).picks[0].len()))
                 .sum::<usize>();
         }
         match pieces * 100 <= whole * MOST_COST {
@@ -165,10 +165,10 @@ impl Cut {
         let mut request = self.other_fields.clone();
         for (form, field) in self.kind.fields().iter().enumerate() {
             let mut value = self.forms[form].clone();
-            for site in &self.sites {
-                let (elements, picks) = (site.elements(form), &site.share(piece).picks[form]);
-                if let Some(Value::Set(set)) = site.within(&mut value) {
-                    set.extend(picks.iter().map(|index| elements[*index].clone()));
+            for set in &self.sets {
+                let (elements, picks) = (set.elements(form), &set.chunk(piece).picks[form]);
+                if let Some(Value::Set(picked)) = set.within(&mut value) {
+                    picked.extend(picks.iter().map(|index| elements[*index].clone()));
                 }
             }
             let payload = match self.kind {
@@ -200,7 +200,7 @@ fn read_forms(kind: Kind, outline: &Outline, request: &[u8]) -> Result<Vec<Value
 /// An estimate of the framework's work on a value.
 fn cost(value: &Value) -> usize {
     let square = match value {
-        Value::Set(elements) => elements.len() * value.weight() / BREAK_EVEN,
+        Value::Set(elements) => elements.len() * value.node_count() / BREAK_EVEN,
         _ => 0,
     };
     1 + square + value.parts().map(cost).sum::<usize>()

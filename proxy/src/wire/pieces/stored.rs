@@ -3,17 +3,18 @@
 
 use std::collections::BTreeMap;
 
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::Deserialize;
 use serde_json::Value as Json;
+use serde_json::value::RawValue;
 
 use crate::wire::fields::Malformed;
 use crate::wire::types::Type;
 use crate::wire::value::Value;
 
 pub fn read(of: &Type, json: &[u8]) -> Result<Value, Malformed> {
-    let mut reader = Reader(std::str::from_utf8(json).map_err(|_| Malformed)?);
-    let value = reader.value(of)?;
-    reader.0.trim().is_empty().then_some(value).ok_or(Malformed)
+    let mut parser = StateParser(std::str::from_utf8(json).map_err(|_| Malformed)?);
+    let value = parser.value(of)?;
+    parser.0.trim().is_empty().then_some(value).ok_or(Malformed)
 }
 
 pub fn write(value: &Value) -> Vec<u8> {
@@ -64,9 +65,9 @@ fn text(value: &Value) -> String {
     }
 }
 
-struct Reader<'a>(&'a str);
+struct StateParser<'a>(&'a str);
 
-impl Reader<'_> {
+impl<'a> StateParser<'a> {
     fn value(&mut self, of: &Type) -> Result<Value, Malformed> {
         Ok(match of {
             Type::List(of) if self.skip('[') => Value::List(self.elements(of)?),
@@ -76,7 +77,7 @@ impl Reader<'_> {
             Type::Object(types) if self.skip('{') => {
                 Value::Object(self.members(|name| types.get(name).unwrap_or(&Type::Dynamic))?)
             }
-            _ => Value::String(self.parse::<IgnoredAny>()?.1.trim().into()),
+            _ => Value::String(self.parse::<&RawValue>()?.get().into()),
         })
     }
 
@@ -94,7 +95,7 @@ impl Reader<'_> {
     ) -> Result<BTreeMap<String, Value>, Malformed> {
         let mut members = BTreeMap::new();
         while self.has_more(members.is_empty(), '}')? {
-            let (name, _) = self.parse::<String>()?;
+            let name: String = self.parse()?;
             if !self.skip(':') || members.contains_key(&name) {
                 return Err(Malformed);
             }
@@ -118,13 +119,11 @@ impl Reader<'_> {
         rest.inspect(|rest| self.0 = rest).is_some()
     }
 
-    /// One JSON value, and its text.
-    fn parse<T: DeserializeOwned>(&mut self) -> Result<(T, &str), Malformed> {
+    fn parse<T: Deserialize<'a>>(&mut self) -> Result<T, Malformed> {
         let mut values = serde_json::Deserializer::from_str(self.0).into_iter();
         let value = values.next().and_then(Result::ok).ok_or(Malformed)?;
-        let text;
-        (text, self.0) = self.0.split_at(values.byte_offset());
-        Ok((value, text))
+        self.0 = &self.0[values.byte_offset()..];
+        Ok(value)
     }
 }
 

@@ -420,8 +420,8 @@ fn outer_elements_that_come_back_in_another_order_do_not_swap_their_sets() {
 
 #[test]
 fn pieces_are_never_all_of_one_size() {
-    // Runs of equal length: each element has moved up one place, and the last share has the change.
-    for size in (SIZE..SIZE + 2 * shares::OBJECTS).step_by(4) {
+    // Runs of equal length: each element has moved up one place, and the last chunk has the change.
+    for size in (SIZE..SIZE + 2 * chunks::OBJECTS).step_by(4) {
         let mut after = numbered(size + 1);
         after.remove(0);
         let model = Model {

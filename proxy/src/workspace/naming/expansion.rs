@@ -3,8 +3,9 @@
 use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap};
 
+use serde::{Deserialize, Serialize};
+
 use super::facts::{self, Facts};
-use super::resource_index::Candidate;
 use crate::profile::Mode;
 use crate::workspace::configuration::{Arguments, LONGEST, Literals, Term, Tree};
 
@@ -14,8 +15,20 @@ const MOST_INSTANCES: usize = 50_000;
 const MOST_STEPS: u32 = 2_000_000;
 const MOST_DEPTH: u32 = 32;
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Candidate {
+    pub mode: Mode,
+    pub type_name: String,
+    pub block: String,
+    /// None stands for any number of the block's instances.
+    pub address: Option<String>,
+    pub facts: Facts,
+    /// No other attribute is set. None if that isn't known.
+    pub attributes: Option<Vec<u64>>,
+}
+
 /// A block whose instances are unknown gets one candidate, which has no address.
-pub fn candidates(root: &Tree) -> Option<Vec<Candidate>> {
+pub(super) fn candidates(root: &Tree) -> Option<Vec<Candidate>> {
     let mut expansion = Expansion {
         steps: &Cell::new(0),
         visits: 0,

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use super::expansion::Candidate;
 use super::facts::{self, Facts};
-use super::resource_index::{Candidate, ResourceIndex};
+use super::resource_index::ResourceIndex;
 use crate::profile::Mode;
-use crate::wire::{Method, Subject};
+use crate::wire::{InstanceValues, Method};
 
 /// More blocks than this say nothing.
 const MOST_BLOCKS: usize = 20;
@@ -56,7 +57,7 @@ impl AddressResolver {
     pub fn name(&self, method: &Method, type_name: &str, request: &[u8]) -> Option<Named> {
         let (kind, subject) = (
             (method.mode?, type_name.to_owned()),
-            Subject::of(method, request)?,
+            InstanceValues::of(method, request)?,
         );
         let planned = self.planned.as_ref().zip(subject.planned);
         let planned = planned.and_then(|(index, value)| index.find(&kind, value, false));

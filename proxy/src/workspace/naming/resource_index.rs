@@ -4,23 +4,11 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::expansion;
-use super::facts::{self, Facts};
+use super::expansion::{self, Candidate};
+use super::facts;
 use crate::profile::{Block, Instances, Mode, without_keys};
 use crate::workspace::configuration::Tree;
 use crate::workspace::saved_plan::{Action, Change};
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Candidate {
-    pub mode: Mode,
-    pub type_name: String,
-    pub block: String,
-    /// None stands for any number of the block's instances.
-    pub address: Option<String>,
-    pub facts: Facts,
-    /// No other attribute is set. None if that isn't known.
-    pub attributes: Option<Vec<u64>>,
-}
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ResourceIndex {

@@ -6,7 +6,7 @@ use super::value::Value;
 
 /// A word of the file's text, whose address tells its line.
 #[derive(Clone, Copy)]
-pub struct Place<'a>(pub(super) &'a str);
+pub struct SourcePosition<'a>(pub(super) &'a str);
 
 #[derive(Clone, Copy)]
 pub enum Body<'a> {
@@ -18,7 +18,7 @@ pub struct Block<'a, const LABELS: usize> {
     /// As written: core normalises strings, but not labels.
     pub labels: [&'a str; LABELS],
     pub body: Body<'a>,
-    pub place: Place<'a>,
+    pub place: SourcePosition<'a>,
 }
 
 impl<'a> Body<'a> {
@@ -30,7 +30,7 @@ impl<'a> Body<'a> {
                 .map(|block| Block {
                     labels: std::array::from_fn(|index| &*block.labels[index]),
                     body: Self::Native(&block.section),
-                    place: Place(block.kind),
+                    place: SourcePosition(block.kind),
                 })
                 .collect(),
             Self::Json(json) => json_blocks(json, kind),
@@ -98,7 +98,7 @@ fn json_blocks<'a, const LABELS: usize>(body: &'a Json, kind: &str) -> Vec<Block
         json.one_or_many().iter().map(move |body| Block {
             labels,
             body: Body::Json(body),
-            place: Place(key),
+            place: SourcePosition(key),
         })
     });
     blocks.collect()

@@ -1,6 +1,6 @@
 //! A parsed file.
 
-use super::body::{Body, Place};
+use super::body::{Body, SourcePosition};
 use super::json::Json;
 use super::parser;
 use super::tree::Section;
@@ -46,7 +46,7 @@ impl<'a> Document<'a> {
     }
 
     /// Zero when it is not known.
-    pub fn line(&self, Place(word): Place) -> u32 {
+    pub fn line(&self, SourcePosition(word): SourcePosition) -> u32 {
         let offset = word.as_ptr().addr().checked_sub(self.text.as_ptr().addr());
         match offset.filter(|offset| *offset < self.text.len()) {
             Some(offset) => self.line_ends.partition_point(|end| *end < offset) as u32 + 1,

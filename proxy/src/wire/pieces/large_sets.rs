@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
+use super::chunks::Chunk;
 use super::mask::{Key, Mask};
-use super::shares::Share;
 use super::{CONFIGURED, LARGE};
 use crate::profile::SetSize;
 use crate::wire::value::Value;
@@ -16,7 +16,7 @@ enum Step {
 }
 
 /// One large set, in each form of the resource.
-pub struct Site {
+pub struct LargeSet {
     path: Vec<Step>,
     /// None where a form has no known set here.
     pub forms: Vec<Option<Vec<Value>>>,
@@ -25,11 +25,11 @@ pub struct Site {
     pub mask: Mask,
     /// The set is itself a part of some set's element.
     pub is_in_set: bool,
-    pub shares: Vec<Share>,
+    pub chunks: Vec<Chunk>,
 }
 
 /// By the first form. The elements of a large set aren't searched.
-pub fn find(forms: &[Value], mask: &Mask) -> Vec<Site> {
+pub fn find(forms: &[Value], mask: &Mask) -> Vec<LargeSet> {
     let mut search = Search::default();
     search.visit(&forms.iter().collect::<Vec<_>>(), mask, false);
     search.found
@@ -38,7 +38,7 @@ pub fn find(forms: &[Value], mask: &Mask) -> Vec<Site> {
 #[derive(Default)]
 struct Search {
     path: Vec<Step>,
-    found: Vec<Site>,
+    found: Vec<LargeSet>,
 }
 
 impl Search {
@@ -52,12 +52,18 @@ impl Search {
         };
         match forms[0] {
             Value::Object(members) => {
-                for (name, _) in members.iter().filter(|(_, member)| is_heavy(member)) {
+                for (name, _) in members
+                    .iter()
+                    .filter(|(_, member)| may_hold_a_large_set(member))
+                {
                     descend(Step::Attribute(name.clone()), mask.member(name), is_in_set);
                 }
             }
             Value::Map(members) => {
-                for (key, _) in members.iter().filter(|(_, member)| is_heavy(member)) {
+                for (key, _) in members
+                    .iter()
+                    .filter(|(_, member)| may_hold_a_large_set(member))
+                {
                     descend(Step::MapKey(key.clone()), mask, is_in_set);
                 }
             }
@@ -65,8 +71,8 @@ impl Search {
                 (0..elements.len()).for_each(|index| descend(Step::Index(index), mask, is_in_set));
             }
             Value::Set(elements) if elements.len() >= LARGE => {
-                let site = Site::new(self.path.clone(), forms, mask, is_in_set);
-                self.found.push(site);
+                let set = LargeSet::new(self.path.clone(), forms, mask, is_in_set);
+                self.found.push(set);
             }
             Value::Set(elements) if are_in_step(forms, mask) => {
                 (0..elements.len()).for_each(|index| descend(Step::Index(index), mask, true));
@@ -76,8 +82,8 @@ impl Search {
     }
 }
 
-fn is_heavy(value: &Value) -> bool {
-    value.weight() > LARGE
+fn may_hold_a_large_set(value: &Value) -> bool {
+    value.node_count() > LARGE
 }
 
 /// Whether each element of a set has the same place in all forms, and stays unlike the others
@@ -114,7 +120,7 @@ impl Step {
     }
 }
 
-impl Site {
+impl LargeSet {
     fn new(path: Vec<Step>, forms: &[&Value], mask: &Mask, is_in_set: bool) -> Self {
         let elements = |form: &&Value| match form {
             Value::Set(elements) => Some(elements.clone()),
@@ -134,7 +140,7 @@ impl Site {
             forms,
             mask,
             is_in_set,
-            shares: Vec::new(),
+            chunks: Vec::new(),
         }
     }
 
@@ -142,9 +148,9 @@ impl Site {
         self.forms[form].as_deref().unwrap_or_default()
     }
 
-    /// A set with fewer shares than there are pieces goes round again.
-    pub fn share(&self, piece: usize) -> &Share {
-        &self.shares[piece % self.shares.len()]
+    /// A set with fewer chunks than there are pieces goes round again.
+    pub fn chunk(&self, piece: usize) -> &Chunk {
+        &self.chunks[piece % self.chunks.len()]
     }
 
     pub fn within<'a>(&self, value: &'a mut Value) -> Option<&'a mut Value> {

@@ -2,11 +2,11 @@
 
 use super::fields;
 use super::method::{Method, Role};
-use super::msgpack::{Item, Reader};
+use super::msgpack::{Item, MsgpackReader};
 use crate::profile::Phase;
 
 /// Each is an object in msgpack.
-pub struct Subject<'a> {
+pub struct InstanceValues<'a> {
     pub configured: &'a [u8],
     /// What a saved plan has for the instance, with more filled in perhaps.
     pub planned: Option<&'a [u8]>,
@@ -14,10 +14,11 @@ pub struct Subject<'a> {
     pub may_ignore_changes: bool,
 }
 
-impl<'a> Subject<'a> {
+impl<'a> InstanceValues<'a> {
     pub fn of(method: &Method, request: &'a [u8]) -> Option<Self> {
         let value = |number| fields::get(fields::get(request, number)?, 1);
-        let has_prior = || value(2).is_some_and(|prior| Reader(prior).item() != Ok(Item::Null));
+        let has_prior =
+            || value(2).is_some_and(|prior| MsgpackReader(prior).item() != Ok(Item::Null));
         let (configured, planned) = match (method.role, method.phase) {
             (Role::Validate, _) => (2, None),
             (Role::ReadData, _) => (2, value(2)),
