@@ -20,6 +20,19 @@ pub fn is_running(pid: u32) -> bool {
         .is_some_and(|(_, rest)| !rest.starts_with(['Z', 'X']))
 }
 
+/// The children of a process that have `text` in their command line.
+pub fn children(parent: u32, text: &str) -> Vec<u32> {
+    let tasks = fs::read_dir(format!("/proc/{parent}/task")).unwrap();
+    let lists = tasks.flat_map(|task| fs::read_to_string(task?.path().join("children")));
+    let matches = |id: &u32| {
+        let line = fs::read_to_string(format!("/proc/{id}/cmdline"));
+        line.is_ok_and(|line| line.replace('\0', " ").contains(text))
+    };
+    let list = String::from_iter(lists);
+    let ids = list.split_whitespace().map(|id| id.parse().unwrap());
+    ids.filter(matches).collect()
+}
+
 /// The ID, working directory and command line of each process that can be seen.
 fn all_processes() -> Vec<(u32, PathBuf, String)> {
     let read = |entry: fs::DirEntry| {

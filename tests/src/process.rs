@@ -33,6 +33,10 @@ pub fn signal(pid: u32, signal: Signal) {
     kill_process(to_pid(pid), signal).unwrap();
 }
 
+pub fn signal_group(leader: u32, signal: Signal) {
+    kill_process_group(to_pid(leader), signal).unwrap();
+}
+
 fn to_pid(pid: u32) -> Pid {
     Pid::from_raw(pid.try_into().unwrap()).unwrap()
 }
@@ -161,7 +165,7 @@ impl Running {
     }
 
     pub fn signal_group(&self, signal: Signal) {
-        kill_process_group(to_pid(self.pid()), signal).unwrap();
+        signal_group(self.pid(), signal);
     }
 
     /// What it has written so far.

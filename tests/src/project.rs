@@ -58,7 +58,9 @@ pub struct Project {
 impl Project {
     /// An empty project. Providers other than the fixtures need their group: `tools("aws")`.
     pub fn new(core: Core) -> Self {
-        let root = tempfile::Builder::new().prefix("e2e").tempdir().unwrap();
+        // By this name `scripts/test` finds the processes that its tests have left.
+        let prefix = std::env::var("E2E_PREFIX").unwrap_or("e2e".into());
+        let root = tempfile::Builder::new().prefix(&prefix).tempdir().unwrap();
         for directory in ["work", "store", "remote", "home", "tmp", "bin"] {
             fs::create_dir(root.path().join(directory)).unwrap();
         }

@@ -72,7 +72,8 @@ pub fn run(
     };
     if options.disable {
         if let Some(path) = &options.profile
-            && let Err(error) = Wrapper::record_disabled(path, &invocation)
+            && let Err(error) =
+                Wrapper::record_disabled(path, &invocation, options.summary == Summary::Never)
         {
             output::warn(error);
         }

@@ -3,11 +3,12 @@
 use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{ChildStderr, ChildStdout, Command, ExitStatus};
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
+use rustix::io::retry_on_intr;
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, waitid};
 use tokio::sync::watch;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -36,7 +37,9 @@ pub struct Child {
 }
 
 impl Child {
-    pub fn spawn(command: &mut Command, umask: u32) -> io::Result<Self> {
+    /// Linux sends a child its parent's death signal when the *thread* that started it ends. So the
+    /// child is started by the thread that waits for it.
+    pub fn spawn(mut command: Command, umask: u32) -> io::Result<Self> {
         // SAFETY: the closure makes two system calls and allocates nothing.
         unsafe {
             command.pre_exec(move || {
@@ -45,33 +48,29 @@ impl Child {
                 Ok(())
             })
         };
-        let mut child = command.spawn()?;
-        let pid = Pid::from_child(&child);
-        let alive = Arc::new(Mutex::new(Some(pid)));
-        let (sender, exit) = watch::channel(None);
-        let reaped = alive.clone();
-        let waiter = std::thread::Builder::new()
-            .stack_size(128 << 10)
-            .spawn(move || {
-                let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
-                let _ = rustix::io::retry_on_intr(|| {
-                    rustix::process::waitid(WaitId::Pid(pid), options)
-                });
-                *reaped.lock() = None;
-                sender.send_replace(Some(reap(pid)));
-            });
-        if let Err(error) = waiter {
-            let _ = child.kill();
-            let _ = child.wait();
-            return Err(error);
-        }
-        Ok(Self {
-            id: child.id(),
-            alive,
-            exit,
-            stdout: child.stdout.take(),
-            stderr: child.stderr.take(),
-        })
+        let (started, outcome) = mpsc::channel();
+        let waiter = std::thread::Builder::new().stack_size(128 << 10);
+        waiter.spawn(move || {
+            let mut child = match command.spawn() {
+                Ok(child) => child,
+                Err(error) => return drop(started.send(Err(error))),
+            };
+            let pid = Pid::from_child(&child);
+            let alive = Arc::new(Mutex::new(Some(pid)));
+            let (exited, exit) = watch::channel(None);
+            let _ = started.send(Ok(Self {
+                id: child.id(),
+                alive: alive.clone(),
+                exit,
+                stdout: child.stdout.take(),
+                stderr: child.stderr.take(),
+            }));
+            let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+            let _ = retry_on_intr(|| waitid(WaitId::Pid(pid), options));
+            *alive.lock() = None;
+            exited.send_replace(Some(reap(pid)));
+        })?;
+        outcome.recv().map_err(io::Error::other)?
     }
 
     pub fn id(&self) -> u32 {
@@ -95,6 +94,22 @@ impl Child {
             exit.ok().and_then(|exit| *exit).unwrap_or_default()
         }
     }
+}
+
+/// Has the kernel kill the child when this process ends, even if the guard is killed with it.
+pub fn end_with_parent(command: &mut Command) {
+    let parent = rustix::process::getpid();
+    // SAFETY: the closure makes two system calls and allocates nothing.
+    unsafe {
+        command.pre_exec(move || {
+            #[cfg(target_os = "linux")]
+            rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
+            let is_orphan = rustix::process::getppid() != Some(parent);
+            (!is_orphan)
+                .then_some(())
+                .ok_or(io::ErrorKind::Other.into())
+        })
+    };
 }
 
 fn reap(pid: Pid) -> Exit {

@@ -10,6 +10,7 @@ pub struct Group(pub Child);
 
 impl Group {
     pub fn spawn(command: &mut Command) -> io::Result<Self> {
+        super::end_with_parent(command.as_std_mut());
         command.process_group(0).spawn().map(Self)
     }
 }

@@ -58,6 +58,10 @@ impl Guard {
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::null())
             .stderr(Stdio::null());
+        // A server's guard has no core's signals to watch, and must outlive the server's group.
+        if command_line.is_empty() {
+            command.process_group(0);
+        }
         // SAFETY: the closure only sets the signal mask.
         unsafe {
             command.pre_exec(|| {

@@ -13,7 +13,7 @@ pub mod signals;
 mod sockets;
 pub mod stopwatch;
 
-pub use child::{Child, Exit};
+pub use child::{Child, Exit, end_with_parent};
 pub use files::create_private_directory;
 pub use group::Group;
 pub use guard::Guard;

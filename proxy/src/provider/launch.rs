@@ -11,7 +11,7 @@ use super::logs;
 use super::package::PackageHash;
 use crate::address::ProviderAddress;
 use crate::environment::Environment;
-use crate::platform::{Guard, SocketDirectory, limits, signals};
+use crate::platform::{Guard, SocketDirectory, end_with_parent, limits, signals};
 
 const MAGIC_COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
 
@@ -78,6 +78,7 @@ impl Launch {
             .env_clear()
             .envs(environment.iter());
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        end_with_parent(&mut command);
         if self.served {
             // A signal to the server's group must leave providers to finish their runs.
             command.stdin(Stdio::null()).process_group(0);

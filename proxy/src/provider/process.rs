@@ -42,7 +42,7 @@ impl Process {
     /// Its output waits for [`Self::log_to`].
     pub fn spawn(launch: &Launch, host: &Arc<Host>) -> Result<Self, StartError> {
         let failed = |error: std::io::Error| StartError::Spawn(error.to_string());
-        let mut child = Child::spawn(&mut launch.command(host), launch.umask).map_err(failed)?;
+        let mut child = Child::spawn(launch.command(host), launch.umask).map_err(failed)?;
         let (id, exit, guarding) = (child.id(), child.exit(), host.clone());
         host.guard.watch_provider(id);
         tokio::spawn(exit.map(move |_| guarding.guard.forget(id)));

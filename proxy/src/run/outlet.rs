@@ -27,6 +27,8 @@ pub struct Outlet {
     /// From `TF_LOG_PATH`.
     log: Option<File>,
     pub show_progress: bool,
+    /// A program may be reading standard error, so only failures go there.
+    pub quiet: bool,
 }
 
 impl Outlet {
@@ -37,13 +39,14 @@ impl Outlet {
             standard_error,
             log,
             show_progress: false,
+            quiet: false,
         }
     }
 
     /// Returns where it goes, if anywhere.
     pub fn write_profile_to(&mut self, named: Named) -> Option<PathBuf> {
         if let Some(notice) = named.notice {
-            self.write(Event::Notice(format!("tfrelay: {notice}\n")));
+            self.write(Event::Warning(format!("tfrelay: {notice}\n")));
         }
         let (path, file) = named.file?;
         self.named_profile = Some(file);
@@ -130,6 +133,7 @@ impl Outlet {
             Event::Log(batch) => {
                 write_lines(self.log.as_ref().or(self.standard_error.as_ref()), &batch)
             }
+            Event::Warning(_) | Event::Progress(_) if self.quiet => {}
             Event::Progress(_) if !self.show_progress => {}
             Event::Notice(text) | Event::Warning(text) | Event::Progress(text) => {
                 write_lines(self.standard_error.as_ref(), text.as_bytes())

@@ -122,6 +122,7 @@ impl Link {
                         let _ = reply.send(state);
                     }
                 }
+                Some(Up::Interrupt(_)) => run.interrupt(),
                 Some(Up::EndJson(json)) => return Ok(from_json(&json).unwrap_or_default()),
                 Some(Up::Open(_)) | None => return Ok(End::default()),
             }

@@ -149,6 +149,7 @@ fn outlet(server: &Server, spec: &Spec, process: Option<u32>) -> Outlet {
         None,
         process.and_then(|id| process::standard_error(id).ok()),
     );
+    outlet.quiet = spec.options.quiet || spec.workspace.command_line.writes_json();
     let mut header = profiles::in_context(spec.header.clone(), &spec.environment, process);
     header.settings = Some(profiles::settings(&spec.options, None));
     if !spec.options.no_profile {

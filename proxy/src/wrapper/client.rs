@@ -24,7 +24,9 @@ use crate::wire::Protocol;
 use crate::wire::proto::control::client_message::Message as Up;
 use crate::wire::proto::control::control_client::ControlClient;
 use crate::wire::proto::control::server_message::Message as Down;
-use crate::wire::proto::control::{BindRequest, ClientMessage, Open, ServerMessage, Socket};
+use crate::wire::proto::control::{
+    BindRequest, ClientMessage, Interrupt, Open, ServerMessage, Socket,
+};
 
 /// A server that is up answers a health check at once.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -169,6 +171,10 @@ impl ServedRun {
                 .await;
             }
         }
+    }
+
+    pub fn interrupt(&self) {
+        send(&self.up, Up::Interrupt(Interrupt {}));
     }
 
     pub async fn finish(&self, end: End) {

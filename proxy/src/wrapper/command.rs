@@ -62,11 +62,17 @@ impl Wrapper {
     }
 
     /// So that a job's `tfrelay report FILE` finds this run, and not an older one or none.
-    pub fn record_disabled(profile: &Path, invocation: &Invocation) -> Result<(), WrapperError> {
-        let header = profiles::header(invocation, &CommandLine::parse(invocation));
+    pub fn record_disabled(
+        profile: &Path,
+        invocation: &Invocation,
+        quiet: bool,
+    ) -> Result<(), WrapperError> {
+        let command_line = CommandLine::parse(invocation);
+        let header = profiles::header(invocation, &command_line);
         let own = Some(std::process::id());
         let header = profiles::in_context(header, &invocation.environment, own);
         let mut outlet = Outlet::new(None, standard_error());
+        outlet.quiet = quiet || command_line.writes_json();
         let named = Named::create(profile, &header, &invocation.directory);
         outlet.write_profile_to(named.map_err(WrapperError::Profile)?);
         outlet.record_header(&header);
@@ -144,6 +150,7 @@ impl Wrapper {
         let log = command_line.is_relayed().then(|| subject.log()).flatten();
         let mut outlet = Outlet::new(log, standard_error());
         outlet.show_progress = self.show_progress && header.command() != Command::Console;
+        outlet.quiet = self.options.quiet || command_line.writes_json();
         let mut readable = None;
         if let Some(path) = &self.profile {
             let named = Named::create(path, header, caller).map_err(WrapperError::Profile)?;

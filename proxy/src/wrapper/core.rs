@@ -4,7 +4,9 @@ use std::io;
 use std::process::Command;
 use std::sync::Arc;
 
-use crate::platform::signals::Signals;
+use tokio_util::sync::CancellationToken;
+
+use crate::platform::signals::{Signal, Signals};
 use crate::platform::{Child, Exit};
 use crate::provider::Host;
 use crate::workspace::Invocation;
@@ -28,7 +30,7 @@ pub struct Core {
 impl Core {
     pub fn start(invocation: &Invocation, umask: u32, host: &Arc<Host>) -> io::Result<Self> {
         let signals = Signals::catch()?;
-        let child = Child::spawn(&mut command(invocation), umask)?;
+        let child = Child::spawn(command(invocation), umask)?;
         host.guard.watch_core(child.id());
         Ok(Self {
             child,
@@ -41,7 +43,8 @@ impl Core {
         self.child.id()
     }
 
-    pub async fn wait(&mut self) -> Exit {
+    /// Cancels `interrupted` at the first signal that makes core wind down.
+    pub async fn wait(&mut self, interrupted: &CancellationToken) -> Exit {
         loop {
             tokio::select! {
                 exit = self.child.exit() => {
@@ -53,6 +56,9 @@ impl Core {
                     let group_wide = tokio::task::spawn_blocking(move || host.guard.also_received(signal)).await;
                     if !group_wide.unwrap_or(false) {
                         self.child.signal(signal);
+                    }
+                    if [Signal::INT, Signal::TERM].contains(&signal) {
+                        interrupted.cancel();
                     }
                 }
             }

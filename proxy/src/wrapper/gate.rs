@@ -1,9 +1,11 @@
 //! A run's sockets, which serve its own core process and no other.
 
+use std::pin::pin;
 use std::sync::{Arc, OnceLock};
 
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::OnceCell;
+use tokio_util::sync::CancellationToken;
 
 use super::session::{Opener, Session};
 use crate::platform::accept;
@@ -23,6 +25,7 @@ pub struct Gate {
     /// Opened before core started.
     pub first: Arc<Session>,
     session: OnceCell<Result<Arc<Session>, CannotRelay>>,
+    pub interrupted: CancellationToken,
 }
 
 impl Gate {
@@ -34,6 +37,7 @@ impl Gate {
             opener,
             first,
             session: OnceCell::new(),
+            interrupted: CancellationToken::new(),
         }
     }
 
@@ -90,9 +94,15 @@ impl Gate {
 
     async fn serve(self: Arc<Self>, wanted: Attachment, stream: UnixStream) {
         let session = self.session().await;
+        let interrupted = self.interrupted.clone();
         // The gate holds the outlet open, and a connection may outlive core.
         drop(self);
-        hand_over(session, wanted, stream, explain).await;
+        let mut serving = pin!(hand_over(session.clone(), wanted, stream, explain));
+        let ended = interrupted.run_until_cancelled(&mut serving).await;
+        if ended.is_none() {
+            session.iter().for_each(|session| session.interrupt());
+            serving.await;
+        }
     }
 }
 

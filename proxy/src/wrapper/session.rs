@@ -1,6 +1,5 @@
 //! A run as the wrapper sees it, whether this process or a server holds the providers.
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -76,10 +75,9 @@ impl Opener {
                 Ok(Opening::Direct(reason)) => return Err(CannotRelay::Server(reason)),
                 Err(status) => {
                     let (socket, reason) = (socket.display(), status.message());
-                    let _ = writeln!(
-                        io::stderr(),
-                        "tfrelay: running without the server at {socket}: {reason}"
-                    );
+                    let text =
+                        format!("tfrelay: running without the server at {socket}: {reason}\n");
+                    let _ = self.events.send(Event::Warning(text)).await;
                 }
             }
         }
@@ -126,6 +124,13 @@ impl Session {
         match &self.holder {
             Holder::Own(run) => run.traceparent(),
             Holder::Served(run) => run.traceparent.clone(),
+        }
+    }
+
+    pub fn interrupt(&self) {
+        match &self.holder {
+            Holder::Own(run) => run.interrupt(),
+            Holder::Served(run) => run.interrupt(),
         }
     }
 

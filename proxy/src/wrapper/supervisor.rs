@@ -58,7 +58,7 @@ pub async fn supervise(
         .map(|(attachment, listener)| gate.clone().keep(attachment, listener));
     let mut listening = JoinSet::from_iter(listeners);
     let exit = tokio::select! {
-        exit = core.wait() => exit,
+        exit = core.wait(&gate.interrupted) => exit,
         never = sample_core(|| gate.core(), began, &gate.opener.events) => match never {},
     };
     let end = End {

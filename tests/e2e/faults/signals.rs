@@ -2,7 +2,10 @@
 
 use std::process::Command;
 
-use tfrelay_tests::{Outcome, Project, Running, Signal, Terminal, is_running, signal, wait_until};
+use tfrelay_tests::{
+    Core, Outcome, Project, Running, Signal, Terminal, children, is_running, signal, signal_group,
+    wait_until,
+};
 
 use super::{APPLY, assert_aftermath, is_under_way, project, provider};
 use crate::serving::Relay;
@@ -140,24 +143,10 @@ fn a_signal_to_all_that_look_like_core_is_not_passed_on_again() {
         |project, command| {
             let mut running = under_way(project, command);
             // As `pkill -f` would, among the run's own processes.
-            let tasks = std::fs::read_dir(format!("/proc/{}/task", running.pid()))
-                .unwrap()
-                .flatten();
-            let children: String = tasks
-                .flat_map(|task| std::fs::read_to_string(task.path().join("children")))
-                .collect();
-            let matches = |id: &u32| {
-                std::fs::read_to_string(format!("/proc/{id}/cmdline"))
-                    .unwrap()
-                    .contains("terraform\0apply")
-            };
-            let family = children
-                .split_whitespace()
-                .map(|id| id.parse().unwrap())
-                .chain([running.pid()]);
-            family
-                .filter(matches)
-                .for_each(|id| signal(id, Signal::TERM));
+            let family = children(running.pid(), "terraform apply");
+            for id in family.into_iter().chain([running.pid()]) {
+                signal(id, Signal::TERM);
+            }
             release_after_stop(project);
             running.wait()
         },
@@ -255,5 +244,50 @@ fn a_killed_server_is_named_and_a_killed_client_is_cleaned_up_after() {
         }
         assert_aftermath(&project, &["first"]);
         assert!(!is_running(provider));
+    }
+}
+
+#[test]
+fn providers_end_with_whatever_started_them_even_if_its_guard_is_killed_too() {
+    for (served, whole_group) in [(true, true), (true, false), (false, true), (false, false)] {
+        let (relay, mut project) = (Relay::start("--spares 0"), project("hang"));
+        if served {
+            relay.serve(&mut project);
+        }
+        let _running = under_way(&project, project.relayed_command("", APPLY));
+        let (provider, parent) = provider(&project);
+        if whole_group {
+            signal_group(parent, Signal::KILL);
+        } else {
+            signal(children(parent, "relay-guard")[0], Signal::KILL);
+            signal(parent, Signal::KILL);
+        }
+        wait_until("the provider has ended", || !is_running(provider));
+        project.assert_no_process_left();
+    }
+}
+
+/// Core sends no Stop while an apply is planning. The limit would hold the second call for 20 s, and
+/// the last for longer than a test may take.
+#[test]
+fn an_interrupt_while_apply_is_planning_does_not_wait_for_a_limit() {
+    let things = "resource \"sdk_thing\" \"a\" {\ncount = 40\nname = \"a${count.index}\"\n}";
+    let relay = Relay::start("--spares 0");
+    for (served, which) in [(false, Signal::INT), (true, Signal::TERM)] {
+        let mut project = Project::with(Core::Terraform, things);
+        if served {
+            relay.serve(&mut project);
+        }
+        let options = "--limit sdk=0.05/s";
+        let apply = format!("{APPLY} -parallelism=40");
+        let mut running = Running::spawn(&mut project.relayed_command(options, &apply));
+        running.until("it plans", |_| {
+            project.journal().count("PlanResourceChange") > 0
+        });
+        running.signal(which);
+        running.wait().failure().says("Interrupt received");
+        assert_eq!(project.journal().count("ApplyResourceChange"), 0);
+        assert!(!project.path(".terraform.tfstate.lock.info").exists());
+        project.assert_nothing_left();
     }
 }

@@ -73,3 +73,22 @@ fn a_status_arrives_with_its_text_and_the_call_is_not_repeated() {
         );
     }
 }
+
+#[test]
+fn with_json_or_no_summary_only_a_failure_reaches_standard_error() {
+    let mut project = Project::with(Core::Terraform, super::THINGS);
+    project.env("TFRELAY_LIMIT", "nothing=1");
+    project.env("TFRELAY_SERVER", project.root().join("absent.sock"));
+    let warned = project.relayed("plan");
+    warned.says("nothing=1").says("without the server");
+    for (options, command) in [
+        ("", "show -json"),
+        ("", "providers schema -json"),
+        ("--summary never", "plan"),
+    ] {
+        assert_eq!(project.relayed_with(options, command).success().stderr, "");
+    }
+    project
+        .relayed_with("--profile /dev/full", "show -json")
+        .says("can't write the profile");
+}

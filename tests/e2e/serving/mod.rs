@@ -8,10 +8,9 @@ mod served;
 mod soak;
 mod unwrapped;
 
-use std::fs;
 use std::path::PathBuf;
 
-use tfrelay_tests::{Journal, Project, Running, tfrelay_binary, wait_until};
+use tfrelay_tests::{Journal, Project, Running, children, tfrelay_binary, wait_until};
 
 const PLAN: &str = "plan -no-color";
 const APPLY: &str = "apply -no-color -auto-approve";
@@ -72,21 +71,7 @@ impl Relay {
 
     /// The server's children, less its guard.
     fn providers(&self) -> Vec<u32> {
-        let tasks = fs::read_dir(format!("/proc/{}/task", self.process.pid()))
-            .unwrap()
-            .flatten();
-        let children: String = tasks
-            .flat_map(|task| fs::read_to_string(task.path().join("children")))
-            .collect();
-        let is_provider = |id: &u32| {
-            fs::read_to_string(format!("/proc/{id}/cmdline"))
-                .is_ok_and(|line| line.contains("terraform-provider-"))
-        };
-        children
-            .split_whitespace()
-            .map(|id| id.parse().unwrap())
-            .filter(is_provider)
-            .collect()
+        children(self.pid(), "terraform-provider-")
     }
 
     /// Waits for exactly one spare, which has started and has had no call.
