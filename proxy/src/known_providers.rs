@@ -1,14 +1,18 @@
 //! What tfrelay knows about a provider from its source. Any other gets the cautious values.
+//!
+//! A file's name is a path in the provider's own repository. The end-to-end tests include this
+//! file to check its rows against the real providers, so it imports nothing of the crate.
 
-use crate::address::ProviderAddress;
-
-const REGISTRIES: [&str; 2] = ["registry.terraform.io/", "registry.opentofu.org/"];
+use std::borrow::Borrow;
 
 pub struct KnownProvider {
     /// `namespace/type`, in either public registry.
-    name: &'static str,
+    names: &'static [&'static str],
     /// Its schema is compiled into the package, and depends at most on variables with these
     /// prefixes. With none, the schema is fetched in every run.
+    ///
+    /// It must hold for every version. SDKv2 shows a `Required` argument as optional whenever its
+    /// `DefaultFunc` gives a value, so the variables behind those count, as do feature flags.
     pub schema_variables: Option<&'static [&'static str]>,
     /// Its client retries a throttled request, so many reads at once are safe.
     pub retries: bool,
@@ -19,7 +23,7 @@ pub struct KnownProvider {
 }
 
 const CAUTIOUS: KnownProvider = KnownProvider {
-    name: "",
+    names: &[],
     schema_variables: None,
     retries: false,
     look_ups: &[],
@@ -28,9 +32,10 @@ const CAUTIOUS: KnownProvider = KnownProvider {
 
 static TABLE: &[KnownProvider] = &[
     KnownProvider {
-        name: "hashicorp/aws",
+        names: &["hashicorp/aws"],
         // Before 4.0, `region` was required unless one of these was set (`aws/provider.go`).
         schema_variables: Some(&["AWS_DEFAULT_REGION", "AWS_REGION"]),
+        // 25 attempts, by the AWS SDK's retryer (`aws_config.go` of aws-sdk-go-base).
         retries: true,
         look_ups: &[
             "aws_availability_zones",
@@ -46,17 +51,39 @@ static TABLE: &[KnownProvider] = &[
         ..CAUTIOUS
     },
     KnownProvider {
-        name: "hashicorp/azuread",
+        names: &["hashicorp/awscc"],
+        // Generated code for the framework, which reads no variable (`internal/aws`).
+        schema_variables: Some(&[]),
+        // The same client as aws (`internal/provider/provider.go`).
+        retries: true,
+        ..CAUTIOUS
+    },
+    KnownProvider {
+        names: &["hashicorp/azuread"],
+        // Its required arguments have a default with or without their variables
+        // (`internal/provider/provider.go`).
+        schema_variables: Some(&[]),
+        // 429, by `Retry-After` (`sdk/client/client.go` of go-azure-sdk).
+        retries: true,
         look_ups: &["azuread_client_config"],
         ..CAUTIOUS
     },
     KnownProvider {
-        name: "hashicorp/azurerm",
+        names: &["hashicorp/azurerm"],
+        // Each major version's beta has a flag (`internal/features`), and some versions require
+        // `subscription_id` unless its variable is set (`internal/provider/provider.go`).
+        schema_variables: Some(&["ARM_"]),
+        // As azuread, and `autorest/client.go` of go-autorest for the older resources.
+        retries: true,
         look_ups: &["azurerm_client_config", "azurerm_subscription"],
         ..CAUTIOUS
     },
     KnownProvider {
-        name: "hashicorp/google",
+        names: &["hashicorp/google", "hashicorp/google-beta"],
+        // Every argument with a variable is optional (`google/provider/provider.go`).
+        schema_variables: Some(&[]),
+        // 429, and the 403 of a quota for a minute (`google/transport/error_retry_predicates.go`).
+        retries: true,
         look_ups: &[
             "google_client_openid_userinfo",
             "google_compute_regions",
@@ -66,19 +93,59 @@ static TABLE: &[KnownProvider] = &[
         ..CAUTIOUS
     },
     KnownProvider {
-        name: "hashicorp/vault",
-        reads_with_effects: &["vault_token", "vault_*_login"],
+        names: &["hashicorp/kubernetes"],
+        // Every argument with a variable is optional (`kubernetes/provider.go`). The cluster's own
+        // types come later, as dynamic values (`manifest/provider/provider.go`).
+        schema_variables: Some(&[]),
+        // 429 with `Retry-After`, ten times (`rest/with_retry.go` of client-go).
+        retries: true,
+        ..CAUTIOUS
+    },
+    KnownProvider {
+        names: &["oracle/oci", "hashicorp/oci"],
+        // Its types depend on a file, `~/.oci/developer-tool-configuration.json`
+        // (`CheckForEnabledServices` in `internal/provider`).
+        schema_variables: None,
+        // 429, for ten minutes (`internal/tfresource/retry.go`).
+        retries: true,
+        ..CAUTIOUS
+    },
+    KnownProvider {
+        names: &["hashicorp/vault"],
+        // Older versions require `address` (`vault/provider.go`) and some arguments of the login
+        // blocks (`internal/provider/auth_*.go`) unless their variables are set.
+        schema_variables: Some(&["RADIUS_", "TERRAFORM_VAULT_", "VAULT_ADDR"]),
+        // It gives up after two (`internal/provider/meta.go`).
+        retries: false,
+        // Each is in `vault/resource_*.go`, by its name.
+        reads_with_effects: &[
+            // The one for AWS logs in again, and the one for AppRole renews its token.
+            "vault_*_login",
+            // Makes a new key.
+            "vault_pki_secret_backend_acme_eab",
+            // Renews the token.
+            "vault_token",
+        ],
         ..CAUTIOUS
     },
 ];
 
 impl KnownProvider {
     /// By the full address, so that a fork gets nothing by its name.
-    pub fn of(address: &ProviderAddress) -> &'static Self {
-        let name = REGISTRIES
-            .iter()
-            .find_map(|host| address.as_str().strip_prefix(host));
-        let known = TABLE.iter().find(|known| Some(known.name) == name);
+    pub fn of(address: &(impl Borrow<str> + ?Sized)) -> &'static Self {
+        let name = match address.borrow().split('/').collect::<Vec<_>>()[..] {
+            // OpenTofu builds HashiCorp's providers from the same source, under both names.
+            ["registry.opentofu.org", "opentofu", kind] => format!("hashicorp/{kind}"),
+            [
+                "registry.terraform.io" | "registry.opentofu.org",
+                namespace,
+                kind,
+            ] => {
+                format!("{namespace}/{kind}")
+            }
+            _ => return &CAUTIOUS,
+        };
+        let known = TABLE.iter().find(|known| known.names.contains(&&*name));
         known.unwrap_or(&CAUTIOUS)
     }
 }
@@ -94,4 +161,38 @@ pub fn reads_with_effects() -> impl Iterator<Item = &'static str> {
         .iter()
         .flat_map(|known| known.reads_with_effects)
         .copied()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn knows_a_provider_in_either_registry() {
+        for address in [
+            "registry.terraform.io/hashicorp/aws",
+            "registry.opentofu.org/hashicorp/aws",
+            "registry.opentofu.org/opentofu/aws",
+            "registry.terraform.io/hashicorp/google-beta",
+            "registry.opentofu.org/oracle/oci",
+        ] {
+            assert!(KnownProvider::of(address).retries, "{address}");
+        }
+    }
+
+    #[test]
+    fn a_fork_gets_the_cautious_row() {
+        for address in [
+            "registry.terraform.io/someone/aws",
+            "registry.terraform.io/opentofu/aws",
+            "registry.terraform.io/hashicorp/aws-fork",
+            "registry.terraform.io.example.com/hashicorp/aws",
+            "example.com/hashicorp/aws",
+            "hashicorp/aws",
+            "aws",
+        ] {
+            let row = KnownProvider::of(address);
+            assert!(row.schema_variables.is_none() && !row.retries, "{address}");
+        }
+    }
 }

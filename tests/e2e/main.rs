@@ -6,6 +6,7 @@ mod fast;
 mod faults;
 mod fixtures;
 mod harness;
+mod known_providers;
 mod relaying;
 mod report;
 mod serving;
