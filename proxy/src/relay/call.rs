@@ -1,20 +1,22 @@
 //! A call as a layer sees it, and what a layer is.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
+use tokio::sync::OnceCell;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use super::limits::LimitPermit;
 use crate::cache::Lookup;
-use crate::profile::{OwnCallKind, ReadAheadOutcome, Shortcut, Split};
+use crate::profile::{OwnCallKind, Phase, ReadAheadOutcome, Shortcut, Split};
 use crate::wire::grpc::{self, Request, Response};
-use crate::wire::{Method, Protocol, Role};
+use crate::wire::{Method, Protocol, Role, pieces};
 
-/// One step of a call's way. It answers the call itself, or passes it to the next.
+/// One step from core to the provider. It answers the call itself, or passes it to the next.
 ///
 /// A call is cancelled by dropping its future, so whatever a layer holds for it must be a guard.
 pub trait Layer: Send + Sync {
@@ -31,25 +33,29 @@ pub struct Call {
     pub request: Request,
     pub arrived: Instant,
     /// None for core's calls.
-    pub purpose: Option<OwnCallKind>,
+    pub own: Option<OwnCallKind>,
     /// For a call that can wait: cancelled once core is waiting for it.
     pub wanted: Option<CancellationToken>,
-    pub notes: Arc<Mutex<Notes>>,
+    /// Shared with its pieces, so that they count as one call against a limit.
+    pub permit: Arc<OnceCell<LimitPermit>>,
+    pub notes: Arc<Mutex<CallNotes>>,
 }
 
 /// What the layers tell each other of a call, and the trace records.
 #[derive(Default)]
-pub struct Notes {
+pub struct CallNotes {
     pub lookup: Lookup,
+    /// Whether it has passed every layer that could hold it back.
+    pub sent: bool,
     pub process: Option<u32>,
     /// For that process to start.
     pub waited: Duration,
     /// The provider's own time.
     pub took: Duration,
-    /// Behind a `--limit`.
+    /// Behind a limit.
     pub limited: Duration,
     pub shortcut: Option<Shortcut>,
-    pub fate: Option<ReadAheadOutcome>,
+    pub outcome: Option<ReadAheadOutcome>,
     pub split: Option<Split>,
 }
 
@@ -76,22 +82,10 @@ impl Call {
             type_name: type_name.unwrap_or_default().into(),
             request,
             arrived: Instant::now(),
-            purpose: None,
+            own: None,
             wanted: None,
+            permit: Arc::default(),
             notes: Arc::default(),
-        }
-    }
-
-    /// A call that tfrelay makes itself, for [`Instance::own_call`](super::provider::Instance::own_call).
-    pub fn own(
-        purpose: OwnCallKind,
-        protocol: Protocol,
-        method: &'static Method,
-        message: &[u8],
-    ) -> Self {
-        Self {
-            purpose: Some(purpose),
-            ..Self::new(Some(method), grpc::request(&method.path(protocol), message))
         }
     }
 
@@ -99,9 +93,44 @@ impl Call {
         self.method.map_or(Role::Stream, |method| method.role)
     }
 
+    pub fn phase(&self) -> Phase {
+        self.method.map_or(Phase::Other, |method| method.phase)
+    }
+
     /// None for a stream, and for a message too large to look into.
     pub fn message(&self) -> Option<Bytes> {
         self.request.body().message()
+    }
+
+    /// Whether it plans an object that has no prior state.
+    pub fn plans_a_creation(&self) -> bool {
+        let asked = self.method.zip(self.message());
+        asked.is_some_and(|(method, request)| pieces::is_creation(method, &request))
+    }
+}
+
+/// Makes tfrelay's own calls on a connection. They pass every layer but the top one, so they are
+/// traced, cached and limited like core's, and never change the connection's state.
+pub struct OwnCalls {
+    pub protocol: Protocol,
+    pub stopped: CancellationToken,
+    pub first_layer: OnceLock<Weak<dyn Layer>>,
+}
+
+impl OwnCalls {
+    pub fn prepare(&self, kind: OwnCallKind, method: &'static Method, message: &[u8]) -> Call {
+        let request = grpc::request(&method.path(self.protocol), message);
+        Call {
+            own: Some(kind),
+            ..Call::new(Some(method), request)
+        }
+    }
+
+    /// None once the connection is stopped.
+    pub async fn send(&self, call: Call) -> Option<Answer> {
+        let first = self.first_layer.get()?.upgrade()?;
+        let answer = async { first.answer(call).await };
+        self.stopped.run_until_cancelled(answer).await
     }
 }
 
@@ -116,7 +145,7 @@ impl Answer {
         Self::Response(grpc::failure(code, &text.to_string()))
     }
 
-    /// For a call that was held back when core sent Stop. The provider never saw it.
+    /// For a call that was held back when the connection was stopped. The provider never saw it.
     pub fn stopped() -> Self {
         Self::failure(grpc::Code::Cancelled, "the provider was stopped")
     }
@@ -126,6 +155,15 @@ impl Answer {
         match self {
             Self::Message(message) => Some(message.clone()),
             Self::Response(response) => grpc::message(response),
+        }
+    }
+
+    /// By its status or by a diagnostic. One that is still being streamed isn't known to be.
+    pub fn is_error(&self, method: Option<&Method>) -> bool {
+        match (self.message(), self) {
+            (Some(message), _) => method.is_some_and(|method| method.failed(&message)),
+            (None, Self::Response(response)) => response.body().is_whole(),
+            (None, Self::Message(_)) => false,
         }
     }
 

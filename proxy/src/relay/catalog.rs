@@ -19,7 +19,7 @@ struct Served {
 type Types = HashMap<(Mode, String), Option<Arc<Type>>>;
 
 /// What it takes to read a stored object of one type.
-pub struct Stored {
+pub struct StoredType {
     pub version: u64,
     /// With its own version. None also for a core that knows nothing of identities, and so has not
     /// asked for them.
@@ -32,7 +32,7 @@ pub struct Catalog {
     served: OnceLock<Served>,
     identities: OnceLock<Bytes>,
     decoded: Mutex<Types>,
-    stored: Mutex<HashMap<String, Option<Arc<Stored>>>>,
+    stored: Mutex<HashMap<String, Option<Arc<StoredType>>>>,
     outlines: Mutex<HashMap<String, Option<Arc<Outline>>>>,
     /// The resource types whose pieces had to be thrown away.
     kept_whole: Mutex<HashSet<String>>,
@@ -53,7 +53,7 @@ impl Catalog {
         self.identities.get_or_init(|| schemas);
     }
 
-    pub(super) fn stored(&self, type_name: &str) -> Option<Arc<Stored>> {
+    pub(super) fn stored(&self, type_name: &str) -> Option<Arc<StoredType>> {
         let Served {
             protocol, schema, ..
         } = self.served.get()?;
@@ -63,7 +63,7 @@ impl Catalog {
                 .get()
                 .and_then(|all| schema::of_identity(all, type_name));
             let meta = schema::of_provider_meta(schema);
-            Some(Arc::new(Stored {
+            Some(Arc::new(StoredType {
                 version: schema::version(&schema::of_type(schema, Mode::Managed, type_name)?)?,
                 identity: identity.and_then(|identity| Type::of_identity(&identity).ok()),
                 provider_meta: meta.and_then(|meta| Type::of_schema(*protocol, meta).ok()),

@@ -1,49 +1,129 @@
-//! One connection from core, which is one provider instance, and the way that its calls take.
+//! One connection from core, which is one provider instance, and the layers that its calls pass.
 
+use std::num::NonZero;
 use std::sync::Arc;
 
 use tokio::net::UnixStream;
 
-use super::call::{Call, Next};
-use super::layers::{Cache, Forward, Limit, Merge, ReadAhead, Split, Stop, Trace, Trim, Walk};
-use super::provider::{Instance, Provider};
+use super::call::{Call, Next, OwnCalls};
+use super::layers::{
+    BackOffLayer, CacheLayer, ForwardLayer, LimitLayer, MergeLayer, ReadAheadLayer, SplitLayer,
+    TraceLayer, Tracer, TrimLayer,
+};
+use super::provider::Provider;
 use super::route::Route;
+use super::state::{ConnectionState, TrackLayer};
+use crate::known_providers::KnownProvider;
 use crate::wire::grpc::{self, Code, Request, Response};
 
-/// A call's way, from the last step up to the first.
-fn stack(instance: &Arc<Instance>, route: &Arc<Route>) -> Next {
-    let (running, next) = (route.clone(), Forward::layer(route));
-    let next = Limit::layer(instance, next);
-    let next = Cache::layer(instance, move || running.has_process(), next);
-    let next = Split::layer(instance, next);
-    let next = Merge::layer(instance, next);
-    let next = ReadAhead::layer(instance, next);
-    let next = Trim::layer(instance, next);
-    let next = Walk::layer(instance, next);
-    let next = Stop::layer(instance, next);
-    Trace::layer(instance, next)
+/// The layers above `next`, from the lowest up to the one that core's calls enter.
+pub(super) fn stack(
+    provider: &Provider,
+    state: &Arc<ConnectionState>,
+    has_process: impl Fn() -> bool + Send + Sync + 'static,
+    mut next: Next,
+) -> Next {
+    let (run, address, catalog) = (&provider.run, &provider.address, &provider.catalog);
+    let own_calls = Arc::new(OwnCalls {
+        protocol: provider.protocol,
+        stopped: state.stopped.clone(),
+        first_layer: Default::default(),
+    });
+    if !run.limiter.is_empty() {
+        next = Arc::new(LimitLayer {
+            provider: address.clone(),
+            limiter: run.limiter.clone(),
+            stopped: state.stopped.clone(),
+            next,
+        });
+    }
+    if let Some(cache) = provider.cache.clone() {
+        next = Arc::new(CacheLayer {
+            cache,
+            protocol: provider.protocol,
+            state: state.clone(),
+            has_process: Box::new(has_process),
+            configuration: Default::default(),
+            next,
+        });
+    }
+    if !run.options.split_sets.is_empty() {
+        next = Arc::new(SplitLayer {
+            provider: address.clone(),
+            chosen: run.options.split_sets.clone(),
+            catalog: catalog.clone(),
+            state: state.clone(),
+            own_calls: own_calls.clone(),
+            at_once: std::thread::available_parallelism().map_or(1, NonZero::get) + 1,
+            validated_in_pieces: Default::default(),
+            next,
+        });
+    }
+    if !run.options.merge_reads.is_empty() {
+        next = Arc::new(MergeLayer {
+            provider: address.clone(),
+            chosen: run.options.merge_reads.clone(),
+            state: state.clone(),
+            bytes: run.merged_bytes.clone(),
+            answers: Default::default(),
+            next,
+        });
+    }
+    if let Some(read_ahead) = &provider.read_ahead {
+        next = Arc::new(BackOffLayer {
+            provider: address.clone(),
+            provider_retries: KnownProvider::of(address).retries,
+            back_off: read_ahead.back_off.clone(),
+            recorder: run.recorder.clone(),
+            stopped: state.stopped.clone(),
+            next,
+        });
+        let (bytes, applying) = (&run.read_ahead_bytes, &run.walks.applying);
+        next = ReadAheadLayer::new(read_ahead, &own_calls, bytes, applying, next);
+    }
+    next = Arc::new(TrimLayer {
+        provider: address.clone(),
+        protocol: provider.protocol,
+        trimming: provider.trimming.clone(),
+        catalog: catalog.clone(),
+        recorder: run.recorder.clone(),
+        next,
+    });
+    let tracer = Arc::new(Tracer {
+        provider: address.to_string(),
+        recorder: run.recorder.clone(),
+        scope: run.scope.clone(),
+        resolver: run.resolver.clone(),
+        catalog: catalog.clone(),
+        state: state.clone(),
+    });
+    next = Arc::new(TraceLayer { tracer, next });
+    own_calls.first_layer.get_or_init(|| Arc::downgrade(&next));
+    let state = state.clone();
+    Arc::new(TrackLayer { state, next })
 }
 
 /// Answers core until it closes the connection, and then stops the instance's process.
 pub async fn serve(provider: Arc<Provider>, stream: UnixStream) {
-    let (protocol, instance) = (provider.protocol, Instance::new(provider));
-    let route = Arc::new(Route::new(instance.clone()));
-    let way = stack(&instance, &route);
-    instance.enter_at(&way);
+    let (run, protocol) = (&provider.run, provider.protocol);
+    let state = ConnectionState::new(run.recorder.number_connection(), &run.walks);
+    let route = Arc::new(Route::new(provider.clone(), state.clone()));
+    let (running, forward) = (route.clone(), Arc::new(ForwardLayer(route.clone())));
+    let top = stack(&provider, &state, move || running.has_process(), forward);
     let answer = |request: Request| {
-        let way = way.clone();
+        let top = top.clone();
         async move {
             if let Some(response) = answer_go_plugin(request.uri().path()) {
                 return response;
             }
             match Call::receive(protocol, request).await {
-                Some(call) => way.answer(call).await.into_response(),
+                Some(call) => top.answer(call).await.into_response(),
                 None => grpc::failure(Code::Cancelled, "the request broke off"),
             }
         }
     };
-    // The run's end drops this future, which must stop the instance too.
-    let stopping = instance.stopped.drop_guard_ref();
+    // The run's end drops this future, which must stop the connection too.
+    let stopping = state.stopped.drop_guard_ref();
     grpc::serve(stream, answer).await;
     drop(stopping);
     route.close().await;

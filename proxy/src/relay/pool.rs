@@ -1,7 +1,6 @@
 //! One provider's processes in one run. Unconfigured connections share one; a Configure takes one
 //! for good.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
@@ -9,6 +8,7 @@ use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
 use super::recorder::Recorder;
+use super::state::Walks;
 use super::worker::{Lease, ProcessError, Worker};
 use crate::provider::logs::ProcessLog;
 use crate::provider::{Handshake, Host, Launch, Process, Spares};
@@ -24,11 +24,13 @@ struct Workers {
     all: Vec<Arc<Worker>>,
     /// Oldest first, as are the configured.
     unconfigured: Vec<Arc<Worker>>,
-    configured: VecDeque<Arc<Worker>>,
+    /// Each with the number of its instance.
+    configured: Vec<(u32, Arc<Worker>)>,
     /// Counts Configure calls, including those that are still waiting for their process.
-    claims: usize,
-    /// With so many claims, planning has its processes, and one is started for the walk after it.
-    planning_claims: Option<usize>,
+    taken: usize,
+    finished: Vec<Arc<Worker>>,
+    /// With so many taken, planning has its processes, and one is started for the walk after it.
+    taken_for_planning: Option<usize>,
     /// None once the run has ended.
     log: Option<mpsc::Sender<String>>,
 }
@@ -52,9 +54,10 @@ impl Pool {
         let workers = Workers {
             all: Vec::new(),
             unconfigured: Vec::new(),
-            configured: VecDeque::new(),
-            claims: 0,
-            planning_claims: None,
+            configured: Vec::new(),
+            taken: 0,
+            finished: Vec::new(),
+            taken_for_planning: None,
             log: Some(log),
         };
         Self {
@@ -77,7 +80,7 @@ impl Pool {
 
     /// Has a process start while core plans with so many `configurations`, for the applying walk.
     pub fn expect_apply(&self, configurations: usize) {
-        self.workers.lock().planning_claims = Some(configurations);
+        self.workers.lock().taken_for_planning = Some(configurations);
     }
 
     fn add_unconfigured(&self, workers: &mut Workers) {
@@ -121,22 +124,13 @@ impl Pool {
     }
 
     /// A process for one Configure.
-    pub(super) async fn claim(&self) -> Result<Arc<Worker>, ProcessError> {
-        // Graph walks follow one another, and none configures more than the most. So with this
-        // one, the oldest is finished. It goes first, to free its memory, ports and locks.
-        let finished = {
-            let mut workers = self.workers.lock();
-            workers.claims += 1;
-            let full = self
-                .most_configurations
-                .is_some_and(|most| workers.claims > most);
-            workers
-                .configured
-                .pop_front_if(|oldest| full && oldest.is_idle())
-        };
-        if let Some(worker) = finished {
-            worker.retire().await;
-        }
+    pub(super) async fn take(
+        &self,
+        instance: u32,
+        walks: &Walks,
+    ) -> Result<Arc<Worker>, ProcessError> {
+        // They go first, to free their memory, ports and locks.
+        join_all(self.make_room(walks).iter().map(|worker| worker.retire())).await;
         if let Some(worker) = self.nearly_free() {
             worker.let_finish().await;
         }
@@ -146,11 +140,29 @@ impl Pool {
             Some(index) => workers.unconfigured.remove(index),
             None => self.start(&mut workers)?,
         };
-        workers.configured.push_back(worker.clone());
-        if workers.planning_claims == Some(workers.claims) && workers.unconfigured.is_empty() {
+        workers.configured.push((instance, worker.clone()));
+        if workers.taken_for_planning == Some(workers.taken) && workers.unconfigured.is_empty() {
             self.add_unconfigured(&mut workers);
         }
         Ok(worker)
+    }
+
+    /// Graph walks follow one another, and none configures more than the most. So with one beyond
+    /// that, the oldest is finished, and so is the rest of its walk.
+    /// Returns all that are finished, as some may still be ending.
+    fn make_room(&self, walks: &Walks) -> Vec<Arc<Worker>> {
+        let workers = &mut *self.workers.lock();
+        workers.taken += 1;
+        let is_full = |most| workers.taken - workers.finished.len() > most;
+        if self.most_configurations.is_some_and(is_full)
+            && let Some((oldest, _)) = workers.configured.first()
+        {
+            let last = walks.last_of_the_same_walk(*oldest);
+            let over =
+                (workers.configured).extract_if(.., |(number, it)| *number <= last && it.is_idle());
+            workers.finished.extend(over.map(|(_, worker)| worker));
+        }
+        workers.finished.clone()
     }
 
     /// When none is free, one that is only finishing calls which the remote cache overtook.

@@ -1,12 +1,12 @@
 //! Which process a connection's calls go to.
 
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use tokio::sync::OnceCell;
 
-use super::provider::Instance;
+use super::provider::Provider;
+use super::state::ConnectionState;
 use super::upstream::Upstream;
 use super::worker::{Lease, ProcessError, Worker};
 use crate::address::ProviderAddress;
@@ -24,14 +24,15 @@ pub enum RouteError {
 }
 
 pub struct Route {
-    instance: Arc<Instance>,
+    provider: Arc<Provider>,
+    state: Arc<ConnectionState>,
     /// From Configure on.
     own: OnceLock<Arc<Worker>>,
     debugged: OnceCell<Channel>,
 }
 
-/// Clearance for one call.
-pub struct Way {
+/// The process that is ready for one call.
+pub struct CallTarget {
     channel: Channel,
     lease: Option<Lease>,
     role: Role,
@@ -42,28 +43,29 @@ pub struct Way {
 }
 
 impl Route {
-    pub fn new(instance: Arc<Instance>) -> Self {
+    pub fn new(provider: Arc<Provider>, state: Arc<ConnectionState>) -> Self {
         Self {
-            instance,
+            provider,
+            state,
             own: OnceLock::new(),
             debugged: OnceCell::new(),
         }
     }
 
     pub fn has_process(&self) -> bool {
-        let upstream = &self.instance.provider.upstream;
+        let upstream = &self.provider.upstream;
         self.own.get().is_some()
             || !matches!(upstream, Upstream::Pool(pool) if !pool.has_unconfigured())
     }
 
     /// None for a Stop with nothing to stop.
-    pub async fn open(&self, role: Role) -> Result<Option<Way>, RouteError> {
-        let provider = &self.instance.provider;
+    pub async fn open(&self, role: Role) -> Result<Option<CallTarget>, RouteError> {
+        let provider = &self.provider;
         let pool = match &provider.upstream {
             Upstream::Pool(pool) => pool,
             Upstream::Debugged(address) => {
                 let channel = self.debugged.get_or_try_init(|| address.connect()).await;
-                return Ok(Some(Way {
+                return Ok(Some(CallTarget {
                     channel: channel.map_err(RouteError::Debugged)?.clone(),
                     lease: None,
                     role,
@@ -73,18 +75,18 @@ impl Route {
             }
         };
         let began = Instant::now();
-        let lease = match (self.own.get(), role) {
-            (Some(worker), Role::Stop) if worker.is_retired() => return Ok(None),
-            (Some(worker), _) => worker.lease(),
-            (None, Role::Configure) => {
-                let worker = pool.claim().await?;
+        let lease = match (self.own.get(), role, self.state.phase()) {
+            (Some(worker), Role::Stop, _) if worker.is_retired() => return Ok(None),
+            (Some(worker), ..) => worker.lease(),
+            (None, Role::Configure, phase) if let Some(instance) = phase.instance() => {
+                let worker = pool.take(instance.number, &provider.run.walks).await?;
                 self.own.get_or_init(|| worker).lease()
             }
-            (None, Role::Stop) => match pool.share_for_stop() {
+            (None, Role::Stop, _) => match pool.share_for_stop() {
                 Some(lease) => lease,
                 None => return Ok(None),
             },
-            (None, _) => pool.share()?,
+            (None, ..) => pool.share()?,
         };
         let started = lease.worker().has_started();
         let handshake = lease.worker().handshake().await?;
@@ -98,13 +100,13 @@ impl Route {
                 cache.remember_protocol(pool.umask(), handshake.protocol, waited);
             }
             let error = RouteError::Protocol(provider.address.clone());
-            provider.recorder.fail(&error.to_string());
+            provider.run.recorder.messages.fail(&error.to_string());
             return Err(error);
         }
         if !matches!(role, Role::Schema | Role::Stop) && self.needs_schema_call() {
             lease.worker().prime(&handshake).await;
         }
-        Ok(Some(Way {
+        Ok(Some(CallTarget {
             channel: handshake.channel,
             lease: Some(lease),
             role,
@@ -116,8 +118,7 @@ impl Route {
     /// Older providers set themselves up in the schema call, and some of those say that they don't.
     /// So a process gets the call whenever a direct run's would have, even if the cache answered.
     fn needs_schema_call(&self) -> bool {
-        self.instance.asked_for_schema.load(Relaxed)
-            || self.instance.provider.catalog.schema_call_is_required()
+        self.state.asked_for_schema() || self.provider.catalog.schema_call_is_required()
     }
 
     pub async fn close(&self) {
@@ -127,7 +128,7 @@ impl Route {
     }
 }
 
-impl Way {
+impl CallTarget {
     pub fn process(&self) -> Option<u32> {
         self.lease.as_ref().map(|lease| lease.worker().number)
     }
@@ -145,7 +146,7 @@ impl Way {
         };
         let mut response = if self.shared && self.role == Role::Validate {
             // The remote cache may overtake it, and a cancelled call would spoil the process.
-            let response = lease.worker().see_through(call).await;
+            let response = lease.worker().detach(call).await;
             lease.sending();
             response
         } else {

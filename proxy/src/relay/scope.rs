@@ -1,6 +1,6 @@
 //! The types that a run can touch: its configuration's, and its state's.
 
-mod patience;
+mod pull_timeout;
 #[cfg(test)]
 mod tests;
 
@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use tokio::sync::{Mutex, OnceCell, mpsc, oneshot};
 
-use self::patience::Patience;
+use self::pull_timeout::StatePullTimeout;
 use super::event::{Event, StateResult};
 use crate::cache::Store;
 use crate::command::Command;
@@ -42,7 +42,7 @@ pub struct Scope {
     /// Kept here for the next provider, when one gives up waiting.
     reading: Mutex<Option<oneshot::Receiver<StateResult>>>,
     objects: OnceCell<Option<Arc<Objects>>>,
-    patience: Patience,
+    pull_timeout: StatePullTimeout,
     events: mpsc::WeakSender<Event>,
 }
 
@@ -65,7 +65,7 @@ impl Scope {
             state: OnceCell::new(),
             reading: None.into(),
             objects: OnceCell::new(),
-            patience: Patience::new(store, &workspace.state),
+            pull_timeout: StatePullTimeout::new(store, &workspace.state),
             events: events.downgrade(),
         })
     }
@@ -79,7 +79,7 @@ impl Scope {
             state: Ok(state).into(),
             reading: None.into(),
             objects: OnceCell::new(),
-            patience: Patience::new(None, &crate::workspace::StateSource::Empty),
+            pull_timeout: StatePullTimeout::new(None, &crate::workspace::StateSource::Empty),
             events: mpsc::channel(1).0.downgrade(),
         })
     }
@@ -88,7 +88,10 @@ impl Scope {
     /// this caller's wait for a remote one.
     pub(super) async fn state(&self, deadline: Duration) -> Result<&StateSummary, WholeReason> {
         if self.state_is_remote && !self.state.initialized() {
-            return self.patience.wait(deadline, self.state_whenever()).await?;
+            return self
+                .pull_timeout
+                .wait(deadline, self.state_whenever())
+                .await?;
         }
         self.state_whenever().await
     }

@@ -17,7 +17,7 @@ const MIB: usize = 1 << 20;
 type Kept = Result<BTreeSet<String>, Untrimmed>;
 
 pub struct Trimming {
-    pub(super) scope: Arc<Scope>,
+    scope: Arc<Scope>,
     /// What the configuration asks of this provider; none if it must never be trimmed.
     named_types: Option<BTreeSet<(Mode, String)>>,
     kept: OnceCell<Kept>,

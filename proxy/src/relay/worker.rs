@@ -18,7 +18,7 @@ use crate::provider::{Ended, Handshake, Launch, Process, StartError};
 use crate::wire::{Observer, grpc};
 
 /// A spare seems to have started in no time.
-const LEAST_PATIENCE: Duration = Duration::from_millis(100);
+const LEAST_WAIT: Duration = Duration::from_millis(100);
 
 #[derive(Debug, thiserror::Error)]
 pub enum ProcessError {
@@ -42,7 +42,7 @@ pub struct Worker {
     /// A call was cancelled, and may still be running in it.
     abandoned_call: AtomicBool,
     /// Calls that run to their end even if nobody waits for them.
-    errands: watch::Sender<usize>,
+    detached_calls: watch::Sender<usize>,
     primed: OnceLock<Shared<BoxFuture<'static, ()>>>,
     retiring: AtomicBool,
     ended: OnceCell<Option<Ended>>,
@@ -65,7 +65,7 @@ impl Worker {
             started: OnceLock::new(),
             calls: 0.into(),
             abandoned_call: false.into(),
-            errands: watch::Sender::new(0),
+            detached_calls: watch::Sender::new(0),
             primed: OnceLock::new(),
             retiring: false.into(),
             ended: OnceCell::new(),
@@ -90,7 +90,7 @@ impl Worker {
                 .end_process_start(span, &start, problem.is_some());
             recorder.record(&Record::ProcessStart(start));
             if let Some(problem) = problem {
-                recorder.fail(&problem.to_string());
+                recorder.messages.fail(&problem.to_string());
             }
         });
         worker
@@ -112,20 +112,21 @@ impl Worker {
     }
 
     pub fn is_idle(&self) -> bool {
-        self.calls.load(SeqCst) == 0 && *self.errands.borrow() == 0
+        self.calls.load(SeqCst) == 0 && *self.detached_calls.borrow() == 0
     }
 
     /// Whether all its calls are ones that nobody waits for.
     pub fn is_finishing(&self) -> bool {
-        self.calls.load(SeqCst) == 0 && *self.errands.borrow() > 0
+        self.calls.load(SeqCst) == 0 && *self.detached_calls.borrow() > 0
     }
 
     /// Waits for those, but no longer than another process would take to start.
     pub async fn let_finish(&self) {
-        let (patience, mut errands) = (self.started.get().copied(), self.errands.subscribe());
-        let finished = errands.wait_for(|errands| *errands == 0);
+        let (start_time, mut detached_calls) =
+            (self.started.get().copied(), self.detached_calls.subscribe());
+        let finished = detached_calls.wait_for(|detached_calls| *detached_calls == 0);
         let _ =
-            tokio::time::timeout(patience.unwrap_or_default().max(LEAST_PATIENCE), finished).await;
+            tokio::time::timeout(start_time.unwrap_or_default().max(LEAST_WAIT), finished).await;
     }
 
     /// Whether it is unfit for a connection that isn't using it yet.
@@ -153,15 +154,15 @@ impl Worker {
     }
 
     /// Makes a call that runs to its end even if the returned future is dropped.
-    pub fn see_through<F>(&self, call: F) -> impl Future<Output = Option<grpc::Response>> + use<F>
+    pub fn detach<F>(&self, call: F) -> impl Future<Output = Option<grpc::Response>> + use<F>
     where
         F: Future<Output = Option<grpc::Response>> + Send + 'static,
     {
-        let errands = self.errands.clone();
-        errands.send_modify(|errands| *errands += 1);
+        let detached_calls = self.detached_calls.clone();
+        detached_calls.send_modify(|detached_calls| *detached_calls += 1);
         let call = tokio::spawn(async move {
             let response = call.await;
-            errands.send_modify(|errands| *errands -= 1);
+            detached_calls.send_modify(|detached_calls| *detached_calls -= 1);
             response
         });
         call.map(|response| response.ok()?)
@@ -205,7 +206,7 @@ impl Worker {
         let name = &self.file_name;
         if !panic_trace.is_empty() && (*died || core_failed || !exit.status.success()) {
             let trace = panic_trace.join("\n");
-            self.recorder.tell(format!(
+            self.recorder.messages.tell(format!(
                 "\nStack trace from the {name} plugin:\n\n{trace}\n\nError: The {name} plugin crashed!\n\n\
                  The fault is in the provider, and its maintainers will want the trace above.\n"
             ));
@@ -214,7 +215,7 @@ impl Worker {
                 Some(signal) => format!("was killed by signal {signal}"),
                 None => format!("exited with status {}", exit.code()),
             };
-            self.recorder.fail(&format!(
+            self.recorder.messages.fail(&format!(
                 "the provider {} {how} during the run",
                 self.address
             ));

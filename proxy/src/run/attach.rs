@@ -15,7 +15,7 @@ use crate::cache::ProviderCache;
 use crate::platform::process::file_identity;
 use crate::profile::{self, PackageCheck, Record};
 use crate::provider::Launch;
-use crate::relay::{Outlook, Pool, Provider, Scope, Trimming, Upstream};
+use crate::relay::{Pool, Provider, Upstream};
 use crate::wire::Protocol;
 use crate::workspace::LockedProvider;
 
@@ -51,7 +51,6 @@ impl Run {
         package: CheckedPackage,
         spec: &Spec,
         services: &Services,
-        scope: &Arc<Scope>,
         log: mpsc::Sender<String>,
     ) -> Result<Arc<Provider>, OpenError> {
         let (address, command_line) = (&locked.address, &spec.workspace.command_line);
@@ -91,62 +90,32 @@ impl Run {
                 return Err(reason);
             }
         };
-        let trimming = Trimming::new(scope, Some(locked.named_types.clone()));
-        let owners = spec.workspace.owners.as_ref().ok();
-        let outlook = owners.filter(|_| spec.workspace.reads_ahead).map(|owners| {
-            Outlook::new(
-                address,
-                owners,
-                &spec.options.fast.read_ahead,
-                scope,
-                &self.recorder,
-            )
-        });
-        let upstream = Upstream::Pool(pool.into());
-        let provider = self.provider(address, &locked.version, protocol, upstream, trimming);
-        Ok(Arc::new(Provider {
-            cache,
-            outlook,
-            ..provider
-        }))
+        self.record_provider(address, &locked.version, protocol);
+        let (upstream, types) = (
+            Upstream::Pool(pool.into()),
+            Some(locked.named_types.clone()),
+        );
+        let mut provider = Provider::new(&self.context, address, protocol, upstream, types);
+        provider.cache = cache;
+        if let (true, Ok(owners)) = (spec.workspace.reads_ahead, &spec.workspace.owners) {
+            provider.read_ahead(owners);
+        }
+        Ok(provider.into())
     }
 
-    pub(super) fn front(&self, debugged: &Debugged, scope: &Arc<Scope>) -> Arc<Provider> {
-        let trimming = Trimming::new(scope, None);
-        Arc::new(self.provider(
-            &debugged.address,
-            "",
-            debugged.protocol,
-            Upstream::Debugged(debugged.socket.clone()),
-            trimming,
-        ))
+    pub(super) fn front(&self, debugged: &Debugged) -> Arc<Provider> {
+        let (address, protocol) = (&debugged.address, debugged.protocol);
+        self.record_provider(address, "", protocol);
+        let upstream = Upstream::Debugged(debugged.socket.clone());
+        Provider::new(&self.context, address, protocol, upstream, None).into()
     }
 
-    fn provider(
-        &self,
-        address: &ProviderAddress,
-        version: &str,
-        protocol: Protocol,
-        upstream: Upstream,
-        trimming: Trimming,
-    ) -> Provider {
-        let record = profile::Provider {
+    fn record_provider(&self, address: &ProviderAddress, version: &str, protocol: Protocol) {
+        self.recorder.record(&Record::Provider(profile::Provider {
             provider: address.to_string(),
             version: version.into(),
             protocol: protocol as u32,
-        };
-        self.recorder.record(&Record::Provider(record));
-        Provider {
-            address: address.clone(),
-            protocol,
-            upstream,
-            cache: None,
-            outlook: None,
-            shared: self.shared.clone(),
-            trimming,
-            catalog: Default::default(),
-            recorder: self.recorder.clone(),
-        }
+        }));
     }
 }
 

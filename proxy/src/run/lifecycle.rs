@@ -16,7 +16,9 @@ use crate::address::ProviderAddress;
 use crate::cache::{Cache, ProviderCache};
 use crate::profile::{End, Record};
 use crate::provider::logs;
-use crate::relay::{self, Event, Pool, Provider, Recorder, Scope, Shared, Upstream};
+use crate::relay::{
+    self, Event, Limiter, Pool, Provider, Recorder, RunContext, Scope, Upstream, Walks,
+};
 use crate::telemetry::Telemetry;
 use crate::workspace::{AddressResolver, NoReadAheadReason, Workspace};
 
@@ -26,7 +28,7 @@ pub struct Run {
     providers: Vec<Arc<Provider>>,
     pub(super) cache: Option<Arc<Cache>>,
     pub(super) recorder: Arc<Recorder>,
-    pub(super) shared: Arc<Shared>,
+    pub(super) context: Arc<RunContext>,
     /// Closes the connections.
     ended: CancellationToken,
     /// Hands the events' sender back once the logs are through.
@@ -82,15 +84,22 @@ impl Run {
             ended.clone(),
             events,
         ));
+        let parallelism = (workspace.reads_ahead).then_some(command_line.parallelism as usize);
+        let context = Arc::new(RunContext {
+            options: options.fast.clone(),
+            recorder: recorder.clone(),
+            scope,
+            resolver: AddressResolver::new(&workspace.resource_index).into(),
+            walks: Walks::new(workspace.stages).into(),
+            limiter: Limiter::new(options.fast.limits.clone(), parallelism).into(),
+            read_ahead_bytes: Default::default(),
+            merged_bytes: Arc::default(),
+        });
         let mut run = Self {
             providers: Vec::new(),
             cache,
             recorder,
-            shared: Shared::new(
-                options.fast.clone(),
-                workspace.stages,
-                AddressResolver::new(&workspace.resource_index),
-            ),
+            context,
             ended,
             messenger: Some(messenger).into(),
         };
@@ -100,9 +109,8 @@ impl Run {
         let (attached, mut failure) = match checks.into_iter().collect::<Result<Vec<_>, _>>() {
             Ok(packages) => {
                 let providers = workspace.providers.iter().zip(packages);
-                let attach = |(locked, package)| {
-                    run.attach(locked, package, &spec, services, &scope, log.clone())
-                };
+                let attach =
+                    |(locked, package)| run.attach(locked, package, &spec, services, log.clone());
                 (join_all(providers.map(attach)).await, None)
             }
             Err(reason) => (Vec::new(), Some(reason)),
@@ -122,7 +130,7 @@ impl Run {
             return Err(reason);
         }
         for debugged in &spec.debugged {
-            run.providers.push(run.front(debugged, &scope));
+            run.providers.push(run.front(debugged));
         }
         let fronted = |address: &ProviderAddress| {
             spec.debugged
@@ -139,16 +147,16 @@ impl Run {
                 text: format!("left to core: {reason}"),
             });
         }
-        run.note_prospects(workspace);
+        run.note_read_ahead(workspace);
         for warning in options.unmatched(workspace) {
-            run.recorder.warn(&warning);
+            run.recorder.messages.warn(&warning);
         }
         opened.cancel();
         Ok(run)
     }
 
-    /// What is known of reading ahead and of the limits before core makes any call.
-    fn note_prospects(&self, workspace: &Workspace) {
+    /// What is known of reading ahead before core makes any call.
+    fn note_read_ahead(&self, workspace: &Workspace) {
         if let Err(reason) = &workspace.owners
             && *reason != NoReadAheadReason::NoRefresh
         {
@@ -190,7 +198,7 @@ impl Run {
     /// Core was sent SIGINT or SIGTERM. It doesn't always send Stop then, so this ends whatever
     /// tfrelay holds back or has begun by itself.
     pub fn interrupt(&self) {
-        self.shared.interrupted.cancel();
+        self.context.walks.interrupt();
     }
 
     /// Stops the providers and sends the last events.
@@ -208,7 +216,7 @@ impl Run {
             .flat_map(|provider| &provider.cache)
             .for_each(ProviderCache::finish);
         end.at_us = recorder.now_us();
-        let core_us = end.at_us.saturating_sub(recorder.busy_us());
+        let core_us = end.at_us.saturating_sub(recorder.in_flight.busy_us());
         let cache = async {
             let remote = self.cache.as_ref()?.finish().await?;
             recorder.record(&Record::RemoteCache(remote.record));
@@ -220,8 +228,8 @@ impl Run {
         [warnings.0, warnings.1]
             .iter()
             .flatten()
-            .for_each(|warning| recorder.warn(warning));
-        recorder.warn_of_replayed_plans();
+            .for_each(|warning| recorder.messages.warn(warning));
+        recorder.messages.warn_of_replayed_plans();
         recorder.record(&Record::End(End {
             at_us: recorder.now_us(),
             ..end

@@ -3,6 +3,7 @@
 use blake3::{Hash, Hasher};
 use bytes::Bytes;
 use prost::Message;
+use serde_json::Value as Json;
 
 use super::digest::{Layout, digest_message};
 use super::fields;
@@ -89,6 +90,35 @@ pub fn stored_key(type_name: &str, version: u64, json: &[u8]) -> Hash {
     hasher.finalize()
 }
 
+/// What core sends in place of a stored object that has attributes which its schema has dropped
+/// (`stripRemovedStateAttributes`). None if it has none.
+pub fn without_removed_attributes(of: &Type, json: &str) -> Option<String> {
+    fn strip(of: &Type, json: &mut Json) -> bool {
+        match (of, json) {
+            (Type::List(of) | Type::Set(of), Json::Array(items)) => {
+                (items.iter_mut()).fold(false, |any, item| strip(of, item) | any)
+            }
+            (Type::Map(of), Json::Object(members)) => {
+                (members.values_mut()).fold(false, |any, member| strip(of, member) | any)
+            }
+            (Type::Object(types), Json::Object(members)) => {
+                let before = members.len();
+                members.retain(|name, _| types.contains_key(name));
+                let any = members.len() < before;
+                (members.iter_mut()).fold(any, |any, (name, it)| strip(&types[name], it) | any)
+            }
+            _ => false,
+        }
+    }
+    let mut json = serde_json::from_str(json).ok()?;
+    strip(of, &mut json).then(|| {
+        // Go sorts an object's keys, and escapes these.
+        json.sort_all_objects();
+        let escape = |text: String, it| text.replace(it, &format!("\\u{:04x}", it as u32));
+        "<>&\u{2028}\u{2029}".chars().fold(json.to_string(), escape)
+    })
+}
+
 /// The upgraded state or identity, or why the answer can't stand for core's own.
 pub fn upgraded(answer: &Bytes) -> Result<Bytes, ReadAheadOutcome> {
     let answer = UpgradeAnswer::decode(answer.clone()).map_err(|_| ReadAheadOutcome::Broken)?;
@@ -141,6 +171,17 @@ mod tests {
             let [one, two] = [1, 2].map(|n| field(number, &field(1, &msgpack(&n.into()))));
             assert_ne!(key("a", [1, 2], &one), key("a", [1, 2], &two), "{number}");
         }
+    }
+
+    #[test]
+    fn removed_attributes_go_at_any_depth_but_not_from_maps_or_dynamic_values() {
+        let of = r#"["object",{"any":"dynamic","map":["map","string"],"rules":["set",["object",{"a":"string"}]]}]"#;
+        let strip = |json| without_removed_attributes(&Type::parse(of.as_bytes()).unwrap(), json);
+        assert_eq!(strip(r#"{"any":{"value":1},"map":{"old":"x"}}"#), None);
+        assert_eq!(
+            strip(r#"{"old":1,"rules":[{"a":"<","old":2}],"any":{"value":1,"type":"number"}}"#),
+            Some(r#"{"any":{"type":"number","value":1},"rules":[{"a":"\u003c"}]}"#.into())
+        );
     }
 
     proptest! {

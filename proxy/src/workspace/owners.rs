@@ -53,6 +53,8 @@ pub enum LeftToCore {
     Flat,
     #[error("provider_meta is not plain text")]
     Meta,
+    #[error("reading it has an effect")]
+    HasEffects,
     #[error("named by --no-read-ahead")]
     Excepted,
 }

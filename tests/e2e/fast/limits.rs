@@ -1,6 +1,6 @@
 //! `--limit`, as the provider's journal sees it.
 
-use tfrelay_tests::{Core, Project};
+use tfrelay_tests::{Core, Project, Running, Signal};
 
 use super::{APPLY, PLAN};
 
@@ -60,6 +60,28 @@ fn calls_a_second_are_bounded_in_apply_and_in_plan() {
                 start - configured >= place * 100_000,
                 "call {place} came early"
             );
+        }
+    }
+}
+
+/// Core sends no Stop while `apply` or `destroy` is planning.
+#[test]
+fn ctrl_c_does_not_wait_for_a_limit() {
+    for core in Core::CURRENT {
+        let project = Project::with(core, THINGS);
+        project.direct(APPLY).success();
+        let state = project.state()["resources"].clone();
+        for command in [PLAN, APPLY, "destroy -no-color -auto-approve"] {
+            project.clear_journal();
+            let mut running =
+                Running::spawn(&mut project.relayed_command("--limit sdk=0.001/s", command));
+            running.until("a read has passed", |_| {
+                project.journal().count("ReadResource") == 1
+            });
+            running.signal(Signal::INT);
+            running.wait().failure().says("Interrupt received");
+            assert_eq!(project.state()["resources"], state);
+            assert!(!project.path(".terraform.tfstate.lock.info").exists());
         }
     }
 }

@@ -5,6 +5,7 @@ mod faults;
 mod generated;
 mod limits;
 mod merging;
+mod overload;
 mod owners;
 mod provisioners;
 mod scope;

@@ -111,6 +111,24 @@ import {
 }
 
 #[test]
+fn objects_with_an_attribute_that_the_provider_has_dropped() {
+    for core in Core::CURRENT {
+        let mut project = deployed(core, &chain(3));
+        let mut state = project.state();
+        for resource in state["resources"].as_array_mut().unwrap() {
+            resource["instances"][0]["attributes"]["dropped"] = json!("old");
+        }
+        project.write("terraform.tfstate", state.to_string());
+        project.env("FIXTURE_RULES", super::ways::GATED);
+        project
+            .relayed_with("--fast", PLAN)
+            .success()
+            .says("No changes");
+        assert_eq!(served(&project.profile()), 4, "{core:?}");
+    }
+}
+
+#[test]
 fn an_encrypted_state_means_a_normal_run_and_the_report_says_why() {
     let encryption = r#"
 terraform {

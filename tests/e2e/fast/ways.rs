@@ -10,7 +10,7 @@ use super::{APPLY, PLAN, chain, compare, deployed, served};
 use crate::serving::Relay;
 
 /// The chain's first reads end only once its last have begun, so the run ends only by reading ahead.
-const GATED: &str = "ReadResource@sdk-2-:touch=../sdk-gate;ReadResource@sdk-0-:wait=../sdk-gate;\
+pub const GATED: &str = "ReadResource@sdk-2-:touch=../sdk-gate;ReadResource@sdk-0-:wait=../sdk-gate;\
     ReadResource@framework-2-:touch=../gate;ReadResource@framework-0-:wait=../gate";
 
 #[track_caller]

@@ -3,6 +3,7 @@
 mod behaviours;
 mod matrix;
 mod options;
+mod pairs;
 
 use serde_json::{Value, json};
 use tfrelay_tests::{Core, Profile, Project};

@@ -3,46 +3,48 @@
 use std::sync::Arc;
 
 use blake3::Hash;
-use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
-use tokio::sync::{broadcast, mpsc};
+use tokio::sync::mpsc;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 
 use crate::profile::{Mode, Shortcut};
-use crate::relay::ahead::{Crowding, Reader, Shelf};
-use crate::relay::call::{Answer, Call, Layer, Next};
-use crate::relay::outlook::Outlook;
-use crate::relay::provider::Instance;
+use crate::relay::ahead::{HeldBytes, ReadAhead, ReadAheadAnswers, ReadAheadTask};
+use crate::relay::call::{Answer, Call, Layer, Next, OwnCalls};
 use crate::wire::Role;
 use crate::wire::reads::{self, Template};
 
-pub struct ReadAhead {
-    instance: Arc<Instance>,
-    outlook: Arc<Outlook>,
-    shelf: Arc<Shelf>,
-    crowding: Arc<Crowding>,
+pub struct ReadAheadLayer {
+    task: Arc<ReadAheadTask>,
+    applying: CancellationToken,
     /// The keys of the objects that core upgrades, which tell whose connection this is.
     upgrades: mpsc::UnboundedSender<Hash>,
     /// Taken by the first read.
     upgraded: Mutex<Option<mpsc::UnboundedReceiver<Hash>>>,
-    succeeded: broadcast::Sender<String>,
     next: Next,
 }
 
-impl ReadAhead {
-    pub fn layer(instance: &Arc<Instance>, next: Next) -> Next {
-        let Some(outlook) = instance.provider.outlook.clone() else {
-            return next;
-        };
+impl ReadAheadLayer {
+    pub fn new(
+        shared: &Arc<ReadAhead>,
+        own_calls: &Arc<OwnCalls>,
+        bytes: &HeldBytes,
+        applying: &CancellationToken,
+        next: Next,
+    ) -> Arc<Self> {
         let (upgrades, upgraded) = mpsc::unbounded_channel();
+        let task = ReadAheadTask {
+            shared: shared.clone(),
+            own_calls: own_calls.clone(),
+            answers: ReadAheadAnswers::new(bytes.clone()),
+            paused: Default::default(),
+        };
         Arc::new(Self {
-            instance: instance.clone(),
-            outlook,
-            shelf: Arc::default(),
-            crowding: Arc::default(),
+            task: task.into(),
+            applying: applying.clone(),
             upgrades,
             upgraded: Some(upgraded).into(),
-            succeeded: broadcast::Sender::new(64),
             next,
         })
     }
@@ -52,37 +54,26 @@ impl ReadAhead {
         let Some(upgraded) = self.upgraded.lock().take() else {
             return;
         };
-        let reader = Reader {
-            instance: self.instance.clone(),
-            shelf: self.shelf.clone(),
-            crowding: self.crowding.clone(),
-            template: Template::of(request),
-            succeeded: self.succeeded.clone(),
-        };
-        let outlook = self.outlook.clone();
+        let (task, template) = (self.task.clone(), Template::of(request));
+        let applying = self.applying.clone();
         tokio::spawn(async move {
-            let instance = &reader.instance;
             tokio::select! {
                 biased;
-                () = instance.stopped.cancelled() => {}
-                () = instance.provider.shared.applying.cancelled() => {}
-                _ = follow(&reader, &outlook, upgraded) => {}
+                () = task.own_calls.stopped.cancelled() => {}
+                () = applying.cancelled() => {}
+                _ = task.run(&template, upgraded) => {}
             }
-            reader.shelf.clear();
-            reader.crowding.set(false);
+            task.answers.clear();
         });
     }
 
     fn key(&self, call: &Call) -> Option<Hash> {
-        let (method, request) = (
-            call.method.filter(|_| call.purpose.is_none())?,
-            call.message()?,
-        );
+        let (method, request) = (call.method.filter(|_| call.own.is_none())?, call.message()?);
         if method.role == Role::Read {
             self.begin(&request);
             let of = self
-                .instance
-                .provider
+                .task
+                .shared
                 .catalog
                 .type_of(Mode::Managed, &call.type_name)?;
             return reads::read_key(&of, &request);
@@ -93,79 +84,49 @@ impl ReadAhead {
         Some(key)
     }
 
-    async fn meet(&self, key: Hash, call: Call) -> Answer {
-        if let Some(claim) = self.shelf.claim(key) {
-            if let Some(message) = claim.redeem().await {
+    async fn serve(&self, key: Hash, call: Call) -> Answer {
+        if let Some(receiver) = self.task.answers.receiver(key) {
+            if let Some(message) = receiver.receive().await {
                 call.notes.lock().shortcut = Some(Shortcut::ReadAhead);
                 return Answer::Message(message);
-            } else if self.instance.stopped.is_cancelled() {
+            } else if self.task.own_calls.stopped.is_cancelled() {
                 return Answer::stopped();
             }
         }
-        let (role, type_name) = (call.role(), call.type_name.clone());
-        let _turn = match role {
-            Role::Read => self.crowding.turn().await,
-            _ => None,
-        };
+        if call.role() != Role::Read {
+            return self.next.answer(call).await;
+        }
+        let _turn = self.task.turn_for_core(&call.type_name).await;
+        let (type_name, began) = (call.type_name.clone(), Instant::now());
         let answer = self.next.answer(call).await;
-        if let (Role::Read, Some(message)) = (role, answer.message())
-            && reads::check_read(&message).is_ok()
+        if answer
+            .message()
+            .is_some_and(|message| reads::check_read(&message).is_ok())
         {
-            let _ = self.succeeded.send(type_name);
+            self.task.resume(&type_name, began);
         }
         answer
     }
 }
 
-/// Waits until one configuration alone can be this connection's, and reads its objects. Returns
-/// only if there is nothing to read, or if a later upgrade contradicts the earlier ones.
-async fn follow(
-    reader: &Reader,
-    outlook: &Arc<Outlook>,
-    mut upgraded: mpsc::UnboundedReceiver<Hash>,
-) -> Option<()> {
-    let (forecast, mut candidates) = (outlook.forecast().await?, None);
-    let configuration = loop {
-        forecast.narrow(&mut candidates, &upgraded.recv().await?);
-        if let Some(only) = candidates
-            .as_ref()
-            .filter(|all| all.len() == 1 && upgraded.is_empty())
-        {
-            break only.first()?.clone();
-        }
-    };
-    let contradiction = async {
-        while !candidates.as_ref()?.is_empty() {
-            forecast.narrow(&mut candidates, &upgraded.recv().await?);
-        }
-        None
-    };
-    let reading = reader.read(forecast.take(&configuration));
-    tokio::select! {
-        biased;
-        none = contradiction => none,
-        never = reading.then(|()| std::future::pending()) => never,
-    }
-}
-
-impl Layer for ReadAhead {
+impl Layer for ReadAheadLayer {
     fn answer(&self, call: Call) -> BoxFuture<'_, Answer> {
-        if call.role() == Role::Schema {
-            // A remote state takes a while to pull, which core meanwhile spends on validation.
-            let (instance, outlook) = (self.instance.clone(), self.outlook.clone());
-            tokio::spawn(async move {
-                instance
-                    .stopped
-                    .run_until_cancelled(outlook.forecast())
-                    .await;
-            });
+        // A state takes a while to pull and go through, which core spends on these calls.
+        if let role @ (Role::Schema | Role::Configure) = call.role() {
+            let (shared, stopped) = (
+                self.task.shared.clone(),
+                self.task.own_calls.stopped.clone(),
+            );
+            tokio::spawn(stopped.run_until_cancelled_owned(async move {
+                match role {
+                    Role::Schema => shared.scope.objects().await.is_ok(),
+                    _ => shared.expected().await.is_some(),
+                }
+            }));
         }
         match self.key(&call) {
-            Some(key) => Box::pin(self.meet(key, call)),
+            Some(key) => Box::pin(self.serve(key, call)),
             None => self.next.answer(call),
         }
     }
 }
-
-#[cfg(test)]
-mod tests;

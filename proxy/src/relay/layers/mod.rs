@@ -1,23 +1,21 @@
-//! The steps of a call's way, one to a file. `relay::connection` stacks them.
+//! The steps from core to a provider, one to a file. `relay::connection` stacks them.
 
 mod ahead;
+mod back_off;
 mod cache;
 mod forward;
 mod limit;
 mod merge;
 mod split;
-mod stop;
 mod trace;
 mod trim;
-mod walk;
 
-pub use ahead::ReadAhead;
-pub use cache::Cache;
-pub use forward::Forward;
-pub use limit::Limit;
-pub use merge::Merge;
-pub use split::Split;
-pub use stop::Stop;
-pub use trace::Trace;
-pub use trim::Trim;
-pub use walk::Walk;
+pub use ahead::ReadAheadLayer;
+pub use back_off::BackOffLayer;
+pub use cache::CacheLayer;
+pub use forward::ForwardLayer;
+pub use limit::LimitLayer;
+pub use merge::MergeLayer;
+pub use split::SplitLayer;
+pub use trace::{TraceLayer, Tracer};
+pub use trim::TrimLayer;

@@ -11,54 +11,49 @@ use http_body::Frame;
 use parking_lot::Mutex;
 
 use crate::profile::{self, Mode, Phase};
-use crate::relay::call::{Answer, Call, Layer, Next, Notes};
-use crate::relay::provider::{Instance, Provider};
-use crate::relay::recorder::Ticket;
+use crate::relay::call::{Answer, Call, CallNotes, Layer, Next};
+use crate::relay::catalog::Catalog;
+use crate::relay::recorder::{OpenCall, Recorder};
+use crate::relay::scope::Scope;
+use crate::relay::state::{ConnectionPhase, ConnectionState};
 use crate::telemetry::OpenSpan;
 use crate::wire::grpc::{self, Code, Response};
-use crate::wire::{Method, Observer, Role, largest_set};
-use crate::workspace::Named;
+use crate::wire::{Method, Observer, largest_set};
+use crate::workspace::{AddressResolver, Named};
 
-pub struct Trace {
-    instance: Arc<Instance>,
-    /// Equal for equal Configure requests; none before one.
-    configuration: Mutex<Option<Hash>>,
-    next: Next,
+pub struct TraceLayer {
+    pub tracer: Arc<Tracer>,
+    pub next: Next,
 }
 
-impl Trace {
-    pub fn layer(instance: &Arc<Instance>, next: Next) -> Next {
-        Arc::new(Self {
-            instance: instance.clone(),
-            configuration: None.into(),
-            next,
-        })
-    }
+/// What it takes to describe a call, which may outlast its connection.
+pub struct Tracer {
+    pub provider: String,
+    pub recorder: Arc<Recorder>,
+    pub scope: Arc<Scope>,
+    pub resolver: Arc<AddressResolver>,
+    pub catalog: Arc<Catalog>,
+    pub state: Arc<ConnectionState>,
 }
 
-impl Layer for Trace {
+impl Layer for TraceLayer {
     fn answer(&self, mut call: Call) -> BoxFuture<'_, Answer> {
-        let entry = Entry::begin(&self.instance, *self.configuration.lock(), &mut call);
-        if call.role() == Role::Configure {
-            let own = self.instance.number.to_le_bytes();
-            let digest = blake3::hash(call.message().as_deref().unwrap_or(&own));
-            *self.configuration.lock() = Some(digest);
-        }
+        let traced = TracedCall::begin(&self.tracer, &mut call);
         Box::pin(async move {
             let response = self.next.answer(call).await.into_response();
-            Answer::Response(entry.follow(response))
+            Answer::Response(traced.follow(response))
         })
     }
 }
 
-struct Entry {
-    provider: Arc<Provider>,
+struct TracedCall {
+    tracer: Arc<Tracer>,
     method: Option<&'static Method>,
     configuration: Option<Hash>,
-    ticket: Ticket,
+    open: OpenCall,
     span: Option<OpenSpan>,
     record: profile::Call,
-    notes: Arc<Mutex<Notes>>,
+    notes: Arc<Mutex<CallNotes>>,
     request: Option<Bytes>,
     streamed_request: Option<Arc<AtomicU64>>,
     /// False while the answer is still coming.
@@ -74,9 +69,13 @@ impl Observer for Counter {
     }
 }
 
-impl Entry {
-    fn begin(instance: &Instance, configuration: Option<Hash>, call: &mut Call) -> Self {
-        let (provider, method) = (&instance.provider, call.method);
+impl TracedCall {
+    fn begin(tracer: &Arc<Tracer>, call: &mut Call) -> Self {
+        let method = call.method;
+        let configuration = match tracer.state.phase() {
+            ConnectionPhase::Configuring(_) => None,
+            phase => phase.instance().map(|instance| instance.configuration),
+        };
         let request = method.and(call.message());
         let streamed_request = request.is_none().then(Arc::<AtomicU64>::default);
         if let Some(bytes) = &streamed_request {
@@ -84,25 +83,25 @@ impl Entry {
         }
         let path = call.request.uri().path();
         let record = profile::Call {
-            provider: provider.address.to_string(),
+            provider: tracer.provider.clone(),
             method: path.rsplit('/').next().unwrap_or_default().into(),
-            phase: method.map_or(Phase::Other, |method| method.phase),
+            phase: call.phase(),
             type_name: call.type_name.clone(),
             mode: method.and_then(|method| method.mode),
-            purpose: call.purpose,
-            connection: instance.number,
+            purpose: call.own,
+            connection: tracer.state.number,
             configured: configuration.is_some(),
-            start_us: provider.recorder.us_at(call.arrived),
+            start_us: tracer.recorder.us_at(call.arrived),
             request_bytes: request.as_ref().map_or(0, Bytes::len) as u64,
             status: Code::Cancelled as u32,
             ..profile::Call::default()
         };
         Self {
-            provider: provider.clone(),
+            tracer: tracer.clone(),
             method,
             configuration,
-            ticket: provider.recorder.call_began(&record),
-            span: Some(provider.recorder.telemetry.begin_call(path)),
+            open: tracer.recorder.call_began(&record),
+            span: Some(tracer.recorder.telemetry.begin_call(path)),
             record,
             notes: call.notes.clone(),
             request,
@@ -133,7 +132,7 @@ impl Entry {
 
     fn stop_clock(&mut self) {
         if !std::mem::replace(&mut self.timed, true) {
-            self.record.duration_us = self.provider.recorder.now_us() - self.record.start_us;
+            self.record.duration_us = self.tracer.recorder.now_us() - self.record.start_us;
         }
     }
 
@@ -143,7 +142,7 @@ impl Entry {
         record.saved_us = notes.lookup.saved.as_micros() as u64;
         record.waited_us = notes.waited.as_micros() as u64;
         record.limited_us = notes.limited.as_micros() as u64;
-        (record.shortcut, record.fate) = (notes.shortcut, notes.fate);
+        (record.shortcut, record.fate) = (notes.shortcut, notes.outcome);
         record.split.clone_from(&notes.split);
         // The remote store may have overtaken the provider.
         record.process = notes.process.filter(|_| !record.cache.is_cached());
@@ -151,20 +150,17 @@ impl Entry {
 
     /// What the report needs to know of the request, none of which is a value.
     fn describe_request(&mut self) -> Option<()> {
-        let (provider, record) = (&self.provider, &mut self.record);
+        let (tracer, record) = (&self.tracer, &mut self.record);
         let (method, request) = (self.method?, self.request.as_ref()?);
         record.function = method.function_name(request).unwrap_or_default().into();
-        let scope = &provider.trimming.scope;
-        record.address = scope.address(&record.type_name, || method.prior_id(request));
+        record.address = tracer
+            .scope
+            .address(&record.type_name, || method.prior_id(request));
         if record.address.is_none() && record.configured && record.purpose.is_none() {
-            match provider
-                .shared
-                .directory
-                .name(method, &record.type_name, request)
-            {
+            match tracer.resolver.name(method, &record.type_name, request) {
                 Some(Named::Instance(address)) => record.address = Some(address),
                 Some(Named::Blocks(blocks)) => {
-                    record.arguments = Some(provider.recorder.number_origin(blocks))
+                    record.arguments = Some(tracer.recorder.profile.number_origin(blocks))
                 }
                 None => {}
             }
@@ -173,21 +169,21 @@ impl Entry {
             (method.mode, method.phase, self.configuration)
         {
             let digest = blake3::keyed_hash(configuration.as_bytes(), request);
-            record.request = Some(provider.recorder.number_request(digest));
+            record.request = Some(tracer.recorder.profile.number_request(digest));
         }
         if record
             .duration_us
             .saturating_sub(record.waited_us + record.limited_us)
             >= profile::Call::SLOW_US
         {
-            let of = provider.catalog.type_of(method.mode?, &record.type_name)?;
+            let of = tracer.catalog.type_of(method.mode?, &record.type_name)?;
             record.largest_set = largest_set(method, &of, request);
         }
         Some(())
     }
 }
 
-impl Observer for Entry {
+impl Observer for TracedCall {
     fn frame(&mut self, frame: &Frame<Bytes>) {
         self.record.response_bytes += frame.data_ref().map_or(0, Bytes::len) as u64;
         if let Some(code) = frame.trailers_ref().and_then(grpc::code_in) {
@@ -197,7 +193,7 @@ impl Observer for Entry {
     }
 }
 
-impl Drop for Entry {
+impl Drop for TracedCall {
     fn drop(&mut self) {
         self.stop_clock();
         self.copy_notes();
@@ -206,46 +202,13 @@ impl Drop for Entry {
             self.record.request_bytes = unframed(streamed.load(Relaxed));
         }
         self.record.response_bytes = unframed(self.record.response_bytes);
-        if self.provider.recorder.is_recording() {
+        if self.tracer.recorder.profile.is_wanted {
             self.describe_request();
         }
-        let recorder = &self.provider.recorder;
+        let recorder = &self.tracer.recorder;
         if let Some(span) = self.span.take() {
             recorder.telemetry.end_call(span, &self.record);
         }
-        let is_plan = self.method.is_some_and(|method| method.role == Role::Plan);
-        recorder.call_ended(&self.ticket, std::mem::take(&mut self.record), is_plan);
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::relay::testing::{Fake, SECOND, call, instance, recorded_calls};
-    use crate::wire::testing::field;
-
-    #[tokio::test(start_paused = true)]
-    async fn records_what_was_called_and_for_how_long() {
-        let instance = instance();
-        let layer = Trace::layer(&instance, Fake::echoing(SECOND));
-        for name in ["ConfigureProvider", "ReadResource"] {
-            layer.answer(call(name, &field(1, b"thing"))).await;
-        }
-        let [configure, read] = &recorded_calls(&instance)[..] else {
-            panic!("expected two calls");
-        };
-        assert_eq!((configure.configured, read.configured), (false, true));
-        assert_eq!((&*read.method, &*read.type_name), ("ReadResource", "thing"));
-        assert_eq!((read.duration_us, read.status), (1_000_000, 0));
-    }
-
-    #[tokio::test(start_paused = true)]
-    async fn a_cancelled_call_is_on_record() {
-        let instance = instance();
-        let layer = Trace::layer(&instance, Fake::echoing(SECOND));
-        let _ = tokio::time::timeout(SECOND / 4, layer.answer(call("ReadResource", b""))).await;
-        let record = recorded_calls(&instance).remove(0);
-        let cancelled = Code::Cancelled as u32;
-        assert_eq!((record.duration_us, record.status), (250_000, cancelled));
+        recorder.call_ended(&self.open, std::mem::take(&mut self.record));
     }
 }

@@ -9,14 +9,24 @@ use tokio::time::{Instant, sleep_until};
 
 use super::rule::{Bound, Limit};
 use crate::address::ProviderAddress;
+use crate::known_providers::KnownProvider;
+use crate::profile::Phase;
 
-/// The limits that cover a call, by their places among the run's.
+/// Of all providers and aliases together, in a run that reads ahead.
+const MOST_READS: usize = 256;
+
+/// The limits that cover a call.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Rules(Vec<usize>);
+pub struct LimitSet {
+    /// Indices of the run's bounds.
+    indices: Vec<usize>,
+    /// Whether there is any but [`MOST_READS`].
+    pub is_narrow: bool,
+}
 
-impl Rules {
+impl LimitSet {
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.indices.is_empty()
     }
 }
 
@@ -25,7 +35,6 @@ struct Usage {
     in_flight: usize,
     next_start: Option<Instant>,
     urgent_waiting: usize,
-    matched: bool,
 }
 
 type Queue = Arc<tokio::sync::Mutex<()>>;
@@ -34,65 +43,73 @@ type Queue = Arc<tokio::sync::Mutex<()>>;
 #[derive(Default)]
 pub struct Limiter {
     limits: Vec<Limit>,
+    /// One for each limit. A run that reads ahead has two more: `-parallelism` and [`MOST_READS`].
+    bounds: Vec<Bound>,
     usage: Mutex<Vec<Usage>>,
-    /// Calls of the same rules and urgency are admitted in the order that they came.
-    queues: Mutex<HashMap<(Rules, bool), Queue>>,
+    /// Calls of the same limits and urgency are admitted in the order that they came.
+    queues: Mutex<HashMap<(LimitSet, bool), Queue>>,
     changed: Notify,
 }
 
 /// Holds a place in a count, for as long as it lives.
-pub struct Place {
+pub struct LimitPermit {
     limiter: Arc<Limiter>,
-    rules: Rules,
+    limits: LimitSet,
     count: fn(&mut Usage) -> &mut usize,
 }
 
 impl Limiter {
-    pub fn new(limits: Vec<Limit>) -> Self {
+    /// `parallelism` is core's, and is given only for a run that reads ahead.
+    pub fn new(limits: Vec<Limit>, parallelism: Option<usize>) -> Self {
+        let built_in = parallelism
+            .iter()
+            .flat_map(|&cores| [cores, cores.max(MOST_READS)]);
+        let bounds = limits.iter().map(|limit| limit.bound);
+        let bounds =
+            Vec::from_iter(bounds.chain(built_in.map(|most| Bound::InFlight(most.max(1)))));
         Self {
-            usage: vec![Usage::default(); limits.len()].into(),
+            usage: vec![Usage::default(); bounds.len()].into(),
             limits,
+            bounds,
             ..Self::default()
         }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.limits.is_empty()
+        self.bounds.is_empty()
     }
 
-    pub fn rules(&self, provider: &ProviderAddress, type_name: &str) -> Rules {
-        let covers = |rule: &usize| self.limits[*rule].covers(provider, type_name);
-        let rules = Rules((0..self.limits.len()).filter(covers).collect());
-        self.each(&rules, |usage| usage.matched = true);
-        rules
+    pub fn limits_on(&self, provider: &ProviderAddress, type_name: &str, phase: Phase) -> LimitSet {
+        let named = self.limits.len();
+        let covers = |index: &usize| self.limits[*index].covers(provider, type_name);
+        let mut indices = Vec::from_iter((0..named).filter(covers));
+        let reads_ahead = self.bounds.len() > named && phase != Phase::Applying;
+        // Such a provider may fail, or answer wrongly, with more at once than a direct run sends.
+        let is_count = |index: &usize| matches!(self.bounds[*index], Bound::InFlight(_));
+        if reads_ahead && !KnownProvider::of(provider).retries && !indices.iter().any(is_count) {
+            indices.push(named);
+        }
+        let is_narrow = !indices.is_empty();
+        indices.extend(reads_ahead.then_some(named + 1));
+        LimitSet { indices, is_narrow }
     }
 
-    /// Those that [`Self::rules`] has never given.
-    pub fn unmatched(&self) -> Vec<&Limit> {
-        let usage = self.usage.lock();
-        let limits = self.limits.iter().zip(usage.iter());
-        limits
-            .filter(|(_, usage)| !usage.matched)
-            .map(|(limit, _)| limit)
-            .collect()
-    }
-
-    pub async fn admit(self: &Arc<Self>, rules: &Rules, urgent: bool) -> Place {
+    pub async fn admit(self: &Arc<Self>, limits: &LimitSet, urgent: bool) -> LimitPermit {
         let _waiting = urgent.then(|| {
-            self.each(rules, |usage| usage.urgent_waiting += 1);
-            self.place(rules, |usage| &mut usage.urgent_waiting)
+            self.each(limits, |usage| usage.urgent_waiting += 1);
+            self.permit(limits, |usage| &mut usage.urgent_waiting)
         });
         let queue = self
             .queues
             .lock()
-            .entry((rules.clone(), urgent))
+            .entry((limits.clone(), urgent))
             .or_default()
             .clone();
         let _turn = queue.lock().await;
         loop {
             let changed = self.changed.notified();
-            match self.try_admit(rules, urgent) {
-                Ok(()) => return self.place(rules, |usage| &mut usage.in_flight),
+            match self.try_admit(limits, urgent) {
+                Ok(()) => return self.permit(limits, |usage| &mut usage.in_flight),
                 Err(Some(due)) => sleep_until(due).await,
                 Err(None) => changed.await,
             }
@@ -100,11 +117,11 @@ impl Limiter {
     }
 
     /// The error says when to try again, unless that depends on other calls.
-    fn try_admit(&self, rules: &Rules, urgent: bool) -> Result<(), Option<Instant>> {
+    fn try_admit(&self, limits: &LimitSet, urgent: bool) -> Result<(), Option<Instant>> {
         let (mut usage, now) = (self.usage.lock(), Instant::now());
-        for &rule in &rules.0 {
-            let usage = &usage[rule];
-            let is_full = match self.limits[rule].bound {
+        for &index in &limits.indices {
+            let usage = &usage[index];
+            let is_full = match self.bounds[index] {
                 // One place is kept for core, so that it never waits behind tfrelay's calls alone.
                 Bound::InFlight(most) => usage.in_flight + usize::from(!urgent) >= most,
                 Bound::Interval(_) => false,
@@ -116,33 +133,40 @@ impl Limiter {
                 return Err(usage.next_start);
             }
         }
-        for &rule in &rules.0 {
-            usage[rule].in_flight += 1;
-            if let Bound::Interval(interval) = self.limits[rule].bound {
-                usage[rule].next_start = Some(now + interval);
+        for &index in &limits.indices {
+            usage[index].in_flight += 1;
+            if let Bound::Interval(interval) = self.bounds[index] {
+                usage[index].next_start = Some(now + interval);
             }
         }
         Ok(())
     }
 
-    fn place(self: &Arc<Self>, rules: &Rules, count: fn(&mut Usage) -> &mut usize) -> Place {
-        Place {
+    fn permit(
+        self: &Arc<Self>,
+        limits: &LimitSet,
+        count: fn(&mut Usage) -> &mut usize,
+    ) -> LimitPermit {
+        LimitPermit {
             limiter: self.clone(),
-            rules: rules.clone(),
+            limits: limits.clone(),
             count,
         }
     }
 
-    fn each(&self, rules: &Rules, change: impl Fn(&mut Usage)) {
+    fn each(&self, limits: &LimitSet, change: impl Fn(&mut Usage)) {
         let mut usage = self.usage.lock();
-        rules.0.iter().for_each(|rule| change(&mut usage[*rule]));
+        limits
+            .indices
+            .iter()
+            .for_each(|index| change(&mut usage[*index]));
     }
 }
 
-impl Drop for Place {
+impl Drop for LimitPermit {
     fn drop(&mut self) {
         self.limiter
-            .each(&self.rules, |usage| *(self.count)(usage) -= 1);
+            .each(&self.limits, |usage| *(self.count)(usage) -= 1);
         self.limiter.changed.notify_waiters();
     }
 }

@@ -3,5 +3,5 @@
 mod limiter;
 mod rule;
 
-pub use limiter::{Limiter, Place, Rules};
+pub use limiter::{LimitPermit, LimitSet, Limiter};
 pub use rule::{Limit, LimitError};

@@ -17,7 +17,7 @@ async fn run(store: &Arc<Store>, pull: u64, deadlines: &[u64]) -> (Vec<bool>, us
         state: OnceCell::new(),
         reading: None.into(),
         objects: OnceCell::new(),
-        patience: Patience::new(Some(store.clone()), &StateSource::Empty),
+        pull_timeout: StatePullTimeout::new(Some(store.clone()), &StateSource::Empty),
         events: events.downgrade(),
     };
     let outlet = tokio::spawn(async move {

@@ -22,14 +22,14 @@ struct Lateness {
     runs_to_sit_out: u32,
 }
 
-pub struct Patience {
+pub struct StatePullTimeout {
     store: Option<Arc<Store>>,
     state: Vec<u8>,
     /// As this run found it, and as it will leave it.
     lateness: OnceCell<(Lateness, tokio::sync::Mutex<Lateness>)>,
 }
 
-impl Patience {
+impl StatePullTimeout {
     pub fn new(store: Option<Arc<Store>>, state: &StateSource) -> Self {
         Self {
             store,

@@ -1,0 +1,241 @@
+//! Makes the calls that core will make for one configuration's objects.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use blake3::Hash;
+use bytes::Bytes;
+use futures_util::future::join_all;
+use futures_util::{FutureExt, StreamExt, stream};
+use prost::Message;
+use tokio::sync::{OwnedMutexGuard, mpsc, watch};
+use tokio::time::Instant;
+
+use super::ReadAhead;
+use super::answers::{AnswerSender, ReadAheadAnswers};
+use super::expected::ExpectedRead;
+use super::window::{ReadWindow, WindowSlot};
+use crate::profile::ReadAheadOutcome::{self, Broken, Deferred, Diagnostic, Stopped, Used};
+use crate::profile::{Mode, OwnCallKind};
+use crate::relay::call::{Answer, OwnCalls};
+use crate::relay::catalog::StoredType;
+use crate::wire::grpc::{self, Code};
+use crate::wire::reads::{self, ReadRequest, Template, Wrapped};
+use crate::wire::{Method, value_of_json};
+
+/// Why an answer was dropped. None if no call was made, because core was first or its request can't
+/// be foreseen.
+type NotRead = Option<ReadAheadOutcome>;
+
+pub struct ReadAheadTask {
+    pub shared: Arc<ReadAhead>,
+    pub own_calls: Arc<OwnCalls>,
+    pub answers: ReadAheadAnswers,
+    /// When a read of each type last failed. It may have lacked something that core does first.
+    pub paused: watch::Sender<HashMap<String, Instant>>,
+}
+
+impl ReadAheadTask {
+    /// Waits until one configuration alone can be this connection's, and reads its objects. Returns
+    /// only if there is nothing to read, or if a later upgrade contradicts the earlier ones.
+    pub async fn run(
+        &self,
+        template: &Template,
+        mut upgraded: mpsc::UnboundedReceiver<Hash>,
+    ) -> Option<()> {
+        let (expected, mut candidates) = (self.shared.expected().await?, None);
+        let configuration = loop {
+            expected.narrow(&mut candidates, &upgraded.recv().await?);
+            if let Some(only) = candidates
+                .as_ref()
+                .filter(|all| all.len() == 1 && upgraded.is_empty())
+            {
+                break only.first()?.clone();
+            }
+        };
+        let contradiction = async {
+            while !candidates.as_ref()?.is_empty() {
+                expected.narrow(&mut candidates, &upgraded.recv().await?);
+            }
+            None
+        };
+        let mut queues = BTreeMap::<_, Vec<_>>::new();
+        for read in expected.take(&configuration) {
+            let limits = self.shared.limits_on(read.type_name());
+            queues.entry(limits).or_default().push(read);
+        }
+        let read_all = |(limits, queue)| self.read_all(template, self.shared.window(limits), queue);
+        let reading = join_all(queues.into_iter().map(read_all));
+        tokio::select! {
+            biased;
+            none = contradiction => none,
+            never = reading.then(|_| std::future::pending()) => never,
+        }
+    }
+
+    async fn read_all(
+        &self,
+        template: &Template,
+        window: Arc<ReadWindow>,
+        queue: Vec<ExpectedRead>,
+    ) {
+        let admit = async || {
+            self.answers.bytes.room().await;
+            window.admit().await
+        };
+        let read = async |(mut slot, read): (WindowSlot, ExpectedRead)| {
+            let type_name = read.type_name();
+            while self.paused.borrow().contains_key(type_name) {
+                drop(slot);
+                let mut paused = self.paused.subscribe();
+                drop(
+                    paused
+                        .wait_for(|paused| !paused.contains_key(type_name))
+                        .await,
+                );
+                slot = admit().await;
+            }
+            match Box::pin(self.read_one(template, &read)).await {
+                Ok(took) => slot.finish(type_name, took),
+                Err(Some(Diagnostic | Deferred | Broken)) => self.paused.send_modify(|paused| {
+                    paused.insert(type_name.into(), Instant::now());
+                }),
+                Err(_) => {}
+            }
+        };
+        let admitted = stream::iter(queue).then(|read| async { (admit().await, read) });
+        admitted.for_each_concurrent(None, |next| read(next)).await;
+    }
+
+    /// Core has read an object of this type. Only a read that began after the failure proves anything.
+    pub fn resume(&self, type_name: &str, began: Instant) {
+        self.paused.send_if_modified(|paused| {
+            let is_later = paused.get(type_name).is_some_and(|failed| began >= *failed);
+            is_later && paused.remove(type_name).is_some()
+        });
+    }
+
+    /// Behind a limit there is nothing to wait for, as most reads ahead haven't reached the provider.
+    pub async fn turn_for_core(&self, type_name: &str) -> Option<OwnedMutexGuard<()>> {
+        let limits = Some(self.shared.limits_on(type_name)).filter(|limits| !limits.is_narrow)?;
+        self.shared.window(limits).turn_for_core().await
+    }
+
+    /// Says how long the provider took over the read.
+    async fn read_one(
+        &self,
+        template: &Template,
+        read: &ExpectedRead,
+    ) -> Result<Duration, NotRead> {
+        if self.shared.back_off.halted.is_cancelled() {
+            return Err(None);
+        }
+        let (catalog, type_name, object) = (&self.shared.catalog, read.type_name(), read.object());
+        let of = catalog.type_of(Mode::Managed, type_name).ok_or(None)?;
+        let stored = catalog.stored(type_name).ok_or(None)?;
+        // Core refuses such an object before it makes any call.
+        if stored.version < object.schema_version {
+            return Err(None);
+        }
+        let meta = || value_of_json(stored.provider_meta.as_ref()?, &read.meta);
+        let provider_meta = template
+            .has_provider_meta
+            .then(|| meta().ok_or(None))
+            .transpose()?;
+        let private = BASE64_STANDARD.decode(&object.private).map_err(|_| None)?;
+
+        let upgrade =
+            reads::upgrade_request(type_name, object.schema_version, read.json().ok_or(None)?);
+        let sender = self.answers.sender(read.key).ok_or(None)?;
+        // The identity comes first, so that the read has its sender before core has the upgrade.
+        let identity = self.identity(read, &stored).await?;
+        let upgraded = self.ask(
+            "UpgradeResourceState",
+            upgrade,
+            Some(sender),
+            reads::upgraded,
+        );
+        let request = template.fill(&ReadRequest {
+            type_name: type_name.into(),
+            state: upgraded.await?.0,
+            private: private.into(),
+            provider_meta: provider_meta.map(|meta| meta.encode().into()),
+            identity,
+        });
+        let sender = reads::read_key(&of, &request).and_then(|key| self.answers.sender(key));
+        let answered = self.ask(
+            "ReadResource",
+            request,
+            Some(sender.ok_or(None)?),
+            reads::check_read,
+        );
+        Ok(answered.await?.1)
+    }
+
+    async fn identity(
+        &self,
+        read: &ExpectedRead,
+        schema: &StoredType,
+    ) -> Result<Option<Wrapped>, NotRead> {
+        let (type_name, object) = (read.type_name(), read.object());
+        let Some(((version, of), json)) = schema.identity.as_ref().zip(object.identity.as_ref())
+        else {
+            return Ok(None);
+        };
+        let stored = object.identity_schema_version;
+        if stored < *version {
+            let request = reads::upgrade_request(type_name, stored, json.get());
+            let upgraded = self.ask("UpgradeResourceIdentity", request, None, reads::upgraded);
+            return Wrapped::decode(upgraded.await?.0)
+                .map(Some)
+                .map_err(|_| None);
+        }
+        let json = serde_json::from_str(json.get()).map_err(|_| None)?;
+        let value = value_of_json(of, &json).filter(|_| stored == *version);
+        let content = value.ok_or(None)?.encode().into();
+        Ok(Some(Wrapped { content }))
+    }
+
+    /// Makes one call, and leaves its answer for core if `check` passes it.
+    async fn ask<T>(
+        &self,
+        method: &str,
+        request: Vec<u8>,
+        sender: Option<AnswerSender>,
+        check: fn(&Bytes) -> Result<T, ReadAheadOutcome>,
+    ) -> Result<(T, Duration), NotRead> {
+        let method = Method::named(method).ok_or(None)?;
+        let mut call = self
+            .own_calls
+            .prepare(OwnCallKind::ReadAhead, method, &request);
+        drop(request);
+        call.wanted = sender.as_ref().map(|sender| sender.wanted.clone());
+        let (notes, type_name) = (call.notes.clone(), call.type_name.clone());
+        notes.lock().outcome = Some(Stopped);
+        let answer = self.own_calls.send(call).await.ok_or(Some(Stopped))?;
+        self.mention_crash(&answer, &type_name);
+        let message = answer
+            .message()
+            .ok_or(if notes.lock().sent { Broken } else { Stopped });
+        let checked = message.and_then(|message| Ok((check(&message)?, message)));
+        notes.lock().outcome = Some(checked.as_ref().map_or_else(|outcome| *outcome, |_| Used));
+        let ((found, message), took) = (checked?, notes.lock().took);
+        if let Some(sender) = sender {
+            sender.send(message, answer, notes);
+        }
+        Ok((found, took))
+    }
+
+    fn mention_crash(&self, answer: &Answer, type_name: &str) {
+        if matches!(answer, Answer::Response(response) if grpc::code(response) == Some(Code::Unavailable))
+        {
+            self.shared.recorder.messages.warn(&format!(
+                "{} stopped answering while {} was being read ahead; --no-read-ahead shows whether that is the cause",
+                self.shared.provider,
+                type_name.escape_debug()
+            ));
+        }
+    }
+}

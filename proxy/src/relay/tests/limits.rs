@@ -1,0 +1,100 @@
+//! Which calls wait for a limit, and for how long.
+
+use futures_util::future::join_all;
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+
+use super::*;
+
+fn limited(limits: &str) -> Core {
+    Core::connect(&Setup::new().limited(limits).provider(), &Fake::echoing())
+}
+
+fn read(type_name: &str) -> Call {
+    call(READ, &field(1, type_name.as_bytes()))
+}
+
+fn ahead(wanted: &CancellationToken) -> Call {
+    let wanted = Some(wanted.clone());
+    Call {
+        wanted,
+        ..read("a")
+    }
+}
+
+/// How many milliseconds each waited.
+async fn waits<const N: usize>(core: &Core, calls: [Call; N]) -> [u128; N] {
+    let notes = calls.each_ref().map(|call| call.notes.clone());
+    join_all(calls.map(|call| core.top.answer(call))).await;
+    notes.map(|notes| notes.lock().limited.as_millis())
+}
+
+#[tokio::test(start_paused = true)]
+async fn bounds_calls_in_flight_and_calls_a_second() {
+    let calls = || ["a", "a", "b", "a"].map(read);
+    assert_eq!(waits(&limited("fake=2"), calls()).await, [0, 0, 1000, 1000]);
+    assert_eq!(waits(&limited("a=4/s"), calls()).await, [0, 250, 0, 500]);
+    assert_eq!(
+        waits(&limited("a=4/s a=2"), calls()).await,
+        [0, 250, 0, 1000]
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn configure_and_validation_are_never_held() {
+    let calls = [APPLY, CONFIGURE, VALIDATE, PLAN].map(|name| call(name, b""));
+    assert_eq!(waits(&limited("*=1"), calls).await, [0, 0, 0, 1000]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn core_never_waits_behind_reads_ahead() {
+    let unwanted = CancellationToken::new();
+    let calls = || {
+        [
+            ahead(&unwanted),
+            ahead(&unwanted),
+            ahead(&unwanted),
+            read("a"),
+        ]
+    };
+    assert_eq!(waits(&limited("a=2"), calls()).await, [0, 1000, 2000, 0]);
+    assert_eq!(
+        waits(&limited("a=1/s"), calls()).await,
+        [0, 2000, 3000, 1000]
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_read_ahead_goes_first_once_core_waits_for_it() {
+    let (unwanted, wanted) = (CancellationToken::new(), CancellationToken::new());
+    let (core, calls) = (limited("a=1/s"), [&unwanted, &unwanted, &wanted].map(ahead));
+    let (waits, ()) = tokio::join!(waits(&core, calls), async {
+        sleep(SECOND / 2).await;
+        wanted.cancel()
+    });
+    assert_eq!(waits, [0, 2000, 1000]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_is_held_at_a_stop_is_never_sent() {
+    let core = limited("a=1");
+    let (waits, _) = tokio::join!(waits(&core, ["a", "a"].map(read)), async {
+        sleep(SECOND / 2).await;
+        core.ask(STOP, b"").await
+    });
+    assert_eq!(
+        (waits, core.fake.count(READ), core.fake.count(STOP)),
+        ([0, 500], 1, 1)
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_pieces_of_a_call_count_once() {
+    let setup = Setup::new()
+        .limited("thing=0.1/s")
+        .with(|it| it.split_sets = all());
+    let core = Core::configured(&setup.provider(), &promises::provider(10)).await;
+    let began = Instant::now();
+    core.ask(PLAN, &promises::creation(&thing("a", 1000))).await;
+    assert!(core.fake.count(PLAN) > 10 && began.elapsed() < SECOND * 10);
+}
