@@ -11,11 +11,11 @@ plan:
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
       variables:
-        CACHE_POLICY: pull
+        TFRELAY_CI_CACHE_POLICY: pull
         TFRELAY_REMOTE_CACHE_READ_ONLY: "true"
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
       variables:
-        CACHE_POLICY: pull-push
+        TFRELAY_CI_CACHE_POLICY: pull-push
         PLAN_SAVE_BASELINE: "true"
   variables:
     # GitLab only keeps directories inside the project's.
@@ -23,7 +23,8 @@ plan:
   cache:
     key: tfrelay
     paths: [.tfrelay/cache, .tfrelay/baseline]
-    policy: $CACHE_POLICY
+    # Under another name, this variable would be part of the keys of --trust-cache.
+    policy: $TFRELAY_CI_CACHE_POLICY
     # Without this, merge requests don't see the cache of a protected branch.
     unprotect: true
   script:

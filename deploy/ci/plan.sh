@@ -13,6 +13,9 @@ tool=${1:?name terraform, tofu or terragrunt}
 shift
 reports=${PLAN_REPORTS:-.tfrelay/reports}
 baseline=${PLAN_BASELINE:-.tfrelay/baseline}
+saves_baseline=${PLAN_SAVE_BASELINE:-}
+# These differ between the main branch and a pull request, and --trust-cache keys by every variable.
+unset PLAN_REPORTS PLAN_BASELINE PLAN_SAVE_BASELINE
 rm -rf "$reports/profiles"
 mkdir -p "$reports/profiles"
 profiles=$(cd "$reports/profiles" && pwd)
@@ -61,7 +64,7 @@ report html >"$reports/report.html" 2>/dev/null
 if [ -n "${GITHUB_STEP_SUMMARY:-}" ]; then cat "$reports/summary.md" >>"$GITHUB_STEP_SUMMARY"; fi
 
 if $failed; then exit "$status"; fi
-if [ "${PLAN_SAVE_BASELINE:-}" = true ]; then
+if [ "$saves_baseline" = true ]; then
   # What has been merged is the new measure, however slow.
   mkdir -p "$baseline"
   rm -f "$baseline"/*.jsonl

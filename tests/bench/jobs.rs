@@ -6,7 +6,7 @@ use crate::case::{Case, Way, Workload};
 use crate::timing::{against, in_turns, seconds};
 use crate::{Options, Row};
 
-const COLUMNS: &[&str] = &["direct", "first job", "second job", "third job and later"];
+const COLUMNS: &[&str] = &["direct", "first job", "second job", "later jobs"];
 const REAL_NAMES: &str =
     "GITHUB_ARTIFACTS CI_TRACEPARENT ATUIN_HISTORY_ID CIRCLE_BUILD_NUM BUILDKITE_JOB_ID";
 
@@ -39,17 +39,19 @@ fn jobs(options: &Options, store: Option<SharedStore>) -> Vec<String> {
         for name in &names {
             case.project.env(name, format!("job-{job}"));
         }
-        match &remote {
+        let time = match &remote {
             _ if !relayed => case.time(Way::Direct),
             Some(remote) => case.time(Way::Cold(remote)),
             None => case.run_relayed(""),
+        };
+        if relayed && job > 1 {
+            let profile = case.project.profile();
+            assert!(profile.outcomes("miss").is_empty(), "the schema missed");
         }
+        time
     };
     let [first, second] = [true; 2].map(&mut run);
     let [direct, later] = in_turns(options, [false, true], run);
-    let profile = case.project.profile();
-    let schema = profile.calls("GetSchema");
-    assert!(schema[0]["cache"] != "miss", "the schema missed");
     let relayed = [first, second, later].map(|time| against(direct, time));
     [seconds(direct)].into_iter().chain(relayed).collect()
 }

@@ -1,4 +1,4 @@
-//! The main table, the plan cache, and the cost of recording.
+//! The main table, the trusted cache, the plan cache, and the cost of recording.
 
 use tfrelay_tests::Core;
 
@@ -7,6 +7,12 @@ use crate::timing::{against, median, seconds};
 use crate::{Options, Row};
 
 const WAYS: &[&str] = &["direct", "cold", "warm", "served"];
+const FAST: &[&str] = &[
+    "direct",
+    "first run with --fast",
+    "default options, warm",
+    "warm with --fast",
+];
 const PLAN_CACHE: &[&str] = &[
     "direct",
     "first run",
@@ -40,7 +46,7 @@ pub fn rows() -> Vec<Row> {
     }
     let mut validate = queues.clone();
     validate.command = "validate";
-    workloads.push(("validate/queues".into(), validate));
+    workloads.push(("validate/queues".into(), validate.clone()));
 
     let mut rows = Vec::new();
     for (name, workload) in workloads {
@@ -53,6 +59,18 @@ pub fn rows() -> Vec<Row> {
                 cells(Case::new(&workload, options).compare(ways))
             }));
         }
+    }
+    for workload in [queues.clone(), validate] {
+        let name = format!("trust-cache/{}-queues", workload.command);
+        let ways = [
+            Way::Direct,
+            Way::Cold("--fast"),
+            Way::Warm(""),
+            Way::Warm("--fast"),
+        ];
+        rows.push(Row::new(name, FAST, move |options| {
+            cells(Case::new(&workload, options).compare(ways))
+        }));
     }
     let mut sets = vec![("large-set".to_owned(), Workload::example("large-set"))];
     for (suffix, stored) in [("", false), ("-with-state", true)] {

@@ -8,12 +8,15 @@ use tempfile::TempDir;
 
 use crate::{Server, free_port, run, tool};
 
+/// However loaded the machine is, no run gives up on these stores as slow.
+const TIMEOUT: &str = "timeout=10m";
+
 pub struct SharedStore {
     pub server: Server,
     /// For `--remote-cache`, with the right to write. S3 takes a project's default credentials.
     pub url: String,
     /// For requests that need no credentials: the same port for Redis, the filer's for S3.
-    back_door: u16,
+    admin_port: u16,
     _directory: TempDir,
 }
 
@@ -33,8 +36,8 @@ impl SharedStore {
             command
         });
         Self {
-            url: format!("redis://127.0.0.1:{}", server.port),
-            back_door: server.port,
+            url: format!("redis://127.0.0.1:{}?{TIMEOUT}", server.port),
+            admin_port: server.port,
             server,
             _directory: directory,
         }
@@ -82,8 +85,8 @@ impl SharedStore {
                 .contains(" 201 ")
         });
         Self {
-            url: format!("s3://cache/team?endpoint={}", server.url()),
-            back_door: filer,
+            url: format!("s3://cache/team?{TIMEOUT}&endpoint={}", server.url()),
+            admin_port: filer,
             server,
             _directory: directory,
         }
@@ -96,7 +99,7 @@ impl SharedStore {
     pub fn redis_command(&self, words: &[&str]) -> String {
         let mut command = Command::new(tool("redis-server", "redis-cli"));
         command
-            .args(["-h", "127.0.0.1", "-p", &self.back_door.to_string()])
+            .args(["-h", "127.0.0.1", "-p", &self.admin_port.to_string()])
             .args(words);
         run(&mut command).success().stdout.clone()
     }
@@ -106,7 +109,7 @@ impl SharedStore {
         let listing = match self.is_redis() {
             true => self.redis_command(&["keys", "*"]),
             false => crate::server::request(
-                self.back_door,
+                self.admin_port,
                 "GET",
                 "/buckets/cache/team/tfrelay-v1/?limit=1000",
                 "",
@@ -128,7 +131,7 @@ impl SharedStore {
             );
         } else {
             let response = crate::server::request(
-                self.back_door,
+                self.admin_port,
                 "PUT",
                 &format!("/buckets/cache/team/tfrelay-v1/{name}"),
                 content,

@@ -5,7 +5,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::SystemTime;
 
 use blake3::Hash;
 
@@ -19,8 +19,6 @@ const TAG: &str =
     "Signature: 8a477f597d28d172789f06886806bc55\n# tfrelay's cache. Backups can skip it.\n";
 const BLOCK: u64 = 4096;
 const GENERATION: &str = "generation";
-/// Longer than a search of the largest package takes.
-const TURN_PATIENCE: Duration = Duration::from_secs(5);
 
 /// Changes whenever entries are evicted or cleared, so that every server can forget them too.
 /// None while the directory can't be written.
@@ -78,20 +76,6 @@ impl Disk {
 
     pub fn remove(&self, name: &Hash) {
         let _ = std::fs::remove_file(self.path(name));
-    }
-
-    /// A lock among the runs that share the directory, held until the file is dropped. A stopped
-    /// process may hold it, so the wait has an end. None if the directory can't be written.
-    pub fn take_turn(&self) -> Option<std::fs::File> {
-        create_private_directory(&self.directory.join(ENTRIES)).ok()?;
-        let file = open_own(&self.directory, "turn").ok()?;
-        let began = Instant::now();
-        while matches!(file.try_lock(), Err(std::fs::TryLockError::WouldBlock))
-            && began.elapsed() < TURN_PATIENCE
-        {
-            std::thread::sleep(Duration::from_millis(2));
-        }
-        Some(file)
     }
 
     /// Returns the bytes written since the last run ended.

@@ -7,7 +7,7 @@ use bytes::{Buf, BufMut, Bytes};
 use chacha20poly1305::aead::{Aead, KeyInit, Payload};
 use chacha20poly1305::{XChaCha20Poly1305, XNonce};
 
-use super::keyring::Key;
+use super::keyring::EntryKey;
 
 /// The last byte is the format's version.
 const MARK: &[u8] = b"tfrelay\x01";
@@ -19,8 +19,34 @@ const CLOCK_SKEW: Duration = Duration::from_secs(300);
 
 pub const NO_PATHS: Hash = Hash::from_bytes([0; 32]);
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum EntryKind {
+    Schema,
+    Validation,
+    Plan,
+}
+
+impl EntryKind {
+    /// The clock and the network can't be part of a key, so entries expire.
+    pub fn lifetime(self) -> Duration {
+        Duration::from_hours(match self {
+            Self::Schema => 7 * 24,
+            Self::Validation => 24,
+            Self::Plan => 1,
+        })
+    }
+}
+
+/// Where a call's answer is kept. The state of the paths is inside the entry, not in its name, so
+/// that a miss can say that a file changed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct AnswerKey {
+    pub entry: EntryKey,
+    pub paths: Hash,
+}
+
 #[derive(Clone, Debug, PartialEq)]
-pub struct Entry {
+pub struct CacheEntry {
     pub created: SystemTime,
     /// How long the provider took.
     pub took: Duration,
@@ -29,7 +55,7 @@ pub struct Entry {
     pub message: Bytes,
 }
 
-impl Entry {
+impl CacheEntry {
     pub fn new(message: Bytes, took: Duration, paths: Hash) -> Self {
         Self {
             created: SystemTime::now(),
@@ -46,7 +72,7 @@ impl Entry {
         }
     }
 
-    pub fn seal(&self, key: &Key) -> Option<Vec<u8>> {
+    pub fn seal(&self, key: &EntryKey) -> Option<Vec<u8>> {
         let mut plain = Vec::new();
         plain.put_u64(self.created.duration_since(UNIX_EPOCH).ok()?.as_secs());
         plain.put_u64(self.took.as_micros() as u64);
@@ -68,7 +94,7 @@ impl Entry {
     }
 
     /// None for anything that was not sealed under this very key, in this format.
-    pub fn open(key: &Key, sealed: &[u8]) -> Option<Self> {
+    pub fn open(key: &EntryKey, sealed: &[u8]) -> Option<Self> {
         let (nonce, sealed) = sealed.strip_prefix(MARK)?.split_first_chunk::<NONCE>()?;
         let plain = cipher(key)
             .decrypt(
@@ -96,7 +122,7 @@ impl Entry {
     }
 }
 
-fn cipher(key: &Key) -> XChaCha20Poly1305 {
+fn cipher(key: &EntryKey) -> XChaCha20Poly1305 {
     XChaCha20Poly1305::new(&(*key.seal.as_bytes()).into())
 }
 
@@ -107,11 +133,11 @@ mod tests {
     use super::*;
     use crate::cache::keyring::Keyring;
 
-    fn entry(message: &[u8]) -> Entry {
+    fn entry(message: &[u8]) -> CacheEntry {
         let created = UNIX_EPOCH + Duration::from_secs(1_700_000_000);
-        Entry {
+        CacheEntry {
             created,
-            ..Entry::new(
+            ..CacheEntry::new(
                 message.to_vec().into(),
                 Duration::from_micros(5),
                 blake3::hash(b"p"),
@@ -119,7 +145,7 @@ mod tests {
         }
     }
 
-    fn key(secret: &str, request: &str) -> Key {
+    fn key(secret: &str, request: &str) -> EntryKey {
         Keyring::from_secret(secret.as_bytes()).key(&[request.as_bytes()])
     }
 
@@ -130,11 +156,11 @@ mod tests {
         fn opens_whole_or_not_at_all(message in any::<Vec<u8>>(), at in any::<prop::sample::Index>(), bit in 0u8..8) {
             let key = key("secret", "request");
             let mut sealed = entry(&message).seal(&key).unwrap();
-            prop_assert_eq!(Entry::open(&key, &sealed), Some(entry(&message)));
+            prop_assert_eq!(CacheEntry::open(&key, &sealed), Some(entry(&message)));
             let at = at.index(sealed.len());
-            prop_assert_eq!(Entry::open(&key, &sealed[..at]), None);
+            prop_assert_eq!(CacheEntry::open(&key, &sealed[..at]), None);
             sealed[at] ^= 1u8 << bit;
-            prop_assert_eq!(Entry::open(&key, &sealed), None);
+            prop_assert_eq!(CacheEntry::open(&key, &sealed), None);
         }
     }
 
@@ -142,15 +168,15 @@ mod tests {
     fn opening_takes_both_the_secret_and_the_request() {
         let sealed = entry(b"value").seal(&key("secret", "request")).unwrap();
         assert!(!sealed.windows(5).any(|bytes| bytes == b"value"));
-        assert_eq!(Entry::open(&key("other", "request"), &sealed), None);
-        assert_eq!(Entry::open(&key("secret", "other"), &sealed), None);
+        assert_eq!(CacheEntry::open(&key("other", "request"), &sealed), None);
+        assert_eq!(CacheEntry::open(&key("secret", "other"), &sealed), None);
     }
 
     #[test]
     fn an_entry_from_the_far_future_is_not_fresh() {
         let hour = Duration::from_secs(3600);
         let made = |created| {
-            Entry {
+            CacheEntry {
                 created,
                 ..entry(b"")
             }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::disk::{ENTRIES, PARTIAL_PREFIX, end_generation, open_own};
-use super::key::Kind;
+use super::entry::EntryKind;
 
 /// No write takes this long, so an older partial file is a killed run's.
 const ABANDONED: Duration = Duration::from_mins(10);
@@ -53,7 +53,7 @@ pub fn prune(directory: &Path, limit: u64) -> io::Result<Usage> {
             > if file.partial {
                 ABANDONED
             } else {
-                Kind::Schema.lifetime()
+                EntryKind::Schema.lifetime()
             };
         kept += if stale { 0 } else { file.bytes };
         if stale || kept > limit || limit == 0 {
@@ -134,7 +134,7 @@ mod tests {
 
     const SIZE: usize = 64 << 10;
 
-    /// Entry 0 is the newest, and each further one an hour older.
+    /// CacheEntry 0 is the newest, and each further one an hour older.
     fn filled(directory: &Path, count: u8) -> (Disk, Vec<blake3::Hash>) {
         let disk = Disk::new(directory, blake3::hash(b""));
         let names: Vec<_> = (0..count).map(|number| blake3::hash(&[number])).collect();

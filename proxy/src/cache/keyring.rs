@@ -12,7 +12,7 @@ pub struct Keyring([u8; 32]);
 
 /// What finds an entry, and what opens it. Neither can be had without the request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Key {
+pub struct EntryKey {
     pub name: Hash,
     pub seal: Hash,
 }
@@ -60,10 +60,10 @@ impl Keyring {
         hasher.finalize()
     }
 
-    pub fn key(&self, parts: &[&[u8]]) -> Key {
+    pub fn key(&self, parts: &[&[u8]]) -> EntryKey {
         let digest = self.digest(parts);
         let derive = |purpose: &[u8]| blake3::keyed_hash(digest.as_bytes(), purpose);
-        Key {
+        EntryKey {
             name: derive(b"name"),
             seal: derive(b"seal"),
         }

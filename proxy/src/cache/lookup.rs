@@ -1,27 +1,29 @@
-//! A question's way through the cache: memory, disk, the remote store, and last the provider.
+//! A call's way through the cache: memory, disk, the remote store, and last the provider.
 
-use std::collections::BTreeSet;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
+use blake3::Hash;
 use bytes::Bytes;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 use tokio::task::spawn_blocking;
 
-use super::entry::{Entry, NO_PATHS};
-use super::history::{History, Keyed};
-use super::key::{CacheRequest, Configuration, Kind, Slot, Topic};
-use super::learning::{Learner, Package};
-use super::paths::Sighting;
+use super::entry::{AnswerKey, CacheEntry, EntryKind, NO_PATHS};
+use super::history::{History, KeyContext};
+use super::paths::PathSnapshot;
+use super::policy::{self, CacheRequest, Configuration, KeyScope, Retention};
 use super::reply;
 use super::run_cache::Cache;
 use super::tiers::HEAD_START;
+use super::variables::KeyedEnvironment;
 use crate::address::ProviderAddress;
+use crate::known_providers::KnownProvider;
 use crate::profile::{CacheOutcome, MissReason};
 use crate::wire::grpc::{self, Response};
-use crate::wire::{Method, Protocol, Role, digest_message};
+use crate::wire::{Method, Protocol, digest_message};
 
 pub enum Answer {
     Stored(Bytes),
@@ -40,210 +42,261 @@ pub struct ProviderCache {
     cache: Arc<Cache>,
     address: ProviderAddress,
     package: String,
-    learner: Arc<Learner>,
+    schema_environment: KeyedEnvironment,
     history: OnceCell<History>,
-    asked_under: Mutex<Vec<Option<Configuration>>>,
+    contexts: Mutex<Vec<KeyContext>>,
 }
 
-/// A question that may be cached, and its key.
-struct Placed {
-    question: CacheRequest,
-    topic: Topic,
-    slot: Slot,
-    sighting: Arc<Sighting>,
-    /// The variables that the request names.
-    named: BTreeSet<String>,
+/// A call whose answer may be used again, and its key.
+struct KeyedRequest {
+    call: CacheRequest,
+    kind: EntryKind,
+    key: AnswerKey,
+    paths: Arc<PathSnapshot>,
 }
 
-/// What became of a question that memory couldn't answer.
+/// What became of a call that memory couldn't answer.
 #[derive(Default)]
 struct Fetch {
     lookup: Lookup,
     live: Option<Response>,
 }
 
+/// Makes the call when first polled, and says how long the provider took.
+pub trait LiveCall: Future<Output = (Response, Duration)> {}
+impl<T: Future<Output = (Response, Duration)>> LiveCall for T {}
+
 impl ProviderCache {
-    /// None for a provider that the user excluded, by any of its names.
-    pub fn new(
-        cache: &Arc<Cache>,
-        address: &ProviderAddress,
-        package: Package,
-    ) -> Option<Arc<Self>> {
-        let excluded = &cache.rules.excluded;
-        (!address.names().any(|name| excluded.is_match(name))).then(|| {
+    /// `package` is its hash. None for a provider that the user excluded, by any of its names.
+    pub fn new(cache: &Arc<Cache>, address: &ProviderAddress, package: &str) -> Option<Arc<Self>> {
+        let prefixes = KnownProvider::of(address).schema_variables;
+        (!cache.policy.excludes(address)).then(|| {
             Arc::new(Self {
                 cache: cache.clone(),
                 address: address.clone(),
-                package: package.hash.clone(),
-                learner: Learner::new(cache.tiers.clone(), package, cache.variables.clone()),
+                package: package.into(),
+                schema_environment: (cache.variables)
+                    .with_prefixes(cache.keyring(), prefixes.unwrap_or_default()),
                 history: OnceCell::new(),
-                asked_under: Mutex::default(),
+                contexts: Mutex::default(),
             })
         })
     }
 
-    /// `live` makes the call when first polled, and says how long the provider took.
+    /// Whether a run that uses this provider is sure to ask a live process.
+    pub fn needs_process(&self) -> bool {
+        self.cache.verify || self.cache.policy.needs_process(&self.address)
+    }
+
     pub async fn answer(
         self: &Arc<Self>,
-        question: CacheRequest,
-        live: impl Future<Output = (Response, Duration)>,
+        call: CacheRequest,
+        live: impl LiveCall,
     ) -> (Answer, Lookup) {
-        let Some(kind) = self.cache.rules.kind_of(&question) else {
-            return (Answer::Live(live.await.0), Lookup::default());
+        let cache = &self.cache;
+        let Some((kind, retention)) = cache.policy.of(&self.address, &call) else {
+            let answer = pass(live).await;
+            if policy::may_have_effects(call.method) {
+                cache.effects.fetch_add(1, SeqCst);
+            }
+            return answer;
         };
-        let paths = &self.cache.paths;
-        let mut live = pin!(async {
+        let live = pin!(async {
             let (response, took) = live.await;
-            paths.earn(took);
+            cache.paths.earn(took);
             (response, took)
         });
-        let Some(placed) = self.place(question, kind).await else {
-            return (Answer::Live(live.await.0), Lookup::default());
-        };
-        if self.cache.verify {
-            return self.verify(&placed, live.await).await;
-        }
-        let memory = &self.cache.store.memory;
-        let key = self.cache.tiers.in_memory(placed.slot).await;
-        match memory.get(&key).await {
-            Some(entry) if entry.is_fresh(kind.lifetime()) => {
-                return self.replay(&placed, entry, CacheOutcome::Hit).await;
+        match (self.key(call, kind, retention).await, retention) {
+            (Some(request), Retention::Run) if !cache.verify => self.share(&request, live).await,
+            (Some(request), Retention::Stored(scope)) if cache.verify => {
+                self.verify(&request, scope, live.await).await
             }
-            Some(_) => memory.invalidate(&key).await,
-            None => {}
-        }
-        // Of equal questions in flight, only one fetches.
-        let mut fetch = Fetch::default();
-        let fetching = Box::pin(self.fetch(&placed, live.as_mut(), &mut fetch));
-        let entry = memory.optionally_get_with(key, fetching).await;
-        match (entry, fetch.live) {
-            (_, Some(response)) => (Answer::Live(response), fetch.lookup),
-            (Some(entry), None) if fetch.lookup.outcome.is_cached() => {
-                self.replay(&placed, entry, fetch.lookup.outcome).await
-            }
-            (Some(entry), None) => self.replay(&placed, entry, CacheOutcome::Merged).await,
-            // The other call's failure may be its own.
-            (None, None) => (Answer::Live(live.await.0), Lookup::default()),
+            (Some(request), Retention::Stored(scope)) => self.look_up(&request, scope, live).await,
+            _ => pass(live).await,
         }
     }
 
     /// Reads files. None if no call to a configured provider may be cached.
     pub fn configuration(&self, method: &Method, request: &[u8]) -> Option<Configuration> {
-        if !self.cache.rules.caches_configured_calls() {
+        if !self.cache.policy.caches_configured_calls() {
             return None;
         }
         let value = digest_message(method.request, request).ok()?;
-        let paths = self.cache.paths.look(method, request)?.digest;
+        let paths = self.cache.paths.snapshot(method, request)?.digest;
         let parts: [&[u8]; 2] = [value.as_bytes(), paths.as_bytes()];
         Some(Configuration(self.cache.keyring().digest(&parts)))
     }
 
-    /// Core must be told the protocol before it starts, and only a started provider says it.
+    /// Core must be told the protocol before it starts, and only a started provider says it. It is
+    /// stored only where the schema is, since whatever can change the one can change the other.
     pub async fn protocol(&self, umask: u32) -> Option<Protocol> {
-        let environment = self.learner.environment().await;
-        let topic = self.protocol_topic(umask);
-        let slot = topic.slot(self.cache.keyring(), environment);
-        let entry = self.cache.tiers.read(topic.kind, slot).await?;
+        let key = self.protocol_key(umask)?;
+        let entry = self.cache.tiers.read(EntryKind::Schema, key).await?;
         self.cache.paths.earn(entry.took);
         Protocol::from_number((*entry.message.first()?).into())
     }
 
     pub fn remember_protocol(&self, umask: u32, protocol: Protocol, start_took: Duration) {
         self.cache.paths.earn(start_took);
-        let entry = Entry::new(vec![protocol as u8].into(), start_took, NO_PATHS);
-        self.write_unconfigured(self.protocol_topic(umask), entry);
+        if let Some(key) = self.protocol_key(umask) {
+            let entry = CacheEntry::new(vec![protocol as u8].into(), start_took, NO_PATHS);
+            self.cache.tiers.write(key.entry, entry, true);
+        }
     }
 
     /// Notes this run, for the reasons of the next one's misses.
     pub fn finish(self: &Arc<Self>) {
-        self.learner.close();
-        let this = self.clone();
+        let (this, contexts) = (self.clone(), self.contexts.lock().clone());
+        if contexts.is_empty() {
+            return;
+        }
         self.cache.tiers.spawn_blocking(move || {
-            let (cache, address) = (&this.cache, this.address.as_str());
-            let before = History::read(&cache.store, address, &cache.paths.directory);
+            let (cache, before) = (&this.cache, this.read_history());
             let mut history = before.clone();
-            for configuration in this.asked_under.lock().iter() {
-                let environment = match configuration {
-                    Some(_) => &cache.configured_environment().0,
-                    None => cache.variables.unconfigured(cache.keyring()),
-                };
-                history.note(&this.package, environment, *configuration);
+            for context in contexts {
+                let variables = &this.environment(context.scope).variables;
+                history.note(&this.package, variables, context);
             }
+            let address = this.address.as_str();
             history.write(&before, &cache.store, address, &cache.paths.directory);
         });
     }
 
-    fn protocol_topic(&self, umask: u32) -> Topic {
+    fn environment(&self, scope: KeyScope) -> &KeyedEnvironment {
+        match scope {
+            KeyScope::KnownSchema => &self.schema_environment,
+            KeyScope::Unconfigured => self.cache.unconfigured_environment(),
+            KeyScope::Configured => self.cache.configured_environment(),
+        }
+    }
+
+    fn stored_key(&self, scope: KeyScope, request: Hash, paths: Hash) -> AnswerKey {
+        let entry = self.cache.keyring().key(&[
+            b"stored answer",
+            self.package.as_bytes(),
+            &[scope as u8],
+            self.environment(scope).digest.as_bytes(),
+            request.as_bytes(),
+        ]);
+        AnswerKey { entry, paths }
+    }
+
+    fn protocol_key(&self, umask: u32) -> Option<AnswerKey> {
+        let scope = self.cache.policy.schema_scope(&self.address)?;
         // The entry also vouches that the provider's socket is closed to other users.
         let others_may_write = [u8::from(umask & 0o002 == 0)];
-        let parts = [b"protocol", &others_may_write[..], self.package.as_bytes()];
-        Topic {
-            kind: Kind::Schema,
-            digest: self.cache.keyring().digest(&parts),
-            paths: NO_PATHS,
-        }
+        let request = (self.cache.keyring()).digest(&[b"protocol", &others_may_write]);
+        Some(self.stored_key(scope, request, NO_PATHS))
     }
 
-    async fn place(self: &Arc<Self>, question: CacheRequest, kind: Kind) -> Option<Placed> {
-        {
-            let mut asked_under = self.asked_under.lock();
-            if !asked_under.contains(&question.configuration) {
-                asked_under.push(question.configuration);
-            }
-        }
-        let (this, unconfigured) = (self.clone(), self.learner.environment().await);
-        let placing = spawn_blocking(move || {
-            let (cache, keyring) = (&this.cache, this.cache.keyring());
-            let (method, request) = (question.method, &question.request);
-            let sighting = cache.paths.look(method, request)?;
-            // A validator may read a variable that its request names, and no schema shows that.
-            let (environment, setting, named) = match question.configuration {
-                Some(configuration) => {
-                    let environment = cache.configured_environment().1;
-                    (environment, configuration.0, BTreeSet::new())
-                }
-                None => {
-                    let (named, digest) = cache.variables.named_in(request, keyring)?;
-                    (unconfigured, digest, named)
-                }
-            };
+    async fn key(
+        self: &Arc<Self>,
+        call: CacheRequest,
+        kind: EntryKind,
+        retention: Retention,
+    ) -> Option<KeyedRequest> {
+        let this = self.clone();
+        let keying = spawn_blocking(move || {
+            let (cache, method, configuration) = (&this.cache, call.method, call.configuration);
+            let paths = cache.paths.snapshot(method, &call.request)?;
             // The request holds the type name and the client's capabilities.
-            let digest = keyring.digest(&[
-                this.package.as_bytes(),
-                &[
-                    question.protocol as u8,
-                    question.configuration.is_some().into(),
-                ],
+            let request = cache.keyring().digest(&[
+                &[call.protocol as u8],
                 method.name().as_bytes(),
-                setting.as_bytes(),
-                digest_message(method.request, request).ok()?.as_bytes(),
+                configuration.as_ref().map_or(&[], |it| it.0.as_bytes()),
+                digest_message(method.request, &call.request)
+                    .ok()?
+                    .as_bytes(),
             ]);
-            let topic = Topic {
-                kind,
-                digest,
-                paths: sighting.digest,
+            let key = match retention {
+                Retention::Stored(scope) => {
+                    let context = KeyContext {
+                        scope,
+                        configuration,
+                    };
+                    let mut contexts = this.contexts.lock();
+                    if !contexts.contains(&context) {
+                        contexts.push(context);
+                    }
+                    drop(contexts);
+                    this.stored_key(scope, request, paths.digest)
+                }
+                Retention::Run => {
+                    // Core holds to the first schema that it gets.
+                    let effects = match kind {
+                        EntryKind::Schema => 0,
+                        _ => cache.effects.load(SeqCst),
+                    };
+                    let address = this.address.as_str().as_bytes();
+                    let parts = [address, request.as_bytes(), &effects.to_le_bytes()];
+                    AnswerKey {
+                        entry: cache.keyring().key(&parts),
+                        paths: paths.digest,
+                    }
+                }
             };
-            Some(Placed {
-                slot: topic.slot(keyring, environment),
-                question,
-                topic,
-                sighting: sighting.into(),
-                named,
+            Some(KeyedRequest {
+                call,
+                kind,
+                key,
+                paths: paths.into(),
             })
         });
-        placing.await.ok()?
+        keying.await.ok()?
     }
 
-    async fn replay(
+    /// Gives the run's equal calls the answer to the first of them.
+    async fn share(
         &self,
-        placed: &Placed,
-        entry: Entry,
-        outcome: CacheOutcome,
+        request: &KeyedRequest,
+        mut live: Pin<&mut impl LiveCall>,
     ) -> (Answer, Lookup) {
-        // An environment in no class finds only a schema of its own, which is as good as a live one.
-        if self.learner.standing().await.class.is_none() {
-            self.observe(placed, &entry.message).await;
+        let mut own = None;
+        let asking = Box::pin(async {
+            let (response, took) = live.as_mut().await;
+            let message = reply::storable(request.call.method, &response);
+            own = Some(response);
+            self.entry_of(request, message?, took).await
+        });
+        let answers = &self.cache.own_answers;
+        match (answers.optionally_get_with(request.key, asking).await, own) {
+            (_, Some(response)) => (Answer::Live(response), Lookup::default()),
+            (Some(entry), None) => self.replay(entry, CacheOutcome::Merged),
+            // The other call's failure may be its own.
+            (None, None) => pass(live).await,
         }
+    }
+
+    async fn look_up(
+        self: &Arc<Self>,
+        request: &KeyedRequest,
+        scope: KeyScope,
+        mut live: Pin<&mut impl LiveCall>,
+    ) -> (Answer, Lookup) {
+        let memory = &self.cache.store.memory;
+        let key = self.cache.tiers.in_memory(request.key).await;
+        match memory.get(&key).await {
+            Some(entry) if entry.is_fresh(request.kind.lifetime()) => {
+                return self.replay(entry, CacheOutcome::Hit);
+            }
+            Some(_) => memory.invalidate(&key).await,
+            None => {}
+        }
+        // Of equal calls in flight, only one fetches.
+        let mut fetch = Fetch::default();
+        let fetching = Box::pin(self.fetch(request, scope, live.as_mut(), &mut fetch));
+        let entry = memory.optionally_get_with(key, fetching).await;
+        match (entry, fetch.live) {
+            (_, Some(response)) => (Answer::Live(response), fetch.lookup),
+            (Some(entry), None) if fetch.lookup.outcome.is_cached() => {
+                self.replay(entry, fetch.lookup.outcome)
+            }
+            (Some(entry), None) => self.replay(entry, CacheOutcome::Merged),
+            (None, None) => pass(live).await,
+        }
+    }
+
+    fn replay(&self, entry: CacheEntry, outcome: CacheOutcome) -> (Answer, Lookup) {
         self.cache.paths.earn(entry.took);
         let lookup = Lookup {
             outcome,
@@ -258,22 +311,23 @@ impl ProviderCache {
 
     async fn fetch(
         self: &Arc<Self>,
-        placed: &Placed,
-        mut live: Pin<&mut impl Future<Output = (Response, Duration)>>,
+        request: &KeyedRequest,
+        scope: KeyScope,
+        mut live: Pin<&mut impl LiveCall>,
         fetch: &mut Fetch,
-    ) -> Option<Entry> {
-        let (tiers, kind, slot) = (&self.cache.tiers, placed.topic.kind, placed.slot);
-        let fault = match tiers.read_local(kind, slot).await {
+    ) -> Option<CacheEntry> {
+        let (tiers, kind, key) = (&self.cache.tiers, request.kind, request.key);
+        let fault = match tiers.read_local(kind, key).await {
             Ok(entry) => {
                 fetch.lookup.outcome = CacheOutcome::Hit;
                 return Some(entry);
             }
             Err(fault) => fault,
         };
-        let racing = placed.question.provider_running && kind != Kind::Schema;
+        let racing = request.call.provider_running && kind != EntryKind::Schema;
         let (response, took) = tokio::select! {
             biased;
-            Some(entry) = tiers.read_remote(kind, slot, racing) => {
+            Some(entry) = tiers.read_remote(kind, key, racing) => {
                 fetch.lookup.outcome = CacheOutcome::RemoteHit;
                 return Some(entry);
             }
@@ -284,20 +338,21 @@ impl ProviderCache {
         fetch.lookup.outcome = CacheOutcome::Miss;
         fetch.lookup.miss = Some(match fault {
             Some(fault) => fault,
-            None => self.explain(placed).await,
+            None => self.explain(request, scope).await,
         });
-        let stored = reply::storable(placed.question.method, &response);
+        let message = reply::storable(request.call.method, &response);
         fetch.live = Some(response);
-        self.keep(placed, stored?, took).await
+        self.store(request, message?, took).await
     }
 
     async fn verify(
         self: &Arc<Self>,
-        placed: &Placed,
+        request: &KeyedRequest,
+        scope: KeyScope,
         (response, took): (Response, Duration),
     ) -> (Answer, Lookup) {
-        let (cache, method) = (&self.cache, placed.question.method);
-        let stored = cache.tiers.read(placed.topic.kind, placed.slot).await;
+        let (cache, method) = (&self.cache, request.call.method);
+        let stored = cache.tiers.read(request.kind, request.key).await;
         let live = reply::storable(method, &response);
         let mut lookup = Lookup::default();
         match stored {
@@ -305,120 +360,86 @@ impl ProviderCache {
             _ if live.is_none() && grpc::message(&response).is_none() => {}
             None => {
                 lookup.outcome = CacheOutcome::Miss;
-                lookup.miss = Some(self.explain(placed).await);
+                lookup.miss = Some(self.explain(request, scope).await);
                 if let Some(live) = live {
-                    self.keep(placed, live, took).await;
+                    self.store(request, live, took).await;
                 }
             }
             Some(entry) => {
-                if let Some(live) = &live {
-                    self.observe(placed, live).await;
-                }
                 let comparing = spawn_blocking(move || {
                     live.is_some_and(|live| reply::are_equal(method, &live, &entry.message))
                 });
                 lookup.outcome = CacheOutcome::Verified;
                 if !comparing.await.unwrap_or(false) {
                     lookup.outcome = CacheOutcome::Differed;
-                    cache.distrusted.lock().insert(placed.slot.key);
-                    cache.tiers.evict(placed.slot).await;
+                    cache.evicted.lock().insert(request.key.entry);
+                    cache.tiers.evict(request.key).await;
                 }
             }
         }
         (Answer::Live(response), lookup)
     }
 
-    /// False if the message is a schema that doesn't belong in its slot.
-    async fn observe(&self, placed: &Placed, message: &Bytes) -> bool {
-        let CacheRequest {
-            protocol, method, ..
-        } = placed.question;
-        method.role != Role::Schema
-            || self
-                .learner
-                .observe(protocol, method, message.clone())
-                .await
+    /// None if a file that the request names has changed while the provider looked at it.
+    async fn entry_of(
+        &self,
+        request: &KeyedRequest,
+        message: Bytes,
+        took: Duration,
+    ) -> Option<CacheEntry> {
+        let (cache, paths) = (self.cache.clone(), request.paths.clone());
+        let unchanged = spawn_blocking(move || cache.paths.are_unchanged(&paths)).await;
+        (unchanged.ok()?).then(|| CacheEntry::new(message, took, request.key.paths))
     }
 
-    /// Returns the entry that memory may hold in the question's slot.
-    async fn keep(&self, placed: &Placed, message: Bytes, took: Duration) -> Option<Entry> {
-        let (cache, topic) = (self.cache.clone(), placed.topic);
-        let configured = placed.question.configuration.is_some();
-        if cache.distrusted.lock().contains(&placed.slot.key) {
+    async fn store(
+        &self,
+        request: &KeyedRequest,
+        message: Bytes,
+        took: Duration,
+    ) -> Option<CacheEntry> {
+        let (cache, configured) = (&self.cache, request.call.configuration.is_some());
+        let is_private = request.kind == EntryKind::Validation
+            && cache.variables.are_quoted_in(&message, configured);
+        if is_private || cache.evicted.lock().contains(&request.key.entry) {
             return None;
         }
-        let (answer, request) = (message.clone(), placed.question.request.clone());
-        let sighting = placed.sighting.clone();
-        let checking = spawn_blocking(move || {
-            let quotes = topic.kind == Kind::Validation
-                && cache.variables.are_quoted_in(&answer, &request, configured);
-            // A file may have changed while the provider looked at it.
-            !quotes && cache.paths.are_unchanged(&sighting)
-        });
-        if !checking.await.ok()? {
-            return None;
-        }
-        let belongs = self.observe(placed, &message).await;
-        let entry = Entry::new(message, took, topic.paths);
-        if configured {
-            let share = took > HEAD_START;
-            self.cache
-                .tiers
-                .write(placed.slot.key, entry.clone(), share);
-        } else {
-            self.write_unconfigured(topic, entry.clone());
-        }
-        belongs.then_some(entry)
+        let entry = self.entry_of(request, message, took).await?;
+        // An unconfigured provider's answer can spare another machine that provider's whole start.
+        let upload = !configured || took > HEAD_START;
+        cache.tiers.write(request.key.entry, entry.clone(), upload);
+        Some(entry)
     }
 
-    /// Such an answer is always shared, since it can spare another machine a provider's whole start.
-    fn write_unconfigured(&self, topic: Topic, entry: Entry) {
-        let (learner, tiers) = (self.learner.clone(), self.cache.tiers.clone());
-        self.cache.tiers.spawn(async move {
-            let slot = topic.slot(&tiers.store.keyring, learner.settled().await);
-            tiers.write(slot.key, entry, true);
-        });
+    fn read_history(&self) -> History {
+        let (cache, address) = (&self.cache, self.address.as_str());
+        History::read(&cache.store, address, &cache.paths.directory)
     }
 
-    async fn explain(self: &Arc<Self>, placed: &Placed) -> MissReason {
-        let cache = &self.cache;
-        let Some(disk) = (cache.store.disk.as_ref()).filter(|disk| !disk.is_unwritable()) else {
+    async fn explain(self: &Arc<Self>, request: &KeyedRequest, scope: KeyScope) -> MissReason {
+        let disk = self.cache.store.disk.as_ref();
+        let Some(disk) = disk.filter(|disk| !disk.is_unwritable()) else {
             return MissReason::Unwritable;
         };
         let read = || async {
             let this = self.clone();
-            let reading = spawn_blocking(move || {
-                let (cache, address) = (&this.cache, this.address.as_str());
-                History::read(&cache.store, address, &cache.paths.directory)
-            });
+            let reading = spawn_blocking(move || this.read_history());
             reading.await.unwrap_or_default()
         };
         let history = self.history.get_or_init(read).await;
         if history.is_empty() && disk.was_written_under_another_key() {
             return MissReason::OtherKey;
         }
-        let standing = self.learner.standing().await;
-        let unconfigured = cache.variables.unconfigured(cache.keyring());
-        let (environment, keyed) = match (placed.question.configuration, &standing.class) {
-            (Some(configuration), _) => (
-                &cache.configured_environment().0,
-                Keyed::Configured(configuration),
-            ),
-            (None, Some(class)) => {
-                let named = &placed.named;
-                (unconfigured, Keyed::InClass { class, named })
-            }
-            (None, None) => (unconfigured, Keyed::Outside(standing.culprits.as_ref())),
+        let context = KeyContext {
+            scope,
+            configuration: request.call.configuration,
         };
-        history.explain(&self.package, environment, keyed)
+        history.explain(&self.package, &self.environment(scope).variables, context)
     }
 }
 
-/// A run that fails to open never finishes, and its writes must not wait for ever.
-impl Drop for ProviderCache {
-    fn drop(&mut self) {
-        self.learner.close();
-    }
+async fn pass(live: impl LiveCall) -> (Answer, Lookup) {
+    (Answer::Live(live.await.0), Lookup::default())
 }
 
 #[cfg(test)]

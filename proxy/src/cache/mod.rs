@@ -1,30 +1,29 @@
-//! Stored answers: their keys, their sealing, and the memory, disk and remote stores.
+//! Providers' answers that are used again: their keys, their sealing, and the memory, disk and
+//! remote stores.
 //!
 //! A [`Store`] lives as long as the process, a [`Cache`] as long as a run, and a [`ProviderCache`]
 //! answers the calls to one provider of that run. Each file imports only from the lines below it:
 //!
 //! ```text
 //! lookup
-//! run_cache  history  learning
-//! tiers  evidence
-//! store  variables
-//! options  housekeeping
+//! run_cache  history
+//! tiers
+//! store  variables  policy  housekeeping
+//! options
 //! remote  disk
-//! key  entry  paths  reply
+//! entry  paths  reply
 //! keyring
 //! ```
 
 mod disk;
 mod entry;
-mod evidence;
 mod history;
 pub mod housekeeping;
-mod key;
 mod keyring;
-mod learning;
 mod lookup;
 mod options;
 mod paths;
+mod policy;
 mod remote;
 mod reply;
 mod run_cache;
@@ -34,10 +33,9 @@ pub mod testing;
 mod tiers;
 mod variables;
 
-pub use key::{CacheRequest, Configuration};
-pub use learning::Package;
 pub use lookup::{Answer, Lookup, ProviderCache};
 pub use options::{CacheOptions, StoreSettings};
+pub use policy::{CacheRequest, Configuration};
 pub use run_cache::Cache;
 pub use store::Store;
 pub use variables::input_variables;

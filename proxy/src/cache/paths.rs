@@ -10,11 +10,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime};
 
 use blake3::{Hash, Hasher};
 use parking_lot::Mutex;
 
+use crate::platform::ctime_is_reliable;
 use crate::wire::{Method, strings_in};
 
 const PATH_LIMIT: usize = 4096;
@@ -37,16 +38,17 @@ pub struct Paths {
     contents: Mutex<HashMap<Hash, Hash>>,
     /// What the run may still spend on directories and contents.
     credit: AtomicI64,
+    clock: fn() -> SystemTime,
 }
 
 /// The paths that a request names, at one moment.
-pub struct Sighting {
+pub struct PathSnapshot {
     pub digest: Hash,
     texts: BTreeSet<String>,
 }
 
 /// A path, and all that is below it.
-struct Survey {
+struct FileTree {
     root: PathBuf,
     /// In order of name.
     entries: Vec<(PathBuf, Metadata)>,
@@ -59,6 +61,7 @@ impl Paths {
             home: home.map(Into::into),
             contents: Mutex::default(),
             credit: ALLOWANCE.into(),
+            clock: SystemTime::now,
         }
     }
 
@@ -69,29 +72,29 @@ impl Paths {
     }
 
     /// None when the state of those paths can't be established, or not cheaply enough.
-    pub fn look(&self, method: &Method, request: &[u8]) -> Option<Sighting> {
+    pub fn snapshot(&self, method: &Method, request: &[u8]) -> Option<PathSnapshot> {
         // "/" is a URL's or an IAM path far more often than it is the disk.
         let plausible = |text: &str| {
             !matches!(text, "" | "/") && text.len() < PATH_LIMIT && !text.contains('\0')
         };
         let texts = strings_in(method.request, request, plausible).ok()?;
         let digest = self.digest(&texts, true)?;
-        Some(Sighting { digest, texts })
+        Some(PathSnapshot { digest, texts })
     }
 
     /// The call has been made by now, so this second look isn't refused, only charged.
-    pub fn are_unchanged(&self, sighting: &Sighting) -> bool {
-        self.digest(&sighting.texts, false) == Some(sighting.digest)
+    pub fn are_unchanged(&self, snapshot: &PathSnapshot) -> bool {
+        self.digest(&snapshot.texts, false) == Some(snapshot.digest)
     }
 
     /// None unless `text` names a regular file.
     pub fn digest_file(&self, text: &str) -> Option<Hash> {
         let path = self.resolve(text);
         let metadata = path.metadata().ok().filter(Metadata::is_file)?;
-        let survey = Survey::of(path, metadata)?;
-        Some(match survey.bytes() {
-            ..=CONTENT_LIMIT => survey.content(),
-            _ => survey.identity(),
+        let tree = FileTree::of(path, metadata)?;
+        Some(match tree.bytes() {
+            ..=CONTENT_LIMIT => tree.content(),
+            _ => tree.identity(),
         })
     }
 
@@ -105,10 +108,10 @@ impl Paths {
                     if metadata.is_dir() {
                         may_spend()?;
                     }
-                    let survey = Survey::of(path, metadata);
-                    let entries = survey.as_ref().map(|survey| survey.entries.len() - 1);
+                    let tree = FileTree::of(path, metadata);
+                    let entries = tree.as_ref().map(|tree| tree.entries.len() - 1);
                     self.spend(entries.unwrap_or(DIRECTORY_LIMIT) as u64, COST_OF_ENTRY);
-                    self.digest_survey(&survey?, may_spend)?
+                    self.digest_tree(&tree?, may_spend)?
                 }
                 Err(error) if error.kind() == ErrorKind::PermissionDenied => {
                     blake3::hash(b"denied")
@@ -122,18 +125,20 @@ impl Paths {
         Some(hasher.finalize())
     }
 
-    fn digest_survey(&self, survey: &Survey, may_spend: impl Fn() -> Option<()>) -> Option<Hash> {
-        let identity = survey.is_settled().then(|| survey.identity());
-        if survey.bytes() > CONTENT_LIMIT {
+    fn digest_tree(&self, tree: &FileTree, may_spend: impl Fn() -> Option<()>) -> Option<Hash> {
+        let now = (self.clock)();
+        let is_reliable = tree.files().all(|file| ctime_is_reliable(file, now));
+        let identity = is_reliable.then(|| tree.identity());
+        if tree.bytes() > CONTENT_LIMIT {
             return identity;
         }
         if let Some(known) = identity.and_then(|id| self.contents.lock().get(&id).copied()) {
             return Some(known);
         }
         may_spend()?;
-        self.spend(survey.entries.len() as u64, COST_OF_OPENING);
-        self.spend(survey.bytes(), COST_OF_BYTE);
-        let content = survey.content();
+        self.spend(tree.entries.len() as u64, COST_OF_OPENING);
+        self.spend(tree.bytes(), COST_OF_BYTE);
+        let content = tree.content();
         self.contents.lock().extend(identity.zip(Some(content)));
         Some(content)
     }
@@ -152,7 +157,7 @@ impl Paths {
     }
 }
 
-impl Survey {
+impl FileTree {
     fn of(root: PathBuf, metadata: Metadata) -> Option<Self> {
         let is_directory = metadata.is_dir();
         let mut entries = vec![(root.clone(), metadata)];
@@ -179,16 +184,6 @@ impl Survey {
 
     fn bytes(&self) -> u64 {
         self.files().map(Metadata::len).fold(0, u64::saturating_add)
-    }
-
-    /// A write within one tick of the file system's clock leaves the ctime as it is.
-    fn is_settled(&self) -> bool {
-        let now = SystemTime::now();
-        self.files().all(|file| {
-            let tick = Duration::from_millis(if file.ctime_nsec() == 0 { 2000 } else { 20 });
-            let changed = Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32);
-            UNIX_EPOCH + changed + tick < now
-        })
     }
 
     /// Changes whenever a file does: no program can set a ctime.

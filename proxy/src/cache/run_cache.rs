@@ -2,32 +2,38 @@
 
 use std::collections::HashSet;
 use std::path::Path;
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
-use blake3::Hash;
 use parking_lot::Mutex;
 
-use super::key::Rules;
-use super::keyring::{Key, Keyring};
-use super::options::{CacheOptions, globs};
+use super::entry::AnswerKey;
+use super::keyring::{EntryKey, Keyring};
+use super::options::CacheOptions;
 use super::paths::Paths;
+use super::policy::CachePolicy;
 use super::remote::RemoteReport;
-use super::store::Store;
+use super::store::{Memory, Store, memory};
 use super::tiers::Tiers;
-use super::variables::{Fingerprint, Variables, digest_of};
+use super::variables::{KeyedEnvironment, Variables};
 use crate::command::Command;
 use crate::environment::Environment;
 
 pub struct Cache {
     pub store: Arc<Store>,
-    pub(super) tiers: Arc<Tiers>,
-    pub(super) rules: Rules,
+    pub(super) tiers: Tiers,
+    pub(super) policy: CachePolicy,
     pub(super) verify: bool,
     pub(super) paths: Paths,
-    pub(super) variables: Arc<Variables>,
-    configured: OnceLock<(Fingerprint, Hash)>,
+    pub(super) variables: Variables,
+    /// The answers that no other run may see.
+    pub(super) own_answers: Memory<AnswerKey>,
+    /// Counts the finished calls that may have changed what a validator sees.
+    pub(super) effects: AtomicU64,
+    unconfigured: OnceLock<KeyedEnvironment>,
+    configured: OnceLock<KeyedEnvironment>,
     /// Entries that `--verify` evicted, which this run must not store again.
-    pub(super) distrusted: Mutex<HashSet<Key>>,
+    pub(super) evicted: Mutex<HashSet<EntryKey>>,
 }
 
 impl Cache {
@@ -40,16 +46,15 @@ impl Cache {
     ) -> Arc<Self> {
         Arc::new(Self {
             tiers: Tiers::new(store.clone()),
-            rules: Rules {
-                command,
-                plan_types: globs(&options.plan_types),
-                excluded: globs(&options.excluded),
-            },
+            policy: CachePolicy::new(options, command),
             verify: options.verify,
             paths: Paths::new(directory, environment.get_os("HOME").map(Path::new)),
-            variables: Variables::new(environment, options).into(),
+            variables: Variables::new(environment, options),
+            own_answers: memory(store.memory.policy().max_capacity().unwrap_or_default()),
+            effects: AtomicU64::new(0),
+            unconfigured: OnceLock::new(),
             configured: OnceLock::new(),
-            distrusted: Mutex::default(),
+            evicted: Mutex::default(),
             store,
         })
     }
@@ -58,13 +63,13 @@ impl Cache {
         &self.store.keyring
     }
 
-    /// The environment of configured calls, and its digest. The first call reads files.
-    pub(super) fn configured_environment(&self) -> &(Fingerprint, Hash) {
-        self.configured.get_or_init(|| {
-            let fingerprint = self.variables.configured(self.keyring(), &self.paths);
-            let digest = digest_of(&fingerprint, self.keyring());
-            (fingerprint, digest)
-        })
+    pub(super) fn unconfigured_environment(&self) -> &KeyedEnvironment {
+        (self.unconfigured).get_or_init(|| self.variables.unconfigured(self.keyring()))
+    }
+
+    /// The first call reads files.
+    pub(super) fn configured_environment(&self) -> &KeyedEnvironment {
+        (self.configured).get_or_init(|| self.variables.configured(self.keyring(), &self.paths))
     }
 
     /// Completes the run's writes, once each of its providers has finished. None unless the run

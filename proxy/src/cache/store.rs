@@ -1,5 +1,6 @@
 //! The stores of one process.
 
+use std::hash::Hash;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,11 +9,10 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 
 use super::disk::{self, Disk, Generation};
-use super::entry::{Entry, NO_PATHS};
-use super::key::Slot;
-use super::keyring::{Key, Keyring};
+use super::entry::{AnswerKey, CacheEntry, NO_PATHS};
+use super::keyring::{EntryKey, Keyring};
 use super::options::StoreSettings;
-use super::remote::{Remote, RemoteReport, RemoteStore};
+use super::remote::{RemoteReport, RemoteSession, RemoteStore};
 use crate::profile::{RemoteCache, RemoteState};
 
 #[derive(Debug, thiserror::Error)]
@@ -23,9 +23,16 @@ pub enum LocalProblem {
     Unwritable,
 }
 
+pub type Memory<K> = moka::future::Cache<K, CacheEntry>;
+
+pub fn memory<K: Hash + Eq + Send + Sync + 'static>(bytes: u64) -> Memory<K> {
+    let size = |_: &K, entry: &CacheEntry| entry.message.len() as u32 + 512;
+    Memory::builder().weigher(size).max_capacity(bytes).build()
+}
+
 pub struct Store {
     pub(super) keyring: Keyring,
-    pub(super) memory: moka::future::Cache<(Generation, Slot), Entry>,
+    pub(super) memory: Memory<(Generation, AnswerKey)>,
     generation: Mutex<Generation>,
     /// None when there is nowhere to keep a key.
     pub(super) disk: Option<Disk>,
@@ -47,13 +54,9 @@ impl Store {
         let disk = lasting
             .as_ref()
             .map(|keyring| Disk::new(&settings.directory, keyring.digest(&[b"mark"])));
-        let weigh = |_: &(Generation, Slot), entry: &Entry| entry.message.len() as u32 + 512;
         Ok(Arc::new(Self {
             keyring: lasting.map_or_else(Keyring::random, Ok)?,
-            memory: moka::future::Cache::builder()
-                .weigher(weigh)
-                .max_capacity(memory_bytes)
-                .build(),
+            memory: memory(memory_bytes),
             generation: Mutex::default(),
             disk,
             remote: settings
@@ -67,15 +70,15 @@ impl Store {
 
     /// A fact about this machine, such as a package's hash. Sealed like any entry, so that whoever
     /// can only write to the cache can't vouch for a package. Reads a file.
-    pub fn recall(&self, subject: &[&[u8]]) -> Option<Bytes> {
-        Some(self.read(&self.keyring.key(subject))?.message)
+    pub fn recall(&self, name: &[&[u8]]) -> Option<Bytes> {
+        Some(self.read(&self.keyring.key(name))?.message)
     }
 
     /// Writes a file.
-    pub fn remember(&self, subject: &[&[u8]], fact: Bytes) {
+    pub fn remember(&self, name: &[&[u8]], fact: Bytes) {
         self.write(
-            &self.keyring.key(subject),
-            &Entry::new(fact, Duration::ZERO, NO_PATHS),
+            &self.keyring.key(name),
+            &CacheEntry::new(fact, Duration::ZERO, NO_PATHS),
         );
     }
 
@@ -100,9 +103,9 @@ impl Store {
     }
 
     /// For one run.
-    pub(super) fn open_remote(&self) -> Option<Arc<Remote>> {
+    pub(super) fn open_remote(&self) -> Option<Arc<RemoteSession>> {
         let mark = self.keyring.digest(&[b"remote mark"]);
-        Some(Remote::new(self.remote.clone()?, mark))
+        Some(RemoteSession::new(self.remote.clone()?, mark))
     }
 
     /// It has no warning, since the command line gave one before the run.
@@ -129,12 +132,12 @@ impl Store {
         now
     }
 
-    pub(super) fn read(&self, key: &Key) -> Option<Entry> {
-        Entry::open(key, &self.disk.as_ref()?.read(&key.name)?)
+    pub(super) fn read(&self, key: &EntryKey) -> Option<CacheEntry> {
+        CacheEntry::open(key, &self.disk.as_ref()?.read(&key.name)?)
     }
 
     /// Returns the entry as sealed.
-    pub(super) fn write(&self, key: &Key, entry: &Entry) -> Option<Vec<u8>> {
+    pub(super) fn write(&self, key: &EntryKey, entry: &CacheEntry) -> Option<Vec<u8>> {
         let sealed = entry.seal(key)?;
         self.disk.as_ref()?.write(&key.name, &sealed);
         Some(sealed)

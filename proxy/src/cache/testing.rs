@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Cache, CacheOptions, Package, ProviderCache, Store, StoreSettings};
+use super::{Cache, CacheOptions, ProviderCache, Store, StoreSettings};
 use crate::address::ProviderAddress;
 use crate::command::Command;
 use crate::environment::Environment;
@@ -33,9 +33,5 @@ pub fn provider_cache(
         directory,
         &Environment::default(),
     );
-    let package = Package {
-        hash: "h1:package".into(),
-        search: Arc::new(|names, _| Ok(vec![true; names.len()])),
-    };
-    ProviderCache::new(&cache, address, package)
+    ProviderCache::new(&cache, address, "h1:package")
 }

@@ -1,14 +1,10 @@
 //! How each environment variable counts in a key. One that isn't known counts by value, so that a
-//! surprise costs a miss and never a wrong hit. Only evidence takes it out again.
+//! surprise costs a miss and never a wrong hit.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::os::unix::ffi::OsStrExt;
-use std::sync::OnceLock;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use blake3::Hash;
-use globset::GlobSet;
-use serde::{Deserialize, Serialize};
 
 use super::keyring::Keyring;
 use super::options::{CacheOptions, globs};
@@ -16,11 +12,11 @@ use super::paths::Paths;
 use crate::environment::Environment;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Class {
+enum VariableClass {
     /// Never counts.
     Noise,
     /// Says where the run is. Counts only once a provider is configured.
-    Whereabouts,
+    Location,
     /// Counts by presence, and by value once a provider is configured.
     Credential,
     Input,
@@ -75,7 +71,7 @@ const NOISE: &[&str] = &[
     "POD_CONTAINER POD_IP POD_LABEL POD_NAME POD_NAMESPACE POD_UID HOST_IP NODE_IP JOB_COMPLETION_INDEX",
 ];
 
-const WHEREABOUTS: &[&str] = &["HOME USER LOGNAME"];
+const LOCATION: &[&str] = &["HOME USER LOGNAME"];
 
 const CREDENTIALS: &[&str] = &[
     "TF_VAR_* TF_TOKEN_* ACTIONS_ID_TOKEN_REQUEST_URL AWS_CREDENTIAL_EXPIRATION AWS_SESSION_EXPIRATION \
@@ -96,110 +92,93 @@ const SETTINGS_FILES: &[&str] = &[
     "~/.kube/config",
 ];
 
-/// Stands for all of core's input variables, of which each Terragrunt unit has a set of its own.
-pub const INPUTS: &str = "TF_VAR_*";
-
 const SWITCHES: &[&str] = &["", "0", "1", "true", "false", "yes", "no", "on", "off"];
 
-/// A keyed hash of what counts of a variable.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Mark {
-    /// Of a value such as `true`, or of a credential's presence.
-    Switch(String),
-    Text(String),
+/// A keyed hash of what counts of each variable, by name.
+pub type Fingerprint = BTreeMap<String, String>;
+
+/// The environment as a key holds it.
+pub struct KeyedEnvironment {
+    pub variables: Fingerprint,
+    pub digest: Hash,
 }
 
-impl Mark {
-    pub fn is_text(&self) -> bool {
-        matches!(self, Self::Text(_))
-    }
-
-    fn as_bytes(&self) -> &[u8] {
-        let (Self::Switch(hash) | Self::Text(hash)) = self;
-        hash.as_bytes()
+impl KeyedEnvironment {
+    fn new(keyring: &Keyring, variables: Fingerprint, salt: &[&[u8]]) -> Self {
+        let parts = variables.iter().flat_map(|(name, hash)| [name, hash]);
+        let all = keyring.digest(&Vec::from_iter(parts.map(String::as_bytes)));
+        let digest = keyring.digest(&[all.as_bytes(), keyring.digest(salt).as_bytes()]);
+        Self { variables, digest }
     }
 }
 
-/// Each variable that counts, by name.
-pub type Fingerprint = BTreeMap<String, Mark>;
-
-pub struct Variables {
-    all: Vec<(Class, String, Vec<u8>)>,
-    unconfigured: OnceLock<Fingerprint>,
-    /// Finds the names of `unconfigured`.
-    finder: OnceLock<Option<AhoCorasick>>,
+struct Variable {
+    name: String,
+    value: Vec<u8>,
+    class: VariableClass,
+    /// Whether the class comes from the user's options.
+    is_overridden: bool,
 }
+
+impl Variable {
+    /// SDKv2 takes an empty variable for an unset one, so an empty credential isn't present.
+    fn unconfigured(&self, keyring: &Keyring) -> (String, String) {
+        let hash = match self.class == VariableClass::Credential && !self.value.is_empty() {
+            true => hash(keyring, &[b"present"]),
+            false => hash(keyring, &[b"value", &self.value]),
+        };
+        (self.name.clone(), hash)
+    }
+}
+
+pub struct Variables(Vec<Variable>);
 
 impl Variables {
     pub fn new(environment: &Environment, options: &CacheOptions) -> Self {
-        let (ignored, credentials) = (
-            globs(&options.ignored_variables),
-            globs(&options.credential_variables),
-        );
+        let ignored = globs(&options.ignored_variables);
+        let credentials = globs(&options.credential_variables);
         let noise: Vec<_> = patterns(NOISE).collect();
         let variables = environment.iter().map(|(name, value)| {
             let name = name.as_bytes().escape_ascii().to_string();
-            let class = classify(
-                &name,
-                &value.to_string_lossy(),
-                &noise,
-                &ignored,
-                &credentials,
-            );
-            (class, name, value.as_bytes().to_vec())
-        });
-        Self {
-            all: variables.collect(),
-            unconfigured: OnceLock::new(),
-            finder: OnceLock::new(),
-        }
-    }
-
-    pub fn unconfigured(&self, keyring: &Keyring) -> &Fingerprint {
-        self.unconfigured.get_or_init(|| {
-            let marks = self.all.iter().filter_map(|(class, name, value)| {
-                let mark = match class {
-                    Class::Noise | Class::Whereabouts => return None,
-                    Class::Credential => Mark::Switch(hash(keyring, &[b"present"])),
-                    Class::Input if is_switch(value) => {
-                        Mark::Switch(hash(keyring, &[b"value", value]))
-                    }
-                    Class::Input => mark(keyring, &[b"value", value]),
-                };
-                Some((name.clone(), mark))
-            });
-            marks.collect()
-        })
-    }
-
-    /// Those of [`Self::unconfigured`] whose names occur in a request, and a digest of them.
-    pub fn named_in(&self, request: &[u8], keyring: &Keyring) -> Option<(BTreeSet<String>, Hash)> {
-        let all = self.unconfigured(keyring);
-        let mut found = vec![false; all.len()];
-        if !request.is_empty() {
-            let build = || {
-                let kind = Some(AhoCorasickKind::ContiguousNFA);
-                AhoCorasick::builder().kind(kind).build(all.keys()).ok()
+            let chosen = match ignored.is_match(&name) {
+                true => Some(VariableClass::Noise),
+                false => (credentials.is_match(&name)).then_some(VariableClass::Credential),
             };
-            let finder = self.finder.get_or_init(build).as_ref()?;
-            for name in finder.find_overlapping_iter(request) {
-                found[name.pattern()] = true;
+            Variable {
+                class: chosen.unwrap_or_else(|| classify(&name, &value.to_string_lossy(), &noise)),
+                is_overridden: chosen.is_some(),
+                value: value.as_bytes().to_vec(),
+                name,
             }
-        }
-        let named = all.iter().zip(found).filter(|(_, found)| *found);
-        let named: Fingerprint = named
-            .map(|((name, mark), _)| (name.clone(), mark.clone()))
-            .collect();
-        let digest = digest_of(&named, keyring);
-        Some((named.into_keys().collect(), digest))
+        });
+        Self(variables.collect())
+    }
+
+    /// For a schema that is known to depend on no others. It is served without the user's trust, so
+    /// a run whose options take such a variable out of the key gets keys of its own.
+    pub fn with_prefixes(&self, keyring: &Keyring, prefixes: &[&str]) -> KeyedEnvironment {
+        let has_prefix = |it: &&Variable| prefixes.iter().any(|start| it.name.starts_with(start));
+        let matching = || self.0.iter().filter(has_prefix);
+        let counted = matching().filter(|it| !it.is_overridden || it.class != VariableClass::Noise);
+        let variables = counted.map(|it| it.unconfigured(keyring)).collect();
+        let is_relaxed = [u8::from(matching().any(|it| it.is_overridden))];
+        // Another version of tfrelay may know other prefixes.
+        let salt = [prefixes.join(" ").into_bytes(), is_relaxed.into()];
+        KeyedEnvironment::new(keyring, variables, &[&salt[0], &salt[1]])
+    }
+
+    pub fn unconfigured(&self, keyring: &Keyring) -> KeyedEnvironment {
+        let counted = (self.0.iter())
+            .filter(|it| matches!(it.class, VariableClass::Credential | VariableClass::Input));
+        let variables = counted.map(|it| it.unconfigured(keyring)).collect();
+        KeyedEnvironment::new(keyring, variables, &[])
     }
 
     /// A provider is also configured by files: those that variables such as `KUBECONFIG` name,
     /// and the clouds' usual ones.
-    pub fn configured(&self, keyring: &Keyring, paths: &Paths) -> Fingerprint {
-        let counted = self.all.iter().filter(|(class, ..)| *class != Class::Noise);
-        let marks = counted.map(|(_, name, value)| {
+    pub fn configured(&self, keyring: &Keyring, paths: &Paths) -> KeyedEnvironment {
+        let counted = self.0.iter().filter(|it| it.class != VariableClass::Noise);
+        let variables = counted.map(|Variable { name, value, .. }| {
             // Other files, such as logs, may change with every run.
             let names_settings = SETTINGS_WORDS.iter().any(|word| name.contains(word));
             let text = String::from_utf8_lossy(value);
@@ -210,118 +189,66 @@ impl Variables {
                 .iter()
                 .map(|file| file.as_ref().map_or(&[][..], |file| file.as_bytes()));
             let parts: Vec<_> = files.chain([&value[..]]).collect();
-            (name.clone(), mark(keyring, &parts))
+            (name.clone(), hash(keyring, &parts))
         });
         let files = SETTINGS_FILES.iter().filter_map(|name| {
-            Some((
-                name.to_string(),
-                mark(keyring, &[paths.digest_file(name)?.as_bytes()]),
-            ))
+            let content = paths.digest_file(name)?;
+            Some((name.to_string(), hash(keyring, &[content.as_bytes()])))
         });
-        marks.chain(files).collect()
+        KeyedEnvironment::new(keyring, variables.chain(files).collect(), &[])
     }
 
-    /// Whether `answer` quotes a value that its key leaves out, or may come to. Replayed, it would
-    /// show one run's credential to another.
-    pub fn are_quoted_in(&self, answer: &[u8], request: &[u8], configured: bool) -> bool {
-        self.all.iter().any(|(class, _, value)| {
-            let is_in = |text: &[u8]| text.windows(value.len()).any(|bytes| bytes == value);
-            // Shorter ones, such as `SHLVL=1`, turn up in any text.
-            let is_telling = value.len() >= 8;
-            match class {
-                Class::Noise => is_telling && is_in(answer),
-                _ if configured || value.is_empty() => false,
-                Class::Whereabouts | Class::Credential => is_in(answer),
-                Class::Input => is_telling && is_in(answer) && !is_in(request),
-            }
+    /// Whether `answer` quotes a value that its key leaves out. Replayed, it would show one run's
+    /// credential to another.
+    pub fn are_quoted_in(&self, answer: &[u8], configured: bool) -> bool {
+        self.0.iter().any(|Variable { class, value, .. }| {
+            let is_left_out = match class {
+                // Shorter ones, such as `SHLVL=1`, turn up in any text.
+                VariableClass::Noise => value.len() >= 8,
+                VariableClass::Location | VariableClass::Credential => {
+                    !configured && !value.is_empty()
+                }
+                VariableClass::Input => false,
+            };
+            is_left_out && answer.windows(value.len()).any(|bytes| bytes == value)
         })
     }
 }
 
-/// The names of the variables that keys hold by value, unless a package is known to ignore them.
+/// The names of the variables that the keys of `--trust-cache` hold by value.
 pub fn input_variables(environment: &Environment, options: &CacheOptions) -> Vec<String> {
-    let variables = Variables::new(environment, options).all.into_iter();
-    variables
-        .filter(|(class, ..)| *class == Class::Input)
-        .map(|(_, name, _)| name)
-        .collect()
-}
-
-pub fn is_input(name: &str) -> bool {
-    name.starts_with(INPUTS.trim_end_matches('*'))
-}
-
-/// Makes one variable of all `TF_VAR_*`, so that one proof covers names that are yet to come.
-pub fn with_inputs_as_one(variables: &Fingerprint, keyring: &Keyring) -> Fingerprint {
-    let variables = variables.clone().into_iter();
-    let (inputs, mut others): (Fingerprint, _) = variables.partition(|(name, _)| is_input(name));
-    let all = digest_of(&inputs, keyring);
-    others.insert(INPUTS.into(), mark(keyring, &[all.as_bytes()]));
-    others
-}
-
-/// The text whose absence from a package speaks for a variable. None for a name with escapes.
-pub fn searched_as(name: &str) -> Option<&str> {
-    match name {
-        INPUTS => Some(INPUTS.trim_end_matches('*')),
-        _ => (!name.is_empty() && !name.contains('\\')).then_some(name),
-    }
-}
-
-pub fn digest_of(variables: &Fingerprint, keyring: &Keyring) -> Hash {
-    let parts = variables
-        .iter()
-        .flat_map(|(name, mark)| [name.as_bytes(), mark.as_bytes()]);
-    keyring.digest(&Vec::from_iter(parts))
-}
-
-fn mark(keyring: &Keyring, parts: &[&[u8]]) -> Mark {
-    Mark::Text(hash(keyring, parts))
+    let variables = Variables::new(environment, options).0.into_iter();
+    let inputs = variables.filter(|it| it.class == VariableClass::Input);
+    inputs.map(|it| it.name).collect()
 }
 
 fn hash(keyring: &Keyring, parts: &[&[u8]]) -> String {
     hex::encode(&keyring.digest(parts).as_bytes()[..16])
 }
 
-fn is_switch(value: &[u8]) -> bool {
-    let mut words = SWITCHES.iter();
-    words.any(|word| value.eq_ignore_ascii_case(word.as_bytes()))
-}
-
 fn patterns(lists: &'static [&str]) -> impl Iterator<Item = &'static str> {
     lists.iter().flat_map(|list| list.split_ascii_whitespace())
 }
 
-fn classify(
-    name: &str,
-    value: &str,
-    noise: &[&str],
-    ignored: &GlobSet,
-    credentials: &GlobSet,
-) -> Class {
+fn classify(name: &str, value: &str, noise: &[&str]) -> VariableClass {
     let matches = |pattern: &str| {
         pattern
             .strip_suffix('*')
             .map_or(name == pattern, |prefix| name.starts_with(prefix))
     };
     // `SOME_USE_TOKEN=true` is a switch, whatever its name suggests.
-    let is_switch = is_switch(value.as_bytes());
-    if ignored.is_match(name) {
-        Class::Noise
-    } else if credentials.is_match(name) || patterns(CREDENTIALS).any(matches) {
-        Class::Credential
+    let is_switch = SWITCHES.iter().any(|word| value.eq_ignore_ascii_case(word));
+    let mut endings = CREDENTIAL_ENDINGS.split_ascii_whitespace();
+    if patterns(CREDENTIALS).any(matches) {
+        VariableClass::Credential
     } else if noise.iter().copied().any(matches) {
-        Class::Noise
-    } else if !is_switch
-        && CREDENTIAL_ENDINGS
-            .split_ascii_whitespace()
-            .any(|ending| name.ends_with(ending))
-    {
-        Class::Credential
-    } else if patterns(WHEREABOUTS).any(matches) || is_service_link(name, value) {
-        Class::Whereabouts
+        VariableClass::Noise
+    } else if !is_switch && endings.any(|ending| name.ends_with(ending)) {
+        VariableClass::Credential
+    } else if patterns(LOCATION).any(matches) || is_service_link(name, value) {
+        VariableClass::Location
     } else {
-        Class::Input
+        VariableClass::Input
     }
 }
 
@@ -358,11 +285,38 @@ mod tests {
                 &options,
             );
             (
-                variables.unconfigured(&keyring).clone(),
-                variables.configured(&keyring, &Paths::new("/nowhere".as_ref(), None)),
+                variables.unconfigured(&keyring).digest,
+                variables
+                    .configured(&keyring, &Paths::new("/nowhere".as_ref(), None))
+                    .digest,
             )
         });
         (before.0 != after.0, before.1 != after.1)
+    }
+
+    #[test]
+    fn a_known_schema_counts_only_its_prefixes_and_keeps_apart_a_run_that_relaxes_them() {
+        let key = |variables: &[(&str, &str)], ignored: &[&str]| {
+            let options = CacheOptions {
+                ignored_variables: ignored.iter().map(ToString::to_string).collect(),
+                ..CacheOptions::default()
+            };
+            let variables = Variables::new(&Environment::from_iter(variables.to_vec()), &options);
+            let keyring = Keyring::from_secret(b"secret");
+            variables.with_prefixes(&keyring, &["ARM_", "CI_"]).digest
+        };
+        let bare = key(&[], &[]);
+        assert_eq!(key(&[("TF_VAR_a", "1"), ("JOB", "1")], &["JOB"]), bare);
+        for (name, value_counts) in [
+            ("ARM_BETA", true),
+            ("CI_JOB_ID", true),
+            ("ARM_CLIENT_SECRET", false),
+        ] {
+            let [one, two] = ["one", "two"].map(|value| key(&[(name, value)], &[]));
+            assert_eq!((one != bare, one != two), (true, value_counts), "{name}");
+        }
+        let [one, two] = ["one", "two"].map(|value| key(&[("ARM_BETA", value)], &["ARM_*"]));
+        assert!(one == two && one != bare);
     }
 
     #[test]
@@ -400,6 +354,7 @@ mod tests {
         ] {
             assert_eq!(changes(name, Some("a"), "b"), (false, true), "{name}");
             assert_eq!(changes(name, None, "a"), (true, true), "{name}");
+            assert_eq!(changes(name, Some(""), "a"), (true, true), "{name}");
         }
         assert_eq!(
             changes("ARM_USE_TOKEN", Some("true"), "false"),
@@ -408,7 +363,7 @@ mod tests {
     }
 
     #[test]
-    fn whereabouts_count_only_once_configured() {
+    fn locations_count_only_once_configured() {
         let links = [
             ("DB_SERVICE_HOST", "10.0.0.1"),
             ("DB_SERVICE_PORT_SQL", "5432"),
@@ -444,7 +399,7 @@ mod tests {
         ] {
             let [one, two] = ["one", "two"].map(|content| {
                 std::fs::write(root.path().join(file), content).unwrap();
-                variables.configured(&keyring, &paths)
+                variables.configured(&keyring, &paths).digest
             });
             assert_eq!(one != two, counts, "{file}");
         }

@@ -14,7 +14,7 @@ mod sockets;
 pub mod stopwatch;
 
 pub use child::{Child, Exit, end_with_parent};
-pub use files::create_private_directory;
+pub use files::{create_private_directory, ctime_is_reliable};
 pub use group::Group;
 pub use guard::Guard;
 pub use sockets::{SOCKET_PATH_LIMIT, SocketDirectory, accept};

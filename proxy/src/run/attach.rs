@@ -57,7 +57,7 @@ impl Run {
         let cache = self
             .cache
             .as_ref()
-            .and_then(|cache| ProviderCache::new(cache, address, package.for_cache()));
+            .and_then(|cache| ProviderCache::new(cache, address, &package.hash.0));
         let launch = Launch {
             address: address.clone(),
             executable: package.executable,
@@ -75,11 +75,11 @@ impl Run {
             log,
             locked.most_configurations,
         );
-        pool.start_ahead(
-            locked
-                .sure_configurations
-                .min(command_line.parallelism as usize),
-        );
+        // A provider that is only in the lock file may never be asked.
+        let is_needed = !locked.named_types.is_empty()
+            && cache.as_ref().is_some_and(|cache| cache.needs_process());
+        let configurations = (locked.sure_configurations).min(command_line.parallelism as usize);
+        pool.start_ahead(configurations.max(is_needed.into()));
         if command_line.applies_at_once() {
             pool.expect_apply(locked.sure_configurations);
         }

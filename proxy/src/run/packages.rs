@@ -2,12 +2,12 @@
 
 use std::io;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::time::SystemTime;
 
 use crate::address::ProviderAddress;
-use crate::cache::{self, Store};
+use crate::cache::Store;
 use crate::platform::process::is_executable;
-use crate::provider::package::{Listing, PackageHash};
+use crate::provider::package::{PackageHash, PackageListing};
 use crate::workspace::LockedProvider;
 
 pub struct CheckedPackage {
@@ -15,17 +15,6 @@ pub struct CheckedPackage {
     pub executable: PathBuf,
     pub bytes: u64,
     pub remembered: bool,
-    listing: Arc<Listing>,
-}
-
-impl CheckedPackage {
-    pub fn for_cache(&self) -> cache::Package {
-        let listing = self.listing.clone();
-        cache::Package {
-            hash: self.hash.0.clone(),
-            search: Arc::new(move |names, end| listing.search(names, || end.is_cancelled())),
-        }
-    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -43,18 +32,26 @@ pub fn check_package(
     provider: &LockedProvider,
     store: Option<&Store>,
 ) -> Result<CheckedPackage, PackageError> {
+    check_package_at(provider, store, SystemTime::now())
+}
+
+fn check_package_at(
+    provider: &LockedProvider,
+    store: Option<&Store>,
+    now: SystemTime,
+) -> Result<CheckedPackage, PackageError> {
     let address = || provider.address.clone();
     let unreadable = |error| PackageError::Unreadable(address(), error);
-    let listing = Listing::read(&provider.package).map_err(unreadable)?;
-    let subject: &[&[u8]] = &[b"package", listing.identity.as_bytes()];
+    let listing = PackageListing::read(&provider.package, now).map_err(unreadable)?;
+    let name: &[&[u8]] = &[b"package", listing.identity.as_bytes()];
 
-    let known = store.and_then(|store| String::from_utf8(store.recall(subject)?.into()).ok());
+    let known = store.and_then(|store| String::from_utf8(store.recall(name)?.into()).ok());
     let remembered = known.is_some();
     let hash = known
         .map_or_else(|| listing.hash(), |hash| Ok(PackageHash(hash)))
         .map_err(unreadable)?;
-    if let Some(store) = store.filter(|_| !remembered && listing.settled) {
-        store.remember(subject, hash.0.clone().into());
+    if let Some(store) = store.filter(|_| !remembered && listing.is_reliable) {
+        store.remember(name, hash.0.clone().into());
     }
     if !hash.is_allowed_by(&provider.hashes) {
         return Err(PackageError::Mismatch(address()));
@@ -71,31 +68,21 @@ pub fn check_package(
         executable,
         bytes: listing.bytes,
         remembered,
-        listing: listing.into(),
     })
 }
 
 #[cfg(test)]
 mod tests {
     use std::fs::{self, Permissions};
-    use std::iter::repeat_with;
     use std::os::unix::fs::PermissionsExt;
+    use std::time::Duration;
 
     use super::*;
-    use crate::cache::StoreSettings;
 
     #[test]
-    fn a_hash_is_remembered_only_once_the_files_have_settled() {
+    fn a_hash_is_remembered_only_once_a_write_would_change_the_ctime() {
         let [package, cache] = [(); 2].map(|()| tempfile::tempdir().unwrap());
-        let settings = StoreSettings {
-            directory: cache.path().into(),
-            size_limit: 1 << 30,
-            secret: Some("secret".into()),
-            key_file: None,
-            remote: None,
-            remote_read_only: false,
-        };
-        let store = Store::open(settings, 0).unwrap();
+        let store = crate::cache::testing::store(cache.path());
         let provider = LockedProvider {
             address: "host/space/a".into(),
             version: "1.0.0".into(),
@@ -105,19 +92,16 @@ mod tests {
             most_configurations: None,
             sure_configurations: 0,
         };
-        let is_remembered = || check_package(&provider, Some(&store)).unwrap().remembered;
-        let is_settled = || Listing::read(package.path()).unwrap().settled;
-
-        // No program can set a ctime, so this tries until a check falls within the write's tick.
         let file = package.path().join("terraform-provider-a");
-        let attempts = repeat_with(|| {
-            fs::write(&file, "").unwrap();
-            fs::set_permissions(&file, Permissions::from_mode(0o755)).unwrap();
-            is_remembered();
-            is_settled()
+        let before = SystemTime::now() - Duration::from_mins(1);
+        fs::write(&file, "").unwrap();
+        fs::set_permissions(&file, Permissions::from_mode(0o755)).unwrap();
+        let later = SystemTime::now() + Duration::from_mins(1);
+        let remembered = [before, before, later, later].map(|now| {
+            check_package_at(&provider, Some(&store), now)
+                .unwrap()
+                .remembered
         });
-        assert!(attempts.take(1000).any(|settled| !settled));
-        while !is_settled() {}
-        assert_eq!([is_remembered(), is_remembered()], [false, true]);
+        assert_eq!(remembered, [false, false, false, true]);
     }
 }

@@ -4,7 +4,7 @@ use std::fs;
 
 use tfrelay_tests::{Core, Project, Running, Signal, normalize_output, wait_until};
 
-use super::{PLAN, THINGS};
+use super::{PLAN, THINGS, trusting};
 
 fn entry_sizes(project: &Project) -> Vec<u64> {
     let files = fs::read_dir(project.cache_directory().join("entries-v1"))
@@ -20,7 +20,7 @@ fn entry_sizes(project: &Project) -> Vec<u64> {
 
 #[test]
 fn the_size_limit_holds_and_the_commands_spare_other_files() {
-    let project = Project::with(Core::Terraform, THINGS);
+    let project = trusting(Core::Terraform, THINGS);
     project.relayed(PLAN).success();
     let cache = project.cache_directory();
     assert!(
@@ -62,7 +62,7 @@ fn the_size_limit_holds_and_the_commands_spare_other_files() {
 #[test]
 fn sixteen_runs_share_a_cache_while_some_are_killed() {
     let many = "variable \"run\" {}\nresource \"sdk_thing\" \"many\" {\ncount = 30\nname = \"${var.run}-${count.index}\"\n}";
-    let project = Project::with(Core::Tofu, &format!("{THINGS}{many}"));
+    let project = trusting(Core::Tofu, &format!("{THINGS}{many}"));
     let command = |run: usize| format!("plan -no-color -lock=false -var run={}", run % 2);
     let expected =
         [0, 1].map(|run| normalize_output(&project.direct(&command(run)).success().stdout));

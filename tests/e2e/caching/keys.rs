@@ -1,17 +1,15 @@
-//! What changes an answer costs a miss, with its reason; what doesn't, doesn't.
+//! With `--trust-cache`, what changes an answer costs a miss, with its reason; what doesn't, doesn't.
 
 use std::fs;
 
 use serde_json::{Value, json};
-use tfrelay_tests::{Core, Project};
+use tfrelay_tests::Core;
 
-use super::{PLAN, THINGS, miss_reasons, warnings};
-
-const VALIDATE: &str = "validate -no-color";
+use super::{PLAN, THINGS, VALIDATE, miss_reasons, trusting, warnings};
 
 #[test]
 fn a_variable_that_changes_the_schema_misses_and_is_named() {
-    let mut project = Project::with(Core::Terraform, r#"resource "sdk_extra" "a" {}"#);
+    let mut project = trusting(Core::Terraform, r#"resource "sdk_extra" "a" {}"#);
     project.env("FIXTURE_EXTRA", "true").relayed(VALIDATE);
     project.env("FIXTURE_EXTRA", "a-value-that-is-not-shown");
     project
@@ -35,7 +33,7 @@ fn a_new_ci_job_starts_no_provider_to_validate() {
         CI_JOB_TOKEN CI_PIPELINE_ID CI_COMMIT_SHA CI_RUNNER_ID CI_PROJECT_DIR CI_REPOSITORY_URL GITLAB_USER_LOGIN BUILD_NUMBER \
         BUILD_URL GIT_COMMIT NODE_NAME WORKSPACE JENKINS_NODE_COOKIE PULL_NUM HEAD_COMMIT DIR PLANFILE USER_NAME HOSTNAME \
         POD_NAME AWS_SESSION_TOKEN TF_VAR_password";
-    let mut project = Project::with(Core::Tofu, THINGS);
+    let mut project = trusting(Core::Tofu, THINGS);
     for job in 1..=2 {
         for name in names.split_whitespace() {
             project.env(name, format!("job-{job}"));
@@ -51,7 +49,7 @@ fn a_new_ci_job_starts_no_provider_to_validate() {
 
 #[test]
 fn users_extend_both_lists_of_variables() {
-    let mut project = Project::with(Core::Terraform, THINGS);
+    let mut project = trusting(Core::Terraform, THINGS);
     for job in ["one", "two"] {
         project.env("OUR_JOB", job).env("OUR_PW", job);
         project
@@ -67,7 +65,7 @@ fn users_extend_both_lists_of_variables() {
 #[test]
 fn a_file_that_a_validator_reads_is_followed() {
     for provider in ["framework", "sdk"] {
-        let project = Project::with(
+        let project = trusting(
             Core::Terraform,
             &format!(r#"resource "{provider}_checked" "a" {{ file = "clé d'accès" }}"#),
         );
@@ -93,7 +91,7 @@ fn validation_on_a_configured_provider_follows_its_configuration() {
         provider "framework" { region = var.region }
         resource "framework_checked" "a" { region = "north" }
     "#;
-    let project = Project::with(Core::Terraform, configuration);
+    let project = trusting(Core::Terraform, configuration);
     project.relayed(PLAN).success();
     assert_eq!(
         project
@@ -120,7 +118,7 @@ fn validation_on_a_configured_provider_follows_its_configuration() {
 
 #[test]
 fn warnings_replay_as_they_came() {
-    let project = Project::with(
+    let project = trusting(
         Core::Tofu,
         r#"resource "sdk_checked" "a" { warn = "mind the gap" }"#,
     );
@@ -132,7 +130,7 @@ fn warnings_replay_as_they_came() {
 
 #[test]
 fn excluded_providers_and_types_are_asked_every_time() {
-    let project = Project::with(Core::Terraform, THINGS);
+    let project = trusting(Core::Terraform, THINGS);
     project.relayed(VALIDATE).success();
     let journal = project
         .compare_with("--cache-exclude hashicorp/sdk,framework_th*", VALIDATE)
@@ -151,7 +149,7 @@ fn excluded_providers_and_types_are_asked_every_time() {
 
 #[test]
 fn verify_catches_a_validator_that_depends_on_the_clock() {
-    let mut project = Project::with(
+    let mut project = trusting(
         Core::Terraform,
         r#"resource "framework_checked" "a" { not_after = "2100-01-01T00:00:00Z" }"#,
     );
@@ -167,11 +165,29 @@ fn verify_catches_a_validator_that_depends_on_the_clock() {
     );
 
     fs::write(&clock, "2101-01-01T00:00:00Z").unwrap();
-    // The documented exception: the cache can't see the clock.
+    // What trust gives up: the cache can't see the clock.
     project.relayed(VALIDATE).success();
     let verified = project.compare_with("--verify", VALIDATE).relayed;
     verified
         .failure()
         .says("ValidateResourceConfig of framework_checked differs from the live one");
     project.compare(VALIDATE).relayed.failure();
+}
+
+#[test]
+fn a_variable_that_is_not_known_noise_never_leaves_the_key() {
+    let mut project = trusting(Core::Tofu, r#"resource "sdk_built" "a" {}"#);
+    for value in ["one", "two", "three", "true-a"] {
+        let relayed = project
+            .env("FIXTURE_BUILT", value)
+            .compare(VALIDATE)
+            .relayed;
+        assert_eq!(relayed.code == 0, value == "true-a", "{value}");
+    }
+    assert_eq!(
+        miss_reasons(&project),
+        [json!({"environment": ["FIXTURE_BUILT"]})]
+    );
+    project.env("TFRELAY_SUMMARY", "never");
+    assert_eq!(project.compare(VALIDATE).journal.starts(), 0);
 }

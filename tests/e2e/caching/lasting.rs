@@ -2,15 +2,13 @@
 
 use std::fs;
 
-use tfrelay_tests::{Core, Project, Running, tfrelay_binary, tools};
+use tfrelay_tests::{Core, tools};
 
-use super::THINGS;
-
-const VALIDATE: &str = "validate -no-color";
+use super::{THINGS, VALIDATE, serve, trusting};
 
 #[test]
 fn an_old_provider_is_not_started_to_say_that_a_method_is_unimplemented() {
-    let mut project = Project::with(Core::Terraform, THINGS);
+    let mut project = trusting(Core::Terraform, THINGS);
     project.env("FIXTURE_OLD", "1").relayed(VALIDATE).success();
     assert!(project.journal().count("GetResourceIdentitySchemas") > 0);
     assert_eq!(project.compare(VALIDATE).journal.starts(), 0);
@@ -20,7 +18,7 @@ fn an_old_provider_is_not_started_to_say_that_a_method_is_unimplemented() {
 #[test]
 fn nor_is_the_old_aws_provider() {
     tools("old-aws");
-    let project = Project::with(
+    let project = trusting(
         Core::Terraform,
         r#"
         terraform {
@@ -40,7 +38,7 @@ fn nor_is_the_old_aws_provider() {
 
 #[test]
 fn any_other_status_is_asked_again() {
-    let mut project = Project::with(Core::Terraform, THINGS);
+    let mut project = trusting(Core::Terraform, THINGS);
     project.env("FIXTURE_RULES", "GetResourceIdentitySchemas:status=14");
     project.relayed(VALIDATE);
     project.relayed(VALIDATE);
@@ -49,7 +47,7 @@ fn any_other_status_is_asked_again() {
 
 #[test]
 fn an_empty_key_file_does_not_turn_the_cache_off() {
-    let project = Project::with(Core::Tofu, THINGS);
+    let project = trusting(Core::Tofu, THINGS);
     let key = project.root().join("home/.local/state/tfrelay/key");
     fs::create_dir_all(key.parent().unwrap()).unwrap();
     fs::write(&key, "").unwrap();
@@ -60,18 +58,10 @@ fn an_empty_key_file_does_not_turn_the_cache_off() {
 #[test]
 fn a_server_forgets_what_another_process_clears_or_evicts() {
     let checked = r#"resource "framework_checked" "a" { not_after = "2100-01-01T00:00:00Z" }"#;
-    let mut project = Project::with(Core::Terraform, checked);
-    let (clock, socket) = (
-        project.root().join("clock"),
-        project.root().join("relay.sock"),
-    );
+    let mut project = trusting(Core::Terraform, checked);
+    let clock = project.root().join("clock");
     project.env("FIXTURE_CLOCK", &clock);
-    let serve = format!("serve --spares 0 --socket {}", socket.display());
-    let mut server = Running::spawn(&mut project.command(tfrelay_binary(), &serve));
-    server.until("it listens", |server| {
-        server.stderr().contains("serving on")
-    });
-    let served = format!("--server {}", socket.display());
+    let (_server, served) = serve(&project);
 
     let ways_to_forget: [&dyn Fn(); 4] = [
         &|| _ = project.tfrelay("cache clear").success(),

@@ -3,9 +3,9 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use tfrelay_tests::{Core, Project};
+use tfrelay_tests::Core;
 
-use super::{PLAN, THINGS, miss_reasons};
+use super::{PLAN, THINGS, miss_reasons, trusting};
 
 const CANARIES: &str = r#"
 variable "argument" {}
@@ -27,7 +27,7 @@ data "sdk_echo" "d" { env = "SOME_SETTING" }
 
 #[test]
 fn no_canary_reaches_the_cache_a_profile_or_a_report() {
-    let mut project = Project::with(Core::Terraform, CANARIES);
+    let mut project = trusting(Core::Terraform, CANARIES);
     project
         .env("FIXTURE_TOKEN", "CANARY-credential")
         .env("TFRELAY_CACHE_PLAN", "*");
@@ -93,7 +93,7 @@ fn no_canary_reaches_the_cache_a_profile_or_a_report() {
 
 #[test]
 fn the_cache_directory_alone_opens_nothing() {
-    let mut project = Project::with(Core::Tofu, THINGS);
+    let mut project = trusting(Core::Tofu, THINGS);
     project.relayed(PLAN).success();
     project.env("XDG_STATE_HOME", project.root().join("another machine"));
     let elsewhere = project.compare(PLAN);

@@ -3,14 +3,12 @@
 use std::fs;
 use std::net::TcpListener;
 
-use tfrelay_tests::{Core, Outcome, Project, Running, SharedStore, free_port, tfrelay_binary};
+use tfrelay_tests::{Comparison, Core, Project, SharedStore, free_port};
 
-use super::{PLAN, THINGS, warnings};
-
-const VALIDATE: &str = "validate -no-color";
+use super::{PLAN, THINGS, VALIDATE, serve, trusting, warnings};
 
 fn runner(url: &str) -> Project {
-    let mut project = Project::with(Core::Terraform, THINGS);
+    let mut project = trusting(Core::Terraform, THINGS);
     project
         .env("TFRELAY_REMOTE_CACHE", url)
         .env("TFRELAY_CACHE_SECRET", "the team's secret");
@@ -30,21 +28,9 @@ fn forget(project: &Project) {
     let _ = fs::remove_dir_all(project.cache_directory());
 }
 
-/// On a loaded machine a real store may rightly be given up on as slow; that run is made again.
-fn with_empty_cache(project: &Project, options: &str, command: &str) -> tfrelay_tests::Comparison {
-    let mut runs = (0..10).map(|_| {
-        forget(project);
-        project.compare_with(options, command)
-    });
-    runs.find(|run| !run.relayed.stderr.contains("too slow"))
-        .expect("the store was always too slow")
-}
-
-/// The same for any other command.
-fn in_time(run: impl Fn() -> Outcome) -> Outcome {
-    let mut runs = (0..10).map(|_| run());
-    runs.find(|outcome| !outcome.to_string().contains("too slow"))
-        .expect("the store was always too slow")
+fn with_empty_cache(project: &Project, options: &str, command: &str) -> Comparison {
+    forget(project);
+    project.compare_with(options, command)
 }
 
 fn shares_and_distrusts(store: &SharedStore, as_reader: impl Fn(&mut Project)) {
@@ -78,24 +64,12 @@ fn shares_and_distrusts(store: &SharedStore, as_reader: impl Fn(&mut Project)) {
     assert_eq!(state(&project), "fine");
     project.relayed(VALIDATE).success();
     assert_eq!(state(&project), "not_asked");
-    in_time(|| project.tfrelay("doctor"))
-        .success()
-        .says("remote answers");
+    project.tfrelay("doctor").success().says("remote answers");
 
     project.env("TFRELAY_CACHE_SECRET", "a guess");
-    let told = (0..10).any(|attempt| {
-        let guessed = with_empty_cache(&project, "--remote-cache-read-only", VALIDATE);
-        assert!(guessed.profile.outcomes("remote_hit").is_empty());
-        let told = state(&project) == "other_secret";
-        if !told {
-            // A writer that has used up its time for the store leaves no mark of its secret.
-            let mut writer = runner(&store.url);
-            writer.env("TFRELAY_CACHE_SECRET", format!("secret {attempt}"));
-            writer.relayed(VALIDATE).success();
-        }
-        told
-    });
-    assert!(told);
+    let guessed = with_empty_cache(&project, "--remote-cache-read-only", VALIDATE);
+    assert!(guessed.profile.outcomes("remote_hit").is_empty());
+    assert_eq!(state(&project), "other_secret");
     project.env("TFRELAY_CACHE_SECRET", "the team's secret");
     assert!(store.names().len() >= 8);
     store
@@ -133,20 +107,21 @@ fn slow_answers_are_shared_and_quick_ones_cost_no_round_trip() {
         "main.tf",
         format!("{quick}resource \"framework_thing\" \"slow\" {{ name = \"slow\" }}"),
     );
-    project.env(
-        "FIXTURE_RULES",
-        "PlanResourceChange/framework_thing:sleep=3s",
-    );
-    let options = "--cache-plan *";
     let run = |project: &Project| {
-        let outcome = in_time(|| {
-            forget(project);
-            store.redis_command(&["config", "resetstat"]);
-            project.relayed_with(options, "plan -no-color -parallelism=1")
-        });
+        forget(project);
+        store.redis_command(&["config", "resetstat"]);
+        let options = "--cache-plan * --cache-ignore-env FIXTURE_RULES";
+        let outcome = project.relayed_with(options, "plan -no-color -parallelism=1");
         outcome.success().stdout.clone()
     };
-    assert_eq!(run(&project), run(&project));
+    // The first answer is slow enough to be uploaded, and the second can come only from the store.
+    let [first, second] = ["sleep=100ms", "wait=never"].map(|action| {
+        run(project.env(
+            "FIXTURE_RULES",
+            format!("PlanResourceChange/framework_thing:{action}"),
+        ))
+    });
+    assert_eq!(first, second);
 
     let profile = project.profile();
     let slow = profile
@@ -155,7 +130,7 @@ fn slow_answers_are_shared_and_quick_ones_cost_no_round_trip() {
         .find(|call| call["type_name"] == "framework_thing");
     assert_eq!(slow.unwrap()["cache"], "remote_hit");
     // Only a call that outlasted its head start may have asked; so may the look-ups of the two
-    // packages' evidence and protocols.
+    // packages' protocols.
     let calls = profile.records("call");
     let may_ask = calls
         .iter()
@@ -169,7 +144,7 @@ fn slow_answers_are_shared_and_quick_ones_cost_no_round_trip() {
             .unwrap()
     };
     assert!(
-        number("keyspace_hits:") + number("keyspace_misses:") <= may_ask + 4,
+        number("keyspace_hits:") + number("keyspace_misses:") <= may_ask + 2,
         "{statistics}"
     );
 }
@@ -185,15 +160,17 @@ fn a_dead_or_silent_store_costs_one_warning_without_its_password() {
             "is too slow",
         ),
     ] {
+        let timeout = if expected == "too_slow" {
+            "50ms"
+        } else {
+            "10m"
+        };
         for url in [
-            format!("redis://:hunter2@127.0.0.1:{port}"),
-            format!("s3://cache?endpoint=http://127.0.0.1:{port}"),
+            format!("redis://:hunter2@127.0.0.1:{port}?timeout={timeout}"),
+            format!("s3://cache?endpoint=http://127.0.0.1:{port}&timeout={timeout}"),
         ] {
             let project = runner(&url);
-            let outcome = match expected {
-                "too_slow" => project.compare(PLAN).relayed,
-                _ => with_empty_cache(&project, "", VALIDATE).relayed,
-            };
+            let outcome = project.compare(PLAN).relayed;
             assert_eq!(state(&project), expected, "{url}");
             assert_eq!(warnings(&outcome.stderr).len(), 1, "{outcome}");
             assert!(!outcome.success().says(text).stderr.contains("hunter2"));
@@ -248,16 +225,9 @@ fn without_its_secret_every_command_warns_and_leaves_the_store_alone() {
     assert_eq!(project.compare(VALIDATE).journal.starts(), 0);
     project.tfrelay("doctor").failure().says("PROBLEM");
 
-    let socket = project.root().join("relay.sock").display().to_string();
-    let serve = format!("serve --spares 0 --socket {socket}");
-    let mut server = Running::spawn(&mut project.command(tfrelay_binary(), &serve));
-    server.until("it listens", |server| {
-        server.stderr().contains("serving on")
-    });
+    let (server, served) = serve(&project);
     assert!(server.stderr().contains(warning));
-    project
-        .relayed_with(&format!("--server {socket}"), PLAN)
-        .success();
+    project.relayed_with(&served, PLAN).success();
     assert_eq!(
         (state(&project), store.names()),
         ("no_secret".into(), vec![])
@@ -265,12 +235,11 @@ fn without_its_secret_every_command_warns_and_leaves_the_store_alone() {
 }
 
 #[test]
-fn a_profile_with_a_slow_credential_process_reaches_s3() {
+fn a_profile_with_a_credential_process_reaches_s3() {
     let store = SharedStore::s3();
     let mut project = runner(&store.url);
     let answer = r#"{"Version": 1, "AccessKeyId": "test", "SecretAccessKey": "'$1'"}"#;
-    // It takes longer than a run waits for the store.
-    let script = project.script("../home/log in", &format!("sleep 1; echo '{answer}'"));
+    let script = project.script("../home/log in", &format!("echo '{answer}'"));
     let profile = |name, key| {
         let script = script.display();
         format!("[profile {name}]\ncredential_process = \"{script}\" {key}\n")

@@ -52,16 +52,7 @@ fn no_value_that_was_read_reaches_the_disk_the_shared_cache_or_a_report() {
         .env("TFRELAY_CACHE_SECRET", "the team's secret");
     let entries = ["CANARY-1", "CANARY-1", "CANARY-2"].map(|value| {
         project.write(project.thing("sdk-2-"), value);
-        let in_time = (0..10).any(|_| {
-            let run = project.relayed_with("--fast", "plan");
-            let gave_up = run.success().says(value).stderr.contains("too slow");
-            if gave_up {
-                // Only fresh answers are uploaded.
-                std::fs::remove_dir_all(project.cache_directory()).unwrap();
-            }
-            !gave_up
-        });
-        assert!(in_time);
+        project.relayed_with("--fast", "plan").success().says(value);
         assert_eq!(project.journal().count("ReadResource"), 6);
         BTreeSet::from_iter(store.names())
     });

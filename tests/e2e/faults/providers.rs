@@ -48,7 +48,7 @@ fn a_line_that_only_looks_like_a_panic_is_reported_when_core_would() {
 }
 
 #[test]
-fn a_provider_that_cannot_start_gets_cores_error_when_cold_and_tfrelays_when_warm() {
+fn a_provider_that_cannot_start_gets_cores_error_unless_a_trusted_cache_hides_that() {
     for (rule, cause) in [
         ("start:stdout=garbage", "is not a plugin handshake"),
         ("start:exit=3", "exited before its handshake"),
@@ -57,17 +57,17 @@ fn a_provider_that_cannot_start_gets_cores_error_when_cold_and_tfrelays_when_war
         // As with a fault that comes and goes, the cache can't tell the runs apart.
         project
             .env("TFRELAY_CACHE_IGNORE_ENV", "FIXTURE_RULES")
-            .env("FIXTURE_RULES", rule);
+            .relayed_with("--trust-cache *", "plan")
+            .success();
+        project.env("FIXTURE_RULES", rule);
         project
             .relayed(APPLY)
             .failure()
             .says("Failed to load plugin schemas");
         assert!(project.profile().direct_reason().unwrap().contains(cause));
 
-        project.unset("FIXTURE_RULES").relayed("plan").success();
         project
-            .env("FIXTURE_RULES", rule)
-            .relayed(APPLY)
+            .relayed_with("--trust-cache *", APPLY)
             .failure()
             .says(cause);
         assert_eq!(project.journal().count("ApplyResourceChange"), 0);

@@ -184,7 +184,8 @@ fn providers_get_what_a_script_gave_core() {
 
 #[test]
 fn a_provider_that_lost_its_execute_bit_fails_even_a_warm_validate() {
-    let project = Project::with(Core::Terraform, THINGS);
+    let mut project = Project::with(Core::Terraform, THINGS);
+    project.env("TFRELAY_TRUST_CACHE", "*");
     project.relayed(super::VALIDATE).success();
     let executable = own_package(&project).join("terraform-provider-sdk_v2.0.0");
     fs::set_permissions(

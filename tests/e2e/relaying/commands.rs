@@ -38,7 +38,8 @@ fn a_life_cycle_equals_a_direct_one() {
 #[test]
 fn mistakes_get_cores_own_errors_cold_and_warm() {
     for core in Core::CURRENT {
-        let project = Project::with(core, THINGS);
+        let mut project = Project::with(core, THINGS);
+        project.env("TFRELAY_TRUST_CACHE", "*");
         let mistakes = [
             (
                 r#"resource "sdk_chekced" "c" {}"#,
@@ -101,6 +102,7 @@ fn the_switches_do_what_they_say() {
 #[test]
 fn a_damaged_or_unusable_cache_is_a_miss() {
     let mut project = Project::with(Core::Tofu, THINGS);
+    project.env("TFRELAY_TRUST_CACHE", "*");
     project.relayed(PLAN).success();
     for (index, entry) in fs::read_dir(project.cache_directory().join("entries-v1"))
         .unwrap()

@@ -38,7 +38,7 @@ fn a_value_too_large_to_look_into_is_forwarded_uncached() {
         output "sum" { value = sha1(data.framework_echo.back.input) }
     "#;
     let profile = Project::with(Core::Terraform, configuration)
-        .compare(PLAN)
+        .compare_with("--trust-cache *", PLAN)
         .profile;
     let large: Vec<_> = profile
         .records("call")

@@ -19,7 +19,8 @@ fn aliases(count: usize) -> String {
 #[test]
 fn a_warm_run_starts_only_what_it_configures_and_starts_it_early() {
     for core in Core::CURRENT {
-        let project = Project::with(core, THINGS);
+        let mut project = Project::with(core, THINGS);
+        project.env("TFRELAY_TRUST_CACHE", "*");
         project.relayed(PLAN).success();
         assert_eq!(project.compare(VALIDATE).journal.starts(), 0);
         let planned = project.compare(PLAN);
@@ -117,6 +118,7 @@ fn an_old_provider_gets_its_schema_call_though_the_cache_answered() {
                 .replace("framework_thing.a.id", "1")
                 .replace("framework_thing", "framework_set"),
         );
+        project.env("TFRELAY_TRUST_CACHE", "*");
         project.env("FIXTURE_OLD", kind).relayed(PLAN).success();
         let applied = project.compare(APPLY);
         applied.relayed.says("2 added");

@@ -22,6 +22,7 @@ fn runner(store: &SharedStore) -> Project {
     let summary = project.root().join("step-summary");
     project
         .unset("FIXTURE_JOURNAL")
+        .env("TFRELAY_TRUST_CACHE", "*")
         .env("FIXTURE_STORE", ".store")
         .env("GITHUB_STEP_SUMMARY", summary)
         .env("TFRELAY_REMOTE_CACHE", &store.url)
@@ -69,7 +70,7 @@ fn the_recipe_reports_compares_and_fails_on_a_regression() {
     let summary = request.read(SUMMARY);
     assert!(summary.contains("against terraform plan"), "{summary}");
     assert!(!summary.contains("differ in directory"), "{summary}");
-    assert!(!store.names().is_empty());
+    assert!(!summary.contains("differ in warmth"), "{summary}");
 
     request.env("TFRELAY_MAX_SLOWDOWN", "25%,1ms");
     for (baseline_us, code, verdict) in
@@ -122,7 +123,8 @@ fn the_recipe_judges_a_terragrunt_repository_unit_by_unit() {
 
 #[test]
 fn a_comparison_warns_when_the_runs_are_not_alike() {
-    let project = Project::with(Core::Terraform, ECHO);
+    let mut project = Project::with(Core::Terraform, ECHO);
+    project.env("TFRELAY_TRUST_CACHE", "*");
     project.write("other/main.tf", ECHO);
     project.direct("-chdir=other init").success();
     for (file, command) in [

@@ -113,6 +113,7 @@ fn terragrunt_plans_and_applies_its_units_through_the_link() {
     }
     let path = link(&project, "link");
     project
+        .env("TFRELAY_TRUST_CACHE", "*")
         .env("TG_TF_PATH", path)
         .env("TG_NON_INTERACTIVE", "true");
     let terragrunt = |command| {

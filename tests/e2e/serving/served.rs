@@ -25,6 +25,7 @@ fn a_served_life_cycle_equals_a_direct_one() {
         relay.serve(
             project
                 .env("AWS_PROFILE", "mine")
+                .env("TFRELAY_TRUST_CACHE", "*")
                 .env("FIXTURE_PADDING", "1100"),
         );
         project.compare("plan -no-color -out saved");

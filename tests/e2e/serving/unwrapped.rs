@@ -24,6 +24,7 @@ fn each_core_is_a_run_with_its_own_directory_and_environment() {
     let relay = Relay::start("");
     for core in Core::CURRENT {
         let mut project = Project::with(core, ECHO);
+        project.env("TFRELAY_TRUST_CACHE", "*");
         project
             .write("other/main.tf", ECHO)
             .direct("-chdir=other init")

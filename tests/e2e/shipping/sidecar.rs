@@ -164,7 +164,7 @@ output "seen" { value = "${data.framework_echo.job.env_value} in ${data.framewor
 
     let job = |arguments: &str| {
         let variables = "--env CHECKPOINT_DISABLE=1 --env ONLY_IN_THE_JOB=hello \
-                         --env TFRELAY_PROFILE=/workspace/profile";
+                         --env TFRELAY_PROFILE=/workspace/profile --env TFRELAY_TRUST_CACHE=*";
         engine.run(&volumes, &format!("--rm {variables} {arguments}"))
     };
     let direct = job("--entrypoint terraform job plan");

@@ -12,6 +12,7 @@ fn the_dashboard_adds_up_across_runs() {
     let prometheus = Prometheus::start();
     let jaeger = Jaeger::start("{}", Some(&prometheus));
     let mut project = Project::with(Core::Terraform, THINGS);
+    project.env("TFRELAY_TRUST_CACHE", "*");
     let mut records = tfrelay_tests::Profile::default();
     let mut plan = |project: &mut Project, protocol| {
         jaeger.receive(project, "http", protocol);

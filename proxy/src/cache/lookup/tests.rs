@@ -8,11 +8,15 @@ use crate::cache::{CacheOptions, Store, StoreSettings};
 use crate::command::Command;
 use crate::environment::Environment;
 use crate::profile::CacheOutcome::{Differed, Hit, Live, Merged, Miss, Verified};
+use crate::selection::Selection;
 use crate::wire::testing::{field, object, validation};
+
+const AWS: &str = "registry.opentofu.org/hashicorp/aws";
 
 /// A run that makes one call.
 #[derive(Clone)]
 struct Run {
+    address: &'static str,
     secret: &'static str,
     package: &'static str,
     protocol: Protocol,
@@ -31,6 +35,7 @@ fn request(type_name: &str, text: &str) -> Bytes {
 
 fn unconfigured() -> Run {
     Run {
+        address: "host/space/name",
         secret: "secret",
         package: "h1:one",
         protocol: Protocol::Six,
@@ -39,8 +44,29 @@ fn unconfigured() -> Run {
         configure: None,
         command: "plan",
         variables: vec![("MODE", "a"), ("API_TOKEN", "first-token")],
-        options: CacheOptions::default(),
+        options: trusting("*"),
         answer: Vec::new(),
+    }
+}
+
+fn trusting(glob: &str) -> CacheOptions {
+    CacheOptions {
+        trusted: Selection::new(vec![glob.into()], Vec::new()),
+        ..CacheOptions::default()
+    }
+}
+
+fn by_default(run: Run) -> Run {
+    let options = CacheOptions::default();
+    Run { options, ..run }
+}
+
+fn schema_of(address: &'static str) -> Run {
+    Run {
+        address,
+        method: "GetProviderSchema",
+        request: Bytes::new(),
+        ..unconfigured()
     }
 }
 
@@ -88,11 +114,7 @@ impl Run {
             root,
             &environment,
         );
-        let package = Package {
-            hash: self.package.into(),
-            search: Arc::new(|names, _| Ok(names.iter().map(|name| *name == "MODE").collect())),
-        };
-        let provider = ProviderCache::new(&cache, &"host/space/name".into(), package)?;
+        let provider = ProviderCache::new(&cache, &self.address.into(), self.package)?;
         let find = |protocol: Protocol, name| {
             Method::find(
                 protocol,
@@ -120,13 +142,11 @@ impl Run {
     }
 
     async fn ask(&self, root: &Path) -> (CacheOutcome, Option<MissReason>) {
-        let Some((provider, question)) = self.open(root) else {
+        let Some((provider, call)) = self.open(root) else {
             return (Live, None);
         };
         let (answer, lookup) = provider
-            .answer(question, async {
-                (grpc::answer(&self.answer), Duration::ZERO)
-            })
+            .answer(call, async { (grpc::answer(&self.answer), Duration::ZERO) })
             .await;
         assert_eq!(
             matches!(answer, Answer::Stored(_)),
@@ -189,36 +209,40 @@ misses! {
     a_plan_expires_after_an_hour: planned(), |run, root| age(run, root, 2) => Expired;
 }
 
-async fn slot_of(provider: &Arc<ProviderCache>, question: &CacheRequest) -> Slot {
-    let placed = provider.place(question.clone(), Kind::Schema).await;
-    placed.unwrap().slot
+async fn key_of(provider: &Arc<ProviderCache>, call: &CacheRequest) -> AnswerKey {
+    let (kind, retention) = provider.cache.policy.of(&provider.address, call).unwrap();
+    provider
+        .key(call.clone(), kind, retention)
+        .await
+        .unwrap()
+        .key
 }
 
-fn rewrite(run: &Run, root: &Path, content: impl FnOnce(Slot) -> Vec<u8>) {
-    let (provider, question) = run.open(root).unwrap();
-    let placing = || {
+fn rewrite(run: &Run, root: &Path, content: impl FnOnce(AnswerKey) -> Vec<u8>) {
+    let (provider, call) = run.open(root).unwrap();
+    let keying = || {
         let runtime = tokio::runtime::Builder::new_current_thread().build();
-        runtime.unwrap().block_on(slot_of(&provider, &question))
+        runtime.unwrap().block_on(key_of(&provider, &call))
     };
-    let slot = std::thread::scope(|scope| scope.spawn(placing).join().unwrap());
+    let key = std::thread::scope(|scope| scope.spawn(keying).join().unwrap());
     provider
         .cache
         .store
         .disk
         .as_ref()
         .unwrap()
-        .write(&slot.key.name, &content(slot));
+        .write(&key.entry.name, &content(key));
 }
 
-fn aged(slot: Slot, hours: u64) -> Entry {
-    Entry {
+fn aged(key: AnswerKey, hours: u64) -> CacheEntry {
+    CacheEntry {
         created: SystemTime::now() - Duration::from_hours(hours),
-        ..Entry::new(Bytes::new(), Duration::ZERO, slot.paths)
+        ..CacheEntry::new(Bytes::new(), Duration::ZERO, key.paths)
     }
 }
 
 fn age(run: &Run, root: &Path, hours: u64) {
-    rewrite(run, root, |slot| aged(slot, hours).seal(&slot.key).unwrap());
+    rewrite(run, root, |key| aged(key, hours).seal(&key.entry).unwrap());
 }
 
 #[tokio::test]
@@ -350,12 +374,12 @@ async fn warnings_are_stored_unless_they_quote_a_credential() {
 async fn nothing_is_stored_when_a_file_changes_during_the_call() {
     let root = tempfile::tempdir().unwrap();
     let (run, file) = (unconfigured(), root.path().join("file"));
-    let (provider, question) = run.open(root.path()).unwrap();
+    let (provider, call) = run.open(root.path()).unwrap();
     let live = async {
         std::fs::write(&file, "").unwrap();
         (grpc::answer(&[]), Duration::ZERO)
     };
-    provider.answer(question, live).await;
+    provider.answer(call, live).await;
     provider.finish();
     provider.cache.finish().await;
     std::fs::remove_file(&file).unwrap();
@@ -369,9 +393,9 @@ async fn equal_calls_in_flight_share_an_answer_but_not_an_error() {
         (diagnostic(1, "wrong"), [Live, Miss]),
     ] {
         let root = tempfile::tempdir().unwrap();
-        let (provider, question) = unconfigured().open(root.path()).unwrap();
+        let (provider, call) = unconfigured().open(root.path()).unwrap();
         let ask = || {
-            provider.answer(question.clone(), async {
+            provider.answer(call.clone(), async {
                 tokio::time::sleep(Duration::from_secs(1)).await;
                 (grpc::answer(&answer), Duration::ZERO)
             })
@@ -406,10 +430,10 @@ async fn a_run_does_not_store_again_what_it_evicted() {
     let mut run = unconfigured();
     run.ask(root.path()).await;
     run.options.verify = true;
-    let (provider, question) = run.open(root.path()).unwrap();
+    let (provider, call) = run.open(root.path()).unwrap();
     for expected in [Differed, Miss] {
         let live = async { (grpc::answer(&diagnostic(2, "new")), Duration::ZERO) };
-        let (_, lookup) = provider.answer(question.clone(), live).await;
+        let (_, lookup) = provider.answer(call.clone(), live).await;
         assert_eq!(lookup.outcome, expected);
     }
     provider.finish();
@@ -421,15 +445,12 @@ async fn a_run_does_not_store_again_what_it_evicted() {
 async fn an_entry_expires_in_memory_too() {
     for (hours, expected) in [(23, Hit), (25, Miss)] {
         let root = tempfile::tempdir().unwrap();
-        let (provider, question) = unconfigured().open(root.path()).unwrap();
-        let slot = slot_of(&provider, &question).await;
-        let (key, entry) = (
-            provider.cache.tiers.in_memory(slot).await,
-            aged(slot, hours),
-        );
-        provider.cache.store.memory.insert(key, entry).await;
+        let (provider, call) = unconfigured().open(root.path()).unwrap();
+        let key = key_of(&provider, &call).await;
+        let (in_memory, entry) = (provider.cache.tiers.in_memory(key).await, aged(key, hours));
+        provider.cache.store.memory.insert(in_memory, entry).await;
         let live = async { (grpc::answer(&[]), Duration::ZERO) };
-        assert_eq!(provider.answer(question, live).await.1.outcome, expected);
+        assert_eq!(provider.answer(call, live).await.1.outcome, expected);
         provider.finish();
         provider.cache.finish().await;
     }
@@ -444,38 +465,123 @@ async fn a_configured_providers_schema_is_live() {
 }
 
 #[tokio::test]
-async fn a_warning_that_quotes_a_variable_which_may_leave_the_key_is_not_stored() {
-    let run = Run {
-        variables: vec![("OUR_JOB", "job-0123456789")],
-        answer: diagnostic(2, "job-0123456789 is old"),
-        ..unconfigured()
+async fn by_default_only_a_known_providers_schema_outlasts_the_run() {
+    let on_aws = |run| Run {
+        address: AWS,
+        ..run
     };
-    assert_eq!(run.twice().await, Miss);
-    let request = request("thing", "job-0123456789");
-    assert_eq!(Run { request, ..run }.twice().await, Hit);
+    for (run, expected) in [
+        (schema_of(AWS), Hit),
+        (schema_of("registry.opentofu.org/fork/aws"), Live),
+        (on_aws(unconfigured()), Live),
+        (on_aws(configured()), Live),
+    ] {
+        assert_eq!(by_default(run).twice().await, expected);
+    }
 }
 
 #[tokio::test]
-async fn a_schema_that_refutes_its_class_is_not_served_to_the_class() {
-    let root = tempfile::tempdir().unwrap();
-    let job = |value, schema: &[u8]| Run {
-        method: "GetProviderSchema",
-        variables: vec![("HIDDEN", value)],
-        answer: field(2, schema),
-        ..unconfigured()
-    };
-    for (value, expected) in [("a", Miss), ("b", Miss), ("c", Hit)] {
-        assert_eq!(job(value, b"usual").ask(root.path()).await.0, expected);
-    }
-    age(&job("a", b""), root.path(), 169);
-    for (value, schema, expected) in [
-        ("d", "other", Miss),
-        ("d", "other", Hit),
-        ("a", "usual", Miss),
-        ("b", "usual", Miss),
-        ("e", "other", Miss),
+async fn a_default_run_gets_only_a_known_schema_from_a_trusting_one() {
+    for (run, expected) in [
+        (schema_of(AWS), Hit),
+        (schema_of("host/space/name"), Live),
+        (unconfigured(), Live),
     ] {
-        let outcome = job(value, schema.as_bytes()).ask(root.path()).await.0;
-        assert_eq!(outcome, expected, "{value}");
+        let root = tempfile::tempdir().unwrap();
+        run.ask(root.path()).await;
+        assert_eq!(by_default(run).ask(root.path()).await.0, expected);
+    }
+}
+
+#[tokio::test]
+async fn a_known_schema_follows_the_package_and_not_the_job() {
+    let job = |run: &mut Run, _: &Path| run.variables = vec![("TF_VAR_a", "1"), ("JOB", "2")];
+    assert_eq!(miss_after(schema_of(AWS), job).await, None);
+    let upgraded = miss_after(schema_of(AWS), |run, _| run.package = "h1:two");
+    assert_eq!(upgraded.await, Some(MissReason::NewPackage));
+}
+
+#[tokio::test]
+async fn trust_in_a_type_covers_its_validation_and_not_the_schema() {
+    for (options, expected) in [
+        (trusting("name"), [Hit, Hit]),
+        (trusting("thi*"), [Hit, Live]),
+        (planned().options, [Hit, Live]),
+        (trusting("other"), [Live, Live]),
+    ] {
+        let runs = [unconfigured(), schema_of("host/space/name")];
+        for (mut run, expected) in runs.into_iter().zip(expected) {
+            run.options = options.clone();
+            assert_eq!(run.twice().await, expected);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_command_shares_a_validation_until_something_may_have_changed() {
+    let root = tempfile::tempdir().unwrap();
+    let (provider, validate) = by_default(configured()).open(root.path()).unwrap();
+    let ask = async |name| {
+        let method = Method::named(name).unwrap();
+        let call = CacheRequest {
+            method,
+            ..validate.clone()
+        };
+        let live = async { (grpc::answer(&[]), Duration::ZERO) };
+        provider.answer(call, live).await.1.outcome
+    };
+    let validate = "ValidateResourceConfig";
+    assert_eq!(ask(validate).await, Live);
+    for (between, expected) in [
+        ("PlanResourceChange", Merged),
+        ("ReadDataSource", Live),
+        ("OpenEphemeralResource", Live),
+    ] {
+        ask(between).await;
+        assert_eq!(ask(validate).await, expected, "{between}");
+    }
+    std::fs::write(root.path().join("file"), "").unwrap();
+    assert_eq!([ask(validate).await, ask(validate).await], [Live, Merged]);
+    provider.finish();
+    provider.cache.finish().await;
+    assert!(!root.path().join("cache").exists());
+}
+
+#[test]
+fn a_process_is_needed_for_whatever_is_never_stored() {
+    let root = tempfile::tempdir().unwrap();
+    for (address, command, glob, expected) in [
+        (AWS, "validate", "other", true),
+        (AWS, "validate", "aws_*", true),
+        (AWS, "validate", "aws", false),
+        (AWS, "show", "other", false),
+        ("host/space/name", "show", "other", true),
+        ("host/space/name", "show", "*", false),
+    ] {
+        let options = trusting(glob);
+        let run = Run {
+            address,
+            command,
+            options,
+            ..unconfigured()
+        };
+        let (provider, _) = run.open(root.path()).unwrap();
+        assert_eq!(
+            provider.needs_process(),
+            expected,
+            "{address} {command} {glob}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn the_protocol_is_remembered_only_where_the_schema_is() {
+    for (address, expected) in [(AWS, Some(Protocol::Five)), ("host/space/name", None)] {
+        let root = tempfile::tempdir().unwrap();
+        let (provider, _) = by_default(schema_of(address)).open(root.path()).unwrap();
+        provider.remember_protocol(0o022, Protocol::Five, Duration::ZERO);
+        provider.cache.finish().await;
+        assert_eq!(provider.protocol(0o022).await, expected);
+        assert_eq!(provider.protocol(0).await, None);
     }
 }

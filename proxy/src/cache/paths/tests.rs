@@ -5,17 +5,18 @@ use crate::wire::testing::{object, validation};
 fn look(paths: &Paths, text: &str) -> Option<Hash> {
     let method = Method::find(Protocol::Six, "/tfplugin6.Provider/ValidateResourceConfig").unwrap();
     let request = validation("a", &object([("file", text.into())]));
-    Some(paths.look(method, &request)?.digest)
+    Some(paths.snapshot(method, &request)?.digest)
 }
 
 fn digest(root: &Path, text: &str) -> Option<Hash> {
-    look(&Paths::new(root, Some(root)), text)
+    look(&paths_in(root), text)
 }
 
-fn settle(path: &Path) {
-    let survey = Survey::of(path.into(), path.metadata().unwrap()).unwrap();
-    while !survey.is_settled() {
-        std::thread::sleep(Duration::from_millis(5));
+/// With a clock by which every write is long past.
+fn paths_in(root: &Path) -> Paths {
+    Paths {
+        clock: || SystemTime::now() + Duration::from_mins(1),
+        ..Paths::new(root, Some(root))
     }
 }
 
@@ -28,8 +29,7 @@ fn site(files: usize, bytes: u64) -> (tempfile::TempDir, Paths) {
         let file = std::fs::File::create(site.join(number.to_string())).unwrap();
         file.set_len(bytes).unwrap();
     }
-    settle(&site);
-    let paths = Paths::new(root.path(), None);
+    let paths = paths_in(root.path());
     (root, paths)
 }
 
@@ -47,8 +47,7 @@ fn a_run_reads_a_file_once_and_still_follows_it() {
         (Some(before), once)
     );
     let file = root.path().join("site/0");
-    std::fs::write(&file, vec![1; CONTENT_LIMIT as usize]).unwrap();
-    settle(&file);
+    std::fs::write(&file, vec![1; 1000]).unwrap();
     assert_ne!(look(&paths, "site/0").unwrap(), before);
 }
 
@@ -58,8 +57,7 @@ fn a_heavy_directory_is_followed_without_being_read() {
     let before = look(&paths, "site").unwrap();
     assert_eq!(spent(&paths), 150 * COST_OF_ENTRY);
     let file = root.path().join("site/7");
-    std::fs::write(&file, vec![1; 700_000]).unwrap();
-    settle(&file);
+    std::fs::write(&file, vec![1; 700_001]).unwrap();
     assert_ne!(look(&paths, "site").unwrap(), before);
 }
 
@@ -99,11 +97,9 @@ fn follows_a_file_too_large_to_read() {
     let root = tempfile::tempdir().unwrap();
     let file = std::fs::File::create(root.path().join("large")).unwrap();
     file.set_len(CONTENT_LIMIT + 1).unwrap();
-    settle(&root.path().join("large"));
     let before = digest(root.path(), "large");
     assert_eq!(digest(root.path(), "large"), before);
     file.set_len(CONTENT_LIMIT + 2).unwrap();
-    settle(&root.path().join("large"));
     assert_ne!(digest(root.path(), "large").unwrap(), before.unwrap());
 }
 
@@ -117,4 +113,16 @@ fn a_large_directory_is_not_cached_and_a_device_is_not_read() {
     std::fs::write(root.path().join("one more"), "").unwrap();
     assert_eq!(digest(root.path(), "."), None);
     assert!(digest(root.path(), "/dev/zero").is_some());
+}
+
+#[test]
+fn a_file_that_was_just_written_is_not_known_by_its_ctime() {
+    let (root, mut paths) = site(2, CONTENT_LIMIT);
+    paths.clock = || SystemTime::UNIX_EPOCH;
+    assert_eq!(look(&paths, "site"), None);
+    let [one, two] = ["one", "two"].map(|content| {
+        std::fs::write(root.path().join("site/0"), content).unwrap();
+        look(&paths, "site/0").unwrap()
+    });
+    assert_ne!(one, two);
 }

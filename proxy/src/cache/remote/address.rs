@@ -1,8 +1,12 @@
 //! The URL of `--remote-cache`.
 
 use std::str::FromStr;
+use std::time::Duration;
 
 use url::Url;
+
+/// All that a slow or dead store may cost a run.
+const DEFAULT_TIMEOUT: Duration = Duration::from_millis(800);
 
 /// Has no `Debug` or `Display`: the URL may hold a password.
 #[derive(Clone)]
@@ -17,10 +21,12 @@ pub enum AddressError {
     Scheme,
     #[error("it names no host or bucket")]
     NoHost,
-    #[error("it takes no parameter but {}", .0.join(" and "))]
+    #[error("it takes only these parameters: {}", .0.join(", "))]
     Parameter(&'static [&'static str]),
     #[error("its path must be a database number")]
     Database,
+    #[error("its timeout must be a time of up to an hour, such as 2s")]
+    Timeout,
 }
 
 impl FromStr for RemoteAddress {
@@ -29,8 +35,8 @@ impl FromStr for RemoteAddress {
     fn from_str(text: &str) -> Result<Self, AddressError> {
         let url = Url::parse(text)?;
         let parameters: &[&str] = match url.scheme() {
-            "redis" | "rediss" => &["prefix"],
-            "s3" => &["endpoint", "region"],
+            "redis" | "rediss" => &["prefix", "timeout"],
+            "s3" => &["endpoint", "region", "timeout"],
             _ => return Err(AddressError::Scheme),
         };
         if url.host_str().is_none_or(str::is_empty) {
@@ -46,6 +52,7 @@ impl FromStr for RemoteAddress {
         if !address.is_s3() && address.database().is_none() {
             return Err(AddressError::Database);
         }
+        address.parsed_timeout().ok_or(AddressError::Timeout)?;
         Ok(address)
     }
 }
@@ -62,10 +69,39 @@ impl RemoteAddress {
             .map(|(_, value)| value.into_owned())
     }
 
-    pub(super) fn database(&self) -> Option<i64> {
+    pub(super) fn timeout(&self) -> Duration {
+        self.parsed_timeout().unwrap_or(DEFAULT_TIMEOUT)
+    }
+
+    fn parsed_timeout(&self) -> Option<Duration> {
+        let Some(text) = self.parameter("timeout") else {
+            return Some(DEFAULT_TIMEOUT);
+        };
+        let timeout = Duration::try_from(text.parse::<jiff::SignedDuration>().ok()?).ok()?;
+        (timeout <= Duration::from_hours(1)).then_some(timeout)
+    }
+
+    fn database(&self) -> Option<i64> {
         match self.0.path().trim_matches('/') {
             "" => Some(0),
             number => number.parse().ok(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_timeout_is_a_time_or_an_error() {
+        let millis = |query: &str| {
+            let address = format!("redis://127.0.0.1{query}").parse::<RemoteAddress>();
+            Some(address.ok()?.timeout().as_millis())
+        };
+        assert_eq!(["", "?timeout=2s"].map(millis), [Some(800), Some(2000)]);
+        for wrong in ["2", "-1s", "soon", "9999999h"] {
+            assert_eq!(millis(&format!("?timeout={wrong}")), None, "{wrong}");
         }
     }
 }

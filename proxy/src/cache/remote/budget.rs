@@ -5,19 +5,21 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-struct State {
+struct BudgetState {
     left: Duration,
+    most: Duration,
     waiters: usize,
     /// When `left` was last brought up to date.
     since: Instant,
 }
 
-pub struct Budget(Mutex<State>);
+pub struct Budget(Mutex<BudgetState>);
 
 impl Budget {
     pub fn new(left: Duration) -> Self {
-        Self(Mutex::new(State {
+        Self(Mutex::new(BudgetState {
             left,
+            most: left,
             waiters: 0,
             since: Instant::now(),
         }))
@@ -36,12 +38,12 @@ impl Budget {
         tokio::time::timeout(left, work).await.ok()
     }
 
-    /// A hit pays back the time that it saved, up to `ceiling`.
-    pub fn refund(&self, saved: Duration, ceiling: Duration) {
-        self.update(|state| state.left = state.left.saturating_add(saved).min(ceiling));
+    /// A hit pays back the time that it saved, up to the first amount.
+    pub fn refund(&self, saved: Duration) {
+        self.update(|state| state.left = state.left.saturating_add(saved).min(state.most));
     }
 
-    fn update(&self, change: impl FnOnce(&mut State)) -> Duration {
+    fn update(&self, change: impl FnOnce(&mut BudgetState)) -> Duration {
         let mut state = self.0.lock();
         let now = Instant::now();
         if state.waiters > 0 {

@@ -8,12 +8,12 @@ use reqsign_core::{CommandExecute, CommandOutput, Context, Error, ProvideCredent
 use tokio::sync::watch;
 
 /// Such programs are often slow to start, and some ask a server.
-const PROCESS_PATIENCE: Duration = Duration::from_secs(5);
+const PROCESS_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Debug)]
 pub struct Credentials {
     chain: DefaultCredentialProvider,
-    runner: Runner,
+    process: CredentialProcess,
 }
 
 impl Credentials {
@@ -25,7 +25,7 @@ impl Credentials {
         }
         Self {
             chain: chain.build(),
-            runner: Runner(running),
+            process: CredentialProcess(running),
         }
     }
 }
@@ -34,15 +34,15 @@ impl ProvideCredential for Credentials {
     type Credential = Credential;
 
     async fn provide_credential(&self, context: &Context) -> Result<Option<Credential>> {
-        let context = context.clone().with_command_execute(self.runner.clone());
+        let context = context.clone().with_command_execute(self.process.clone());
         self.chain.provide_credential(&context).await
     }
 }
 
 #[derive(Clone, Debug)]
-struct Runner(watch::Sender<usize>);
+struct CredentialProcess(watch::Sender<usize>);
 
-impl CommandExecute for Runner {
+impl CommandExecute for CredentialProcess {
     async fn command_execute(&self, program: &str, arguments: &[&str]) -> Result<CommandOutput> {
         struct Running<'a>(&'a watch::Sender<usize>);
         impl Drop for Running<'_> {
@@ -59,7 +59,7 @@ impl CommandExecute for Runner {
             .args(arguments)
             .stdin(Stdio::null())
             .kill_on_drop(true);
-        match tokio::time::timeout(PROCESS_PATIENCE, command.output()).await {
+        match tokio::time::timeout(PROCESS_TIMEOUT, command.output()).await {
             Ok(Ok(output)) => Ok(CommandOutput {
                 status: output.status.code().unwrap_or(-1),
                 stdout: output.stdout,

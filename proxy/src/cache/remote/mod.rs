@@ -5,7 +5,7 @@ mod budget;
 mod credentials;
 mod redis;
 mod s3;
-mod visit;
+mod session;
 
 pub use address::RemoteAddress;
-pub use visit::{Remote, RemoteReport, RemoteStore};
+pub use session::{RemoteReport, RemoteSession, RemoteStore};

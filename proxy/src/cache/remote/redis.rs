@@ -5,7 +5,7 @@ use redis::{AsyncCommands, AsyncConnectionConfig, Client, ErrorKind, RedisError}
 use tokio::sync::OnceCell;
 
 use super::address::RemoteAddress;
-use crate::cache::key::Kind;
+use crate::cache::entry::EntryKind;
 use crate::profile::RemoteState;
 
 /// One run's connection, made on first use. One that a server kept could have gone stale.
@@ -34,7 +34,7 @@ impl Redis {
     /// None deletes the entry.
     pub async fn update(&self, path: &str, sealed: Option<Vec<u8>>) -> Result<(), RemoteState> {
         let (mut connection, key) = (self.connection().await?, self.key(path));
-        let seconds = Kind::Schema.lifetime().as_secs();
+        let seconds = EntryKind::Schema.lifetime().as_secs();
         match sealed {
             Some(sealed) => connection.set_ex(key, sealed, seconds).await,
             None => connection.del(key).await,

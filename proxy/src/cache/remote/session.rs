@@ -16,8 +16,6 @@ use super::redis::Redis;
 use super::s3::S3;
 use crate::profile::{RemoteCache, RemoteState};
 
-/// All that a slow or dead store may cost a run.
-const PATIENCE: Duration = Duration::from_millis(800);
 const PARALLEL_UPLOADS: usize = 8;
 
 /// What a server keeps between its runs.
@@ -37,12 +35,12 @@ impl RemoteStore {
     }
 }
 
-enum Backend {
+enum RemoteBackend {
     Redis(Box<Redis>),
     S3(Arc<S3>),
 }
 
-impl Backend {
+impl RemoteBackend {
     async fn read(&self, name: &Hash) -> Result<Option<Vec<u8>>, RemoteState> {
         match self {
             Self::Redis(redis) => redis.read(&path(name)).await,
@@ -82,8 +80,8 @@ pub struct RemoteReport {
     pub warning: Option<RemoteWarning>,
 }
 
-pub struct Remote {
-    backend: Backend,
+pub struct RemoteSession {
+    backend: RemoteBackend,
     read_only: bool,
     /// Tells this secret's entries from another's, and says nothing else about the secret.
     mark: Hash,
@@ -99,17 +97,17 @@ pub struct Remote {
     upload_turns: Semaphore,
 }
 
-impl Remote {
+impl RemoteSession {
     pub fn new(store: Arc<RemoteStore>, mark: Hash) -> Arc<Self> {
         let given_up = CancellationToken::new();
         Arc::new(Self {
             backend: match &store.s3 {
-                Some(s3) => Backend::S3(s3.clone()),
-                None => Backend::Redis(Redis::new(&store.address).into()),
+                Some(s3) => RemoteBackend::S3(s3.clone()),
+                None => RemoteBackend::Redis(Redis::new(&store.address).into()),
             },
             read_only: store.read_only,
             mark,
-            budget: Budget::new(PATIENCE),
+            budget: Budget::new(store.address.timeout()),
             uploads_over: given_up.child_token(),
             given_up,
             fault: OnceLock::new(),
@@ -123,7 +121,7 @@ impl Remote {
 
     /// For a caller that waits for nothing else meanwhile.
     pub async fn wait_for(&self, name: &Hash) -> Option<Vec<u8>> {
-        let read = self.patiently(self.read(name)).await;
+        let read = self.within_budget(self.read(name)).await;
         if read.is_none() {
             self.give_up(RemoteState::TooSlow);
         }
@@ -139,16 +137,12 @@ impl Remote {
     }
 
     pub fn saved(&self, time: Duration) {
-        self.budget.refund(time, PATIENCE);
-    }
-
-    pub fn takes_uploads(&self) -> bool {
-        !self.read_only && !self.uploads_over.is_cancelled()
+        self.budget.refund(time);
     }
 
     /// Writes in the background. None deletes the entry.
     pub fn update(self: &Arc<Self>, name: &Hash, sealed: Option<Vec<u8>>) {
-        if !self.takes_uploads() {
+        if self.read_only || self.uploads_over.is_cancelled() {
             return;
         }
         self.uploaded.store(true, Relaxed);
@@ -173,7 +167,8 @@ impl Remote {
     /// Waits for uploads while the budget lasts.
     pub async fn finish(&self) -> RemoteReport {
         self.uploads.close();
-        if !self.given_up.is_cancelled() && self.patiently(self.uploads.wait()).await.is_none() {
+        if !self.given_up.is_cancelled() && self.within_budget(self.uploads.wait()).await.is_none()
+        {
             self.give_up(RemoteState::TooSlow);
         }
         let (warning, asked) = (self.fault.get().copied(), self.asked.load(Relaxed));
@@ -181,7 +176,7 @@ impl Remote {
             Some(RemoteWarning::GivenUp(state) | RemoteWarning::UploadsStopped(state)) => state,
             None if !asked && !self.uploaded.load(Relaxed) => RemoteState::NotAsked,
             None if self.found.load(Relaxed) => RemoteState::Fine,
-            None => match self.patiently(self.has_another_mark()).await {
+            None => match self.within_budget(self.has_another_mark()).await {
                 Some(true) => RemoteState::OtherSecret,
                 _ => RemoteState::Fine,
             },
@@ -207,7 +202,7 @@ impl Remote {
 
     /// None if the budget runs out first. A credential process has a deadline of its own, and its
     /// time isn't the store's.
-    async fn patiently<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+    async fn within_budget<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         let mut work = pin!(work);
         loop {
             tokio::select! {
@@ -229,4 +224,27 @@ impl Remote {
 
 fn path(name: &Hash) -> String {
     format!("tfrelay-v1/{name}")
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::sleep;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn the_time_of_a_credential_process_is_not_the_stores() {
+        let store = Arc::new(RemoteStore::new("s3://unused".parse().unwrap(), false));
+        let processes = store.s3.as_ref().unwrap().credential_processes.clone();
+        let session = RemoteSession::new(store, blake3::hash(b""));
+        let long = Duration::from_secs(3);
+        let logging_in = async {
+            processes.send_replace(1);
+            sleep(long).await;
+            processes.send_replace(0);
+            sleep(long / 10).await;
+        };
+        assert_eq!(session.within_budget(logging_in).await, Some(()));
+        assert_eq!(session.within_budget(sleep(long)).await, None);
+    }
 }
