@@ -88,7 +88,8 @@ impl Store {
             return Some(LocalProblem::NoKey);
         };
         let name = self.keyring.digest(&[b"trial"]);
-        disk.write(&name, &[]);
+        // An empty file would fit on a full disk.
+        disk.write(&name, &name.as_bytes().repeat(1 << 15));
         disk.remove(&name);
         disk.is_unwritable().then_some(LocalProblem::Unwritable)
     }

@@ -1,11 +1,22 @@
 //! `tfrelay cache`.
 
-use super::arguments::{CacheAction, Options};
+use super::options::GlobalOptions;
 use super::output::{mebibytes, print};
 use crate::cache::housekeeping;
+use crate::report::printable;
 use crate::run::profiles::Profiles;
 
-pub fn run(options: &Options, action: CacheAction) -> anyhow::Result<()> {
+#[derive(Clone, Copy, clap::Subcommand)]
+pub enum CacheAction {
+    /// Show the cache's place and size
+    Stats,
+    /// Remove entries unused for 7 days and old profiles, and keep to --cache-size
+    Prune,
+    /// Remove every entry and profile
+    Clear,
+}
+
+pub fn run(options: &GlobalOptions, action: CacheAction) -> anyhow::Result<()> {
     let directory = options.cache_directory();
     let profiles = Profiles::inside(&directory);
     let (profile_count, profile_bytes) = profiles.usage();
@@ -14,7 +25,7 @@ pub fn run(options: &Options, action: CacheAction) -> anyhow::Result<()> {
             let usage = housekeeping::usage(&directory)?;
             return print(format!(
                 "directory  {}\nentries    {}\nsize       {} of {}\nprofiles   {profile_count} ({})\n",
-                directory.display(),
+                printable(&directory.to_string_lossy()),
                 usage.entries,
                 mebibytes(usage.bytes),
                 mebibytes(options.cache_size),

@@ -1,7 +1,7 @@
 //! `tfrelay doctor`: what would be relayed, trimmed and cached here, and why not. It runs neither
 //! core nor a provider.
 
-mod notes;
+mod diagnosis;
 mod refresh;
 mod terragrunt;
 
@@ -9,13 +9,13 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clap::builder::FalseyValueParser;
-
-use self::notes::Notes;
-use self::terragrunt::Unit;
-use super::arguments::Options;
+use self::diagnosis::Diagnosis;
+use self::terragrunt::TerragruntUnit;
+use super::cores::CORES;
+use super::options::GlobalOptions;
 use super::output::{mebibytes, print};
-use super::{CORES, block_on, connect};
+use super::server::{block_on, connect};
+use super::settings::{file_keys, key_of};
 use crate::cache::{self, Store, StoreSettings, housekeeping};
 use crate::environment::Environment;
 use crate::profile::RemoteState;
@@ -29,32 +29,38 @@ pub struct DoctorArguments {
     /// The core to look for [default: terraform, else tofu]
     core: Option<OsString>,
     /// List the environment variables that are part of cache keys
-    #[arg(long, env = "TFRELAY_VARIABLES", value_parser = FalseyValueParser::new())]
+    #[arg(long)]
     variables: bool,
 }
 
 pub fn run(
-    options: &mut Options,
+    mut options: GlobalOptions,
     arguments: DoctorArguments,
     mut environment: Environment,
 ) -> anyhow::Result<ExitCode> {
-    let (mut notes, directory) = (Notes::default(), std::env::current_dir()?);
-    notes.lists_variables = arguments.variables;
-    let unit = Unit::at(&directory, &environment);
+    let (mut diagnosis, directory) = (Diagnosis::default(), std::env::current_dir()?);
+    let unit = TerragruntUnit::at(&directory, &environment);
     let names = match (arguments.core, &unit) {
         (Some(core), _) => vec![core],
-        (None, Some(_)) => Unit::cores(&environment),
+        (None, Some(_)) => TerragruntUnit::cores(&environment),
         (None, None) => CORES.map(OsString::from).into(),
     };
-    let program = find_core(&mut notes, &names, &environment, &directory);
-    describe_settings(&mut notes, options, &directory);
+    let program = find_core(&mut diagnosis, &names, &environment, &directory);
+    match options.with_file(&directory) {
+        Ok(with_file) => options = with_file,
+        Err(error) => diagnosis.problem(
+            format!("{error:#}"),
+            "Mend the file. Until then, each command that would be relayed fails.",
+        ),
+    }
+    describe_settings(&mut diagnosis, &options);
     if options.server.is_some() {
-        match block_on(connect(options))? {
-            Ok(_) => notes.add(
+        match block_on(connect(&options))? {
+            Ok(_) => diagnosis.add(
                 "server",
                 "healthy; its own cache settings apply, not those below",
             ),
-            Err(error) => notes.fault(
+            Err(error) => diagnosis.problem(
                 format!("{error}; commands would run without it"),
                 "Start `tfrelay serve --socket` at that path, or leave --server out.",
             ),
@@ -65,8 +71,16 @@ pub fn run(
         .then(|| Store::open(settings.clone(), 0))
         .transpose()?;
     match &store {
-        Some(store) => describe_cache(&mut notes, store, &settings, &run_options, &environment)?,
-        None => notes.add(
+        Some(store) => {
+            describe_store(&mut diagnosis, store, &settings)?;
+            describe_caching(
+                &mut diagnosis,
+                &run_options,
+                &environment,
+                arguments.variables,
+            );
+        }
+        None => diagnosis.add(
             "cache",
             "--no-cache is set, so nothing is cached or trimmed",
         ),
@@ -75,18 +89,26 @@ pub fn run(
     for debugged in entries.debugged() {
         let address = debugged.address;
         let text = format!("{address} is under your debugger: traced, never cached");
-        notes.add("provider", text);
+        diagnosis.add("provider", text);
     }
 
-    let outlook = match unit.map_or(Some(directory.clone()), |unit| unit.working_directory) {
+    let summary = match unit.map_or(Some(directory.clone()), |unit| unit.working_directory) {
         _ if options.disable => "--disable is set, so every command runs direct".into(),
-        None => "Terragrunt hasn't initialised this unit; `terragrunt init` lets doctor check its \
-                 providers"
-            .into(),
+        None => {
+            diagnosis.warn("no provider can be checked before `terragrunt init`".into());
+            "Terragrunt hasn't initialised this unit".into()
+        }
+        Some(directory) if !holds_configuration(&directory) => {
+            diagnosis.problem(
+                format!("{} holds no configuration", directory.display()),
+                "Run doctor in a root module's directory, or in a Terragrunt unit's.",
+            );
+            "there is nothing to relay here".into()
+        }
         Some(working_directory) => {
             if working_directory != directory {
                 let place = working_directory.display();
-                notes.add("unit", format!("Terragrunt runs core in {place}"));
+                diagnosis.add("unit", format!("Terragrunt runs core in {place}"));
             }
             let invocation = Invocation {
                 program,
@@ -94,15 +116,15 @@ pub fn run(
                 directory: working_directory,
                 environment,
             };
-            describe_commands(&mut notes, invocation, &run_options, store.as_deref())
+            describe_commands(&mut diagnosis, invocation, &options, store.as_deref())
         }
     };
-    print(notes.text(&outlook))?;
-    Ok(ExitCode::from(u8::from(notes.is_faulty())))
+    print(diagnosis.text(&summary))?;
+    Ok(ExitCode::from(u8::from(diagnosis.has_problems())))
 }
 
 fn find_core(
-    notes: &mut Notes,
+    diagnosis: &mut Diagnosis,
     names: &[OsString],
     environment: &Environment,
     directory: &Path,
@@ -110,8 +132,8 @@ fn find_core(
     let mut found = names.iter();
     let program = found.find_map(|name| locate(name, environment, directory, false));
     match &program {
-        Some(path) => notes.add("core", path.to_string_lossy()),
-        None => notes.fault(
+        Some(path) => diagnosis.add("core", path.to_string_lossy()),
+        None => diagnosis.problem(
             format!("{} is not on PATH", names.join(" or ".as_ref()).display()),
             "Install it, or give its path: tfrelay doctor PATH.",
         ),
@@ -119,52 +141,53 @@ fn find_core(
     program.unwrap_or("core".into())
 }
 
-fn describe_settings(notes: &mut Notes, options: &mut Options, directory: &Path) {
-    let settings = match options.settle(directory) {
-        Ok(settings) => settings,
-        Err(error) => {
-            return notes.fault(
-                error,
-                "Mend the file. Until then, each command that would be relayed fails.",
-            );
+fn holds_configuration(directory: &Path) -> bool {
+    let mut entries = directory.read_dir().into_iter().flatten().flatten();
+    entries.any(|entry| {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let name = name.strip_suffix(".json").unwrap_or(&name);
+        name.ends_with(".tf") || name.ends_with(".tofu")
+    })
+}
+
+fn describe_settings(diagnosis: &mut Diagnosis, options: &GlobalOptions) {
+    let (definition, settings) = (GlobalOptions::definition(), &options.settings);
+    for option in definition.get_arguments() {
+        if let Some(setting) = settings.get(key_of(option)) {
+            diagnosis.add("setting", setting.describe(option));
         }
-    };
-    let (set, unset): (Vec<_>, Vec<_>) = settings.iter().partition(|it| it.source.rank() > 0);
-    set.iter()
-        .for_each(|setting| notes.add("setting", setting.to_string()));
-    let unset = unset
-        .iter()
-        .map(|setting| setting.key)
-        .filter(|key| !key.starts_with("no-"));
-    let unset = Vec::from_iter(unset).join(", ");
+    }
+    let is_unset = |key: &&str| settings.get(key).is_none() && !key.starts_with("no-");
+    let unset = Vec::from_iter(file_keys(&definition).filter(is_unset));
     if !unset.is_empty() {
-        notes.add("not set", unset);
+        diagnosis.add("not set", unset.join(", "));
     }
 }
 
 /// Returns which commands would be relayed, for the verdict.
 fn describe_commands(
-    notes: &mut Notes,
+    diagnosis: &mut Diagnosis,
     mut invocation: Invocation,
-    options: &RunOptions,
+    given: &GlobalOptions,
     store: Option<&Store>,
 ) -> String {
+    let options = &given.for_run();
+    let read_ahead = given.shortcut("read-ahead", &["*"], true);
     let (mut packages_pass, mut relayed, mut direct) = (None, Vec::new(), Vec::new());
     for command in ["validate", "plan", "apply"] {
         invocation.arguments = vec![command.into()];
         let command_line = CommandLine::parse(&invocation);
         match workspace::inspect(&invocation, command_line, options.choices()) {
-            Err(reason) if reason.is_fault() => notes.fault(&reason, next_step(&reason)),
-            Err(reason) => notes.add(command, format!("runs direct: {reason}")),
+            Err(reason) if reason.is_fault() => diagnosis.problem(&reason, next_step(&reason)),
+            Err(reason) => diagnosis.add(command, format!("runs direct: {reason}")),
             Ok(workspace) => {
-                let environment = &invocation.environment;
-                let describe =
-                    || describe_providers(notes, &workspace, store, options, environment);
+                let describe = || describe_providers(diagnosis, &workspace, store, options);
                 if *packages_pass.get_or_insert_with(describe) {
                     let trimming = describe_trimming(&workspace, options);
-                    notes.add(command, format!("relayed, {trimming}"));
+                    diagnosis.add(command, format!("relayed, {trimming}"));
                     if command == "plan" {
-                        notes.add("refresh", refresh::describe(&workspace, &invocation));
+                        let text = refresh::describe(&workspace, &invocation, &read_ahead);
+                        diagnosis.add("refresh", text);
                     }
                     relayed.push(command);
                     continue;
@@ -192,19 +215,17 @@ fn next_step(reason: &DirectReason) -> &'static str {
     }
 }
 
-fn describe_cache(
-    notes: &mut Notes,
+fn describe_store(
+    diagnosis: &mut Diagnosis,
     store: &Store,
     settings: &StoreSettings,
-    options: &RunOptions,
-    environment: &Environment,
 ) -> anyhow::Result<()> {
     let (directory, used) = (
         settings.directory.display(),
         housekeeping::usage(&settings.directory).unwrap_or_default(),
     );
     match store.local_problem() {
-        None => notes.add(
+        None => diagnosis.add(
             "cache",
             format!(
                 "{directory}, {} of {}",
@@ -212,79 +233,89 @@ fn describe_cache(
                 mebibytes(settings.size_limit)
             ),
         ),
-        Some(problem) => notes.fault(
+        Some(problem) => diagnosis.problem(
             format!("{directory}: {problem}"),
-            "Point --cache-dir at a directory of your own, and set TFRELAY_CACHE_SECRET if your \
-             home is read-only.",
+            "Free some space, or point --cache-dir at a directory of your own. Set \
+             TFRELAY_CACHE_SECRET if your home is read-only.",
         ),
     }
     match (&settings.secret, &settings.key_file) {
-        (None, Some(file)) => notes.add("key", file.to_string_lossy()),
+        (None, Some(file)) => diagnosis.add("key", file.to_string_lossy()),
         (None, None) => {}
-        (Some(_), _) => notes.add("key", "from TFRELAY_CACHE_SECRET"),
+        (Some(_), _) => diagnosis.add("key", "from TFRELAY_CACHE_SECRET"),
     }
     if let Some(remote) = block_on(store.try_remote())? {
         match remote.state {
-            RemoteState::Fine if remote.read_only => notes.add("remote", "answers; used read-only"),
-            RemoteState::Fine => notes.add("remote", "answers"),
+            RemoteState::Fine if remote.read_only => {
+                diagnosis.add("remote", "answers; used read-only")
+            }
+            RemoteState::Fine => diagnosis.add("remote", "answers"),
             // So does a store that two teams share, each with its own secret.
             state @ RemoteState::OtherSecret => {
-                notes.add("remote", format!("answers, and {state}"))
+                diagnosis.add("remote", format!("answers, and {state}"))
             }
-            state => notes.fault(
+            state => diagnosis.problem(
                 format!("the remote cache {state}"),
                 "Mend that, or leave --remote-cache out. Runs still work without it.",
             ),
         }
     }
-    let list = |globs: &[String], none: &str| {
-        if globs.is_empty() {
-            none.into()
-        } else {
-            globs.join(", ")
-        }
-    };
-    let plans = list(&options.cache.plan_types, "no type (see --cache-plan)");
-    notes.add(
-        "cached",
-        format!(
-            "schemas and validation; plans of {plans}; excluded: {}",
-            list(&options.cache.excluded, "nothing")
-        ),
-    );
+    Ok(())
+}
+
+fn describe_caching(
+    diagnosis: &mut Diagnosis,
+    options: &RunOptions,
+    environment: &Environment,
+    lists_variables: bool,
+) {
+    let mut kept = String::from("the schemas of known providers");
+    if !options.cache.trusted.is_empty() {
+        let [trusted, _] = options.cache.trusted.patterns();
+        kept += &format!("; validations and schemas of {}", trusted.join(", "));
+    }
+    if !options.cache.plan_types.is_empty() {
+        kept += &format!("; plans of {}", options.cache.plan_types.join(", "));
+    }
+    diagnosis.add("cached", kept);
     let inputs = cache::input_variables(environment, &options.cache);
-    let inputs = match notes.lists_variables {
+    let inputs = match lists_variables {
         true => format!(
-            "these variables, whose change costs a miss until a provider is known to ignore them \
-             (see --cache-ignore-env): {}",
-            list(&inputs, "none")
+            "these variables (see --cache-ignore-env): {}",
+            inputs.join(", ")
         ),
         false => format!("{} variables, which --variables lists", inputs.len()),
     };
-    notes.add("keyed by", inputs);
-    Ok(())
+    diagnosis.add("keyed by", format!("with --trust-cache, {inputs}"));
 }
 
 /// Whether every package passes.
 fn describe_providers(
-    notes: &mut Notes,
+    diagnosis: &mut Diagnosis,
     workspace: &Workspace,
     store: Option<&Store>,
     options: &RunOptions,
-    environment: &Environment,
 ) -> bool {
+    for warning in options.unmatched(workspace) {
+        diagnosis.warn(warning);
+    }
     for (address, reason) in &workspace.left_to_core {
-        notes.add("provider", format!("{address} is left to core: {reason}"));
+        diagnosis.add("provider", format!("{address} is left to core: {reason}"));
     }
     if workspace.providers.is_empty() && workspace.left_to_core.is_empty() {
-        notes.add("provider", "none is locked here; `init` installs them");
+        let mut blocks = workspace.blocks.iter();
+        if blocks.any(|block| !block.provider.starts_with("terraform.io/builtin/")) {
+            diagnosis.problem("no provider is locked here", "Run `init` here.");
+            return false;
+        }
+        diagnosis.add("provider", "none is locked here");
     }
     let mut pass = true;
     for provider in &workspace.providers {
         match check_package(provider, store) {
             Ok(_) => {
                 let (address, version) = (&provider.address, &provider.version);
-                notes.add(
+                diagnosis.add(
                     "provider",
                     format!("{address} {version} passes the lock file's checks"),
                 );
@@ -292,7 +323,7 @@ fn describe_providers(
             Err(error) => {
                 let next_step = "Delete .terraform/providers and run `init` again. If the lock \
                                  file is from another platform, run `providers lock`.";
-                notes.fault(error, next_step);
+                diagnosis.problem(error, next_step);
                 pass = false;
             }
         }

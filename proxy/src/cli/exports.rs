@@ -4,8 +4,9 @@ use std::time::Instant;
 
 use anyhow::{Context, anyhow, bail};
 
-use super::arguments::{ExportFormat, Options};
-use super::{block_on, connect, output};
+use super::options::GlobalOptions;
+use super::output;
+use super::server::{block_on, connect};
 use crate::environment::Environment;
 use crate::platform::process;
 use crate::run::reattach::{Entries, VARIABLE};
@@ -15,8 +16,15 @@ use crate::run::{CoreProcess, Spec};
 const SHELL_ID: &str = "\0";
 const SHELL_ID_IN_JSON: &str = r#""\u0000""#;
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum ExportFormat {
+    Sh,
+    Fish,
+    Json,
+}
+
 pub fn run(
-    options: &Options,
+    options: &GlobalOptions,
     format: ExportFormat,
     pin: bool,
     mut environment: Environment,

@@ -3,6 +3,10 @@
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
+use clap::error::{ContextKind, ContextValue};
+
+use crate::report::printable;
+
 pub fn print(text: impl AsRef<[u8]>) -> anyhow::Result<()> {
     let mut stdout = io::stdout();
     match stdout
@@ -14,8 +18,26 @@ pub fn print(text: impl AsRef<[u8]>) -> anyhow::Result<()> {
     }
 }
 
+/// The text may quote a path or a file, so only a hint can start another line.
 pub fn warn(text: impl Display) {
+    const HINT: &str = "\nhint: ";
+    let text = Vec::from_iter(text.to_string().split(HINT).map(printable)).join(HINT);
     let _ = io::stderr().write_all(format!("tfrelay: {text}\n").as_bytes());
+}
+
+/// clap quotes an argument or a variable as it is, however long.
+pub fn with_plain_quotes(mut error: clap::Error) -> clap::Error {
+    use ContextKind::{InvalidArg, InvalidSubcommand, InvalidValue, Suggested};
+    for kind in [InvalidArg, InvalidSubcommand, InvalidValue] {
+        if let Some(ContextValue::String(text)) = error.get(kind) {
+            let plain: String = printable(text).chars().take(200).collect();
+            if plain != *text {
+                error.insert(kind, ContextValue::String(plain));
+                error.remove(Suggested);
+            }
+        }
+    }
+    error
 }
 
 pub fn wants_colour(stream: &impl IsTerminal) -> bool {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use clap::builder::FalseyValueParser;
 
-use super::arguments::Options;
+use super::options::GlobalOptions;
 use super::output;
 use crate::report::{
     self, AnyReport, Catalogue, Chosen, Format, Output, Pick, Report, Slowdown, Verdict,
@@ -55,7 +55,7 @@ fn age(text: &str) -> anyhow::Result<Duration> {
     report::duration(text).context("write a time such as 90s, 30m, 2h or 3d")
 }
 
-pub fn run(options: &Options, arguments: ReportArguments) -> anyhow::Result<ExitCode> {
+pub fn run(options: &GlobalOptions, arguments: ReportArguments) -> anyhow::Result<ExitCode> {
     let path = arguments.path.as_deref().unwrap_or(Path::new("."));
     let pick = Pick {
         command: arguments.command,
@@ -120,7 +120,7 @@ pub fn run(options: &Options, arguments: ReportArguments) -> anyhow::Result<Exit
 }
 
 /// The profiles in a directory or, if it holds none, those of the runs in and below it.
-fn catalogue(options: &Options, directory: &Path) -> std::io::Result<Catalogue> {
+fn catalogue(options: &GlobalOptions, directory: &Path) -> std::io::Result<Catalogue> {
     let directory = fs_err::canonicalize(directory)?;
     let gathered = Profiles::at(&directory).all(&directory);
     if !gathered.is_empty() {
@@ -133,7 +133,7 @@ fn catalogue(options: &Options, directory: &Path) -> std::io::Result<Catalogue> 
 }
 
 fn baseline(
-    options: &Options,
+    options: &GlobalOptions,
     path: &Path,
     subject: &AnyReport,
 ) -> anyhow::Result<Option<AnyReport>> {

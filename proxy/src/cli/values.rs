@@ -1,7 +1,9 @@
 //! Parsers of options' values.
 
-pub fn glob(pattern: &str) -> Result<String, globset::Error> {
-    globset::Glob::new(pattern.trim()).map(|glob| glob.glob().into())
+use crate::selection::{GlobError, compile_glob};
+
+pub fn glob(pattern: &str) -> Result<String, GlobError> {
+    compile_glob(pattern.trim()).map(|_| pattern.trim().into())
 }
 
 pub fn size(text: &str) -> Result<u64, parse_size::Error> {

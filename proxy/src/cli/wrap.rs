@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use anyhow::bail;
 
-use super::arguments::{Options, Summary};
+use super::options::{GlobalOptions, SummaryWhen};
 use super::output;
 use crate::environment::Environment;
 use crate::platform::signals;
@@ -39,7 +39,7 @@ pub fn run_nested(name: &OsStr, arguments: Vec<OsString>, environment: Environme
 }
 
 pub fn run(
-    options: &mut Options,
+    mut options: GlobalOptions,
     mut words: Vec<OsString>,
     mut environment: Environment,
     through_link: bool,
@@ -70,23 +70,27 @@ pub fn run(
         directory,
         environment,
     };
+    let command_line = CommandLine::parse(&invocation);
+    // A mistake in the file mustn't break `init` or `version`, which no setting bears on.
+    if command_line.is_relayed() && !options.disable {
+        options = options.with_file(&command_line.directory)?;
+    }
+    // Atlantis reads both streams of `show -json` as one document.
+    if command_line.writes_json() {
+        options.summary = SummaryWhen::Never;
+    }
     if options.disable {
         if let Some(path) = &options.profile
-            && let Err(error) =
-                Wrapper::record_disabled(path, &invocation, options.summary == Summary::Never)
+            && let Err(error) = Wrapper::record_disabled(path, &invocation, options.summary == SummaryWhen::Never)
+            && options.summary != SummaryWhen::Never
         {
             output::warn(error);
         }
         return Err(Wrapper::exec(invocation).into());
     }
 
-    let command_line = CommandLine::parse(&invocation);
-    // A mistake in the file mustn't break `init` or `version`, which no setting bears on.
-    if command_line.is_relayed() {
-        options.settle(&command_line.directory)?;
-    }
-    let on_terminal = stderr().is_terminal() && options.summary != Summary::Never;
-    let summarise = on_terminal || options.summary == Summary::Always;
+    let on_terminal = stderr().is_terminal() && options.summary != SummaryWhen::Never;
+    let summarise = on_terminal || options.summary == SummaryWhen::Always;
     let wrapper = Wrapper {
         options: options.for_run(),
         store: options.store(&invocation.environment)?,

@@ -23,7 +23,7 @@ mod worker;
 
 pub use connection::serve;
 pub use event::{Event, KnownCore, StateResult};
-pub use limits::{Limit, LimitError, Limiter};
+pub use limits::{Limit, Limiter};
 pub use options::FastOptions;
 pub use pool::{Pool, ProcessSource};
 pub use provider::{Provider, RunContext};

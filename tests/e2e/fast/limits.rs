@@ -106,6 +106,6 @@ fn a_malformed_limit_is_an_error_and_one_that_matches_nothing_a_warning() {
     let run = project.compare_with("--limit sdk_thing=3,skd=3", "validate -no-color");
     assert_eq!(
         run.relayed.stderr,
-        "tfrelay: --limit skd=3 matches no provider or type of this run\n"
+        "tfrelay: --limit skd=3 matches no provider or type of this run; did you mean sdk?\n"
     );
 }

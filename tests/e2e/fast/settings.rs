@@ -1,9 +1,9 @@
-//! `.tfrelay.toml`.
+//! `.tfrelay.toml`, and what the run and `doctor` say of settings.
 
 use std::fs;
 
 use serde_json::{Value, json};
-use tfrelay_tests::{Core, Project, run, tfrelay_binary, tool};
+use tfrelay_tests::{Core, Outcome, Project, run, tfrelay_binary, tool};
 
 const MAIN: &str = r#"resource "sdk_thing" "a" { name = "a" }"#;
 const FILE: &str = ".tfrelay.toml";
@@ -169,4 +169,131 @@ fn a_mistake_stops_the_run_with_its_line_and_the_cure() {
     fs::remove_file(project.path(FILE)).unwrap();
     std::os::unix::fs::symlink("/dev/zero", project.path(FILE)).unwrap();
     project.relayed("plan").failure().says("regular file");
+}
+
+#[test]
+fn users_text_reaches_the_terminal_as_text() {
+    let mut project = Project::with(Core::Terraform, MAIN);
+    let is_text = |outcome: Outcome| {
+        let shown = format!("{}{}", outcome.stdout, outcome.stderr);
+        assert_eq!(outcome.code, 1, "{outcome}");
+        assert!(!shown.contains('\x1b') && shown.len() < 4000, "{shown:?}");
+        assert!(!shown.lines().any(|line| line.trim().starts_with("::")));
+    };
+    let hostile = "a\x1b[2J\n::error::b";
+    let quoted = r#""a\u001b[2J\n::error::b=1""#;
+    for text in [
+        format!("limit = [{quoted}]"),
+        format!("bypass = [{quoted}]"),
+        format!("{quoted} = 1"),
+        format!("limit = ['{}=1']", "?".repeat(200_000)),
+    ] {
+        project.write(FILE, text);
+        is_text(project.relayed("plan"));
+        is_text(project.tfrelay("doctor"));
+    }
+    project.write(format!("{hostile}/{FILE}"), "fats = true");
+    is_text(project.relayed(&[&format!("-chdir={hostile}"), "plan"]));
+    fs::remove_file(project.path(FILE)).unwrap();
+    for option in ["--cache-exclude", "--summary", "--server"] {
+        is_text(project.tfrelay(&[option, hostile, "probe"]));
+    }
+    is_text(project.tfrelay(&[&format!("--{hostile}"), "probe"]));
+    project.env("TFRELAY_LIMIT", format!("{}=1", "?".repeat(100_000)));
+    is_text(project.relayed("plan"));
+}
+
+#[test]
+fn a_cautious_setting_that_matches_nothing_is_named_with_its_near_match() {
+    let project = Project::with(Core::Terraform, MAIN);
+    let text = "bypass = ['skd']\nno-read-ahead = ['sdk_thin', 'sdk_*']\ncache-exclude = ['elsewhere']\n\
+                no-split-sets = ['hashicorp/skd']\nlimit = ['sdk=1', 'skd_*=1']";
+    project.write(FILE, text);
+    let warnings = [
+        "--bypass skd matches no provider of this run; did you mean sdk?",
+        "--limit skd_*=1 matches no provider or type of this run; did you mean sdk_thing?",
+        "--cache-exclude elsewhere matches no provider or type of this run",
+        "--no-read-ahead=sdk_thin matches no provider or type of this run; did you mean sdk_thing?",
+        "--no-split-sets=hashicorp/skd matches no provider or type of this run; did you mean hashicorp/sdk?",
+    ];
+    let lines = warnings.map(|warning| format!("tfrelay: {warning}\n"));
+    assert_eq!(project.relayed("plan").success().stderr, lines.concat());
+    let doctor = project.tfrelay("doctor");
+    assert!(doctor.success().stdout.starts_with("5 warnings"));
+    for warning in warnings {
+        doctor.says(warning);
+    }
+
+    project.write(FILE, "bypass = ['SDK']\nno-read-ahead = ['sdk_thing']");
+    assert_eq!(project.relayed("plan").success().stderr, "");
+}
+
+#[test]
+fn json_and_summary_never_leave_stderr_to_core() {
+    let mut project = Project::with(Core::Terraform, MAIN);
+    project.write(FILE, "limit = ['aws_route53_*=5/s']");
+    // Without the secret, it is never contacted.
+    project.env("TFRELAY_REMOTE_CACHE", "redis://127.0.0.1:1");
+    project
+        .relayed("plan -out saved")
+        .says("matches no provider")
+        .says("needs TFRELAY_CACHE_SECRET");
+    for (options, command) in [
+        ("--summary never", "plan"),
+        ("--summary always", "show -json saved"),
+        ("", "validate -json"),
+        ("", "output -json"),
+        ("", "version -json"),
+    ] {
+        let outcome = project.relayed_with(options, command);
+        assert_eq!(outcome.success().stderr, "", "{command}");
+    }
+    project.write(FILE, "limits = []");
+    project.relayed("show -json saved").failure().says(FILE);
+}
+
+#[test]
+fn doctor_counts_only_what_would_be_read_ahead() {
+    let main = format!("{MAIN}\nresource \"framework_thing\" \"b\" {{ name = \"b\" }}");
+    let project = Project::with(Core::Terraform, &main);
+    project.direct("apply -auto-approve").success();
+    project.write(FILE, "no-read-ahead = ['sdk']");
+    let one = "1 of the state's 2 objects can be read ahead with --fast";
+    project
+        .tfrelay("doctor")
+        .says(&format!("{one}; named by --no-read-ahead: 1"));
+    project
+        .tfrelay("doctor --no-read-ahead")
+        .says("is not read ahead, as you asked");
+
+    let main = main.replace(
+        "\"sdk_thing\" \"a\" {",
+        "\"vault_token\" \"a\" {\nprovider = sdk\n",
+    );
+    let state = project.read("terraform.tfstate");
+    project
+        .write(FILE, "")
+        .write("main.tf", main.replace(" }", "\n}").replace("{ ", "{\n"))
+        .write(
+            "terraform.tfstate",
+            state.replace("sdk_thing", "vault_token"),
+        )
+        .tfrelay("doctor")
+        .says(&format!("{one}; reading it has an effect: 1"));
+}
+
+#[test]
+fn doctor_is_not_healthy_without_a_configuration_providers_or_room() {
+    let project = Project::new(Core::Terraform);
+    let doctor = || project.tfrelay("doctor");
+    doctor().failure().says("holds no configuration");
+    project.write("main.tf", MAIN);
+    doctor().failure().says("Run `init` here");
+    project.init();
+    doctor().success().says("Healthy");
+    // As on a full disk, a file can be made but not filled.
+    let script = r#"ulimit -f 64; exec "$0" doctor"#;
+    run(project.command("sh", &["-c", script]).arg(tfrelay_binary()))
+        .failure()
+        .says("can't be written");
 }

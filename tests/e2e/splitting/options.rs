@@ -29,6 +29,13 @@ fn only_the_chosen_types_are_split() {
         let expected = if is_split { &["joined"][..] } else { &[] };
         assert_eq!(validations(&project.profile()), expected, "{options}");
     }
+    project.write(".tfrelay.toml", "no-split-sets = ['framework']");
+    project.relayed_with("--fast", "validate").success();
+    assert!(validations(&project.profile()).is_empty());
+    project
+        .relayed_with("--split-sets framework_set", "validate")
+        .success();
+    assert_eq!(validations(&project.profile()), ["joined"]);
 }
 
 #[test]

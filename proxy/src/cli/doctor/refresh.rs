@@ -3,14 +3,25 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::cli::block_on;
-use crate::workspace::{Invocation, NoReadAheadReason, Objects, Workspace};
+use crate::cli::server::block_on;
+use crate::known_providers;
+use crate::selection::Selection;
+use crate::workspace::{Invocation, LeftToCore, NoReadAheadReason, Objects, Workspace};
 
-pub fn describe(workspace: &Workspace, invocation: &Invocation) -> String {
-    count(workspace, invocation).unwrap_or_else(|reason| format!("can't be read ahead: {reason}"))
+/// `chosen` is what `--fast` would read ahead under the user's settings.
+pub fn describe(workspace: &Workspace, invocation: &Invocation, chosen: &Selection) -> String {
+    count(workspace, invocation, chosen)
+        .unwrap_or_else(|reason| format!("can't be read ahead: {reason}"))
 }
 
-fn count(workspace: &Workspace, invocation: &Invocation) -> Result<String, NoReadAheadReason> {
+fn count(
+    workspace: &Workspace,
+    invocation: &Invocation,
+    chosen: &Selection,
+) -> Result<String, NoReadAheadReason> {
+    if chosen.is_empty() {
+        return Ok("is not read ahead, as you asked".into());
+    }
     let owners = workspace.owners.as_ref().map_err(Clone::clone)?;
     if workspace.state.is_remote() {
         return Ok("can be read ahead with --fast, provided that `state pull` works".into());
@@ -23,22 +34,27 @@ fn count(workspace: &Workspace, invocation: &Invocation) -> Result<String, NoRea
         return Ok("the state is empty, so there is nothing to read ahead yet".into());
     }
     let objects = state.text.as_ref().and_then(Objects::parse);
+    let with_effects = known_providers::reads_with_effects().map(Into::into);
+    let with_effects = Selection::new(with_effects.collect(), Vec::new());
     let (mut all, mut left) = (0, BTreeMap::<_, usize>::new());
     for resource in &objects.ok_or(NoReadAheadReason::LargeState)?.resources {
         for object in &resource.instances {
             all += 1;
-            let mut providers = workspace.providers.iter();
-            let reason = match providers.any(|it| resource.is_of(object, &it.address)) {
-                true => owners
-                    .of(resource, object)
-                    .and_then(|owner| owner.meta)
-                    .err()
-                    .map(|it| it.to_string()),
-                false => Some("of a provider that stays with core".into()),
+            let mut providers = workspace.providers.iter().map(|it| &it.address);
+            let meta = owners.of(resource, object).and_then(|owner| owner.meta);
+            let reason = match (providers.find(|it| resource.is_of(object, it)), meta) {
+                (None, _) => "of a provider that stays with core".into(),
+                (_, Err(reason)) => reason.to_string(),
+                _ if object.attributes.is_none() => LeftToCore::Flat.to_string(),
+                (Some(provider), _) if with_effects.holds(provider, &resource.type_name) => {
+                    "reading it has an effect".into()
+                }
+                (Some(provider), _) if !chosen.holds(provider, &resource.type_name) => {
+                    LeftToCore::Excepted.to_string()
+                }
+                _ => continue,
             };
-            reason
-                .into_iter()
-                .for_each(|reason| *left.entry(reason).or_default() += 1);
+            *left.entry(reason).or_default() += 1;
         }
     }
     let ahead = all - left.values().sum::<usize>();

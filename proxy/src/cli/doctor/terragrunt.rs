@@ -10,12 +10,12 @@ use crate::environment::Environment;
 /// Two levels of hashes, and then the module's path within its source.
 const DEEPEST: usize = 12;
 
-pub struct Unit {
+pub struct TerragruntUnit {
     /// None until Terragrunt has run `init`.
     pub working_directory: Option<PathBuf>,
 }
 
-impl Unit {
+impl TerragruntUnit {
     pub fn at(directory: &Path, environment: &Environment) -> Option<Self> {
         let names = ["terragrunt.hcl", "terragrunt.hcl.json"];
         names.iter().find(|name| directory.join(name).is_file())?;

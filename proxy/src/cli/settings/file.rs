@@ -1,108 +1,98 @@
 //! Finds and reads `.tfrelay.toml`.
 
 use std::collections::BTreeMap;
+use std::error::Error;
 use std::path::{Path, PathBuf};
 
+use anyhow::{Context, anyhow, bail, ensure};
+use clap::{Arg, Command};
 use toml::{Spanned, Value};
 
+use super::setting::{Setting, SettingSource, SettingValue, file_keys, is_shortcut, key_of};
 use crate::profile::unit_of;
-use crate::report::printable;
 
-const NAME: &str = ".tfrelay.toml";
 const MOST_BYTES: u64 = 1 << 20;
+/// Far more globs than this would not compile into one matcher.
+const MOST_LIST_BYTES: usize = 32 << 10;
 
-#[derive(Debug, thiserror::Error)]
-pub enum SettingsError {
-    #[error("can't read {}: {}", .0.display(), .1)]
-    Unreadable(PathBuf, std::io::Error),
-    #[error("{} must be a regular file of 1 MiB at most", .0.display())]
-    Unfit(PathBuf),
-    #[error("{}:{line}: {}", path.display(), printable(text))]
-    Mistake {
-        path: PathBuf,
-        line: usize,
-        text: String,
-    },
+/// The nearest one, from the root module up to the top of its repository.
+fn find(directory: &Path) -> Option<PathBuf> {
+    // Core has the better message for a directory that isn't there.
+    let directory = directory.canonicalize().ok()?;
+    // Terragrunt's copy may hold the file of a stranger's module.
+    let places = unit_of(&directory).ancestors();
+    let top = places.clone().position(|place| place.join(".git").exists());
+    places
+        .take(top.unwrap_or(0) + 1)
+        .map(|place| place.join(".tfrelay.toml"))
+        .find(|path| path.symlink_metadata().is_ok())
 }
 
-pub struct SettingsFile {
-    pub path: PathBuf,
-    text: String,
-    entries: BTreeMap<Spanned<String>, Value>,
+/// A mistake is an error even where it would be overridden, or only some of a team would meet it.
+pub fn read_nearest(definition: Command, directory: &Path) -> anyhow::Result<Vec<Setting>> {
+    let Some(path) = find(directory) else {
+        return Ok(Vec::new());
+    };
+    let name = path.display();
+    let unreadable = || format!("can't read {name}");
+    let facts = path.metadata().with_context(unreadable)?;
+    ensure!(
+        facts.is_file() && facts.len() <= MOST_BYTES,
+        "{name} must be a regular file of 1 MiB at most"
+    );
+    let text = std::fs::read_to_string(&path).with_context(unreadable)?;
+    let line_at = |offset| 1 + text.bytes().take(offset).filter(|it| *it == b'\n').count();
+    // The parser's own text would quote the line, and the file may be a link to a secret.
+    let entries: BTreeMap<Spanned<String>, Value> = toml::from_str(&text).map_err(|error| {
+        let line = line_at(error.span().map_or(0, |span| span.start));
+        let message = error.message().trim();
+        anyhow!(
+            "{name}:{line}: {message}; write a line such as fast = true or limit = [\"aws=20/s\"]"
+        )
+    })?;
+
+    let keys = Vec::from_iter(file_keys(&definition));
+    let mut parser = definition.clone().no_binary_name(true);
+    let read = |(key, value): (&Spanned<String>, &Value)| {
+        let (line, key) = (line_at(key.span().start), key.as_ref().as_str());
+        let mut options = definition.get_arguments();
+        let Some(option) = options.find(|it| key_of(it) == key && keys.contains(&key)) else {
+            bail!("{name}:{line}: {}", unknown(key, &keys));
+        };
+        let mistake = |cure| anyhow!("{name}:{line}: `{key}` {cure}");
+        let value = setting_value(option, value).map_err(mistake)?;
+        let setting = Setting::new(option, SettingSource::File(path.clone(), line), value);
+        if let Err(error) = parser.try_get_matches_from_mut(setting.arguments(option)) {
+            let cause = error.source().map(ToString::to_string);
+            let cause = cause.unwrap_or(error.kind().to_string());
+            return Err(mistake(format!("has a bad entry: {cause}")));
+        }
+        Ok(setting)
+    };
+    entries.iter().map(read).collect()
 }
 
-impl SettingsFile {
-    /// The nearest one, from the root module up to the top of its repository.
-    pub fn find(directory: &Path, keys: &[&str]) -> Result<Option<Self>, SettingsError> {
-        // Core has the better message for a directory that isn't there.
-        let Ok(directory) = directory.canonicalize() else {
-            return Ok(None);
-        };
-        // Terragrunt's copy may hold the file of a stranger's module.
-        let places = unit_of(&directory).ancestors();
-        let top = places.clone().position(|place| place.join(".git").exists());
-        let mut paths = places
-            .take(top.unwrap_or(0) + 1)
-            .map(|place| place.join(NAME));
-        paths
-            .find(|path| path.symlink_metadata().is_ok())
-            .map(|path| Self::read(path, keys))
-            .transpose()
-    }
-
-    fn read(path: PathBuf, keys: &[&str]) -> Result<Self, SettingsError> {
-        let unreadable = |error| SettingsError::Unreadable(path.clone(), error);
-        let facts = path.metadata().map_err(unreadable)?;
-        if !facts.is_file() || facts.len() > MOST_BYTES {
-            return Err(SettingsError::Unfit(path));
+/// The error's text follows the key's name.
+fn setting_value(option: &Arg, value: &Value) -> Result<SettingValue, String> {
+    let is_switch = !option.get_action().takes_values();
+    let items = match value {
+        Value::Boolean(truth) if is_switch || is_shortcut(option) => {
+            return Ok(SettingValue::Switch(*truth));
         }
-        let text = std::fs::read_to_string(&path).map_err(unreadable)?;
-        let mut file = Self {
-            path,
-            text,
-            entries: BTreeMap::new(),
-        };
-        // The parser's own text would quote the line, and the file may be a link to a secret.
-        file.entries = toml::from_str(&file.text).map_err(|error| {
-            let line = file.line(error.span().map_or(0, |span| span.start));
-            let message = error.message().trim();
-            file.error(
-                line,
-                format!("{message}; write a line such as fast = true or limit = [\"aws=20/s\"]"),
-            )
-        })?;
-        match file
-            .entries
-            .keys()
-            .find(|key| !keys.contains(&key.as_ref().as_str()))
-        {
-            Some(key) => Err(file.error(file.line(key.span().start), unknown(key.as_ref(), keys))),
-            None => Ok(file),
-        }
+        _ if is_switch => return Err("must be true or false, without quotes".into()),
+        Value::Array(items) => items,
+        _ => std::slice::from_ref(value),
+    };
+    let is_text = |text: &&str| !matches!(*text, "true" | "false");
+    let texts = items.iter().map(|item| item.as_str().filter(is_text));
+    let texts: Vec<&str> = texts.collect::<Option<_>>().ok_or_else(|| {
+        let example = option.get_value_names().unwrap_or_default().join(",");
+        format!("must be a list of quoted texts, as in [\"{example}\"]")
+    })?;
+    if texts.join(",").len() > MOST_LIST_BYTES {
+        return Err("is longer than 32 KiB".into());
     }
-
-    /// With its line.
-    pub fn get(&self, key: &str) -> Option<(usize, &Value)> {
-        let (key, value) = self.entries.get_key_value(key)?;
-        Some((self.line(key.span().start), value))
-    }
-
-    fn line(&self, offset: usize) -> usize {
-        1 + self
-            .text
-            .bytes()
-            .take(offset)
-            .filter(|byte| *byte == b'\n')
-            .count()
-    }
-
-    pub fn error(&self, line: usize, text: String) -> SettingsError {
-        SettingsError::Mistake {
-            path: self.path.clone(),
-            line,
-            text,
-        }
-    }
+    Ok(SettingValue::Words(texts.iter().map(Into::into).collect()))
 }
 
 fn unknown(key: &str, keys: &[&str]) -> String {

@@ -1,117 +1,87 @@
-//! The settings that a team commits. An option beats its variable, which beats `.tfrelay.toml`.
+//! The one rule for options: the command line beats a variable, which beats `.tfrelay.toml`.
 
 mod file;
-mod slot;
+mod setting;
 
-use std::collections::HashMap;
-use std::fmt;
-use std::path::{Path, PathBuf};
+use std::ffi::OsString;
+use std::path::Path;
 
-use clap::ArgMatches;
 use clap::parser::ValueSource;
+use clap::{ArgMatches, Command};
 
-pub use self::file::SettingsError;
-use self::file::SettingsFile;
-pub use self::slot::Slot;
+pub use self::setting::{SHORTCUTS, TEAM, file_keys, is_shortcut, key_of, variable_of};
+use self::setting::{Setting, SettingSource, SettingValue};
+use crate::environment::Environment;
+use crate::selection::Selection;
 
-/// Where each option that the user gave came from, by its name.
-#[derive(Default)]
-pub struct Given(HashMap<String, Source>);
+/// All that the user has set, from every source.
+#[derive(Clone, Default)]
+pub struct SettingList(Vec<Setting>);
 
-impl Given {
-    pub fn of(matches: &ArgMatches) -> Self {
-        let sources = matches.ids().filter_map(|id| {
-            let source = match matches.value_source(id.as_str())? {
-                ValueSource::CommandLine => Source::Option,
-                ValueSource::EnvVariable => Source::Variable,
-                _ => return None,
-            };
-            Some((id.as_str().replace('_', "-"), source))
-        });
-        Self(sources.collect())
-    }
-}
-
-#[derive(Clone)]
-pub enum Source {
-    Default,
-    File(PathBuf, usize),
-    Variable,
-    Option,
-}
-
-impl Source {
-    pub fn rank(&self) -> u8 {
-        match self {
-            Self::Default => 0,
-            Self::File(..) => 1,
-            Self::Variable => 2,
-            Self::Option => 3,
-        }
-    }
-}
-
-pub struct Setting {
-    pub key: &'static str,
-    /// None when it is off or empty.
-    value: Option<String>,
-    pub source: Source,
-    /// By its source, or by a file that the source overrides.
-    pub is_set_to_false: bool,
-}
-
-impl Setting {
-    pub fn is_on(&self) -> bool {
-        self.value.is_some()
-    }
-}
-
-impl fmt::Display for Setting {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let key = self.key;
-        write!(
-            out,
-            "{key} = {}, ",
-            self.value.as_deref().unwrap_or("false")
-        )?;
-        match &self.source {
-            Source::Default => out.write_str("by default"),
-            Source::File(path, line) => write!(out, "from {}:{line}", path.display()),
-            Source::Variable => {
-                write!(out, "from TFRELAY_{}", key.replace('-', "_").to_uppercase())
+impl SettingList {
+    /// What the variables and the command line say of the options of `definition`.
+    pub fn given(definition: &Command, matches: &ArgMatches, environment: &Environment) -> Self {
+        let mut settings = Vec::new();
+        for option in definition.get_arguments() {
+            let (key, id) = (key_of(option), option.get_id().as_str());
+            if let Some(text) = environment.get_os(&variable_of(key)) {
+                settings.push(Setting::of_words(option, SettingSource::Variable, [text]));
             }
-            Source::Option => write!(out, "from --{key}"),
+            if matches.value_source(id) == Some(ValueSource::CommandLine) {
+                let words = matches.get_raw(id).unwrap_or_default();
+                settings.push(Setting::of_words(option, SettingSource::CommandLine, words));
+            }
         }
+        Self(settings)
     }
-}
 
-/// Gives each slot that the user left alone the value in the file for this root module.
-pub fn fill(
-    slots: Vec<(&'static str, Slot)>,
-    given: &Given,
-    directory: &Path,
-) -> Result<Vec<Setting>, SettingsError> {
-    let keys = Vec::from_iter(slots.iter().map(|(key, _)| *key));
-    let file = SettingsFile::find(directory, &keys)?;
-    let settle = |(key, mut slot): (&'static str, Slot)| {
-        let mut source = given.0.get(key).cloned();
-        slot.read_switch();
-        let mut is_set_to_false = source.is_some() && slot.shown().is_none();
-        if let Some(file) = &file
-            && let Some((line, value)) = file.get(key)
-        {
-            is_set_to_false |= value.as_bool() == Some(false);
-            // A mistake is an error even where it is overridden, or only some would meet it.
-            let taken = slot.take(value, source.is_none());
-            taken.map_err(|cure| file.error(line, format!("`{key}` {cure}")))?;
-            source.get_or_insert(Source::File(file.path.clone(), line));
+    pub fn with_file(&self, definition: Command, directory: &Path) -> anyhow::Result<Self> {
+        let in_file = file::read_nearest(definition, directory)?;
+        Ok(Self([in_file, self.0.clone()].concat()))
+    }
+
+    fn all<'a>(&'a self, key: &str) -> impl Iterator<Item = &'a Setting> {
+        self.0.iter().filter(move |setting| setting.key == key)
+    }
+
+    /// The one that counts.
+    pub fn get(&self, key: &str) -> Option<&Setting> {
+        self.all(key).max_by_key(|setting| setting.strength())
+    }
+
+    /// The command line that says the same.
+    pub fn arguments(&self, definition: &Command) -> Vec<OsString> {
+        let options = definition.get_arguments();
+        let arguments = options.filter_map(|it| Some(self.get(key_of(it))?.arguments(it)));
+        arguments.flatten().collect()
+    }
+
+    /// What `key` and its `no-` twin select together. Where they contradict each other the
+    /// stronger source wins, and within one source the twin does. `true` stands for `preset`,
+    /// and so does `fast` unless some source has turned the shortcut off.
+    pub fn shortcut(&self, key: &str, preset: &[&str], fast: bool) -> Selection {
+        let beats = |one: &Setting, other: Option<&Setting>| {
+            one.is_on() && other.is_none_or(|other| one.strength() > other.strength())
+        };
+        let (on, off) = (self.get(key), self.get(&format!("no-{key}")));
+        let on = on.filter(|_| !self.get("no-fast").is_some_and(|it| beats(it, on)));
+        let is = |setting: &Setting, truth| setting.value == SettingValue::Switch(truth);
+        let wins = on.is_some_and(|on| beats(on, off));
+
+        let named = on.map(Setting::globs).unwrap_or_default();
+        let mut excluded = off.map(Setting::globs).unwrap_or_default();
+        if off.is_some_and(|it| is(it, true)) || on.is_some_and(|it| is(it, false)) {
+            excluded.push("*".into());
         }
-        Ok(Setting {
-            is_set_to_false,
-            key,
-            value: slot.shown(),
-            source: source.unwrap_or(Source::Default),
-        })
-    };
-    slots.into_iter().map(settle).collect()
+        let declined =
+            excluded.iter().any(|glob| glob == "*") || self.all(key).any(|it| is(it, false));
+        let whole = (fast && !declined) || on.is_some_and(|it| is(it, true));
+        let preset = preset.iter().filter(|_| whole).map(ToString::to_string);
+        let included = preset.chain(named.clone()).collect();
+        if !wins {
+            return Selection::new(included, excluded);
+        }
+        excluded.retain(|glob| glob != "*" && !named.contains(glob));
+        Selection::new(included, excluded).overruled_by(named)
+    }
 }

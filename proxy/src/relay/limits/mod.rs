@@ -4,4 +4,4 @@ mod limiter;
 mod rule;
 
 pub use limiter::{LimitPermit, LimitSet, Limiter};
-pub use rule::{Limit, LimitError};
+pub use rule::Limit;

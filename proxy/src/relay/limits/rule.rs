@@ -4,10 +4,11 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
-use globset::{Glob, GlobMatcher};
+use globset::GlobSet;
 use serde::{Deserialize, Serialize};
 
 use crate::address::ProviderAddress;
+use crate::selection::{GlobError, compile_glob};
 
 /// Slower than one call an hour is a typing error.
 const LEAST_RATE: f64 = 1.0 / 3600.0;
@@ -16,7 +17,7 @@ const LEAST_RATE: f64 = 1.0 / 3600.0;
 #[serde(try_from = "String", into = "String")]
 pub struct Limit {
     text: String,
-    glob: GlobMatcher,
+    glob: GlobSet,
     pub(super) bound: Bound,
 }
 
@@ -37,11 +38,17 @@ pub enum LimitError {
     Count,
     #[error("the number of calls a second must be above zero, such as 5/s or 0.5/s")]
     Rate,
+    #[error("the slowest rate is one call an hour, or 0.0003/s")]
+    TooSlow,
     #[error(transparent)]
-    Glob(#[from] globset::Error),
+    Glob(#[from] GlobError),
 }
 
 impl Limit {
+    pub fn pattern(&self) -> &str {
+        self.text.split('=').next().unwrap_or_default()
+    }
+
     pub fn covers(&self, provider: &ProviderAddress, type_name: &str) -> bool {
         let mut names = provider.names().chain([type_name]);
         names.any(|name| self.glob.is_match(name))
@@ -60,8 +67,11 @@ impl FromStr for Limit {
         let bound = match amount.strip_suffix("/s") {
             Some(rate) => {
                 let rate = rate.trim().parse::<f64>().ok();
-                let rate = rate.filter(|rate| rate.is_finite() && *rate >= LEAST_RATE);
-                Bound::Interval(Duration::from_secs(1).div_f64(rate.ok_or(LimitError::Rate)?))
+                let rate = rate.filter(|rate| rate.is_finite() && *rate > 0.0);
+                match rate.ok_or(LimitError::Rate)? {
+                    ..LEAST_RATE => return Err(LimitError::TooSlow),
+                    rate => Bound::Interval(Duration::from_secs(1).div_f64(rate)),
+                }
             }
             None => {
                 let count = amount.parse().ok().filter(|count| *count > 0);
@@ -70,7 +80,7 @@ impl FromStr for Limit {
         };
         Ok(Self {
             text: format!("{glob}={amount}"),
-            glob: Glob::new(glob)?.compile_matcher(),
+            glob: compile_glob(glob)?,
             bound,
         })
     }
@@ -112,5 +122,8 @@ mod tests {
         {
             assert_eq!(bound(text), None, "{text}");
         }
+        let too_slow = "a=0.0001/s".parse::<Limit>();
+        assert!(matches!(too_slow, Err(LimitError::TooSlow)));
+        assert!(bound("a=0.0003/s").is_some());
     }
 }

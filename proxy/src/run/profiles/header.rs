@@ -49,10 +49,10 @@ pub fn in_context(header: Header, environment: &Environment, process: Option<u32
 /// `store` is none when a server holds the cache.
 pub fn settings(options: &RunOptions, store: Option<&StoreSettings>) -> Settings {
     let fast = &options.fast;
-    let [read_ahead, no_read_ahead] = fast.read_ahead.patterns().clone();
-    let [merge_reads, no_merge_reads] = fast.merge_reads.patterns().clone();
-    let [split_sets, no_split_sets] = fast.split_sets.patterns().clone();
-    let [trust_cache, no_trust_cache] = options.cache.trusted.patterns().clone();
+    let [read_ahead, no_read_ahead] = fast.read_ahead.patterns();
+    let [merge_reads, no_merge_reads] = fast.merge_reads.patterns();
+    let [split_sets, no_split_sets] = fast.split_sets.patterns();
+    let [trust_cache, no_trust_cache] = options.cache.trusted.patterns();
     Settings {
         trust_cache,
         no_trust_cache,
