@@ -9,7 +9,7 @@
 //! relay    report
 //! cache    provider  workspace  telemetry
 //! wire
-//! profile  platform  environment  command  address  selection  known_providers  tls
+//! profile  platform  environment  command  address  selection  shell  known_providers  tls
 //! ```
 
 mod address;
@@ -26,6 +26,7 @@ mod report;
 mod run;
 mod selection;
 mod server;
+mod shell;
 mod telemetry;
 mod tls;
 mod wire;

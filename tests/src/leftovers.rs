@@ -10,7 +10,7 @@ use walkdir::WalkDir;
 use crate::process::within;
 use crate::{Journal, Project};
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// False for a process that has ended, whether or not its parent has collected it.
 pub fn is_running(pid: u32) -> bool {
@@ -79,7 +79,7 @@ impl Project {
     /// Allows a moment for processes that have been killed to go.
     #[track_caller]
     pub fn assert_no_process_left(&self) {
-        within(PATIENCE, || self.left_processes().is_empty());
+        within(EXIT_TIMEOUT, || self.left_processes().is_empty());
         assert_eq!(self.left_processes(), [], "processes are left");
     }
 
@@ -92,7 +92,7 @@ impl Project {
             left.retain(|(pid, _)| configured.iter().any(|call| call.pid == *pid));
             left
         };
-        within(PATIENCE, || left().is_empty());
+        within(EXIT_TIMEOUT, || left().is_empty());
         assert_eq!(left(), [], "configured processes are left");
     }
 

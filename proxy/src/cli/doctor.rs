@@ -19,7 +19,7 @@ use super::settings::{file_keys, key_of};
 use crate::cache::{self, Store, StoreSettings, housekeeping};
 use crate::environment::Environment;
 use crate::profile::RemoteState;
-use crate::run::reattach::Entries;
+use crate::run::reattach::ReattachProviders;
 use crate::run::{RunOptions, check_package};
 use crate::workspace::{self, CommandLine, DirectReason, Invocation, Workspace};
 use crate::wrapper::locate;
@@ -85,7 +85,7 @@ pub fn run(
             "--no-cache is set, so nothing is cached or trimmed",
         ),
     }
-    let entries = Entries::take_users(&mut environment).unwrap_or_default();
+    let entries = ReattachProviders::take_users(&mut environment).unwrap_or_default();
     for debugged in entries.debugged() {
         let address = debugged.address;
         let text = format!("{address} is under your debugger: traced, never cached");

@@ -9,7 +9,7 @@ use super::output;
 use super::server::{block_on, connect};
 use crate::environment::Environment;
 use crate::platform::process;
-use crate::run::reattach::{Entries, VARIABLE};
+use crate::run::reattach::{ReattachProviders, VARIABLE};
 use crate::run::{CoreProcess, Spec};
 
 /// Stands for the reading shell's own ID until the JSON is quoted. No path holds a NUL.
@@ -29,13 +29,11 @@ pub fn run(
     pin: bool,
     mut environment: Environment,
 ) -> anyhow::Result<()> {
-    let mut entries = Entries::take_users(&mut environment)
+    let mut entries = ReattachProviders::take_users(&mut environment)
         .with_context(|| format!("{VARIABLE} is set and doesn't parse"))?;
     let (directory, umask) = (std::env::current_dir()?, process::own_umask());
     let subject = CoreProcess::supposed("validate", directory, environment, umask);
-    let mut wanted = options.for_run();
-    // Nothing can put links on the `PATH` of a core that tfrelay doesn't start.
-    wanted.fast.relay_provisioners = false;
+    let wanted = options.for_run();
     let spec = Spec::of(&subject, &wanted, Instant::now()).map_err(|reason| {
         anyhow!("{reason}\nhint: `tfrelay terraform init` or `tfrelay tofu init` may mend that")
     })?;

@@ -25,7 +25,7 @@ use self::cores::{CORES, names_a_core};
 use self::options::GlobalOptions;
 use crate::environment::Environment;
 use crate::platform::{Guard, process, signals, stopwatch};
-use crate::run::{nested, profiles};
+use crate::run::profiles;
 
 /// Runs the `tfrelay` command with this process's arguments. Call it first thing in `main`: it
 /// changes the environment, and may start this executable again.
@@ -44,12 +44,7 @@ pub fn main() -> ExitCode {
         profiles::record_direct_end();
         return ExitCode::SUCCESS;
     }
-    let mut environment = Environment::current();
-    let called = arguments.first().map(Path::new).unwrap_or(Path::new(""));
-    let is_nested = nested::remove_links(&mut environment) && called == name;
-    if nested::NAMES.iter().any(|link| name == *link) && (is_nested || nested::is_link(called)) {
-        return wrap::run_nested(&name, arguments.split_off(1), environment);
-    }
+    let environment = Environment::current();
     let through_link = names_a_core(&name);
     if through_link {
         process::take_own_name();

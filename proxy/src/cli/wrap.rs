@@ -1,6 +1,6 @@
 //! `tfrelay terraform ...`: finds core, hands it to the wrapper, and ends as core ended.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::io::{IsTerminal, Write, stderr};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitCode;
@@ -21,22 +21,6 @@ const DEPTH: &str = "TFRELAY_LINK_DEPTH";
 const DEPTH_LIMIT: u32 = 8;
 /// As in a shell.
 const NOT_FOUND: u8 = 127;
-
-/// Becomes the program that `name` would have found without the outer run's links.
-pub fn run_nested(name: &OsStr, arguments: Vec<OsString>, environment: Environment) -> ExitCode {
-    let Ok(program) = which::which_in(name, environment.get_os("PATH"), ".") else {
-        output::warn(format_args!("error: {name:?} is not on PATH"));
-        return NOT_FOUND.into();
-    };
-    let invocation = Invocation {
-        program,
-        arguments,
-        directory: ".".into(),
-        environment,
-    };
-    output::warn(format_args!("error: {}", Wrapper::exec(invocation)));
-    ExitCode::FAILURE
-}
 
 pub fn run(
     mut options: GlobalOptions,

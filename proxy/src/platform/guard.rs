@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 use super::signals;
 
 #[derive(Serialize, Deserialize)]
-enum Order {
+enum GuardMessage {
     Provider(u32),
     Core(u32),
     Exited(u32),
@@ -76,26 +76,26 @@ impl Guard {
     }
 
     pub fn watch_provider(&self, id: u32) {
-        self.send(&Order::Provider(id));
+        self.send(&GuardMessage::Provider(id));
     }
 
     pub fn watch_core(&self, id: u32) {
-        self.send(&Order::Core(id));
+        self.send(&GuardMessage::Core(id));
     }
 
     pub fn forget(&self, id: u32) {
-        self.send(&Order::Exited(id));
+        self.send(&GuardMessage::Exited(id));
     }
 
     pub fn watch_directory(&self, path: &Path) {
-        self.send(&Order::Directory(path.into()));
+        self.send(&GuardMessage::Directory(path.into()));
     }
 
     /// Whether the rest of the process group got `signal` too. Blocks briefly.
     pub fn also_received(&self, signal: Signal) -> bool {
         // A supervisor may signal a group's members one by one.
         std::thread::sleep(Duration::from_millis(30));
-        self.send(&Order::Received(signal.as_raw()));
+        self.send(&GuardMessage::Received(signal.as_raw()));
         let mut answer = [0];
         self.link.lock().read_exact(&mut answer).is_ok() && answer == [1]
     }
@@ -108,8 +108,8 @@ impl Guard {
     }
 
     /// A guard that is gone only costs the clean-up after a kill.
-    fn send(&self, order: &Order) {
-        if let Ok(mut line) = serde_json::to_vec(order) {
+    fn send(&self, message: &GuardMessage) {
+        if let Ok(mut line) = serde_json::to_vec(message) {
             line.push(b'\n');
             let _ = self.link.lock().write_all(&line);
         }
@@ -121,14 +121,14 @@ impl Guard {
         let (mut providers, mut core, mut directories) = (HashSet::new(), None, Vec::new());
         for line in BufReader::new(&link).lines().map_while(Result::ok) {
             match serde_json::from_str(&line) {
-                Ok(Order::Provider(id)) => drop(providers.insert(id)),
-                Ok(Order::Core(id)) => core = Some(id),
-                Ok(Order::Exited(id)) => {
+                Ok(GuardMessage::Provider(id)) => drop(providers.insert(id)),
+                Ok(GuardMessage::Core(id)) => core = Some(id),
+                Ok(GuardMessage::Exited(id)) => {
                     providers.remove(&id);
                     core.take_if(|core| *core == id);
                 }
-                Ok(Order::Directory(path)) => directories.push(path),
-                Ok(Order::Received(number)) => {
+                Ok(GuardMessage::Directory(path)) => directories.push(path),
+                Ok(GuardMessage::Received(number)) => {
                     // Core gets this signal either way, so one from here would be its second.
                     core = None;
                     let received =

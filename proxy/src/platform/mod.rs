@@ -2,7 +2,6 @@
 
 #![allow(unsafe_code)]
 
-pub mod ancestry;
 mod child;
 mod files;
 mod group;

@@ -8,6 +8,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use procfs_core::FromRead;
+use procfs_core::process::Stat;
+use rustix::process::{Pid, test_kill_process};
 use tokio::net::UnixStream;
 
 /// The process at the other end of a socket.
@@ -103,35 +106,52 @@ pub fn standard_error(id: u32) -> io::Result<File> {
     File::options().append(true).open(path(id, "fd/2"))
 }
 
+/// The process itself, and then its ancestors.
+fn lineage(id: u32) -> impl Iterator<Item = Stat> {
+    std::iter::successors(stat(id), |child| stat(child.ppid as u32)).take(64)
+}
+
 /// None where the platform doesn't tell.
 pub fn descends_from(id: u32, ancestor: u32) -> Option<bool> {
-    let parent = |id: &u32| Some(stat_field(*id, 4)? as u32).filter(|parent| *parent > 0);
-    cfg!(target_os = "linux").then(|| {
-        std::iter::successors(Some(id), parent)
-            .take(64)
-            .any(|id| id == ancestor)
+    CAN_SNAPSHOT.then(|| lineage(id).any(|process| process.pid as u32 == ancestor))
+}
+
+pub struct Ancestor {
+    /// Its ID and start time, which no other process has.
+    pub identity: String,
+    pub directory: PathBuf,
+}
+
+/// The nearest ancestor whose program's name starts with `name`. A few scripts may stand between.
+pub fn ancestor_named(id: u32, name: &str) -> Option<Ancestor> {
+    let found = lineage(id).take(6).find(|it| it.comm.starts_with(name))?;
+    Some(Ancestor {
+        identity: format!("{}.{}", found.pid, found.starttime),
+        directory: std::fs::read_link(path(found.pid as u32, "cwd")).ok()?,
     })
+}
+
+pub fn exists(id: u32) -> bool {
+    let id = i32::try_from(id).ok().and_then(Pid::from_raw);
+    id.is_some_and(|id| test_kill_process(id).is_ok())
 }
 
 /// With the ID, this names one process for good. None once it has exited, reaped or not.
 pub fn start_time(id: u32) -> Option<u64> {
-    const THREADS: usize = 20;
-    let exited = stat_field(id, THREADS)? <= 1 && status_field(id, "State:")?.starts_with('Z');
-    stat_field(id, 22).filter(|_| !exited)
+    let running = stat(id).filter(|stat| stat.num_threads > 1 || stat.state != 'Z');
+    running.map(|stat| stat.starttime)
 }
 
 pub fn cpu_time(id: u32) -> Option<Duration> {
-    let ticks = stat_field(id, 14)? + stat_field(id, 15)?;
-    Some(Duration::from_micros(
-        ticks * 1_000_000 / rustix::param::clock_ticks_per_second(),
-    ))
+    let ticks = stat(id).map(|stat| stat.utime + stat.stime)?;
+    let ticks_per_second = rustix::param::clock_ticks_per_second();
+    Some(Duration::from_micros(ticks * 1_000_000 / ticks_per_second))
 }
 
 /// For every 100 µs on a CPU, how long its threads stood in line for one.
 pub fn queued_percent(id: u32) -> Option<u32> {
     let (mut running, mut queued) = (0_u64, 0_u64);
-    for thread in path(id, "task").read_dir().ok()?.flatten() {
-        let times = std::fs::read_to_string(thread.path().join("schedstat")).unwrap_or_default();
+    for times in thread_files(id, "schedstat") {
         let mut times = times.split(' ').map(|time| time.parse().unwrap_or(0));
         running += times.next().unwrap_or(0);
         queued += times.next().unwrap_or(0);
@@ -139,14 +159,22 @@ pub fn queued_percent(id: u32) -> Option<u32> {
     queued.checked_div(running / 100)?.try_into().ok()
 }
 
+/// Whether one of its threads is blocked in a read of standard input.
+pub fn awaits_input(id: u32) -> bool {
+    #[cfg(target_os = "linux")]
+    let read = format!("{} 0x0 ", libc::SYS_read);
+    #[cfg(not(target_os = "linux"))]
+    let read = String::new();
+    thread_files(id, "syscall").any(|call| call.starts_with(&read))
+}
+
+fn thread_files(id: u32, name: &str) -> impl Iterator<Item = String> {
+    let threads = path(id, "task").read_dir().into_iter().flatten().flatten();
+    threads.flat_map(move |thread| std::fs::read_to_string(thread.path().join(name)))
+}
+
 pub fn peak_bytes(id: u32) -> Option<u64> {
-    Some(
-        status_field(id, "VmHWM:")?
-            .trim_end_matches(" kB")
-            .parse::<u64>()
-            .ok()?
-            * 1024,
-    )
+    Some(status_field(id, "VmHWM:")?.parse::<u64>().ok()? * 1024)
 }
 
 pub fn own_peak_bytes() -> u64 {
@@ -192,26 +220,14 @@ fn path(id: u32, name: &str) -> PathBuf {
     format!("/proc/{id}/{name}").into()
 }
 
-/// Numbered as in proc(5). The name, field 2, may hold spaces and parentheses.
-fn stat_field(id: u32, number: usize) -> Option<u64> {
-    let stat = std::fs::read(path(id, "stat")).ok()?;
-    let stat = String::from_utf8_lossy(&stat);
-    stat.rsplit_once(") ")?
-        .1
-        .split(' ')
-        .nth(number - 3)?
-        .parse()
-        .ok()
+fn stat(id: u32) -> Option<Stat> {
+    Stat::from_file(path(id, "stat")).ok()
 }
 
+/// One line alone: `procfs` parses all, and fails where a sandbox's kernel leaves one out.
 fn status_field(id: u32, name: &str) -> Option<String> {
     let status = std::fs::read(path(id, "status")).ok()?;
     let status = String::from_utf8_lossy(&status);
-    Some(
-        status
-            .lines()
-            .find_map(|line| line.strip_prefix(name))?
-            .trim()
-            .to_owned(),
-    )
+    let value = status.lines().find_map(|line| line.strip_prefix(name))?;
+    Some(value.trim().trim_end_matches(" kB").to_owned())
 }

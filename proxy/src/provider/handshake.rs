@@ -10,7 +10,7 @@ use tokio::net::UnixStream;
 use crate::wire::Protocol;
 use crate::wire::grpc::Channel;
 
-/// Core's own patience.
+/// As in core.
 const TIMEOUT: Duration = Duration::from_secs(60);
 const LINE_LIMIT: u64 = 64 << 10;
 

@@ -18,7 +18,7 @@ use crate::platform::signals::Signal;
 use crate::platform::{Child, Exit};
 use crate::wire::grpc;
 
-/// Core's own patience before it kills a provider.
+/// Core waits as long before it kills a provider.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(2);
 
 pub struct Process {

@@ -191,6 +191,12 @@ impl Pool {
         Ok(worker)
     }
 
+    /// For when core has no instance open. Later instances get new processes.
+    pub async fn stop_processes(&self) {
+        let all = self.workers.lock().all.clone();
+        join_all(all.iter().map(|worker| worker.retire())).await;
+    }
+
     pub async fn close(&self, core_failed: bool) {
         let all = {
             let mut workers = self.workers.lock();

@@ -1,8 +1,8 @@
 //! A core that has connected is looked at, and gets the run that is right for it.
 //!
-//! What tfrelay starts may be a shim or a script, which can give core other credentials, arguments,
-//! files or another directory, and files can change while core waits for the state's lock. Core
-//! connects only once it has read its configuration, so that is when all of these are known.
+//! What tfrelay starts may be a shim, which can give core other credentials, and files can change
+//! while core waits for the state's lock or for a variable. Core connects only once it has read its
+//! configuration, so that is when both are known. It is then too late to run direct.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -12,10 +12,9 @@ use tokio::net::UnixStream;
 use super::control::to_json;
 use super::{Attachment, CannotRelay, CoreProcess, Run, RunOptions, Spec};
 use crate::environment::Environment;
-use crate::platform::process::{CAN_SNAPSHOT, file_identity};
+use crate::platform::process::CAN_SNAPSHOT;
 use crate::relay::{Event, refuse};
-use crate::workspace::WholeReason;
-use crate::workspace::{NoReadAheadReason, ResourceIndex, Stages};
+use crate::workspace::{DirectReason, EarlierState, NoReadAheadReason, WholeReason};
 
 /// What is known of a core before it connects.
 pub struct Expectation {
@@ -26,15 +25,20 @@ pub struct Expectation {
 }
 
 pub enum Origin {
-    /// tfrelay started it, or a script that led to it.
-    Wrapped {
-        subject: CoreProcess,
-        /// The subject's, with what tfrelay added.
-        environment: Environment,
-        spec: Arc<Spec>,
-    },
+    Wrapped(Box<Wrapped>),
     /// `pinned` stands in for a core that can't be seen.
-    Unwrapped { pinned: Option<CoreProcess> },
+    Unwrapped {
+        pinned: Option<Box<CoreProcess>>,
+    },
+}
+
+/// tfrelay started core, or a shim that led to it.
+pub struct Wrapped {
+    pub started: CoreProcess,
+    /// With what tfrelay added.
+    pub environment: Environment,
+    pub spec: Arc<Spec>,
+    pub earlier_state: Option<EarlierState>,
 }
 
 pub struct Adopted {
@@ -55,43 +59,22 @@ impl Expectation {
         let seen = process.and_then(CoreProcess::running);
         let (core, spec) = match (&self.origin, seen) {
             (Origin::Unwrapped { .. }, Some(core)) => {
-                let spec = self.inspect(&core, Instant::now())?;
+                let spec = self.inspect(&core, None)?;
                 (core, Arc::new(spec))
             }
             (Origin::Unwrapped { pinned }, None) => {
-                let core = pinned.clone().ok_or(CannotRelay::Unseen)?;
-                let spec = without_command(self.inspect(&core, Instant::now())?);
+                let core = *pinned.clone().ok_or(CannotRelay::Unseen)?;
+                let mut spec = self.inspect(&core, None)?;
+                spec.header.command = "unknown".into();
+                let workspace = &mut spec.workspace;
+                workspace.assume_nothing(WholeReason::UnseenCommand, NoReadAheadReason::Unknown);
                 (core, Arc::new(spec))
             }
-            (Origin::Wrapped { subject, spec, .. }, None) if process.is_none() => {
-                (subject.clone(), spec.clone())
+            (Origin::Wrapped(wrapped), None) if process.is_none() => {
+                (wrapped.started.clone(), wrapped.spec.clone())
             }
-            (Origin::Wrapped { .. }, None) if CAN_SNAPSHOT => return Err(CannotRelay::Unseen),
-            (
-                Origin::Wrapped {
-                    subject,
-                    environment,
-                    spec,
-                },
-                seen,
-            ) => {
-                // On such a platform, the wrapper starts no script.
-                let mut supposed = subject.clone();
-                supposed.invocation.environment = environment.clone();
-                let core = seen.unwrap_or_else(|| supposed.clone());
-                if core.is_as(subject, environment) {
-                    // Only the subject still tells where core was before `-chdir`.
-                    supposed.invocation.program = core.invocation.program;
-                    let spec = self.after_edits(subject, spec, &supposed)?;
-                    (supposed, spec)
-                } else {
-                    let mut new = self.inspect(&core, spec.began)?;
-                    if core.shares_directory_with(subject) && spec.workspace.files.have_changed() {
-                        new.workspace.allow_for(&spec.workspace);
-                    }
-                    (core, Arc::new(new))
-                }
-            }
+            (Origin::Wrapped(_), None) if CAN_SNAPSHOT => return Err(CannotRelay::Unseen),
+            (Origin::Wrapped(wrapped), seen) => self.examine_wrapped(wrapped, seen)?,
         };
         Ok(Adopted {
             announcement: core.announcement(&spec.workspace),
@@ -99,61 +82,79 @@ impl Expectation {
         })
     }
 
-    /// For a core that is as the wrapper started it, but for its files perhaps.
-    fn after_edits(
+    /// Core is unseen only on a platform where the wrapper starts no shim.
+    fn examine_wrapped(
         &self,
-        subject: &CoreProcess,
-        spec: &Arc<Spec>,
-        core: &CoreProcess,
-    ) -> Result<Arc<Spec>, CannotRelay> {
-        if !spec.workspace.files.have_changed() {
-            return Ok(spec.clone());
+        wrapped: &Wrapped,
+        seen: Option<CoreProcess>,
+    ) -> Result<(CoreProcess, Arc<Spec>), CannotRelay> {
+        // Only this one still tells where core was before `-chdir`.
+        let mut core = wrapped.started.clone();
+        core.invocation.environment = wrapped.environment.clone();
+        let mut spec = wrapped.spec.clone();
+        let edited = self.was_edited(wrapped)?;
+        match seen {
+            Some(seen) if seen.is_as(&core) => core.invocation.program = seen.invocation.program,
+            Some(seen) => {
+                spec = match self.inspect(&seen, Some(wrapped)) {
+                    Ok(spec) => spec.into(),
+                    Err(CannotRelay::Workspace(reason))
+                        if (edited || !reason.is_fault()) && seen.shares_directory_with(&core) =>
+                    {
+                        in_doubt(wrapped.spec.for_process(&seen))
+                    }
+                    Err(reason) => return Err(reason),
+                };
+                core = seen;
+            }
+            None => {}
         }
-        let mut new = self.inspect(subject, spec.began)?;
-        if new.environment == spec.environment
-            && to_json(&new.workspace).is_ok_and(|new| to_json(&spec.workspace).ok() == Some(new))
-        {
-            return Ok(spec.clone());
+        if edited {
+            spec = in_doubt(Arc::unwrap_or_clone(spec));
         }
-        new.workspace.allow_for(&spec.workspace);
-        // A script has written its files before core starts. Anyone else may be at it still, and
-        // core may have read a version that neither inspection has.
-        let [started, running] =
-            [subject, core].map(|subject| file_identity(&subject.invocation.program).ok());
-        if started == running {
-            new.workspace.types = new.workspace.types.and(Err(WholeReason::FilesChanged));
-        }
-        Ok(Arc::new(new))
+        Ok((core, spec))
     }
 
-    fn inspect(&self, core: &CoreProcess, began: Instant) -> Result<Spec, CannotRelay> {
+    /// Core reads its files after it has waited for the lock, and before it asks for a variable. So
+    /// only after such a wait does it refuse a version that an edit has ruled out.
+    fn was_edited(&self, wrapped: &Wrapped) -> Result<bool, CannotRelay> {
+        let before = &wrapped.spec.workspace;
+        if !before.files.have_changed() {
+            return Ok(false);
+        }
+        match self.inspect(&wrapped.started, Some(wrapped)) {
+            Ok(now) => Ok(to_json(&now.workspace).ok() != to_json(before).ok()),
+            Err(refusal @ CannotRelay::Workspace(DirectReason::Constraint(_)))
+                if before.command_line.waits_for_lock() =>
+            {
+                Err(refusal)
+            }
+            Err(_) => Ok(true),
+        }
+    }
+
+    fn inspect(&self, core: &CoreProcess, wrapped: Option<&Wrapped>) -> Result<Spec, CannotRelay> {
+        let began = wrapped.map_or_else(Instant::now, |it| it.spec.began);
         let mut spec = Spec::of(core, &self.options, began)?;
         // In a running core's environment, tfrelay's entries have replaced the debuggers' own.
-        spec.debugged = match &self.origin {
-            Origin::Wrapped { spec, .. } => spec.debugged.clone(),
-            Origin::Unwrapped { .. } => Vec::new(),
-        };
+        spec.debugged = wrapped.map_or_else(Vec::new, |it| it.spec.debugged.clone());
         spec.workspace.providers.retain(|locked| {
             let (mut attached, mut debugged) = (self.attached.iter(), spec.debugged.iter());
             attached.any(|attachment| attachment.address == locked.address)
                 && !debugged.any(|debugged| locked.address.is_named(debugged.address.as_str()))
         });
+        let earlier_state = wrapped.and_then(|it| it.earlier_state.as_ref());
+        spec.workspace.add_earlier_state(earlier_state);
         Ok(spec)
     }
 }
 
-/// Drops all that rests on the command of a pinned core, which is only a guess.
-fn without_command(mut spec: Spec) -> Spec {
-    spec.header.command = "unknown".into();
-    spec.workspace.types = Err(WholeReason::UnseenCommand);
-    spec.workspace.stages = Stages::Other;
-    spec.workspace.resource_index = ResourceIndex::default();
-    spec.workspace
-        .forbid_reading_ahead(NoReadAheadReason::Unknown);
-    for provider in &mut spec.workspace.providers {
-        (provider.most_configurations, provider.sure_configurations) = (None, 0);
-    }
-    spec
+/// For a core that may have read any version of its files. Its providers are still those that
+/// passed the checks, since core reads the lock file first of all.
+fn in_doubt(mut spec: Spec) -> Arc<Spec> {
+    let workspace = &mut spec.workspace;
+    workspace.assume_nothing(WholeReason::FilesChanged, NoReadAheadReason::FilesChanged);
+    spec.into()
 }
 
 /// A run's providers, in this process or in a server.
@@ -200,18 +201,18 @@ mod tests {
     async fn a_wrapped_core_that_cannot_be_seen_is_not_taken_on_trust() {
         let directory = tempfile::tempdir().unwrap();
         let environment = Environment::from_iter([("HOME", directory.path())]);
-        let subject =
-            CoreProcess::supposed("plan", directory.path().into(), environment.clone(), 0);
+        let core = CoreProcess::supposed("plan", directory.path().into(), environment.clone(), 0);
         let options = RunOptions::default();
-        let spec = Spec::of(&subject, &options, Instant::now()).unwrap().into();
+        let spec = Spec::of(&core, &options, Instant::now()).unwrap().into();
         let expectation = Arc::new(Expectation {
             options,
             attached: Vec::new(),
-            origin: Origin::Wrapped {
-                subject,
+            origin: Origin::Wrapped(Box::new(Wrapped {
+                started: core,
                 environment,
                 spec,
-            },
+                earlier_state: None,
+            })),
         });
         let unseen = expectation.adopt(Some(u32::MAX)).await;
         assert!(matches!(unseen, Err(CannotRelay::Unseen)));

@@ -21,12 +21,10 @@ pub enum CannotRelay {
     /// In the server's words.
     #[error("{0}")]
     Server(String),
-    #[error("core is a script, and what it changes can't be seen on this platform")]
-    Script,
     #[error(
-        "a provisioner may run, and core is behind a script or a shim, which may put other programs before tfrelay's links on PATH"
+        "a script in core's place may run it twice, or change its command or files; have the script start tfrelay instead"
     )]
-    Shim,
+    Script,
     #[error("core's process can't be seen in /proc, so its directory and credentials are unknown")]
     Unseen,
     #[error("{0} is not installed as it was when its socket was opened")]

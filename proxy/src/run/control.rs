@@ -94,8 +94,8 @@ mod tests {
     fn refusal(alter: impl FnOnce(&mut Caller, &mut String)) -> Option<String> {
         let directory = tempfile::tempdir().unwrap();
         let environment = Environment::from_iter([("HOME", directory.path())]);
-        let subject = CoreProcess::supposed("plan", directory.path().into(), environment, 0);
-        let spec = Spec::of(&subject, &RunOptions::default(), Instant::now()).unwrap();
+        let core = CoreProcess::supposed("plan", directory.path().into(), environment, 0);
+        let spec = Spec::of(&core, &RunOptions::default(), Instant::now()).unwrap();
         let mut open = Open::try_from(&spec).unwrap();
         alter(open.caller.as_mut().unwrap(), &mut open.workspace_json);
         Some(Spec::try_from(open).err()?.message().into())
@@ -118,9 +118,8 @@ mod tests {
         }
     }
 
-    /// That release drops unknown options, and accepts whoever gives its version.
     #[test]
-    fn the_first_release_counts_as_another_version() {
+    fn a_server_refuses_another_revision() {
         let refusal = refusal(|caller, _| caller.version = "0.1.0".into());
         assert!(refusal.unwrap().contains("another version"));
     }

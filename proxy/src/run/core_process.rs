@@ -80,13 +80,12 @@ impl CoreProcess {
     }
 
     pub(super) fn shares_directory_with(&self, other: &Self) -> bool {
-        let identity =
-            |subject: &Self| process::file_identity(&subject.command_line.directory).ok();
+        let identity = |core: &Self| process::file_identity(&core.command_line.directory).ok();
         identity(self) == identity(other)
     }
 
-    /// Whether this core is as `other` would be, if that were started with `environment`.
-    pub(super) fn is_as(&self, other: &Self, environment: &Environment) -> bool {
+    /// Whether no shim has changed anything on the way from `other` to this core.
+    pub(super) fn is_as(&self, other: &Self) -> bool {
         fn variables(environment: &Environment) -> impl Iterator<Item = (&OsStr, &OsStr)> {
             let all = environment.iter();
             all.filter(|(name, _)| !SHELL_VARIABLES.iter().any(|noise| name == noise))
@@ -94,7 +93,7 @@ impl CoreProcess {
         self.shares_directory_with(other)
             && self.umask == other.umask
             && self.invocation.arguments == other.invocation.arguments
-            && variables(&self.invocation.environment).eq(variables(environment))
+            && variables(&self.invocation.environment).eq(variables(&other.invocation.environment))
     }
 
     pub fn header(&self, began: Instant) -> Header {

@@ -201,6 +201,11 @@ impl Run {
         self.context.walks.interrupt();
     }
 
+    /// Core waits for an answer or a lock, and has no provider instance open.
+    pub async fn stop_processes(&self) {
+        join_all(self.pools().map(Pool::stop_processes)).await;
+    }
+
     /// Stops the providers and sends the last events.
     pub async fn finish(&self, mut end: End) {
         let recorder = &self.recorder;

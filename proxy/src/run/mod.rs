@@ -7,7 +7,6 @@ pub mod control;
 mod core_process;
 mod error;
 mod lifecycle;
-pub mod nested;
 mod options;
 mod outlet;
 mod packages;
@@ -16,7 +15,7 @@ pub mod reattach;
 mod sampling;
 mod spec;
 
-pub use adoption::{Adopted, Expectation, Origin, Providers, hand_over};
+pub use adoption::{Adopted, Expectation, Origin, Providers, Wrapped, hand_over};
 pub use cannot_relay::CannotRelay;
 pub use core_process::CoreProcess;
 pub use lifecycle::Run;

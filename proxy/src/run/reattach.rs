@@ -33,26 +33,26 @@ pub struct Debugged {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct Entry {
+struct ReattachConfig {
     protocol: String,
     #[serde(default)]
     protocol_version: u32,
     pid: u32,
     test: bool,
-    addr: Address,
+    addr: NetworkAddress,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct Address {
+struct NetworkAddress {
     network: String,
     string: String,
 }
 
 #[derive(Clone, Default)]
-pub struct Entries(Map<String, Value>);
+pub struct ReattachProviders(Map<String, Value>);
 
-impl Entries {
+impl ReattachProviders {
     /// Removes tfrelay's entries from `environment`, and returns the user's. None if the variable
     /// doesn't parse.
     pub fn take_users(environment: &mut Environment) -> Option<Self> {
@@ -72,7 +72,7 @@ impl Entries {
     /// entry is left as it is.
     pub fn debugged(&self) -> impl Iterator<Item = Debugged> {
         self.0.iter().filter_map(|(address, entry)| {
-            let entry = Entry::deserialize(entry)
+            let entry = ReattachConfig::deserialize(entry)
                 .ok()
                 .filter(|entry| entry.test && entry.protocol == "grpc")?;
             let socket = match entry.addr.network.as_str() {
@@ -128,7 +128,7 @@ mod tests {
     fn removes_its_own_entries_and_no_others() {
         let theirs = r#"{"a/b":{"Addr":{"Network":"tcp","String":"127.0.0.1:1"},"Pid":7,"Protocol":"grpc","Test":true}}"#;
         let mut environment = Environment::from_iter([(VARIABLE, theirs)]);
-        let mut entries = Entries::take_users(&mut environment).unwrap();
+        let mut entries = ReattachProviders::take_users(&mut environment).unwrap();
         entries.insert(
             &Attachment {
                 address: "c/d".into(),
@@ -138,7 +138,7 @@ mod tests {
             1,
         );
         entries.write_to(&mut environment);
-        let debugged: Vec<_> = Entries::take_users(&mut environment)
+        let debugged: Vec<_> = ReattachProviders::take_users(&mut environment)
             .unwrap()
             .debugged()
             .collect();

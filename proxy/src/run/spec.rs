@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::reattach::{Debugged, Entries};
-use super::{CannotRelay, CoreProcess, RunOptions, nested};
+use super::reattach::{Debugged, ReattachProviders};
+use super::{CannotRelay, CoreProcess, RunOptions};
 use crate::cache::Store;
 use crate::environment::Environment;
 use crate::profile::Header;
@@ -34,20 +34,20 @@ pub struct Spec {
 }
 
 impl Spec {
-    /// Reads the subject's files, and so blocks.
+    /// Reads core's files, and so blocks.
     pub fn of(
-        subject: &CoreProcess,
+        core: &CoreProcess,
         options: &RunOptions,
         began: Instant,
     ) -> Result<Self, CannotRelay> {
-        let command_line = &subject.command_line;
+        let command_line = &core.command_line;
         if !command_line.is_relayed() {
             return Err(CannotRelay::Command);
         }
-        let mut invocation = subject.invocation.clone();
-        nested::remove_links(&mut invocation.environment);
+        let mut invocation = core.invocation.clone();
         // A variable that doesn't parse fails the inspection.
-        let entries = Entries::take_users(&mut invocation.environment).unwrap_or_default();
+        let entries =
+            ReattachProviders::take_users(&mut invocation.environment).unwrap_or_default();
         let is_wanted = |debugged: &Debugged| {
             let mut bypass = options.bypass.iter();
             !bypass.any(|name| debugged.address.is_named(name))
@@ -56,14 +56,26 @@ impl Spec {
             workspace::inspect(&invocation, command_line.clone(), options.choices())?;
         workspace.read_ahead_if(!options.fast.read_ahead.is_empty());
         Ok(Self {
-            header: subject.header(began),
+            header: core.header(began),
             workspace,
             environment: workspace::providers_environment(&invocation, command_line),
             telemetry: None,
             options: options.clone(),
             debugged: entries.debugged().filter(is_wanted).collect(),
-            umask: subject.umask,
+            umask: core.umask,
             began,
         })
+    }
+
+    /// The same providers, with the variables and the umask of `core`.
+    pub(super) fn for_process(&self, core: &CoreProcess) -> Self {
+        let mut environment =
+            workspace::providers_environment(&core.invocation, &core.command_line);
+        ReattachProviders::take_users(&mut environment);
+        Self {
+            environment,
+            umask: core.umask,
+            ..self.clone()
+        }
     }
 }

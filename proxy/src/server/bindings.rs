@@ -8,8 +8,8 @@ use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tonic::Status;
 
-use super::shared::{ProviderSocket, Server};
-use super::unwrapped::{Cores, UNSEEN};
+use super::state::{ProviderSocket, Server};
+use super::unwrapped::{UNSEEN, UnwrappedCores};
 use crate::environment::Environment;
 use crate::platform::process;
 use crate::profile::End;
@@ -22,7 +22,7 @@ const MOST_BINDINGS: usize = 128;
 
 /// Equal requests share their sockets.
 #[derive(PartialEq)]
-struct Key {
+struct BindingKey {
     attachments: Vec<Attachment>,
     options_json: String,
     /// The directory, variables and umask for a core that the server can't see.
@@ -30,7 +30,7 @@ struct Key {
 }
 
 #[derive(Default)]
-pub struct Bindings(Mutex<VecDeque<(Key, Vec<ProviderSocket>)>>);
+pub struct Bindings(Mutex<VecDeque<(BindingKey, Vec<ProviderSocket>)>>);
 
 impl Bindings {
     pub async fn bind(
@@ -43,7 +43,7 @@ impl Bindings {
         let reading = tokio::task::spawn_blocking(move || read(request, peer)).await;
         let spec = reading.map_err(std::io::Error::from)??;
         let directory = &spec.workspace.command_line.directory;
-        let key = Key {
+        let key = BindingKey {
             attachments: probe(server, spec.clone()).await?,
             options_json: to_json(&spec.options)?,
             pin: pinned.then(|| (directory.clone(), spec.environment.clone(), spec.umask)),
@@ -88,7 +88,11 @@ async fn probe(server: &Server, mut spec: Spec) -> Result<Vec<Attachment>, Statu
     Ok(run.attachments())
 }
 
-fn listen(server: &Arc<Server>, key: &Key, spec: Spec) -> std::io::Result<Vec<ProviderSocket>> {
+fn listen(
+    server: &Arc<Server>,
+    key: &BindingKey,
+    spec: Spec,
+) -> std::io::Result<Vec<ProviderSocket>> {
     // The command is unknown, so it is taken for the one that allows least.
     let supposed = |(directory, environment, umask)| {
         CoreProcess::supposed("apply", directory, environment, umask)
@@ -97,10 +101,10 @@ fn listen(server: &Arc<Server>, key: &Key, spec: Spec) -> std::io::Result<Vec<Pr
         options: spec.options,
         attached: key.attachments.clone(),
         origin: Origin::Unwrapped {
-            pinned: key.pin.clone().map(supposed),
+            pinned: key.pin.clone().map(supposed).map(Box::new),
         },
     };
-    let cores = Cores::new(server, expectation);
+    let cores = UnwrappedCores::new(server, expectation);
     let listen = |attachment: &Attachment| {
         let (cores, wanted) = (cores.clone(), attachment.clone());
         server.listen(attachment, move |stream| {

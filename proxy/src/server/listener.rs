@@ -25,13 +25,13 @@ pub enum ListenError {
 }
 
 /// Removes the socket when dropped.
-pub struct Claim {
+pub struct SocketLock {
     path: PathBuf,
     /// Decides between servers that start together. The file stays: removing it would let two hold it.
     _lock: File,
 }
 
-pub fn listen(path: &Path) -> Result<(UnixListener, Claim), ListenError> {
+pub fn listen(path: &Path) -> Result<(UnixListener, SocketLock), ListenError> {
     let directory = path.parent().unwrap_or(path);
     if path
         .as_os_str()
@@ -68,15 +68,35 @@ pub fn listen(path: &Path) -> Result<(UnixListener, Claim), ListenError> {
     fs_err::set_permissions(path, Permissions::from_mode(0o600))?;
     Ok((
         listener,
-        Claim {
+        SocketLock {
             path: path.into(),
             _lock: lock,
         },
     ))
 }
 
-impl Drop for Claim {
+impl Drop for SocketLock {
     fn drop(&mut self) {
         let _ = std::fs::remove_file(&self.path);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn only_a_free_and_short_path_is_taken() {
+        let directory = tempfile::tempdir_in("/tmp").unwrap();
+        let path = |name: &str| directory.path().join(name);
+        let (_listener, lock) = listen(&path("socket")).unwrap();
+        assert!(matches!(listen(&path("socket")), Err(ListenError::Live)));
+        drop(lock);
+        assert!(!path("socket").exists());
+
+        std::fs::write(path("file"), "").unwrap();
+        assert!(matches!(listen(&path("file")), Err(ListenError::Occupied)));
+        let deep = path(&"d".repeat(70)).join("s");
+        assert!(matches!(listen(&deep), Err(ListenError::TooLong)));
     }
 }

@@ -5,7 +5,7 @@ mod bindings;
 mod listener;
 mod served_run;
 mod service;
-mod shared;
+mod state;
 mod unwrapped;
 
 pub use service::{ServerSettings, serve};

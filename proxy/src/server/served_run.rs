@@ -8,7 +8,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Status, Streaming};
 
-use super::shared::Server;
+use super::state::Server;
 use crate::profile::End;
 use crate::relay::{Event, StateResult};
 use crate::run::control::from_json;
@@ -19,11 +19,11 @@ use crate::wire::proto::control::{ClientMessage, Finished, Open, Opened, ServerM
 use crate::workspace::WholeReason;
 
 /// How long a draining server waits for a client to take its last messages.
-const FAREWELL: Duration = Duration::from_secs(5);
+const LAST_MESSAGES_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub type Messages = ReceiverStream<Result<ServerMessage, Status>>;
 
-struct Link {
+struct ControlStream {
     down: mpsc::Sender<Result<ServerMessage, Status>>,
     awaited_state: Mutex<Option<oneshot::Sender<StateResult>>>,
 }
@@ -41,11 +41,11 @@ pub async fn start(
     let reading = tokio::task::spawn_blocking(|| read(open)).await;
     let spec = reading.map_err(std::io::Error::from)??;
     let (down, messages) = mpsc::channel(8);
-    let link = Link {
+    let stream = ControlStream {
         down,
         awaited_state: None.into(),
     };
-    server.runs.spawn(link.conduct(server.clone(), spec, up));
+    server.runs.spawn(stream.relay(server.clone(), spec, up));
     Ok(ReceiverStream::new(messages))
 }
 
@@ -64,12 +64,12 @@ fn read(open: Open) -> Result<Spec, Status> {
     Ok(spec)
 }
 
-impl Link {
-    async fn conduct(self, server: Arc<Server>, spec: Spec, mut up: Streaming<ClientMessage>) {
+impl ControlStream {
+    async fn relay(self, server: Arc<Server>, spec: Spec, mut up: Streaming<ClientMessage>) {
         let (events, receiver) = mpsc::channel(8);
         let running = async {
             let run = server.open(spec, events).await?;
-            let end = self.attend(&server, &run, &mut up).await;
+            let end = self.serve_core(&server, &run, &mut up).await;
             run.finish(end.as_ref().cloned().unwrap_or_default()).await;
             end.map(|_| run).map_err(CannotRelay::from)
         };
@@ -79,14 +79,14 @@ impl Link {
             |_| Down::Finished(Finished {}),
         ))
         .await;
-        let _ = tokio::time::timeout(FAREWELL, self.down.closed()).await;
+        let _ = tokio::time::timeout(LAST_MESSAGES_TIMEOUT, self.down.closed()).await;
         if let Ok(run) = run {
             server.leave_spares(run).await;
         }
     }
 
     /// Until core has exited or the client is gone.
-    async fn attend(
+    async fn serve_core(
         &self,
         server: &Server,
         run: &Arc<Run>,

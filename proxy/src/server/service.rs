@@ -14,7 +14,7 @@ use tonic_health::ServingStatus;
 use super::bindings::Bindings;
 use super::listener::{ListenError, listen};
 use super::served_run;
-use super::shared::{Server, accept_own_user};
+use super::state::{Server, accept_own_user};
 use crate::cache::{Store, StoreSettings};
 use crate::environment::Environment;
 use crate::platform::SocketDirectory;
@@ -89,7 +89,7 @@ impl Control for Service {
 pub async fn serve(settings: ServerSettings) -> Result<(), ListenError> {
     let mut signals = Signals::catch()?;
     let socket = std::path::absolute(&settings.socket)?;
-    let (listener, _claim) = listen(&socket)?;
+    let (listener, _lock) = listen(&socket)?;
     let store = (!settings.no_cache)
         .then(|| Store::open(settings.store.clone(), MEMORY_BYTES))
         .transpose()?;

@@ -10,7 +10,7 @@ use tokio::sync::SetOnce;
 use tokio::task::spawn_blocking;
 use tokio_util::task::TaskTracker;
 
-use super::shared::Server;
+use super::state::Server;
 use crate::platform::process::{self, Peer};
 use crate::profile::End;
 use crate::relay::refuse;
@@ -21,7 +21,7 @@ use crate::run::{
 
 pub const UNSEEN: &str = "the server can't see this process, so it can't know its directory and credentials. Run \
     `tfrelay --server PATH terraform ...` instead, or pass --pin to `tfrelay env` to fix both as they are now";
-const WAY_OUT: &str = "Run this command through `tfrelay terraform` or `tfrelay tofu`, or unset TF_REATTACH_PROVIDERS. \
+const REMEDY: &str = "Run this command through `tfrelay terraform` or `tfrelay tofu`, or unset TF_REATTACH_PROVIDERS. \
     `init` needs that too, since it installs no reattached provider; run `tfrelay env` again after it.";
 
 const POLL: Duration = Duration::from_millis(20);
@@ -29,29 +29,29 @@ const POLL: Duration = Duration::from_millis(20);
 const UNSEEN_IDLE_POLLS: u32 = 25;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Identity {
+enum CoreIdentity {
     Process {
         id: u32,
         started: u64,
     },
-    /// Cores that the server can't see can't be told apart either.
+    /// UnwrappedCores that the server can't see can't be told apart either.
     Unseen,
 }
 
 /// The cores that use one value of `tfrelay env`.
-pub struct Cores {
+pub struct UnwrappedCores {
     server: Arc<Server>,
     expectation: Arc<Expectation>,
-    connected: Mutex<HashMap<Identity, Arc<Core>>>,
+    connected: Mutex<HashMap<CoreIdentity, Arc<ConnectedCore>>>,
 }
 
 #[derive(Default)]
-struct Core {
+struct ConnectedCore {
     run: SetOnce<Result<Arc<Run>, CannotRelay>>,
     connections: TaskTracker,
 }
 
-impl Cores {
+impl UnwrappedCores {
     pub fn new(server: &Arc<Server>, expectation: Expectation) -> Arc<Self> {
         Arc::new(Self {
             server: server.clone(),
@@ -63,18 +63,18 @@ impl Cores {
     pub fn receive(self: &Arc<Self>, wanted: Attachment, stream: UnixStream) {
         let seen = Peer::of(&stream).id.and_then(|id| {
             let started = process::start_time(id)?;
-            Some(Identity::Process { id, started })
+            Some(CoreIdentity::Process { id, started })
         });
-        let (identity, runs) = (seen.unwrap_or(Identity::Unseen), &self.server.runs);
+        let (identity, runs) = (seen.unwrap_or(CoreIdentity::Unseen), &self.server.runs);
         let mut connected = self.connected.lock();
         if runs.is_closed() && !connected.contains_key(&identity) {
-            let reason = format!("The tfrelay server is shutting down. {WAY_OUT}");
+            let reason = format!("The tfrelay server is shutting down. {REMEDY}");
             tokio::spawn(async move { refuse(stream, wanted.protocol, &reason).await });
             return;
         }
         let core = connected.entry(identity).or_insert_with(|| {
-            let core = Arc::<Core>::default();
-            runs.spawn(self.clone().conduct(core.clone(), identity));
+            let core = Arc::<ConnectedCore>::default();
+            runs.spawn(self.clone().relay_or_refuse(core.clone(), identity));
             core
         });
         let this = core.clone();
@@ -83,17 +83,17 @@ impl Cores {
         });
     }
 
-    async fn conduct(self: Arc<Self>, core: Arc<Core>, identity: Identity) {
+    async fn relay_or_refuse(self: Arc<Self>, core: Arc<ConnectedCore>, identity: CoreIdentity) {
         if let Err(reason) = self.relay(&core, identity).await {
             let _ = core.run.set(Err(reason));
-            self.departure(&core, identity).await;
+            self.wait_for_exit(&core, identity).await;
         }
     }
 
-    async fn relay(&self, core: &Core, identity: Identity) -> Result<(), CannotRelay> {
+    async fn relay(&self, core: &ConnectedCore, identity: CoreIdentity) -> Result<(), CannotRelay> {
         let process = match identity {
-            Identity::Process { id, .. } => Some(id),
-            Identity::Unseen => None,
+            CoreIdentity::Process { id, .. } => Some(id),
+            CoreIdentity::Unseen => None,
         };
         let Adopted { spec, announcement } = self.expectation.adopt(process).await?;
         let (server, known, began) = (self.server.clone(), spec.clone(), spec.began);
@@ -104,7 +104,7 @@ impl Cores {
         let run = self.server.open(spec, events.clone()).await?;
         let _ = core.run.set(Ok(run.clone()));
         tokio::select! {
-            () = self.departure(core, identity) => {}
+            () = self.wait_for_exit(core, identity) => {}
             never = sample_core(|| process.unwrap_or(0), began, &events) => match never {},
         }
         let end = End {
@@ -122,7 +122,7 @@ impl Cores {
     }
 
     /// Waits until the core is gone, and then forgets it.
-    async fn departure(&self, core: &Core, identity: Identity) {
+    async fn wait_for_exit(&self, core: &ConnectedCore, identity: CoreIdentity) {
         let mut idle_polls = 0;
         loop {
             tokio::time::sleep(POLL).await;
@@ -133,8 +133,8 @@ impl Cores {
                 0
             };
             let gone = match identity {
-                Identity::Process { id, started } => process::start_time(id) != Some(started),
-                Identity::Unseen => idle_polls > UNSEEN_IDLE_POLLS,
+                CoreIdentity::Process { id, started } => process::start_time(id) != Some(started),
+                CoreIdentity::Unseen => idle_polls > UNSEEN_IDLE_POLLS,
             };
             if gone {
                 connected.remove(&identity);
@@ -163,7 +163,7 @@ fn outlet(server: &Server, spec: &Spec, process: Option<u32>) -> Outlet {
 
 fn explain(problem: CannotRelay) -> String {
     match problem {
-        CannotRelay::Unseen => format!("Here {UNSEEN}. {WAY_OUT}"),
-        problem => format!("Here {problem}. {WAY_OUT}"),
+        CannotRelay::Unseen => format!("Here {UNSEEN}. {REMEDY}"),
+        problem => format!("Here {problem}. {REMEDY}"),
     }
 }

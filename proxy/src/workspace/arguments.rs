@@ -37,6 +37,8 @@ pub(super) struct Options {
     pub generates: bool,
     pub no_refresh: bool,
     pub auto_approve: bool,
+    pub no_lock: bool,
+    pub lock_timeout: bool,
     /// A flag other than `-target` that keeps core from reading some objects.
     pub narrows_refresh: Option<String>,
     pub test_directory: Option<String>,
@@ -98,6 +100,11 @@ impl CommandLine {
         self.options.json
     }
 
+    /// Whether core may wait for the state's lock. It reads its configuration afterwards.
+    pub fn waits_for_lock(&self) -> bool {
+        self.options.lock_timeout && !self.options.no_lock
+    }
+
     /// False for help, a version, or a word that is no command.
     pub fn does_work(&self) -> bool {
         !self.options.prints_only && !matches!(self.command.name(), "" | "version")
@@ -135,6 +142,10 @@ impl CommandLine {
                     options.files = vec![path.into()];
                 }
                 Argument::Flag("refresh", value) => options.no_refresh = !is_true(value),
+                Argument::Flag("lock", value) => options.no_lock = !is_true(value),
+                Argument::Flag("lock-timeout", value) => {
+                    options.lock_timeout = !matches!(value, "0" | "0s");
+                }
                 Argument::Flag("auto-approve", value) => options.auto_approve = is_true(value),
                 Argument::Flag("target", address) => {
                     options

@@ -12,6 +12,7 @@ use super::owners::{NoReadAheadReason, Owners};
 use super::reasons::WholeReason;
 use super::state::StateSource;
 use crate::address::ProviderAddress;
+use crate::command::Command;
 use crate::profile::{Block, Mode, ModuleCall};
 
 /// Everything that the relay needs to know of a run. A thin client sends it to its server.
@@ -30,8 +31,6 @@ pub struct Workspace {
     pub stages: Stages,
     pub owners: Result<Owners, NoReadAheadReason>,
     pub reads_ahead: bool,
-    /// A provisioner may start one, and the run is relayed all the same.
-    pub starts_programs: bool,
     /// It stays on the side that core runs on.
     #[serde(skip)]
     pub modules: Vec<ModuleCall>,
@@ -50,30 +49,47 @@ impl Workspace {
         }
     }
 
-    pub fn forbid_reading_ahead(&mut self, reason: NoReadAheadReason) {
+    /// Drops all that rests on knowing core's configuration and command.
+    pub fn assume_nothing(&mut self, whole: WholeReason, not_ahead: NoReadAheadReason) {
+        (self.types, self.stages) = (Err(whole), Stages::Other);
         self.reads_ahead = false;
-        self.owners = self.owners.clone().and(Err(reason));
+        self.owners = self.owners.clone().and(Err(not_ahead));
+        self.resource_index = ResourceIndex::default();
+        for provider in &mut self.providers {
+            (provider.most_configurations, provider.sure_configurations) = (None, 0);
+        }
     }
 
-    /// Widens this to hold for a core that read the files as they were at an earlier inspection.
-    pub fn allow_for(&mut self, earlier: &Self) {
-        if self.owners != earlier.owners || self.state != earlier.state {
-            self.forbid_reading_ahead(NoReadAheadReason::FilesChanged);
-        }
-        match (&mut self.types, &earlier.types) {
-            (Ok(types), Ok(more)) if self.state == earlier.state => types.extend(more.clone()),
-            (Ok(_), _) => self.types = Err(WholeReason::FilesChanged),
-            (Err(_), _) => {}
-        }
-        for provider in &mut self.providers {
-            let mut before = earlier.providers.iter();
-            let before = before.find(|before| before.address == provider.address);
-            let counts = provider
-                .most_configurations
-                .zip(before.and_then(|before| before.most_configurations));
-            provider.most_configurations = counts.map(|(now, before)| now.max(before));
+    /// Whether another run may remove a type from the state between core's read and tfrelay's.
+    pub fn may_lose_a_type(&self) -> bool {
+        let line = &self.command_line;
+        let takes_no_lock = line.options.no_lock || line.command == Command::Show;
+        self.types.is_ok()
+            && match &self.state {
+                StateSource::File(_) => takes_no_lock,
+                StateSource::Remote(state) => takes_no_lock || !state.has_locking,
+                _ => false,
+            }
+    }
+
+    /// An unlocked state is read before core's read as well as after it, and core gets the types
+    /// of both.
+    pub fn add_earlier_state(&mut self, earlier: Option<&EarlierState>) {
+        if self.may_lose_a_type() {
+            match (&mut self.types, earlier) {
+                (Ok(types), Some(earlier)) if earlier.source == self.state => {
+                    types.extend(earlier.types.iter().cloned());
+                }
+                _ => self.types = Err(WholeReason::Unlocked),
+            }
         }
     }
+}
+
+/// A state as it was before core started.
+pub struct EarlierState {
+    pub source: StateSource,
+    pub types: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -6,14 +6,14 @@ use std::path::Path;
 use super::address::{BUILT_IN, Dialect};
 use super::arguments::{CommandLine, target_arguments};
 use super::changes::FilesRead;
-use super::configuration::{Backend, Configuration, Needs, Sources};
+use super::configuration::{Backend, Configuration, LocalPrograms, Needs, Sources};
 use super::decisions::{LockedProvider, Workspace};
 use super::invocation::Invocation;
 use super::lock::{self, Lock};
 use super::naming::ResourceIndex;
 use super::owners::Owners;
 use super::reasons::{DirectReason, WholeReason};
-use super::saved_plan::SavedPlan;
+use super::saved_plan::{Change, SavedPlan};
 use super::state::{self, StateSource};
 use super::{blocks, instances, module_calls, overrides, provisioners};
 use crate::address::ProviderAddress;
@@ -47,7 +47,7 @@ pub fn inspect(
 }
 
 /// The configuration by one dialect's rules.
-struct Reading {
+struct DialectView {
     configuration: Configuration,
     needs: BTreeMap<ProviderAddress, Needs>,
 }
@@ -65,31 +65,20 @@ fn decide(
         .directory
         .join(data_directory.unwrap_or(".terraform".as_ref()));
     let locks = lock::read(&command_line.directory)?;
-    let (mut readings, given_state) = read_configuration(&command_line, &data_directory)?;
+    let (mut views, given_state) = read_configuration(&command_line, &data_directory)?;
     let changes = match &given_state {
         Some(StateSource::SavedPlan(path)) if command_line.command == Command::Apply => {
             SavedPlan::open(path).and_then(|mut plan| plan.changes())
         }
         _ => None,
     };
-    refuse_old_test(&command_line, &readings)?;
-    let mut provisioned = readings
-        .iter()
-        .filter(|_| command_line.command.changes_infrastructure());
-    let provisioner =
-        provisioned.find_map(|it| provisioners::first(&it.configuration, changes.as_deref()));
-    let starts_programs = match provisioner {
-        Some(file) if !choices.relay_provisioners => {
-            return Err(DirectReason::LocalExec(file.into()));
-        }
-        file => file.is_some(),
-    };
+    refuse_old_test(&command_line, &views)?;
 
     // The likelier dialect goes first. It decides only what can't make a run wrong.
     let program = invocation.program.file_name().unwrap_or_default();
     let named_tofu = program.to_string_lossy().contains("tofu");
-    readings.sort_by_key(
-        |Reading {
+    views.sort_by_key(
+        |DialectView {
              configuration,
              needs,
          }| {
@@ -100,17 +89,22 @@ fn decide(
             (needs.is_empty(), unlocked.count(), is_tofu != named_tofu)
         },
     );
-    let [likely, other] = readings.each_ref().map(|reading| &reading.configuration);
+    let [likely, other] = views.each_ref().map(|view| &view.configuration);
 
-    let left_to_core = left_to_core(invocation, choices.bypass, &locks, &readings)?;
+    let left_to_core = left_to_core(invocation, choices.bypass, &locks, &views)?;
     let sure = instances::sure(likely, &command_line);
     let mut providers = Vec::new();
     for (address, lock) in locks {
         if !left_to_core.contains_key(&address) {
-            let mut provider = checked(address, lock, &command_line, &data_directory, &readings)?;
+            let mut provider = checked(address, lock, &command_line, &data_directory, &views)?;
             provider.sure_configurations = sure.get(&provider.address).copied().unwrap_or(0);
             providers.push(provider);
         }
+    }
+
+    // After the checks above, which must hold even where it is too late to run direct.
+    for configuration in [likely, other] {
+        check_environment(configuration, &command_line, changes.as_deref(), choices)?;
     }
 
     let state = match given_state {
@@ -149,7 +143,6 @@ fn decide(
             &state,
         ),
         reads_ahead: false,
-        starts_programs,
         modules: module_calls::list(&likely.root),
         resource_index: resource_index.unwrap_or_default(),
         command_line,
@@ -164,7 +157,7 @@ fn decide(
 fn read_configuration(
     command_line: &CommandLine,
     data_directory: &Path,
-) -> Result<([Reading; 2], Option<StateSource>), DirectReason> {
+) -> Result<([DialectView; 2], Option<StateSource>), DirectReason> {
     let CommandLine {
         command,
         directory,
@@ -198,7 +191,7 @@ fn read_configuration(
     let test_directory = with_tests.then(|| test_directory.trim_start_matches('/'));
     let [first, second] = Dialect::BOTH.map(|dialect| {
         let configuration = Configuration::load(&mut sources, dialect, test_directory)?;
-        Ok(Reading {
+        Ok(DialectView {
             needs: configuration.needs(),
             configuration,
         })
@@ -206,11 +199,34 @@ fn read_configuration(
     Ok(([first?, second?], state))
 }
 
+/// Core's environment passes to its provisioners, and to the providers of a direct run.
+fn check_environment(
+    configuration: &Configuration,
+    command_line: &CommandLine,
+    changes: Option<&[Change]>,
+    choices: Choices,
+) -> Result<(), DirectReason> {
+    let command = command_line.command;
+    let mut modules = configuration.modules();
+    if let Some(file) = modules.find_map(|module| module.exporting_remote_state.clone())
+        && command.configures_providers()
+    {
+        return Err(DirectReason::RemoteStateExports(file));
+    }
+    match provisioners::most(configuration, changes).filter(|_| command.changes_infrastructure()) {
+        Some((LocalPrograms::Any, file)) => Err(DirectReason::NestedCore(file.into())),
+        Some((LocalPrograms::Known, file)) if !choices.relay_provisioners => {
+            Err(DirectReason::LocalExec(file.into()))
+        }
+        _ => Ok(()),
+    }
+}
+
 /// Before 1.6, Terraform's `test` installed providers of its own for each directory of tests.
-fn refuse_old_test(command_line: &CommandLine, readings: &[Reading]) -> Result<(), DirectReason> {
-    let has_tests = readings
+fn refuse_old_test(command_line: &CommandLine, views: &[DialectView]) -> Result<(), DirectReason> {
+    let has_tests = views
         .iter()
-        .any(|reading| !reading.configuration.tests.is_empty());
+        .any(|view| !view.configuration.tests.is_empty());
     match command_line.command == Command::Test && !has_tests {
         true => Err(DirectReason::NoTests),
         false => Ok(()),
@@ -221,12 +237,12 @@ fn left_to_core(
     invocation: &Invocation,
     bypass: &[String],
     locks: &BTreeMap<ProviderAddress, Lock>,
-    readings: &[Reading; 2],
+    views: &[DialectView; 2],
 ) -> Result<BTreeMap<ProviderAddress, String>, DirectReason> {
     let reattached = overrides::reattached(invocation)?;
     let in_development = overrides::in_development(invocation)?;
     let stores_state = |address: &ProviderAddress| {
-        readings.iter().any(|Reading { configuration, .. }| {
+        views.iter().any(|DialectView { configuration, .. }| {
             let root = &configuration.root.module;
             matches!(&root.backend, Some(Backend::StateStore(local))
                 if root.provider_address(local, configuration.dialect) == *address)
@@ -243,7 +259,7 @@ fn left_to_core(
             stores_state(address).then_some("it is the state store")
         }
     };
-    let addresses = locks.keys().chain(readings[0].needs.keys());
+    let addresses = locks.keys().chain(views[0].needs.keys());
     let left = addresses.filter_map(|address| Some((address.clone(), reason(address)?.to_owned())));
     Ok(left.collect())
 }
@@ -254,14 +270,14 @@ fn checked(
     Lock { version, hashes }: Lock,
     command_line: &CommandLine,
     data_directory: &Path,
-    readings: &[Reading],
+    views: &[DialectView],
 ) -> Result<LockedProvider, DirectReason> {
     let mut named_types = BTreeSet::new();
     let mut most_configurations = Some(0);
-    for Reading {
+    for DialectView {
         configuration,
         needs,
-    } in readings
+    } in views
     {
         if let Some(needs) = needs.get(&address) {
             if !version.meets(&needs.constraints) {

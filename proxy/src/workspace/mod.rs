@@ -27,10 +27,10 @@ mod version;
 mod wiring;
 
 pub use self::arguments::{CommandLine, Stages};
-pub use self::decisions::{LockedProvider, Workspace};
+pub use self::decisions::{EarlierState, LockedProvider, Workspace};
 pub use self::inspection::{Choices, inspect};
 pub use self::invocation::Invocation;
-pub use self::naming::{AddressResolver, Named, ResourceIndex};
+pub use self::naming::{AddressResolver, Named};
 pub use self::owners::{LeftToCore, NoReadAheadReason, Owners};
 pub use self::reasons::{DirectReason, WholeReason};
 pub use self::state::{Objects, StateSource, StateSummary, StoredObject, providers_environment};

@@ -29,6 +29,14 @@ pub enum DirectReason {
         "a local-exec provisioner in {0} may run, and would inherit TF_REATTACH_PROVIDERS (see --relay-provisioners)"
     )]
     LocalExec(String),
+    #[error(
+        "a local-exec or plugin provisioner in {0} may start another Terraform or OpenTofu, which must not inherit TF_REATTACH_PROVIDERS"
+    )]
+    NestedCore(String),
+    #[error(
+        "a terraform_remote_state in {0} may make core set AWS_EC2_METADATA_* for the providers that it starts"
+    )]
+    RemoteStateExports(String),
     #[error("the saved plan is encrypted or can't be read, so its configuration can't be checked")]
     SavedPlan,
     #[error("there are no test files")]
@@ -112,6 +120,8 @@ pub enum WholeReason {
     StateUnreadable,
     #[error("the configuration or the workspace changed while core was starting")]
     FilesChanged,
+    #[error("core doesn't lock the state, which couldn't be read before core started")]
+    Unlocked,
     #[error("`state pull` failed")]
     PullFailed,
     #[error("`state pull` printed no state")]

@@ -29,7 +29,7 @@ use crate::wire::proto::control::{
 };
 
 /// A server that is up answers a health check at once.
-const PATIENCE: Duration = Duration::from_secs(3);
+const HEALTH_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub struct Client {
     channel: Channel,
@@ -72,7 +72,7 @@ impl Client {
                 _ => Err(Status::unavailable("it is shutting down")),
             }
         };
-        let channel = tokio::time::timeout(PATIENCE, healthy)
+        let channel = tokio::time::timeout(HEALTH_TIMEOUT, healthy)
             .await
             .map_err(|_| Status::unavailable("it doesn't answer"))??;
         Ok(Self {

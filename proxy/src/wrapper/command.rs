@@ -10,16 +10,17 @@ use std::time::Instant;
 
 use tokio::runtime::Runtime;
 
+use super::program::CoreProgram;
 use super::session::Opener;
 use super::supervisor::supervise;
-use super::{core, preconditions};
+use super::{core, preconditions, unlocked};
 use crate::cache::StoreSettings;
 use crate::command::Command;
 use crate::platform::{Exit, limits, process};
 use crate::profile::Header;
 use crate::provider::Host;
 use crate::run::profiles::{self, Named, Profiles};
-use crate::run::reattach::{Debugged, Entries};
+use crate::run::reattach::{Debugged, ReattachProviders};
 use crate::run::{CannotRelay, CoreProcess, Outlet, RunOptions, Spec};
 use crate::workspace::{CommandLine, Invocation};
 
@@ -53,7 +54,7 @@ impl Wrapper {
     /// Becomes core. Returns only if that fails.
     pub fn exec(mut invocation: Invocation) -> WrapperError {
         // Left by `tfrelay env`, these entries would keep `init` from installing their providers.
-        Entries::take_users(&mut invocation.environment);
+        ReattachProviders::take_users(&mut invocation.environment);
         limits::restore_descriptor_limit();
         WrapperError::Core(
             invocation.program.clone(),
@@ -82,25 +83,29 @@ impl Wrapper {
 
     pub fn run(&self, invocation: Invocation) -> Result<Outcome, WrapperError> {
         let began = Instant::now();
-        let subject = CoreProcess::about_to_start(invocation, process::own_umask());
-        let header = self.header(&subject, began);
-        let (outlet, profile) = self.outlet(&subject, &header)?;
+        let core = CoreProcess::about_to_start(invocation, process::own_umask());
+        let header = self.header(&core, began);
+        let (outlet, profile) = self.outlet(&core, &header)?;
         let direct = |mut outlet: Outlet, reason| {
             outlet.record_direct(&reason);
             let files = [outlet.kept_profile, outlet.named_profile];
             Profiles::inside(&self.store.directory).time_direct(&header, files);
             Outcome::Direct(reason)
         };
-        if !subject.command_line.is_relayed() {
+        if !core.command_line.is_relayed() {
             return Ok(direct(outlet, CannotRelay::Command));
         }
-        let (mut spec, runtime, host) = match self.prepare(&subject, began) {
+        let kind = CoreProgram::of(&core.invocation.program, &core.invocation.environment);
+        let (mut spec, runtime, host) = match self.prepare(&core, kind, began) {
             Ok(prepared) => prepared,
             Err(reason) => return Ok(direct(outlet, reason)),
         };
         let outcome = runtime.block_on(async {
             let (events, writer) = outlet.start(began);
             spec.debugged = reachable(spec.debugged).await;
+            let may_pull = kind != CoreProgram::Shim;
+            let earlier_state = unlocked::read_state(&spec, &core.invocation, may_pull).await;
+            spec.workspace.add_earlier_state(earlier_state.as_ref());
             let opener = Opener {
                 server: self.server.clone(),
                 store: self.store.clone(),
@@ -118,8 +123,8 @@ impl Wrapper {
                     });
                 }
             };
-            let program = subject.invocation.program.clone();
-            let exit = supervise(opener, session, subject, writer).await;
+            let program = core.invocation.program.clone();
+            let exit = supervise(opener, session, core, earlier_state, writer).await;
             Ok(Outcome::Exited {
                 exit: exit.map_err(|error| WrapperError::Core(program, error))?,
                 profile,
@@ -129,9 +134,9 @@ impl Wrapper {
         outcome
     }
 
-    fn header(&self, subject: &CoreProcess, began: Instant) -> Header {
-        let (environment, own) = (&subject.invocation.environment, std::process::id());
-        let mut header = profiles::in_context(subject.header(began), environment, Some(own));
+    fn header(&self, core: &CoreProcess, began: Instant) -> Header {
+        let (environment, own) = (&core.invocation.environment, std::process::id());
+        let mut header = profiles::in_context(core.header(began), environment, Some(own));
         let store = self.server.is_none().then_some(&self.store);
         header.settings = Some(profiles::settings(&self.options, store));
         if header.command() == Command::Import {
@@ -143,11 +148,11 @@ impl Wrapper {
     /// Also returns a path from which the profile can be read back.
     fn outlet(
         &self,
-        subject: &CoreProcess,
+        core: &CoreProcess,
         header: &Header,
     ) -> Result<(Outlet, Option<PathBuf>), WrapperError> {
-        let (command_line, caller) = (&subject.command_line, &subject.start_directory);
-        let log = command_line.is_relayed().then(|| subject.log()).flatten();
+        let (command_line, caller) = (&core.command_line, &core.start_directory);
+        let log = command_line.is_relayed().then(|| core.log()).flatten();
         let mut outlet = Outlet::new(log, standard_error());
         outlet.show_progress = self.show_progress && header.command() != Command::Console;
         outlet.quiet = self.options.quiet || command_line.writes_json();
@@ -172,23 +177,23 @@ impl Wrapper {
 
     fn prepare(
         &self,
-        subject: &CoreProcess,
+        core: &CoreProcess,
+        kind: CoreProgram,
         began: Instant,
     ) -> Result<(Spec, Runtime, Arc<Host>), CannotRelay> {
-        let invocation = &subject.invocation;
-        preconditions::core_will_be_seen(&invocation.program)?;
-        let spec = Spec::of(subject, &self.options, began)?;
-        preconditions::links_stay_first(&spec, &invocation.program)?;
+        let invocation = &core.invocation;
+        preconditions::core_will_be_seen(&invocation.program, kind)?;
+        let spec = Spec::of(core, &self.options, began)?;
         preconditions::descriptors_suffice(&spec)?;
         // With one worker, a call never waits for another thread to wake.
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(1)
             .enable_all()
             .build()?;
-        let core = [invocation.program.as_os_str()]
+        let words = [invocation.program.as_os_str()]
             .into_iter()
             .chain(invocation.arguments.iter().map(|word| &**word));
-        Ok((spec, runtime, Host::new(&Vec::from_iter(core))?))
+        Ok((spec, runtime, Host::new(&Vec::from_iter(words))?))
     }
 }
 

@@ -1,21 +1,26 @@
 //! A run's sockets, which serve its own core process and no other.
 
+use std::convert::Infallible;
 use std::pin::pin;
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use tokio::net::{UnixListener, UnixStream};
-use tokio::sync::OnceCell;
+use tokio::sync::{Mutex, OnceCell};
 use tokio_util::sync::CancellationToken;
 
 use super::session::{Opener, Session};
+use crate::command::Command;
 use crate::platform::accept;
-use crate::platform::process::{Peer, descends_from};
+use crate::platform::process::{Peer, awaits_input, descends_from};
 use crate::relay::refuse;
 use crate::run::{Adopted, Attachment, CannotRelay, Expectation, hand_over};
 
 const STRANGER: &str = "This process inherited TF_REATTACH_PROVIDERS from another run of tfrelay, whose providers have \
-    that run's directory and credentials. Unset the variable, or run this command through tfrelay too. If a provisioner \
-    started it, call it by its name instead of its path, or give the outer run --no-relay-provisioners.";
+    that run's directory and credentials. Unset the variable, or run this command through tfrelay too.";
+const WAITING_INTERVAL: Duration = Duration::from_millis(250);
+/// By then a core with `-lock-timeout` that hasn't connected is taken to wait for the lock.
+const LOCK_WAIT: Duration = Duration::from_secs(3);
 
 pub struct Gate {
     child: u32,
@@ -26,6 +31,8 @@ pub struct Gate {
     pub first: Arc<Session>,
     session: OnceCell<Result<Arc<Session>, CannotRelay>>,
     pub interrupted: CancellationToken,
+    /// Locked while the providers are being stopped, so that no connection gets one of those.
+    stopping: Mutex<()>,
 }
 
 impl Gate {
@@ -37,6 +44,7 @@ impl Gate {
             opener,
             first,
             session: OnceCell::new(),
+            stopping: Mutex::default(),
             interrupted: CancellationToken::new(),
         }
     }
@@ -64,12 +72,12 @@ impl Gate {
         }
     }
 
-    /// Settled once, by core's first connection or else by its exit.
+    /// Decided once, by core's first connection or else by its exit.
     pub async fn session(&self) -> Result<Arc<Session>, CannotRelay> {
-        self.session.get_or_init(|| self.settle()).await.clone()
+        self.session.get_or_init(|| self.adopt()).await.clone()
     }
 
-    async fn settle(&self) -> Result<Arc<Session>, CannotRelay> {
+    async fn adopt(&self) -> Result<Arc<Session>, CannotRelay> {
         let core = self.core.get().copied();
         let Adopted { spec, announcement } = self.expectation.adopt(core).await?;
         let session = if Arc::ptr_eq(&spec, &self.first.spec) {
@@ -79,6 +87,25 @@ impl Gate {
         };
         let _ = self.opener.events.send(announcement).await;
         session
+    }
+
+    /// A direct core has no provider running while it waits for an answer or for the lock. One that
+    /// did run would keep an `init` elsewhere from writing its package in a shared plugin cache.
+    pub async fn stop_providers_while_core_waits(&self) -> Infallible {
+        let spec = &self.first.spec;
+        let line = &spec.workspace.command_line;
+        loop {
+            tokio::time::sleep(WAITING_INTERVAL).await;
+            let _stopping = self.stopping.lock().await;
+            let is_locked_out = line.waits_for_lock()
+                && self.core.get().is_none()
+                && spec.began.elapsed() > LOCK_WAIT;
+            // Only `console` keeps providers while it reads.
+            if is_locked_out || (line.command != Command::Console && awaits_input(self.core())) {
+                let session = self.session.get().and_then(|it| it.as_ref().ok());
+                session.unwrap_or(&self.first).stop_processes().await;
+            }
+        }
     }
 
     pub async fn keep(self: Arc<Self>, attachment: Attachment, listener: UnixListener) {
@@ -94,6 +121,7 @@ impl Gate {
 
     async fn serve(self: Arc<Self>, wanted: Attachment, stream: UnixStream) {
         let session = self.session().await;
+        drop(self.stopping.lock().await);
         let interrupted = self.interrupted.clone();
         // The gate holds the outlet open, and a connection may outlive core.
         drop(self);
@@ -108,7 +136,7 @@ impl Gate {
 
 fn explain(problem: CannotRelay) -> String {
     format!(
-        "A script or an edit changed this run after tfrelay had started it, and now {problem}. After an edit, run \
-        the command again. Have a script start tfrelay instead, or use --disable."
+        "An edit or a shim changed this run after tfrelay had started it, and now {problem}. Run the command \
+        again after an edit, or else use --disable."
     )
 }

@@ -36,3 +36,35 @@ pub fn locate(
         .find(|path| !is_tfrelay(path))
         .map(|path| directory.join(path))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    #[test]
+    fn a_link_leads_on_to_the_core_after_it() {
+        let root = tempfile::tempdir().unwrap();
+        let own = std::env::current_exe().unwrap();
+        let targets = [
+            ("a", Path::new("/bin/sh")),
+            ("link", &own),
+            ("b", Path::new("/bin/sh")),
+        ];
+        for (directory, target) in targets {
+            std::fs::create_dir(root.path().join(directory)).unwrap();
+            symlink(target, root.path().join(directory).join("tofu")).unwrap();
+        }
+        let found = |directories: &[&str], through_link| {
+            let path = std::env::join_paths(directories.iter().map(|it| root.path().join(it)));
+            let environment = Environment::from_iter([("PATH", path.unwrap())]);
+            locate("tofu".as_ref(), &environment, root.path(), through_link)
+        };
+        let core = |directory| Some(root.path().join(directory).join("tofu"));
+        assert_eq!(found(&["a", "link", "b"], true), core("b"));
+        assert_eq!(found(&["a", "link", "b"], false), core("a"));
+        assert_eq!(found(&["a", "link"], true), core("a"));
+        assert_eq!(found(&["link"], true), None);
+    }
+}

@@ -6,8 +6,10 @@ mod core;
 mod gate;
 mod locate;
 mod preconditions;
+mod program;
 mod session;
 mod supervisor;
+mod unlocked;
 
 pub use command::{Outcome, Wrapper};
 pub use locate::locate;

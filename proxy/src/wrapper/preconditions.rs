@@ -1,10 +1,9 @@
 //! What the machine must allow before core is started through the relay, after which there is no
 //! way back.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
+use super::program::CoreProgram;
 use crate::command::Command;
 use crate::platform::{limits, process};
 use crate::run::{CannotRelay, Spec};
@@ -18,48 +17,44 @@ const DESCRIPTORS_PER_CONFIGURATION: u64 = 12;
 const DESCRIPTORS_IN_DOUBT: u64 = 1024;
 
 /// Providers must get what core got, and a shim on the way to core may change that.
-pub fn core_will_be_seen(program: &Path) -> Result<(), CannotRelay> {
-    if process::CAN_SNAPSHOT {
-        let seen = process::can_snapshot_child(program);
-        seen.then_some(()).ok_or(CannotRelay::Unseen)
-    } else {
-        (!is_script(program))
-            .then_some(())
-            .ok_or(CannotRelay::Script)
+pub fn core_will_be_seen(program: &Path, kind: CoreProgram) -> Result<(), CannotRelay> {
+    match kind {
+        CoreProgram::Other => Err(CannotRelay::Script),
+        CoreProgram::Executable if !process::CAN_SNAPSHOT => Ok(()),
+        _ if process::can_snapshot_child(program) => Ok(()),
+        _ => Err(CannotRelay::Unseen),
     }
-}
-
-fn is_script(program: &Path) -> bool {
-    let mut start = [0; 2];
-    let read = File::open(program).and_then(|mut file| file.read_exact(&mut start));
-    read.is_ok() && start == *b"#!"
-}
-
-/// Version managers put core's own directory first on `PATH`, where a provisioner would find it.
-pub fn links_stay_first(spec: &Spec, program: &Path) -> Result<(), CannotRelay> {
-    let is_core = || {
-        let real = program.canonicalize().unwrap_or_default();
-        let name = real.file_name().unwrap_or_default().to_string_lossy();
-        (name.contains("terraform") || name.contains("tofu")) && !is_script(program)
-    };
-    (!spec.workspace.starts_programs || is_core())
-        .then_some(())
-        .ok_or(CannotRelay::Shim)
 }
 
 /// A direct core closes each provider when it is done with it, and so needs far fewer.
 pub fn descriptors_suffice(spec: &Spec) -> Result<(), CannotRelay> {
-    let workspace = &spec.workspace;
-    let providers = workspace.providers.iter();
-    let counts = providers.map(|provider| provider.most_configurations);
-    // A test has walks of its own for each of its runs.
-    let in_doubt =
-        workspace.command_line.command == Command::Test || counts.clone().any(|n| n.is_none());
-    let configurations: u64 = counts.map(|count| count.unwrap_or(0) as u64 + 1).sum();
-    let counted = DESCRIPTORS_AT_LEAST + DESCRIPTORS_PER_CONFIGURATION * configurations;
-    let needed = counted.max(if in_doubt { DESCRIPTORS_IN_DOUBT } else { 0 });
+    let providers = spec.workspace.providers.iter();
+    let counts = Vec::from_iter(providers.map(|provider| provider.most_configurations));
+    let needed = descriptors_needed(spec.workspace.command_line.command, &counts);
     match limits::most_descriptors() {
         Some(limit) if limit < needed => Err(CannotRelay::Descriptors { limit, needed }),
         _ => Ok(()),
+    }
+}
+
+/// `counts` are the most configurations of each provider.
+fn descriptors_needed(command: Command, counts: &[Option<usize>]) -> u64 {
+    // A test has walks of its own for each of its runs.
+    let in_doubt = command == Command::Test || counts.contains(&None);
+    let configurations: u64 = counts.iter().map(|n| n.unwrap_or(0) as u64 + 1).sum();
+    let counted = DESCRIPTORS_AT_LEAST + DESCRIPTORS_PER_CONFIGURATION * configurations;
+    counted.max(if in_doubt { DESCRIPTORS_IN_DOUBT } else { 0 })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn descriptors_are_counted_for_each_configuration_or_else_generously() {
+        assert_eq!(descriptors_needed(Command::Plan, &[Some(1), Some(3)]), 136);
+        assert_eq!(descriptors_needed(Command::Plan, &[Some(1), None]), 1024);
+        assert_eq!(descriptors_needed(Command::Test, &[Some(1)]), 1024);
+        assert_eq!(descriptors_needed(Command::Test, &[Some(99)]), 1264);
     }
 }

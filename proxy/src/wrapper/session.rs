@@ -24,24 +24,24 @@ pub struct Opener {
     pub events: mpsc::Sender<Event>,
 }
 
-enum Holder {
+enum RunLocation {
     Own(Run),
     Served(ServedRun),
 }
 
 pub struct Session {
     pub spec: Arc<Spec>,
-    holder: Holder,
+    location: RunLocation,
     /// Until then it may yet be discarded, so its profile is held back.
-    settled: CancellationToken,
+    kept: CancellationToken,
     muted: CancellationToken,
 }
 
 impl Opener {
     pub async fn open(&self, spec: Arc<Spec>) -> Result<Arc<Session>, CannotRelay> {
         let (events, mut pending) = mpsc::channel(8);
-        let (settled, muted) = (CancellationToken::new(), CancellationToken::new());
-        let (outlet, decision, silence) = (self.events.clone(), settled.clone(), muted.clone());
+        let (kept, muted) = (CancellationToken::new(), CancellationToken::new());
+        let (outlet, decision, silence) = (self.events.clone(), kept.clone(), muted.clone());
         tokio::spawn(async move {
             while let Some(event) = pending.recv().await {
                 if matches!(event, Event::Profile(_)) {
@@ -52,16 +52,20 @@ impl Opener {
                 }
             }
         });
-        let holder = self.hold(&spec, events).await;
+        let location = self.open_run(&spec, events).await;
         Ok(Arc::new(Session {
-            holder: holder.inspect_err(|_| settled.cancel())?,
+            location: location.inspect_err(|_| kept.cancel())?,
             spec,
-            settled,
+            kept,
             muted,
         }))
     }
 
-    async fn hold(&self, spec: &Spec, events: mpsc::Sender<Event>) -> Result<Holder, CannotRelay> {
+    async fn open_run(
+        &self,
+        spec: &Spec,
+        events: mpsc::Sender<Event>,
+    ) -> Result<RunLocation, CannotRelay> {
         // A server may not reach the debugger's socket.
         if let Some(socket) = self.server.as_ref().filter(|_| spec.debugged.is_empty()) {
             let opening = async {
@@ -71,7 +75,7 @@ impl Opener {
                     .await
             };
             match opening.await {
-                Ok(Opening::Relayed(run)) => return Ok(Holder::Served(run)),
+                Ok(Opening::Relayed(run)) => return Ok(RunLocation::Served(run)),
                 Ok(Opening::Direct(reason)) => return Err(CannotRelay::Server(reason)),
                 Err(status) => {
                     let (socket, reason) = (socket.display(), status.message());
@@ -93,16 +97,16 @@ impl Opener {
         let services = Services { processes, store };
         Run::open(&services, spec.clone(), events)
             .await
-            .map(Holder::Own)
+            .map(RunLocation::Own)
             .map_err(CannotRelay::from)
     }
 }
 
 impl Providers for Session {
     fn attachments(&self) -> Vec<Attachment> {
-        match &self.holder {
-            Holder::Own(run) => run.attachments(),
-            Holder::Served(run) => run
+        match &self.location {
+            RunLocation::Own(run) => run.attachments(),
+            RunLocation::Served(run) => run
                 .sockets
                 .iter()
                 .map(|(attachment, _)| attachment.clone())
@@ -111,34 +115,41 @@ impl Providers for Session {
     }
 
     async fn serve(&self, index: usize, stream: UnixStream) {
-        self.settled.cancel();
-        match &self.holder {
-            Holder::Own(run) => run.serve(index, stream).await,
-            Holder::Served(run) => run.pipe(index, stream).await,
+        self.kept.cancel();
+        match &self.location {
+            RunLocation::Own(run) => run.serve(index, stream).await,
+            RunLocation::Served(run) => run.pipe(index, stream).await,
         }
     }
 }
 
 impl Session {
     pub fn traceparent(&self) -> Option<String> {
-        match &self.holder {
-            Holder::Own(run) => run.traceparent(),
-            Holder::Served(run) => run.traceparent.clone(),
+        match &self.location {
+            RunLocation::Own(run) => run.traceparent(),
+            RunLocation::Served(run) => run.traceparent.clone(),
+        }
+    }
+
+    /// A server is left alone, as it keeps spares running in any case.
+    pub async fn stop_processes(&self) {
+        if let RunLocation::Own(run) = &self.location {
+            run.stop_processes().await;
         }
     }
 
     pub fn interrupt(&self) {
-        match &self.holder {
-            Holder::Own(run) => run.interrupt(),
-            Holder::Served(run) => run.interrupt(),
+        match &self.location {
+            RunLocation::Own(run) => run.interrupt(),
+            RunLocation::Served(run) => run.interrupt(),
         }
     }
 
     pub async fn finish(&self, end: End) {
-        self.settled.cancel();
-        match &self.holder {
-            Holder::Own(run) => run.finish(end).await,
-            Holder::Served(run) => run.finish(end).await,
+        self.kept.cancel();
+        match &self.location {
+            RunLocation::Own(run) => run.finish(end).await,
+            RunLocation::Served(run) => run.finish(end).await,
         }
     }
 

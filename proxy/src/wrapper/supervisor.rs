@@ -14,43 +14,42 @@ use super::session::{Opener, Session};
 use crate::platform::{Exit, process};
 use crate::profile::End;
 use crate::provider::Host;
-use crate::run::reattach::Entries;
-use crate::run::{Attachment, CoreProcess, Expectation, Origin, Providers, nested, sample_core};
-use crate::workspace::Invocation;
+use crate::run::reattach::ReattachProviders;
+use crate::run::{Attachment, CoreProcess, Expectation, Origin, Providers, Wrapped, sample_core};
+use crate::workspace::{EarlierState, Invocation};
 
 /// After a signal, how long to wait for a frozen server or a pipe that nobody reads.
-const LAST_PATIENCE: Duration = Duration::from_secs(3);
+const FINISH_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// `written` ends when the run's last event has been carried out.
 pub async fn supervise(
     opener: Opener,
     session: Arc<Session>,
-    subject: CoreProcess,
+    started: CoreProcess,
+    earlier_state: Option<EarlierState>,
     written: impl Future,
 ) -> io::Result<Exit> {
     let (host, spec) = (opener.host.clone(), session.spec.clone());
-    let (mut invocation, began) = (subject.invocation.clone(), spec.began);
-    let started = attach(&session, &host, &mut invocation)
+    let (mut invocation, began) = (started.invocation.clone(), spec.began);
+    let running = attach(&session, &host, &mut invocation)
         .and_then(|sockets| Ok((sockets, Core::start(&invocation, spec.umask, &host)?)));
-    let (sockets, mut core) = match started {
-        Ok(started) => started,
+    let (sockets, mut core) = match running {
+        Ok(running) => running,
         Err(error) => {
             session.discard().await;
             host.close();
             return Err(error);
         }
     };
-    let mut options = spec.options.clone();
-    // Core's `PATH` is settled, so a provisioner that turns up later would lack the links.
-    options.fast.relay_provisioners = spec.workspace.starts_programs;
     let expectation = Expectation {
-        options,
+        options: spec.options.clone(),
         attached: session.attachments(),
-        origin: Origin::Wrapped {
-            subject,
+        origin: Origin::Wrapped(Box::new(Wrapped {
+            started,
             environment: invocation.environment,
             spec,
-        },
+            earlier_state,
+        })),
     };
     let gate = Arc::new(Gate::new(core.id(), expectation, opener, session));
     let listeners = sockets
@@ -59,6 +58,7 @@ pub async fn supervise(
     let mut listening = JoinSet::from_iter(listeners);
     let exit = tokio::select! {
         exit = core.wait(&gate.interrupted) => exit,
+        never = gate.stop_providers_while_core_waits() => match never {},
         never = sample_core(|| gate.core(), began, &gate.opener.events) => match never {},
     };
     let end = End {
@@ -80,7 +80,7 @@ pub async fn supervise(
     // If that is cut short, the guard does the rest.
     tokio::select! {
         _ = finish => {}
-        () = core.signals.next().then(|_| tokio::time::sleep(LAST_PATIENCE)) => {}
+        () = core.signals.next().then(|_| tokio::time::sleep(FINISH_TIMEOUT)) => {}
     }
     Ok(exit)
 }
@@ -91,7 +91,8 @@ fn attach(
     host: &Host,
     invocation: &mut Invocation,
 ) -> io::Result<Vec<(Attachment, UnixListener)>> {
-    let mut entries = Entries::take_users(&mut invocation.environment).unwrap_or_default();
+    let mut entries =
+        ReattachProviders::take_users(&mut invocation.environment).unwrap_or_default();
     let mut sockets = Vec::new();
     for (index, attachment) in session.attachments().into_iter().enumerate() {
         let (path, listener) = host.sockets.listen(index)?;
@@ -109,9 +110,6 @@ fn attach(
         sockets.push((attachment, listener));
     }
     entries.write_to(&mut invocation.environment);
-    if session.spec.workspace.starts_programs {
-        nested::lay_links(host.sockets.path(), &mut invocation.environment)?;
-    }
     if let Some(traceparent) = session.traceparent() {
         invocation.environment.set("TRACEPARENT", traceparent);
     }

@@ -1,6 +1,6 @@
 //! The shapes that a configuration's files can take.
 
-use tfrelay_tests::{ALL_FAST, Core, Project};
+use tfrelay_tests::{Core, Project};
 
 use super::steps::{APPLY, DESTROY, PLAN, Steps};
 
@@ -148,10 +148,7 @@ resource "sdk_thing" "outer" {{
     project.trimmed("plan -out=saved").success();
     // The provisioner is now in the saved plan alone.
     project.write("main.tf", "provider \"sdk\" {}\n");
-    let apply = |arguments: &str| match ALL_FAST.get() {
-        true => project.trimmed(arguments),
-        false => project.unrelayed(arguments, "local-exec"),
-    };
+    let apply = |arguments: &str| project.unrelayed(arguments, "local-exec");
     apply("apply -no-color saved").says("1 added");
     assert!(
         project

@@ -6,6 +6,7 @@ use tfrelay_tests::{Core, HttpBackend, Profile, Project, Running, Server, normal
 use super::aws::{call, compare_script};
 use super::steps::{APPLY, DESTROY, PLAN, whole_reasons};
 
+const SHOW: &str = "show -json";
 const THING: &str = "resource \"sdk_thing\" \"a\" { name = \"a\" }\n";
 const SET: &str = "resource \"sdk_set\" \"only_in_state\" { name = \"s\" }\n";
 
@@ -18,11 +19,14 @@ fn project(core: Core) -> Project {
     project
 }
 
-/// On a busy machine a pull may pass its deadline, and the first apply has no state to print.
+/// On a busy machine a pull may pass its deadline, and the first apply has no state to print. The
+/// fixture is too small for a pull before a `show`, which takes no lock.
 fn assert_pulled(profile: &Profile, arguments: &str) {
     let reasons = whole_reasons(profile);
     let excused = |reason: &&str| {
-        reason.contains("deadline") || (arguments == APPLY && reason.contains("no state"))
+        reason.contains("deadline")
+            || (arguments == APPLY && reason.contains("no state"))
+            || (arguments == SHOW && reason.contains("doesn't lock"))
     };
     assert!(
         profile.was_trimmed() || reasons.iter().any(excused),
@@ -30,15 +34,10 @@ fn assert_pulled(profile: &Profile, arguments: &str) {
     );
 }
 
-/// Not every pull may be late: this one is repeated until it is in time.
-fn assert_trimmed_in_the_end(project: &Project, arguments: &str) {
-    let trimmed = (0..20).any(|_| {
-        // The cache remembers a late pull, and later runs would not try again.
-        let _ = std::fs::remove_dir_all(project.cache_directory());
-        project.relayed(arguments).says("1 to destroy");
-        project.profile().was_trimmed()
-    });
-    assert!(trimmed, "{:?}", whole_reasons(&project.profile()));
+/// Unlike those above, this pull must succeed.
+fn assert_pull_succeeds(project: &Project, arguments: &str) {
+    let plan = project.relayed_command("", arguments);
+    project.plan_with_pull(plan).says("1 to destroy");
 }
 
 pub fn http(core: Core) {
@@ -53,8 +52,8 @@ pub fn http(core: Core) {
     };
     step(APPLY, "2 added");
     project.write("set.tf", "");
-    assert_trimmed_in_the_end(&project, PLAN);
-    step("show -json", "sdk_set.only_in_state");
+    assert_pull_succeeds(&project, PLAN);
+    step(SHOW, "sdk_set.only_in_state");
     step("plan -no-color -out=saved", "1 to destroy");
     step("apply -no-color saved", "1 destroyed");
     step(DESTROY, "1 destroyed");
@@ -74,7 +73,7 @@ pub fn http_with_variables(core: Core) {
     project.write("set.tf", "");
     let plan = format!("{PLAN} -var path=state");
     assert_pulled(&project.compare(&plan).profile, &plan);
-    assert_trimmed_in_the_end(&project, &plan);
+    assert_pull_succeeds(&project, &plan);
 }
 
 /// Makes the bucket and the lock table, and gives the project a backend in them.
@@ -131,7 +130,7 @@ pub fn s3(core: Core) {
         project.write("set.tf", "");
         step("plan -no-color -out=saved").says("1 to destroy");
         step("show -json saved").says("sdk_set.only_in_state");
-        assert_trimmed_in_the_end(&project, PLAN);
+        assert_pull_succeeds(&project, PLAN);
         step(DESTROY).says("2 destroyed");
     });
 }

@@ -1,6 +1,6 @@
 //! Applies with a `local-exec` provisioner, and the cores that it starts.
 
-use tfrelay_tests::{Core, Project, tool};
+use tfrelay_tests::{Core, Project, wait_until};
 
 use super::APPLY;
 
@@ -72,101 +72,42 @@ fn a_saved_plan_is_relayed_by_default_unless_it_may_run_a_provisioner() {
 }
 
 #[test]
-fn a_core_that_is_called_by_name_or_from_a_script_runs_as_it_would_direct() {
+fn a_provisioner_that_starts_only_known_programs_is_relayed() {
     for core in Core::CURRENT {
-        let by_name = init_and_apply(core.name());
-        for command in [&by_name, "./script"] {
-            let project = outer(core, command);
-            let found = init_and_apply(&format!("\"$(command -v {})\"", core.name()));
-            project.script("nested/script", &format!("command -v terragrunt\n{found}"));
-            project
-                .compare_with("--fast", APPLY)
-                .relayed
-                .says("1 added");
-            assert!(
-                project
-                    .read("nested/terraform.tfstate")
-                    .contains("/work/nested\"")
-            );
+        let project = outer(core, "mkdir -p made && echo ${self.name} >made/name");
+        project.compare_with("--fast", APPLY).relayed.success();
+        assert_eq!(project.read("nested/made/name"), "outer\n");
+    }
+}
+
+#[test]
+fn a_nested_core_works_however_it_is_started() {
+    for core in Core::CURRENT {
+        let (name, path) = (core.name(), core.path());
+        for command in [
+            init_and_apply(name),
+            init_and_apply(&path.to_string_lossy()),
+            init_and_apply(&format!("$(readlink -f $(command -v {name}))")),
+            "./script".into(),
+        ] {
+            let project = outer(core, &command);
+            project.script("nested/script", &init_and_apply(&path.to_string_lossy()));
+            project.relayed_with("--fast", APPLY).success();
+            let state = project.read("nested/terraform.tfstate");
+            assert!(state.contains("/work/nested\""), "{command}");
+            assert!(project.path("nested/.terraform.lock.hcl").exists());
         }
     }
 }
 
 #[test]
-fn a_nested_core_has_the_environment_of_a_direct_run_and_terragrunt_works() {
-    let mut project = outer(
-        Core::Tofu,
-        "tofu version >/dev/null; terragrunt apply -auto-approve >/dev/null 2>&1",
-    );
-    project.write("nested/terragrunt.hcl", "");
-    let real = Core::Tofu.path();
-    let spy = format!(
-        "echo \"$PATH<$TF_REATTACH_PROVIDERS>\" >>\"$HOME/seen\"\nexec {} \"$@\"",
-        real.display()
-    );
-    project.script("spies/tofu", &spy);
-    std::os::unix::fs::symlink(
-        tool("terragrunt", "terragrunt"),
-        project.path("spies/terragrunt"),
-    )
-    .unwrap();
-    let path = format!("{}:/usr/bin:/bin", project.path("spies").display());
-    project
-        .env("TFRELAY_PROFILE", project.profile_path())
-        .env("PATH", &path);
-    project
-        .tfrelay(&format!(
-            "--relay-provisioners run -- {} {APPLY}",
-            real.display()
-        ))
-        .success()
-        .says("1 added");
-    assert!(project.profile().was_relayed());
-    let seen = std::fs::read_to_string(project.root().join("home/seen")).unwrap();
-    assert!(
-        seen.lines().count() > 2 && seen.lines().all(|line| line == format!("{path}<>")),
-        "{seen}"
-    );
-}
-
-#[test]
-fn a_core_that_is_called_by_its_path_is_refused_with_the_remedy() {
-    let core = Core::Terraform;
-    let path = core.path().display().to_string();
-    let project = outer(
-        core,
-        &format!("{path} init -no-color; {path} apply -auto-approve -no-color"),
-    );
-    project
-        .relayed_with("--fast", APPLY)
-        .failure()
-        .says("--no-relay-provisioners");
-    assert_eq!(project.journal().count("ReadDataSource"), 0);
-    project
-        .relayed_with("--fast --no-relay-provisioners", APPLY)
-        .success();
-    assert!(
-        project
-            .read("nested/terraform.tfstate")
-            .contains("/work/nested\"")
-    );
-}
-
-#[test]
-fn behind_a_version_managers_shim_such_an_apply_runs_direct() {
-    let mut project = outer(Core::Terraform, &init_and_apply("terraform"));
-    let (path, real) = (
-        project.variable("PATH").unwrap().display().to_string(),
-        project.root().join("bin"),
-    );
-    let shim = project.script(
-        "shims/terraform",
-        &format!("PATH={}:$PATH exec terraform \"$@\"", real.display()),
-    );
-    project.env(
-        "PATH",
-        format!("{}:{path}", shim.parent().unwrap().display()),
-    );
+fn a_nested_core_works_after_the_outer_command_has_ended() {
+    let project = outer(Core::Terraform, "./later >log 2>&1 &");
+    let steps = init_and_apply("terraform");
+    let later = format!("until [ -e go ]; do sleep 0.1; done; {steps}; echo $? >code");
+    project.script("nested/later", &later);
     project.relayed_with("--fast", APPLY).success();
-    assert!(project.profile().direct_reason().unwrap().contains("shim"));
+    project.write("nested/code", "").write("nested/go", "");
+    wait_until("it has run", || !project.read("nested/code").is_empty());
+    assert_eq!(project.read("nested/code"), "0\n");
 }

@@ -45,14 +45,21 @@ fn under_way(project: &Project, mut command: Command) -> Running {
     running
 }
 
-/// The provider holds on for a while after Stop, so that a second signal would have its effect.
+/// The provider holds on after Stop, so that a second signal would have its effect.
 const SLOW_TO_STOP: &str = "wait=never;ApplyResourceChange@second:hold=../go";
 
 fn release_after_stop(project: &Project) {
     wait_until("the provider is told to stop", || {
         project.journal().count("StopProvider") > 0
     });
-    std::thread::sleep(std::time::Duration::from_millis(500));
+    // The guard keeps a signal pending until tfrelay has decided whether to pass it on.
+    let is_undecided = |(id, line): &(u32, String)| {
+        let status = std::fs::read_to_string(format!("/proc/{id}/status")).unwrap_or_default();
+        line.starts_with("relay-guard") && !status.contains("ShdPnd:\t0000000000000000")
+    };
+    wait_until("tfrelay has decided", || {
+        !project.left_processes().iter().any(is_undecided)
+    });
     project.write("../go", "");
 }
 

@@ -92,15 +92,17 @@ fn stray_output_is_logged_as_a_warning_and_never_reaches_stdout() {
     let mut project = Project::with(Core::Terraform, ONE);
     project.env(
         "FIXTURE_RULES",
-        "ConfigureProvider:stdio;ConfigureProvider:stdout=stray;PlanResourceChange:sleep=300ms",
+        "ConfigureProvider:stdio;ConfigureProvider:stdout=stray",
     );
     project.compare(PLAN);
     let expected = r#"[WARN]  unexpected data: registry.terraform.io/hashicorp/framework:stdout="fixture says through os.Stdout""#;
-    project
-        .env("TF_LOG", "warn")
-        .relayed(PLAN)
-        .success()
-        .says(expected);
+    // The provider must last until its stream has been read.
+    let rules = "ConfigureProvider:stdio;PlanResourceChange:wait=go";
+    project.env("TF_LOG", "warn").env("FIXTURE_RULES", rules);
+    let mut plan = tfrelay_tests::Running::spawn(&mut project.relayed_command("", PLAN));
+    plan.until("it is logged", |plan| plan.stderr().contains(expected));
+    project.write("go", "");
+    plan.wait().success();
 }
 
 #[test]

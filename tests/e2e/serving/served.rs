@@ -111,8 +111,8 @@ fn spares_expire() {
     let mut project = Project::with(Core::Tofu, ECHO);
     relay.serve(&mut project);
     project.relayed(PLAN).success();
-    let spare = relay.spare(&project);
-    wait_until("the spare has expired", || !is_running(spare));
+    wait_until("there is a spare", || !relay.providers().is_empty());
+    wait_until("it has expired", || relay.providers().is_empty());
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::now_ms;
 use crate::cache::StoreSettings;
 use crate::environment::Environment;
-use crate::platform::ancestry;
+use crate::platform::process::ancestor_named;
 use crate::profile::{self, Header, Launcher, Settings};
 use crate::run::RunOptions;
 use crate::workspace::{CommandLine, Invocation};
@@ -30,7 +30,7 @@ pub fn header(invocation: &Invocation, command_line: &CommandLine) -> Header {
 pub fn in_context(header: Header, environment: &Environment, process: Option<u32>) -> Header {
     let directory = Path::new(&header.directory);
     let directory = directory.canonicalize().unwrap_or(directory.into());
-    let terragrunt = process.and_then(|id| ancestry::named(id, "terragrunt"));
+    let terragrunt = process.and_then(|id| ancestor_named(id, "terragrunt"));
     let mut header = Header {
         directory: directory.to_string_lossy().into(),
         workspace: workspace(environment, &directory),

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::Profiles;
-use crate::platform::ancestry;
+use crate::platform::process;
 use crate::profile::Header;
 
 /// How long the end of a direct command may take to reach its profile, on a loaded machine.
@@ -88,7 +88,7 @@ pub fn await_end(path: &Path) {
         return;
     };
     let is_held = || matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
-    if !is_held() || Header::read(&file).is_none_or(|header| ancestry::exists(header.process)) {
+    if !is_held() || Header::read(&file).is_none_or(|header| process::exists(header.process)) {
         return;
     }
     let began = Instant::now();

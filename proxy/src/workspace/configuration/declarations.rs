@@ -4,6 +4,7 @@ use super::module::{
     Backend, Module, PassedProviders, ProviderBlock, ProviderKey, ProviderName, Requirement,
     Resource,
 };
+use super::provisioner::LocalPrograms;
 use crate::profile::{Mode, Repetition};
 use crate::workspace::address::Source;
 use crate::workspace::reasons::{DirectReason, Unread};
@@ -116,8 +117,11 @@ fn add_resources(module: &mut Module, document: &Document, file: &str) -> Result
                         has(lifecycle, "precondition") || has(lifecycle, "postcondition")
                     }),
                     references: References::of_body(body),
-                    runs_programs: runs_programs(body),
+                    local_programs: LocalPrograms::of(body),
                 };
+                if type_name == "terraform_remote_state" && may_export_settings(body) {
+                    module.exporting_remote_state = Some(file.to_owned());
+                }
                 let address = format!("{prefix}{type_name}.{name}");
                 module.literals.add_resource(&address, body);
                 module.add_resource(address, resource);
@@ -136,12 +140,13 @@ fn repetition(body: Body) -> Repetition {
     }
 }
 
-/// A provisioner plugin is a local program too, so only the two remote built-in ones are harmless.
-fn runs_programs(body: Body) -> Option<bool> {
-    let provisioners = body.blocks("provisioner").into_iter();
-    provisioners
-        .map(|block| !matches!(block.labels, ["file" | "remote-exec"]))
-        .max()
+/// The `s3` backend leaves these settings in core's environment, as `AWS_EC2_METADATA_*`.
+fn may_export_settings(remote_state: Body) -> bool {
+    let is_exported = |key: Value| key.key().is_none_or(|key| key.contains("metadata"));
+    let backend = remote_state.attribute("backend").and_then(Value::text);
+    let entries = remote_state.attribute("config").map(Value::entries);
+    backend.is_none_or(|name| name == "s3")
+        && entries.is_some_and(|all| all.is_none_or(|all| all.iter().any(|it| is_exported(it.0))))
 }
 
 fn add_addresses(module: &mut Module, body: Body, file: &str) -> Result<(), Unread> {
@@ -167,9 +172,8 @@ fn add_addresses(module: &mut Module, body: Body, file: &str) -> Result<(), Unre
                         .insert(format!("{type_name}.{name}"), resource);
                 }
             }
-            if runs_programs(block) == Some(true) {
-                module.removal_runs_programs = Some(file.to_owned());
-            }
+            let provisioned = LocalPrograms::of(block).map(|programs| (programs, file.to_owned()));
+            module.removal_programs = provisioned.max(module.removal_programs.take());
         }
     }
     Ok(())

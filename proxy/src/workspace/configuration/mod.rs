@@ -3,6 +3,7 @@
 mod declarations;
 mod literals;
 mod module;
+mod provisioner;
 mod refresh;
 mod sources;
 mod test_file;
@@ -12,6 +13,7 @@ use std::rc::Rc;
 
 pub use self::literals::{Arguments, Call, LONGEST, Literals, Term};
 pub use self::module::{Backend, Module, PassedProviders, ProviderKey, ProviderName, Resource};
+pub use self::provisioner::LocalPrograms;
 pub use self::sources::Sources;
 use self::sources::{choose, join};
 pub use self::test_file::{Run, TestFile};

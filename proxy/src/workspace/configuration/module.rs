@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::literals::Literals;
+use super::provisioner::LocalPrograms;
 use super::refresh::RefreshFacts;
 use crate::address::ProviderAddress;
 use crate::profile::{Mode, Repetition};
@@ -54,8 +55,8 @@ pub struct Resource {
     pub repetition: Repetition,
     pub conditions: bool,
     pub references: References,
-    /// Whether a provisioner starts a local program; none when it has no provisioner.
-    pub runs_programs: Option<bool>,
+    /// None when it has no provisioner.
+    pub local_programs: Option<LocalPrograms>,
 }
 
 impl Resource {
@@ -90,8 +91,10 @@ pub struct Module {
     pub calls: BTreeMap<String, Option<PassedProviders>>,
     /// The types in the addresses of `import`, `moved` and `removed` blocks.
     pub mentioned_types: BTreeSet<String>,
-    /// A file with a `removed` block whose provisioner starts a local program.
-    pub removal_runs_programs: Option<String>,
+    /// The most that a `removed` block's provisioners start, and its file.
+    pub removal_programs: Option<(LocalPrograms, String)>,
+    /// A file with a `terraform_remote_state` that may change core's environment.
+    pub exporting_remote_state: Option<String>,
     pub backend: Option<Backend>,
     pub encrypted: bool,
     pub refresh: RefreshFacts,
@@ -133,14 +136,6 @@ impl Module {
         self.resources.iter().chain(generated)
     }
 
-    /// A file in which a provisioner starts a local program.
-    pub fn runs_programs(&self) -> Option<&str> {
-        let mut resources = self.resources.values();
-        let resource = resources.find(|resource| resource.runs_programs == Some(true));
-        let file = resource.map(|resource| resource.file.as_str());
-        file.or(self.removal_runs_programs.as_deref())
-    }
-
     /// Adds a resource by the rules of override files. Anywhere else core refuses a repeat.
     pub fn add_resource(&mut self, address: String, new: Resource) {
         let Some(base) = self.resources.get_mut(&address) else {
@@ -148,7 +143,7 @@ impl Module {
             return;
         };
         base.provider = new.provider.or(base.provider.take());
-        base.runs_programs = new.runs_programs.or(base.runs_programs);
+        base.local_programs = new.local_programs.or(base.local_programs);
         base.references.0.extend(new.references.0);
         if new.repetition != Repetition::Single {
             base.repetition = new.repetition;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::pull::RemoteState;
+use super::pull::PulledState;
 use super::record::{self, Initialised};
 use super::source::StateSource;
 use crate::environment::Environment;
@@ -50,11 +50,21 @@ pub fn locate(
         _ if root.encrypted || environment.get_os("TF_ENCRYPTION").is_some() => {
             Err(WholeReason::Encrypted)
         }
-        name if PULLED.contains(&name) => Ok(StateSource::Remote(RemoteState {
+        name if PULLED.contains(&name) => Ok(StateSource::Remote(PulledState {
             root: command_line.directory.clone(),
             workspace,
             with_variables: uses_variables,
+            has_locking: initialised.is_some_and(|backend| has_locking(&backend, environment)),
         })),
         name => Err(WholeReason::Backend(name.to_owned())),
+    }
+}
+
+fn has_locking(backend: &Initialised, environment: &Environment) -> bool {
+    let has = |setting| backend.text(setting).is_some();
+    match backend.name.as_str() {
+        "s3" => has("dynamodb_table") || backend.config["use_lockfile"] == true,
+        "http" => has("lock_address") || environment.get_os("TF_HTTP_LOCK_ADDRESS").is_some(),
+        _ => true,
     }
 }

@@ -19,16 +19,17 @@ use crate::workspace::reasons::WholeReason;
 const WITHHELD: [&str; 4] = ["TF_CLI_ARGS", "TF_LOG", "TF_TEMP_LOG_PATH", "OTEL_"];
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct RemoteState {
+pub struct PulledState {
     pub(super) root: PathBuf,
     /// Named to the pull, since another may be selected while core waits for the lock.
     pub(super) workspace: String,
     /// The backend's settings use variables, as OpenTofu allows, so a pull without the run's might
     /// read another state.
     pub(super) with_variables: bool,
+    pub has_locking: bool,
 }
 
-impl RemoteState {
+impl PulledState {
     /// Older cores reject `-var` here, and a variable file may be a pipe that core has emptied. So
     /// the variables are given only once they prove needed, as they are for a module's source.
     pub(super) async fn pull(

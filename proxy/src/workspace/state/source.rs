@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::pull::RemoteState;
+use super::pull::PulledState;
 use super::summary::StateSummary;
 use crate::workspace::files;
 use crate::workspace::invocation::Invocation;
@@ -21,7 +21,7 @@ pub enum StateSource {
     /// A local state, which may not exist yet.
     File(PathBuf),
     SavedPlan(PathBuf),
-    Remote(RemoteState),
+    Remote(PulledState),
     Unknown(WholeReason),
 }
 

@@ -142,7 +142,7 @@ fn a_local_program_makes_only_changing_commands_direct() {
         for command in ["apply", "destroy", "test"] {
             assert_eq!(
                 scratch.direct(command),
-                DirectReason::LocalExec(file.into())
+                DirectReason::NestedCore(file.into())
             );
         }
     }
@@ -156,6 +156,56 @@ fn a_local_program_makes_only_changing_commands_direct() {
     scratch
         .write("override.tf", provisioned(resource, "remote-exec"))
         .provider("apply");
+}
+
+#[test]
+fn a_provisioner_can_be_relayed_only_if_all_its_programs_are_known() {
+    let is_known = |body: &str| {
+        let main =
+            format!("resource \"aws_a\" \"x\" {{\nprovisioner \"local-exec\" {{\n{body}\n}}\n}}");
+        Scratch::new(&main).direct("apply") == DirectReason::LocalExec("main.tf".into())
+    };
+    for body in [
+        r#"command = "echo ${self.id} 'terraform; init' >>ids 2>&1""#,
+        r#"command = "A=$(date) aws s3 cp a b && sleep 1""#,
+        "interpreter = [\"bash\", \"-c\"]\ncommand = \"true\"",
+    ] {
+        assert!(is_known(body), "{body}");
+    }
+    for body in [
+        r#"command = "cd a && terraform init""#,
+        r#"command = "echo $(/opt/tofu output)""#,
+        r#"command = "./deploy.sh""#,
+        r#"command = "echo x | sh""#,
+        r#"command = "true && ${var.program} init""#,
+        "command = var.command",
+        "interpreter = [\"python\", \"-c\"]\ncommand = \"true\"",
+    ] {
+        assert!(!is_known(body), "{body}");
+    }
+}
+
+#[test]
+fn a_remote_state_that_may_set_variables_in_core_makes_a_plan_direct() {
+    for (backend, config, is_direct) in [
+        ("\"s3\"", "{ bucket = var.bucket }", false),
+        ("\"gcs\"", "var.settings", false),
+        ("\"s3\"", "{ skip_metadata_api_check = true }", true),
+        (
+            "\"s3\"",
+            "{ \"ec2_metadata_service_endpoint\" = var.url }",
+            true,
+        ),
+        ("var.backend", "var.settings", true),
+    ] {
+        let body = format!("backend = {backend}\nconfig = {config}");
+        let scratch = Scratch::new(&format!(
+            "data \"terraform_remote_state\" \"a\" {{\n{body}\n}}"
+        ));
+        let reason = DirectReason::RemoteStateExports("main.tf".into());
+        assert_eq!(scratch.inspect("plan").err(), is_direct.then_some(reason));
+        scratch.provider("validate");
+    }
 }
 
 #[test]
@@ -177,7 +227,7 @@ fn a_saved_plan_brings_its_own_configuration() {
     scratch.save_plan("", "removed {\nprovisioner \"local-exec\" {}\n}", ["", ""]);
     assert_eq!(
         scratch.direct("apply saved"),
-        DirectReason::LocalExec("child/main.tf".into())
+        DirectReason::NestedCore("child/main.tf".into())
     );
     scratch.provider("show saved");
     scratch.write("saved", r#"{"encrypted_data": ""}"#);

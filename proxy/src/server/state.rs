@@ -42,17 +42,12 @@ impl Drop for ProviderSocket {
 }
 
 impl Server {
-    /// A run that sets any `OTEL_*` variable gets none of the server's, whose headers are for its
-    /// own collector.
     pub async fn open(
         &self,
         mut spec: Spec,
         events: mpsc::Sender<Event>,
     ) -> Result<Arc<Run>, CannotRelay> {
-        let variables = || spec.environment.iter();
-        if !variables().any(|(name, _)| name.as_encoded_bytes().starts_with(b"OTEL_")) {
-            spec.telemetry = Some(variables().chain(self.telemetry.iter()).collect());
-        }
+        spec.telemetry = telemetry(&spec.environment, &self.telemetry);
         let run = Run::open(&self.services, spec, events).await;
         run.map(Arc::new).map_err(CannotRelay::from)
     }
@@ -101,5 +96,28 @@ pub async fn accept_own_user(listener: &UnixListener) -> UnixStream {
         if Peer::of(&stream).same_user {
             return stream;
         }
+    }
+}
+
+/// A run that sets any `OTEL_*` variable gets none of the server's, whose headers are for its own
+/// collector.
+fn telemetry(run: &Environment, server: &Environment) -> Option<Environment> {
+    let has_own = run
+        .iter()
+        .any(|(name, _)| name.as_encoded_bytes().starts_with(b"OTEL_"));
+    (!has_own).then(|| run.iter().chain(server.iter()).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_servers_headers_never_go_to_a_runs_own_collector() {
+        let only = |name| Environment::from_iter([(name, "value")]);
+        let server = only("OTEL_EXPORTER_OTLP_HEADERS");
+        assert!(telemetry(&only("OTEL_EXPORTER_OTLP_ENDPOINT"), &server).is_none());
+        let joined = telemetry(&only("TRACEPARENT"), &server).unwrap();
+        assert_eq!(joined.iter().count(), 2);
     }
 }
