@@ -6,6 +6,7 @@
 //! know; any other change needs a new [`VERSION`].
 
 mod context;
+mod file_name;
 mod origins;
 mod shortcuts;
 mod split;
@@ -13,6 +14,7 @@ mod split;
 use serde::{Deserialize, Serialize};
 
 pub use self::context::{Launcher, ModuleCall, Settings, Streak, unit_of};
+pub use self::file_name::{ProfileName, directory_hash};
 pub use self::origins::{Instances, Origin, without_keys};
 pub use self::shortcuts::{OwnCallKind, ReadAheadOutcome, Shortcut};
 pub use self::split::{Fallback, Split};

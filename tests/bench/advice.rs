@@ -70,6 +70,14 @@ pub fn rows() -> Vec<Row> {
                 let [before, after] = in_turns(options, [0, 1], |form| cases[form].time(way));
                 [seconds(before), against(before, after)]
             });
+            // A smaller size may rightly cost too little, and advice only shortens a refresh.
+            let id = finding.split('/').next().unwrap();
+            assert!(
+                options.scale < 1.0 || raises(&cases[0].project, id),
+                "no {id}"
+            );
+            let is_cured = id == "slow-refresh" || !raises(&cases[1].project, id);
+            assert!(is_cured, "the advised form raises {id}");
             cells.concat()
         })
     });
@@ -78,9 +86,19 @@ pub fn rows() -> Vec<Row> {
     rows.chain([cache_miss, imports]).collect()
 }
 
-/// A variable that the provider names, and that so counts, has a new value in every run.
+/// Whether the last relayed run has this finding.
+fn raises(project: &Project, id: &str) -> bool {
+    let report = project.tfrelay("report ../profile --format json").json();
+    let mut findings = report["findings"].as_array().unwrap().iter();
+    findings.any(|finding| finding["id"] == id)
+}
+
+/// Under `--trust-cache`, a variable has a new value in every run.
 fn cache_miss(options: &Options) -> Vec<String> {
-    let mut case = Case::new(&Workload::example("queues"), options);
+    let mut workload = Workload::example("queues");
+    workload.command = "validate";
+    let mut case = Case::new(&workload, options);
+    case.project.env("TFRELAY_TRUST_CACHE", "aws");
     case.warm_up();
     let advised = Way::Warm("--cache-ignore-env AWS_SDK_UA_APP_ID");
     let mut stamp = 0;

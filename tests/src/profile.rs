@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use serde_json::Value;
+use serde_json::{Value, json};
+
+use crate::Project;
 
 #[derive(Clone, Debug, Default)]
 pub struct Profile(pub Vec<Value>);
@@ -62,5 +64,42 @@ impl Profile {
                 "process {process} was configured twice"
             );
         }
+    }
+}
+
+impl Project {
+    /// Rewrites the last profile's times, so that no finding depends on this machine's speed. Each
+    /// call follows the one before, after `core_ms` in which core computes. It takes 0.1 ms, unless
+    /// `slow` has a time in milliseconds for its method.
+    pub fn retime(&self, core_ms: u64, slow: &[(&str, u64)]) {
+        let Profile(mut records) = self.profile();
+        let timed = [
+            "core_start",
+            "core_sample",
+            "package_check",
+            "process_start",
+            "process_end",
+            "end",
+        ];
+        records.retain(|record| timed.iter().all(|kind| record.get(kind).is_none()));
+        let calls = records.iter_mut().filter_map(|it| it.get_mut("call"));
+        let mut calls = Vec::from_iter(calls);
+        calls.sort_by_key(|call| call["start_us"].as_u64());
+        let (mut now, mut cpu) = (0, 0);
+        let mut times = vec![json!({"core_start": {"at_us": 0}})];
+        for call in calls {
+            let slow = slow.iter().find(|(method, _)| call["method"] == *method);
+            let duration = slow.map_or(100, |(_, ms)| ms * 1000);
+            (now, cpu) = (now + core_ms * 1000, cpu + core_ms * 1000);
+            (call["start_us"], call["duration_us"]) = (now.into(), duration.into());
+            call["waited_us"] = 0.into();
+            for at_us in [now, now + duration] {
+                times.push(json!({"core_sample": {"at_us": at_us, "cpu_us": cpu}}));
+            }
+            now += duration;
+        }
+        times.push(json!({"end": {"at_us": now, "exit_code": 0}}));
+        let lines = records.iter().chain(&times).map(|it| format!("{it}\n"));
+        std::fs::write(self.profile_path(), String::from_iter(lines)).unwrap();
     }
 }

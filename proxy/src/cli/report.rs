@@ -16,6 +16,7 @@ use crate::run::profiles::{Profiles, await_end};
 
 /// Apart from 1, which is an error, and 2, which is `-detailed-exitcode`'s "changes".
 const REGRESSION: u8 = 3;
+const NO_MATCH: &str = "no recorded run matches\nhint: see `tfrelay report --list`";
 
 #[derive(clap::Args)]
 pub struct ReportArguments {
@@ -64,7 +65,7 @@ pub fn run(options: &GlobalOptions, arguments: ReportArguments) -> anyhow::Resul
         all: arguments.all,
     };
     let narrowed = pick.command.is_some() || pick.age.is_some() || pick.number.is_some();
-    let output = Output {
+    let mut output = Output {
         colour: output::wants_colour(&std::io::stdout()),
         ..arguments.format.into()
     };
@@ -77,15 +78,33 @@ pub fn run(options: &GlobalOptions, arguments: ReportArguments) -> anyhow::Resul
             );
         }
         let chosen = catalogue.choose(&pick);
-        let chosen =
-            chosen.context("no recorded run matches\nhint: see `tfrelay report --list`")?;
+        let entries = chosen.as_ref().map(Chosen::entries).unwrap_or_default();
+        if let Some(error) = catalogue
+            .lost_successor(&entries, &pick)
+            .filter(|_| !arguments.list)
+        {
+            bail!(
+                "the last run can't be shown: {error}\nhint: run it again, or pick an earlier one from `tfrelay report --list`"
+            );
+        }
+        if chosen.is_none() && narrowed {
+            bail!(NO_MATCH);
+        }
+        if pick.number.is_none() && catalogue.may_lack_a_later_run(&entries) {
+            output.note = Some(
+                "A later run may be missing, because tfrelay couldn't write to its directory of \
+                 profiles. See `tfrelay doctor`.",
+            );
+        }
         if arguments.list {
             let entries = catalogue.matching(&pick);
-            entries.iter().for_each(|(_, entry)| await_end(&entry.path));
-            output::print(report::list(&entries, output))?;
+            entries
+                .iter()
+                .for_each(|(_, entry)| await_end(&entry.name.path));
+            output::print(report::list(&entries, catalogue.unreadable(&[]), output))?;
             return Ok(ExitCode::SUCCESS);
         }
-        open(&chosen)?
+        open(&catalogue, &chosen.context(NO_MATCH)?)?
     } else {
         let subject = open_file(path)?;
         if narrowed || arguments.list {
@@ -106,8 +125,11 @@ pub fn run(options: &GlobalOptions, arguments: ReportArguments) -> anyhow::Resul
         Some(baseline) => subject.render_against(baseline, limits, output),
         None => {
             let path = against.display();
-            let note = format!("There is no baseline at {path}, so nothing is compared.");
-            let note = Some(note.as_str());
+            let note = format!(
+                "There is no baseline at {path}, so nothing is compared. {}",
+                output.note.unwrap_or_default()
+            );
+            let note = Some(note.trim_end());
             (subject.render(Output { note, ..output }), None)
         }
     };
@@ -122,14 +144,12 @@ pub fn run(options: &GlobalOptions, arguments: ReportArguments) -> anyhow::Resul
 /// The profiles in a directory or, if it holds none, those of the runs in and below it.
 fn catalogue(options: &GlobalOptions, directory: &Path) -> std::io::Result<Catalogue> {
     let directory = fs_err::canonicalize(directory)?;
-    let gathered = Profiles::at(&directory).all(&directory);
+    let gathered = Profiles::at(&directory).newest_first();
     if !gathered.is_empty() {
-        return Ok(Catalogue::gathered(
-            gathered.into_iter().map(|(path, _)| path),
-        ));
+        return Ok(Catalogue::gathered(gathered));
     }
-    let kept = Profiles::inside(&options.cache_directory()).all(&directory);
-    Ok(Catalogue::below(&directory, kept.into_iter()))
+    let kept = Profiles::inside(&options.cache_directory()).newest_first();
+    Ok(Catalogue::below(&directory, kept))
 }
 
 fn baseline(
@@ -139,17 +159,17 @@ fn baseline(
 ) -> anyhow::Result<Option<AnyReport>> {
     if path.is_dir() {
         let mut catalogue = catalogue(options, path)?;
-        let chosen = subject.baseline_in(&mut catalogue);
-        return chosen.as_ref().map(open).transpose();
+        let pick = subject.baseline_in(&mut catalogue);
+        let chosen = catalogue.choose(&pick);
+        return chosen.map(|it| open(&catalogue, &it)).transpose();
     }
     path.try_exists()?.then(|| open_file(path)).transpose()
 }
 
-fn open(chosen: &Chosen) -> anyhow::Result<AnyReport> {
-    for entry in chosen.entries() {
-        await_end(&entry.path);
-    }
-    Ok(AnyReport::open(chosen)?)
+fn open(catalogue: &Catalogue, chosen: &Chosen) -> anyhow::Result<AnyReport> {
+    let entries = chosen.entries();
+    entries.iter().for_each(|entry| await_end(&entry.name.path));
+    Ok(AnyReport::open(chosen, catalogue.unreadable(&entries))?)
 }
 
 fn open_file(path: &Path) -> anyhow::Result<AnyReport> {

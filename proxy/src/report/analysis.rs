@@ -58,6 +58,8 @@ pub struct Analysis {
     pub notes: Vec<Note>,
     /// Such as the `init` before it. Known only when the run was picked from a directory.
     pub other_commands: Vec<ListedRun>,
+    /// Why any of those was left out.
+    pub unreadable: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -173,6 +175,7 @@ impl Analysis {
             cpus: recording.header.cpus,
             settings: recording.header.settings.clone(),
             other_commands: Vec::new(),
+            unreadable: Vec::new(),
             started_unix_ms: recording.header.started_unix_ms,
             direct: recording.direct.clone(),
             interrupted: recording.end.is_none() && recording.direct.is_none(),

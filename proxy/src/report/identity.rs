@@ -91,7 +91,7 @@ impl ListedRun {
             started_unix_ms: entry.header.started_unix_ms,
             wall_ms: end.as_ref().map(|end| Time(end.at_us)),
             exit_code: end.and_then(|end| end.exit_code),
-            profile: entry.path.to_string_lossy().into(),
+            profile: entry.name.path.to_string_lossy().into(),
         }
     }
 }

@@ -112,18 +112,19 @@ pub enum AnyReport {
 }
 
 impl AnyReport {
-    pub fn open(chosen: &Chosen) -> Result<Self, OpenError> {
+    pub fn open(chosen: &Chosen, mut unreadable: Vec<String>) -> Result<Self, OpenError> {
         Ok(match chosen {
             Chosen::One { run, others } => {
-                let mut report = Report::open(&run.path)?;
+                let mut report = Report::open(&run.name.path)?;
                 let others = others.iter().map(|entry| ListedRun::of(entry, None));
                 report.analysis.other_commands = others.collect();
+                report.analysis.unreadable = unreadable;
                 Self::One(report.into())
             }
             Chosen::Many(entries) => {
-                let (mut analyses, mut unreadable) = (Vec::new(), Vec::new());
+                let mut analyses = Vec::new();
                 for entry in entries {
-                    match Report::open(&entry.path) {
+                    match Report::open(&entry.name.path) {
                         Ok(report) => analyses.push(report.analysis),
                         Err(error) => unreadable.push(error.to_string()),
                     }
@@ -134,7 +135,7 @@ impl AnyReport {
     }
 
     /// Chooses its baseline among other runs: for one run, the last of its kind if there is one.
-    pub fn baseline_in<'a>(&self, catalogue: &'a mut Catalogue) -> Option<Chosen<'a>> {
+    pub fn baseline_in(&self, catalogue: &mut Catalogue) -> Pick {
         let runs: Vec<_> = match self {
             Self::One(report) => vec![&report.analysis],
             Self::Many(overview) => {
@@ -161,7 +162,7 @@ impl AnyReport {
                 pick.number = twin.map(|(number, _)| number);
             }
         }
-        catalogue.choose(&pick)
+        pick
     }
 
     pub fn render(&self, output: Output) -> String {
@@ -192,17 +193,24 @@ impl AnyReport {
 }
 
 /// The runs to pick from, each with its number.
-pub fn list(entries: &[(usize, &ProfileFile)], output: Output) -> String {
+pub fn list(entries: &[(usize, &ProfileFile)], unreadable: Vec<String>, output: Output) -> String {
     #[derive(Serialize)]
     struct List {
         runs: Vec<ListedRun>,
+        unreadable: Vec<String>,
     }
     let runs = entries.iter();
     let runs = runs.map(|(number, entry)| ListedRun::of(entry, Some(*number)));
     let list = List {
         runs: runs.collect(),
+        unreadable,
     };
-    write(&list, render::list(&list.runs), None, output)
+    write(
+        &list,
+        render::list(&list.runs, &list.unreadable),
+        None,
+        output,
+    )
 }
 
 /// `run` has the calls for a page's timeline.

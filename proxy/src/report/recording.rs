@@ -1,6 +1,7 @@
 //! Reads a profile, whole or cut short, into memory.
 
 use std::collections::HashMap;
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
@@ -20,10 +21,12 @@ const LONGEST_TIME: u64 = 7 * 24 * 3600 * SECOND;
 
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
-    #[error("can't read the profile {}: {cause}", path.display())]
-    Unreadable { path: PathBuf, cause: io::Error },
+    #[error("can't read the profile {}: {}", .0.display(), .1)]
+    Unreadable(PathBuf, io::Error),
     #[error("{} is not a tfrelay profile; `tfrelay --profile FILE` writes one", .0.display())]
     NotAProfile(PathBuf),
+    #[error("the profile {} is empty or cut short; the disk may have been full", .0.display())]
+    CutShort(PathBuf),
     #[error(
         "{} is a version {version} profile, and this tfrelay reads up to version {}; upgrade tfrelay",
         path.display(),
@@ -72,25 +75,36 @@ enum Signature {
     Run { format: String, version: u64 },
 }
 
+struct Lines<'a>(&'a Path, BufReader<File>);
+
+impl<'a> Lines<'a> {
+    /// Reads the first.
+    fn open(path: &'a Path) -> Result<(Self, Header), OpenError> {
+        let file = File::open(path).map_err(|cause| OpenError::Unreadable(path.into(), cause))?;
+        let (mut lines, mut first) = (Self(path, BufReader::new(file)), Vec::new());
+        lines.read(&mut first)?;
+        Ok((lines, parse_header(&first, path)?))
+    }
+
+    fn read(&mut self, line: &mut Vec<u8>) -> Result<usize, OpenError> {
+        line.clear();
+        let read = self.1.by_ref().take(LONGEST_LINE).read_until(b'\n', line);
+        read.map_err(|cause| OpenError::Unreadable(self.0.into(), cause))
+    }
+}
+
+pub fn read_header(path: &Path) -> Result<Header, OpenError> {
+    Ok(Lines::open(path)?.1)
+}
+
 impl Recording {
     pub fn open(path: &Path) -> Result<Self, OpenError> {
-        let unreadable = |cause| OpenError::Unreadable {
-            path: path.into(),
-            cause,
-        };
-        let mut file = BufReader::new(std::fs::File::open(path).map_err(unreadable)?);
-        let mut read_line = |line: &mut Vec<u8>| {
-            line.clear();
-            let mut bounded = file.by_ref().take(LONGEST_LINE);
-            bounded.read_until(b'\n', line).map_err(unreadable)
-        };
-        let mut line = Vec::new();
-        read_line(&mut line)?;
+        let ((mut lines, header), mut line) = (Lines::open(path)?, Vec::new());
         let mut recording = Self {
-            header: parse_header(&line, path)?,
+            header,
             ..Self::default()
         };
-        while read_line(&mut line)? > 0 {
+        while lines.read(&mut line)? > 0 {
             if line.len() as u64 == LONGEST_LINE {
                 return Err(OpenError::LongLine(path.into()));
             }
@@ -189,6 +203,7 @@ fn parse_header(line: &[u8], path: &Path) -> Result<Header, OpenError> {
     let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
     let version = match serde_json::from_slice(line) {
         Ok(Signature::Run { format, version }) if format == profile::FORMAT => version,
+        Err(error) if error.is_eof() => return Err(OpenError::CutShort(path.into())),
         _ => return Err(OpenError::NotAProfile(path.into())),
     };
     if version > u64::from(profile::VERSION) {

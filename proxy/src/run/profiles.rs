@@ -5,17 +5,16 @@ mod named;
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
-use std::fs::File;
+use std::fs::{File, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, UNIX_EPOCH};
 
 pub use self::header::{header, in_context, settings};
 pub use self::named::{Named, await_end};
 use crate::platform::{create_private_directory, stopwatch};
-use crate::profile::{End, Header, Record, Streak};
+use crate::profile::{End, Header, ProfileName, Record, Streak, directory_hash};
 
 /// Of each command in each directory, so that many an `output` doesn't push the plan out.
 const OF_A_KIND: usize = 20;
@@ -25,16 +24,7 @@ const STREAK_PAUSE_MS: u64 = 5 * 60 * 1000;
 const MOST_BYTES: u64 = 256 << 20;
 const LIFETIME: Duration = Duration::from_hours(30 * 24);
 
-/// A file's name is `TIME-MODULE-CALLER-UNIQUE.COMMAND.jsonl`, with hashes of the root module's
-/// directory and of the one that the command was typed in.
 pub struct Profiles(PathBuf);
-
-struct Kept {
-    path: PathBuf,
-    started_ms: u64,
-    directories: [String; 2],
-    command: String,
-}
 
 impl Profiles {
     pub fn inside(cache_directory: &Path) -> Self {
@@ -46,34 +36,18 @@ impl Profiles {
         Self(directory.into())
     }
 
+    /// A failure leaves the directory's last profile read-only, which takes no room on a disk, and
+    /// tells a report that a later run may be missing.
     pub fn create(&self, header: &Header, caller: &Path) -> io::Result<(PathBuf, File)> {
-        create_private_directory(&self.0)?;
-        self.create_file(header, caller, 0o600)
-    }
-
-    fn create_file(
-        &self,
-        header: &Header,
-        caller: &Path,
-        mode: u32,
-    ) -> io::Result<(PathBuf, File)> {
-        static RUNS: AtomicU32 = AtomicU32::new(0);
-        let (module, caller) = (mark(Path::new(&header.directory)), mark(caller));
-        let unique = format!("{}.{}", std::process::id(), RUNS.fetch_add(1, Relaxed));
-        let path = self.0.join(format!(
-            "{}-{module}-{caller}-{unique}.{}.jsonl",
-            header.started_unix_ms,
-            in_file_name(&header.command),
-        ));
-        let mut options = File::options();
-        let file = options
-            .write(true)
-            .create_new(true)
-            .mode(mode)
-            .open(&path)?;
-        // It tells `await_end` that more may come. A file system without locks only loses that.
-        let _ = file.try_lock();
-        Ok((path, file))
+        let name = ProfileName::new(&self.0, header, caller);
+        let created = create_private_directory(&self.0).and_then(|()| create(&name.path, 0o600));
+        let is_neighbour = |it: &ProfileName| it.is_from(&name.module) || it.is_from(&name.caller);
+        if created.is_err()
+            && let Some(last) = self.newest_first().into_iter().find(is_neighbour)
+        {
+            let _ = std::fs::set_permissions(last.path, Permissions::from_mode(0o400));
+        }
+        Ok((name.path, created?))
     }
 
     /// Leaves a process behind that ends these profiles when this one, about to be core, ends.
@@ -89,22 +63,11 @@ impl Profiles {
         }
     }
 
-    /// Every profile, the newest first, and whether its command ran or was typed in `directory`.
-    pub fn all(&self, directory: &Path) -> Vec<(PathBuf, bool)> {
-        let wanted = mark(directory);
-        let all = self.newest_first().into_iter();
-        all.map(|kept| (kept.path, kept.directories.contains(&wanted)))
-            .collect()
-    }
-
     /// The runs of this one's kind that came just before it, with no other command in between.
     pub fn streak(&self, header: &Header) -> Option<Streak> {
-        let module = mark(Path::new(&header.directory));
+        let module = directory_hash(Path::new(&header.directory));
         let mut all = self.newest_first().into_iter();
-        let last = all.find(|kept| {
-            let command = crate::command::Command::named(&kept.command);
-            kept.directories[0] == module && command.writes_state()
-        })?;
+        let last = all.find(|kept| kept.module == module && kept.command().writes_state())?;
         let file = File::open(last.path).ok()?;
         let ended = file.metadata().ok()?.modified().ok()?;
         let ended_ms = ended.duration_since(UNIX_EPOCH).ok()?.as_millis() as u64;
@@ -120,14 +83,9 @@ impl Profiles {
 
     pub fn prune(&self) {
         let (mut count, mut bytes, mut by_kind) = (0, 0, HashMap::<_, usize>::new());
-        for Kept {
-            path,
-            started_ms,
-            directories: [module, _],
-            command,
-        } in self.newest_first()
-        {
-            let siblings = by_kind.entry((module, command)).or_default();
+        for kept in self.newest_first() {
+            let siblings = by_kind.entry((kept.module, kept.command)).or_default();
+            let (path, started_ms) = (kept.path, kept.started_unix_ms);
             *siblings += 1;
             let old = Duration::from_millis(now_ms().saturating_sub(started_ms)) > LIFETIME;
             if old || *siblings > OF_A_KIND || count >= MOST || bytes > MOST_BYTES {
@@ -148,44 +106,25 @@ impl Profiles {
     /// How many there are, and their size.
     pub fn usage(&self) -> (usize, u64) {
         let all = self.newest_first();
-        (
-            all.len(),
-            all.iter()
-                .flat_map(|kept| kept.path.metadata())
-                .map(|metadata| metadata.len())
-                .sum(),
-        )
+        let sizes = all.iter().flat_map(|kept| kept.path.metadata());
+        (all.len(), sizes.map(|metadata| metadata.len()).sum())
     }
 
-    fn newest_first(&self) -> Vec<Kept> {
-        let parse = |entry: std::fs::DirEntry| {
-            let name = entry.file_name().into_string().ok()?;
-            let [time, module, caller, rest] =
-                name.strip_suffix(".jsonl")?.split('-').collect::<Vec<_>>()[..]
-            else {
-                return None;
-            };
-            let marks = [module, caller]
-                .iter()
-                .all(|mark| mark.len() == 16 && hex::decode(mark).is_ok());
-            (marks && entry.file_type().ok()?.is_file()).then_some(Kept {
-                path: entry.path(),
-                started_ms: time.parse().ok()?,
-                directories: [module.into(), caller.into()],
-                command: rest.split('.').nth(2).unwrap_or_default().into(),
-            })
-        };
-        let mut all: Vec<_> = self
-            .0
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter_map(parse)
-            .collect();
-        all.sort_by_key(|kept| Reverse(kept.started_ms));
+    pub fn newest_first(&self) -> Vec<ProfileName> {
+        let entries = self.0.read_dir().into_iter().flatten().flatten();
+        let files = entries.filter(|entry| entry.file_type().is_ok_and(|it| it.is_file()));
+        let mut all = Vec::from_iter(files.filter_map(|file| ProfileName::parse(file.path())));
+        all.sort_by_key(|kept| Reverse(kept.started_unix_ms));
         all
     }
+}
+
+fn create(path: &Path, mode: u32) -> io::Result<File> {
+    let mut options = File::options();
+    let file = options.write(true).create_new(true).mode(mode).open(path)?;
+    // It tells `await_end` that more may come. A file system without locks only loses that.
+    let _ = file.try_lock();
+    Ok(file)
 }
 
 /// The whole life of the process that [`Profiles::time_direct`] starts.
@@ -206,17 +145,6 @@ pub fn record_direct_end() {
     .append_to(&mut line);
     let _ = io::stdout().write_all(&line);
     let _ = io::stderr().write_all(&line);
-}
-
-fn in_file_name(command: &str) -> String {
-    command.replace(|character: char| !character.is_ascii_alphabetic(), "_")
-}
-
-fn mark(directory: &Path) -> String {
-    let directory = directory
-        .canonicalize()
-        .unwrap_or_else(|_| directory.into());
-    hex::encode(&blake3::hash(directory.as_os_str().as_encoded_bytes()).as_bytes()[..8])
 }
 
 fn now_ms() -> u64 {
@@ -251,10 +179,18 @@ mod tests {
         assert_eq!(profiles.usage().0, OF_A_KIND + 2);
         assert!(!ancient.exists() && foreign.exists() && plan.exists());
         let latest = |directory: &str| {
-            let mut all = profiles.all(Path::new(directory)).into_iter();
-            all.find(|(_, here)| *here).unwrap().0
+            let mut all = profiles.newest_first().into_iter();
+            let hash = directory_hash(Path::new(directory));
+            all.find(|name| name.is_from(&hash)).unwrap().path
         };
         assert_eq!(latest("/quiet"), quiet);
         assert_eq!(latest("/caller"), busy[0]);
+
+        // Whoever runs this test, no file can have so long a name.
+        let mut header = Header::default();
+        (header.directory, header.command) = ("/quiet".into(), "x".repeat(300));
+        assert!(profiles.create(&header, Path::new("/quiet")).is_err());
+        let is_marked = |path: &Path| path.metadata().unwrap().permissions().readonly();
+        assert!(is_marked(&quiet) && !is_marked(&busy[0]));
     }
 }

@@ -1,15 +1,9 @@
-//! Each finding is raised by its workload, and not by the advised form or a small size.
+//! A real run of each example records the pattern of its finding, and its advised form doesn't. The
+//! times are rewritten; the benchmarks check the same findings on real ones.
 
 use tfrelay_tests::{Core, Project, set_configuration};
 
-use super::{json, list, report};
-
-const OF_SIZE: [&str; 4] = [
-    "large-set",
-    "instance-fan-out",
-    "for-each-expression",
-    "no-op-conditions",
-];
+use super::{json, list, report, texts};
 
 /// Asserts that the last run raised the finding, and that its fields hold these texts.
 #[track_caller]
@@ -24,257 +18,192 @@ pub fn assert_raised(project: &Project, id: &str, texts: &[&str]) {
 }
 
 #[track_caller]
-pub fn assert_not_raised(project: &Project, ids: &[&str]) {
-    for finding in list(&json(project)["findings"]) {
-        assert!(!ids.iter().any(|id| finding["id"] == *id), "{finding:#}");
-    }
+pub fn assert_not_raised(project: &Project, id: &str) {
+    let findings = &json(project)["findings"];
+    assert!(!texts(findings, "id").contains(&id), "{findings:#}");
 }
 
-/// A quick machine may lose less time than is worth a finding. So `run` gets each size in turn,
-/// until one raises it. Each size comes with the text by which the finding gives it.
+/// Both forms of an example get the same times, so only the pattern tells them apart.
 #[track_caller]
-pub fn raised_at_some_size(
-    id: &str,
-    sizes: [(u64, &str); 2],
-    texts: &[&str],
-    run: impl Fn(u64) -> Project,
-) -> Project {
-    let [(size, text), (larger, larger_text)] = sizes;
-    let project = run(size);
-    let mut ids = list(&json(&project)["findings"]).to_vec().into_iter();
-    let (project, text) = match ids.any(|finding| finding["id"] == id) {
-        true => (project, text),
-        false => (run(larger), larger_text),
-    };
-    assert_raised(&project, id, &[texts, &[text]].concat());
-    project
+fn check(example: &str, size: Option<u64>, id: &str, texts: &[&str], run: impl Fn(&Project)) {
+    let [slow, advised] = [example, &format!("{example}-advised")].map(|name| {
+        let mut project = Project::example(Core::Terraform, name, size);
+        run(project.unset("FIXTURE_RULES").unset("FIXTURE_JOURNAL"));
+        project
+    });
+    assert_raised(&slow, id, texts);
+    assert_not_raised(&advised, id);
 }
 
-/// Runs an example as its comment says.
-fn run(core: Core, example: &str, size: Option<u64>) -> Project {
-    let project = Project::example(core, example, size);
-    if example.starts_with("no-op-apply") {
-        project.direct("apply -auto-approve").success();
-        project.direct("plan -out=saved").success();
-        project.relayed("apply saved").success();
-    } else {
+/// A plan in which core computes for so long before each call, and some methods are slow.
+fn plan<'a>(core_ms: u64, slow: &'a [(&str, u64)]) -> impl Fn(&Project) + 'a {
+    move |project| {
         project.relayed("plan").success();
+        project.retime(core_ms, slow);
     }
-    project
-}
-
-fn only(id: &'static str) -> Vec<&'static str> {
-    OF_SIZE.into_iter().filter(|other| *other != id).collect()
-}
-
-fn check(core: Core, example: &str, id: &'static str, sizes: [(u64, &str); 2], texts: &[&str]) {
-    let project = raised_at_some_size(id, sizes, texts, |size| run(core, example, Some(size)));
-    assert_not_raised(&project, &only(id));
-}
-
-fn check_fan_out(core: Core) {
-    let sizes = [(500, "1,000 instances"), (1000, "2,000 instances")];
-    let places = [
-        "null_resource.second (main.tf:19)",
-        "null_resource.first (main.tf:14)",
-    ];
-    check(core, "fan-out", "instance-fan-out", sizes, &places);
-}
-
-fn check_for_each_expression(core: Core) {
-    let sizes = [(500, "500 instances"), (1000, "1,000 instances")];
-    let (id, place) = ("for-each-expression", "null_resource.item (main.tf:10)");
-    check(core, id, id, sizes, &[place]);
-}
-
-fn check_no_op_conditions(core: Core) {
-    let sizes = [(500, "499 unchanged"), (700, "699 unchanged")];
-    let place = "null_resource.checked (main.tf:11)";
-    check(core, "no-op-apply", "no-op-conditions", sizes, &[place]);
 }
 
 #[test]
 fn instance_fan_out() {
-    check_fan_out(Core::Terraform);
+    let texts = [
+        "200 instances",
+        "null_resource.second (main.tf:19)",
+        "null_resource.first (main.tf:14)",
+    ];
+    check(
+        "fan-out",
+        Some(100),
+        "instance-fan-out",
+        &texts,
+        plan(20, &[]),
+    );
 }
 
 #[test]
 fn for_each_expression() {
-    check_for_each_expression(Core::Terraform);
+    let (id, texts) = ("for-each-expression", ["null_resource.item (main.tf:10)"]);
+    check(id, Some(100), id, &texts, plan(20, &[]));
 }
 
 #[test]
-fn large_set_until_the_plan_is_cached() {
-    let options = "--cache-plan framework_set";
-    let sizes = [(250, "250 elements"), (500, "500 elements")];
+fn no_op_conditions() {
+    let texts = ["100 unchanged", "null_resource.checked (main.tf:11)"];
+    check(
+        "no-op-apply",
+        Some(101),
+        "no-op-conditions",
+        &texts,
+        |project| {
+            project.relayed("apply -auto-approve").success();
+            project.relayed("plan -out=saved").success();
+            project.relayed("apply saved").success();
+            project.retime(20, &[]);
+        },
+    );
+}
+
+#[test]
+fn module_depends_on() {
     let texts = [
-        "framework_set.item",
-        "framework_set.large (main.tf:1)",
-        "Pass --fast",
+        "17,500 dependencies",
+        "module.layer_2 (main.tf:6)",
+        "an output of module.layer_1",
     ];
-    let project = raised_at_some_size("large-set", sizes, &texts, |size| {
-        let mut project = Project::with(Core::Terraform, &set_configuration("framework", size));
-        // A file that a variable names is part of a plan's key, and the journal differs in every run.
-        project.unset("FIXTURE_JOURNAL");
-        project.relayed_with(options, "plan").success();
-        project
+    check(
+        "module-chain",
+        None,
+        "module-depends-on",
+        &texts,
+        |project| {
+            project.relayed("validate").success();
+            project.retime(100, &[]);
+        },
+    );
+}
+
+#[test]
+fn many_variables() {
+    let texts = ["../service has 60 variables and 100 calls", "with for_each"];
+    check(
+        "many-variables",
+        None,
+        "many-variables",
+        &texts,
+        |project| {
+            project.relayed("validate").success();
+            project.retime(100, &[]);
+        },
+    );
+}
+
+#[test]
+fn large_value() {
+    let texts = ["local_file.copy (main.tf:9)", "in source"];
+    check("large-value", None, "large-value", &texts, |project| {
+        plan(200, &[])(project.write("payload.txt", "x".repeat(2 << 20)))
     });
-    project.relayed_with(options, "plan").success();
-    assert_not_raised(&project, &OF_SIZE);
 }
 
 #[test]
-fn a_slow_call_with_a_small_set_is_not_a_large_set() {
-    let mut project = Project::with(Core::Terraform, &set_configuration("framework", 10));
-    project.env("FIXTURE_RULES", "PlanResourceChange:sleep=1s");
-    project.relayed("plan").success();
-    assert_not_raised(&project, &OF_SIZE);
-}
-
-#[test]
-fn small_sizes_raise_none_of_the_first_four() {
-    for example in ["fan-out", "for-each-expression", "no-op-apply"] {
-        assert_not_raised(&run(Core::Terraform, example, Some(20)), &OF_SIZE);
-    }
-}
-
-#[test]
-fn slow_refresh_names_its_limit() {
-    let mut project = Project::example(Core::Terraform, "slow-refresh", Some(8));
-    project.env("FIXTURE_RULES", "ReadDataSource:sleep=1s");
-    project.relayed("plan -parallelism=2").success();
-    let texts = [
-        "Parallelism is the limit",
-        "data.sdk_echo.item (main.tf:5)",
-        "-parallelism=8",
-    ];
-    assert_raised(&project, "slow-refresh", &texts);
-    assert_not_raised(&project, &["repeated-read"]);
-
-    project.env("FIXTURE_RULES", "ReadDataSource@item-3:sleep=3s");
-    project.relayed("plan").success();
-    assert_raised(&project, "slow-refresh", &["One read is the limit"]);
-
-    let project = run(Core::Terraform, "read-chain", None);
-    assert_raised(&project, "slow-refresh", &["A chain of dependencies"]);
-}
-
-#[test]
-fn a_long_read_is_not_the_limit_while_others_fill_the_slots() {
-    let main = r#"data "sdk_echo" "long" { input = "long" }
-data "sdk_echo" "gate" { input = "gate" }
-data "sdk_echo" "rest" {
-  count      = 8
-  input      = "rest-${count.index}"
-  depends_on = [data.sdk_echo.gate]
-}"#;
-    let mut project = Project::with(Core::Terraform, main);
-    let rules = [("long", "4s"), ("gate", "200ms"), ("rest", "1s")]
-        .map(|(input, time)| format!("ReadDataSource@{input}:sleep={time}"));
-    project.env("FIXTURE_RULES", rules.join(";"));
-    project.relayed("plan -parallelism=3").success();
-    assert_raised(&project, "slow-refresh", &["Parallelism is the limit"]);
+fn slow_function() {
+    let texts = ["20 calls of provider::framework::upper"];
+    let run = plan(0, &[("CallFunction", 50)]);
+    check("provider-function", Some(20), "slow-function", &texts, run);
 }
 
 #[test]
 fn repeated_read() {
-    let project = run(Core::Tofu, "repeated-read", None);
     let texts = [
-        "100 times",
+        "20 times",
         "module.service.data.sdk_echo.account (service/main.tf:3)",
     ];
-    assert_raised(&project, "repeated-read", &texts);
-    let project = run(Core::Tofu, "repeated-read-advised", Some(20));
-    assert_not_raised(&project, &["repeated-read"]);
+    let run = plan(0, &[("ReadDataSource", 200)]);
+    check("repeated-read", Some(20), "repeated-read", &texts, run);
 }
 
 #[test]
-fn repeated_reads_that_overlap_are_named_though_they_cost_no_time() {
-    let mut project = Project::with(Core::Terraform, r#"data "sdk_echo" "me" { count = 20 }"#);
-    project.env("FIXTURE_RULES", "ReadDataSource:sleep=100ms");
-    project.relayed("plan -parallelism=20").success();
-    assert_raised(&project, "repeated-read", &["20 times", "data.sdk_echo.me"]);
+fn a_chain_of_reads() {
+    let mut project = Project::example(Core::Tofu, "read-chain", None);
+    plan(0, &[("ReadDataSource", 500)])(project.unset("FIXTURE_RULES"));
+    assert_raised(&project, "slow-refresh", &["A chain of dependencies"]);
 }
 
 #[test]
-fn provider_startup_takes_many_configurations() {
-    for (aliases, raised) in [(6, true), (2, false)] {
+fn large_set() {
+    for elements in [60, 10] {
+        let configuration = set_configuration("framework", elements);
+        let mut project = Project::with(Core::Terraform, &configuration);
+        // Only a slow call's request is searched for sets.
+        project.env("FIXTURE_RULES", "PlanResourceChange:sleep=300ms");
+        plan(0, &[("PlanResourceChange", 3000)])(&project);
+        let texts = [
+            "framework_set.item",
+            "framework_set.large (main.tf:1)",
+            "60 elements",
+            "Pass --fast",
+        ];
+        match elements {
+            60 => assert_raised(&project, "large-set", &texts),
+            _ => assert_not_raised(&project, "large-set"),
+        }
+    }
+}
+
+#[test]
+fn provider_startup() {
+    for aliases in [6, 2] {
         let configuration = (0..aliases).map(|number| {
             format!(
                 "provider \"sdk\" {{ alias = \"a{number}\" }}\n\
                  data \"sdk_echo\" \"a{number}\" {{ provider = sdk.a{number} }}\n"
             )
         });
-        let mut project = Project::with(Core::Terraform, &configuration.collect::<String>());
-        project.env("FIXTURE_RULES", "start:sleep=1s;ConfigureProvider:sleep=1s");
-        project.relayed("plan").success();
-        if raised {
-            assert_raised(&project, "provider-startup", &["hashicorp/sdk", "6 times"]);
-        } else {
-            assert_not_raised(&project, &["provider-startup"]);
+        let project = Project::with(Core::Terraform, &configuration.collect::<String>());
+        plan(0, &[("Configure", 500)])(&project);
+        match aliases {
+            6 => assert_raised(&project, "provider-startup", &["hashicorp/sdk", "6 times"]),
+            _ => assert_not_raised(&project, "provider-startup"),
         }
     }
 }
 
 #[test]
-fn cache_miss_names_the_variable_and_its_advice_works() {
-    let mut project = Project::with(Core::Terraform, r#"data "sdk_echo" "one" {}"#);
-    project.env("FIXTURE_RULES", "ValidateDataResourceConfig:sleep=1s");
-    project.env("DEPLOY_STAMP", "first-stamp");
-    project.relayed("validate").success();
-    project.env("DEPLOY_STAMP", "second-stamp");
-    project.relayed("validate").success();
-    let advice = "--cache-ignore-env DEPLOY_STAMP";
-    assert_raised(&project, "cache-miss", &[advice]);
-    assert!(!report(&project, "").stdout.contains("-stamp"));
-
-    for stamp in ["third-stamp", "fourth-stamp"] {
-        project.env("DEPLOY_STAMP", stamp);
-        project.relayed_with(advice, "validate").success();
-    }
-    assert_not_raised(&project, &["cache-miss"]);
-    assert!(super::number(&json(&project)["cache"]["saved_ms"]) >= 1000.0);
-}
-
-/// Each of these takes minutes.
-mod matrix {
-    use super::*;
-
-    #[test]
-    #[ignore = "run by scripts/test --matrix"]
-    fn no_op_conditions() {
-        check_no_op_conditions(Core::Terraform);
-    }
-
-    #[test]
-    #[ignore = "run by scripts/test --matrix"]
-    fn the_findings_inside_core_hold_for_opentofu() {
-        check_fan_out(Core::Tofu);
-        check_for_each_expression(Core::Tofu);
-        check_no_op_conditions(Core::Tofu);
-    }
-
-    #[test]
-    #[ignore = "run by scripts/test --matrix"]
-    fn the_advised_forms_raise_none_of_the_first_four() {
-        for example in ["fan-out", "for-each-expression", "no-op-apply", "large-set"] {
-            let project = run(Core::Terraform, &format!("{example}-advised"), None);
-            assert_not_raised(&project, &OF_SIZE);
+fn repeated_import() {
+    let mut project = Project::example(Core::Terraform, "imports", Some(3));
+    project.env("FIXTURE_RULES", "ImportResourceState:sleep=300ms");
+    for index in 0..3 {
+        if index > 0 {
+            assert_not_raised(&project, "repeated-import");
         }
+        let import = format!("import sdk_thing.old[{index}] old-{index}");
+        project.relayed(&import).success();
     }
+    assert_raised(&project, "repeated-import", &["3 times in a row"]);
 
-    #[test]
-    #[ignore = "run by scripts/test --matrix"]
-    fn the_aws_workloads_raise_their_findings() {
-        let project = run(Core::Terraform, "large-set", Some(100));
-        let set = "aws_route53_records_exclusive.resource_record_set";
-        assert_raised(&project, "large-set", &[set, "100 elements"]);
-        project.relayed("plan -var n=5").success();
-        assert_not_raised(&project, &OF_SIZE);
-
-        let project = run(Core::Terraform, "aliases", None);
-        assert_raised(&project, "provider-startup", &["hashicorp/aws", "10 times"]);
-        let project = run(Core::Terraform, "aliases-advised", None);
-        assert_not_raised(&project, &["provider-startup"]);
-    }
+    let cured = Project::example(Core::Terraform, "imports-advised", Some(3));
+    cured
+        .relayed("apply -auto-approve")
+        .success()
+        .says("3 imported");
+    assert_not_raised(&cured, "repeated-import");
 }

@@ -16,16 +16,24 @@ fn a_version_1_profile_still_opens() {
     report(&project, "--format markdown").says("#### repeated-read: data.sdk_echo");
     let calls = project.profile().records("call").len();
     assert_eq!(super::json(&project)["cache"]["calls"], calls);
+
+    let fixture = repository().join("tests/fixtures/profile-v1-fast.jsonl");
+    std::fs::copy(fixture, project.profile_path()).unwrap();
+    report(&project, "")
+        .says("answered from a read ahead")
+        .says("framework_set.item (130 elements)");
 }
 
 #[test]
 fn compares_two_runs() {
     let mut project = Project::example(Core::Terraform, "read-chain", None);
     project.relayed("plan").success();
+    project.retime(1, &[("ReadDataSource", 1000)]);
     std::fs::rename(project.profile_path(), project.path("before")).unwrap();
     project.unset("FIXTURE_RULES");
     project.write("main.tf", r#"data "sdk_echo" "one" {}"#);
     project.relayed("plan").success();
+    project.retime(1, &[]);
 
     let run = report(&project, "--against before --format json").json();
     let speedup = number(&run["baseline"]["wall_ms"]) / number(&run["wall_ms"]);
@@ -47,7 +55,7 @@ fn other_files_get_a_clear_error() {
     project.write("state", r#"{"version":4,"resources":[]}"#);
     for (file, message) in [
         ("later", "upgrade tfrelay"),
-        ("empty", "empty is not a tfrelay profile"),
+        ("empty", "the profile empty is empty or cut short"),
         ("state", "state is not a tfrelay profile"),
         ("/dev/zero", "not a tfrelay profile"),
         ("absent", "can't read the profile absent"),

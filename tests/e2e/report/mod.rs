@@ -9,7 +9,6 @@ mod naming;
 mod page;
 mod profiles;
 mod pull_request;
-mod slow_runs;
 
 use serde_json::Value;
 use tfrelay_tests::{Outcome, Project};

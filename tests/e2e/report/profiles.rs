@@ -1,10 +1,12 @@
 //! Where `--profile` puts things, and the timing of commands that run direct.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
 
 use tfrelay_tests::{Core, Project, Running, Signal, run, tfrelay_binary};
 
-use super::{number, texts};
+use super::{list, number, texts};
 
 const ECHO: &str = r#"data "sdk_echo" "one" {}"#;
 
@@ -63,6 +65,61 @@ fn a_directory_keeps_every_profile() {
         let commands = ["output", "output", "plan"];
         assert_eq!(texts(&listed.json()["runs"], "command"), commands);
         assert_eq!(command_in(&project, directory), "plan");
+    }
+}
+
+/// The newest profile of a directory's report.
+fn newest(project: &Project, directory: &str) -> PathBuf {
+    let listed = project.tfrelay(&["report", "--list", "--format=json", directory]);
+    texts(&listed.json()["runs"], "profile")[0].into()
+}
+
+#[test]
+fn an_earlier_run_never_passes_for_one_whose_profile_is_lost() {
+    let project = Project::with(Core::Terraform, ECHO);
+    project.tfrelay("terraform validate").success();
+    let first = newest(&project, ".");
+
+    // Like a full disk, this limit lets a file be made but not written.
+    let limited = project.script("limited", r#"ulimit -f 0; exec "$@""#);
+    let mut command = project.command(limited, "");
+    let command = command.arg(tfrelay_binary()).args(["terraform", "plan"]);
+    let validate = |project: &Project| project.tfrelay("report --command validate");
+    command.output().unwrap();
+    let report = project.tfrelay("report");
+    report.failure().says("the last run can't be shown");
+    assert_eq!(report.says("empty or cut short").stdout, "");
+    validate(&project).success().says("Left out: the profile");
+    project.tfrelay("report --run 1").success();
+    project.tfrelay("report --list").says("empty or cut short");
+
+    project.tfrelay("terraform plan").success();
+    let shown = project.tfrelay("report").success().stdout.clone();
+    assert!(!shown.contains("Left out") && !shown.contains("later run"));
+
+    // So tfrelay leaves a profile when it can't make the next one's file.
+    fs::set_permissions(first, fs::Permissions::from_mode(0o400)).unwrap();
+    validate(&project).says("A later run may be missing");
+}
+
+#[test]
+fn a_unit_whose_profile_is_empty_or_cut_is_named_as_unreadable() {
+    let mut project = Project::new(Core::Terraform);
+    project.env("TFRELAY_PROFILE", project.root().join("all/"));
+    let files = ["a", "b", "c"].map(|unit| {
+        project.write(format!("{unit}/main.tf"), "");
+        let mut command = project.command(tfrelay_binary(), "terraform plan");
+        run(command.current_dir(project.path(unit))).success();
+        [newest(&project, "."), newest(&project, "../all")]
+    });
+    for (index, directory) in [".", "../all"].into_iter().enumerate() {
+        fs::write(&files[0][index], r#"{"run":{"format":"tfre"#).unwrap();
+        fs::write(&files[2][index], "").unwrap();
+        let all = project.tfrelay(&["report", "--format=json", directory]);
+        let all = all.success().json();
+        assert_eq!(list(&all["units"]).len(), 1);
+        assert_eq!(list(&all["unreadable"]).len(), 2, "{all:#}");
+        project.tfrelay(&["report", directory]).says("Left out:");
     }
 }
 

@@ -1,8 +1,10 @@
 //! `cache-miss`: what kept the cache from answering.
 
-use super::{Finding, covers, grouped, matters};
-use crate::profile::{CacheOutcome, MissReason, RemoteCache, RemoteState, Settings};
-use crate::report::measure::{Measured, span};
+use super::{Finding, covers, grouped, matters, selects};
+use crate::address::ProviderAddress;
+use crate::command::Command;
+use crate::profile::{CacheOutcome, MissReason, Phase, RemoteCache, RemoteState};
+use crate::report::measure::{Measured, span, work_span};
 use crate::report::units::{Time, counted, listed, short_provider};
 
 pub fn find(run: &Measured) -> Vec<Finding> {
@@ -28,73 +30,93 @@ pub fn find(run: &Measured) -> Vec<Finding> {
                     counted(calls.len() as u64, "call"),
                     Time(lost),
                 ),
-                advice: advice(reason, &Setup::of(run)),
+                advice: advice(reason, run),
                 cost_ms: Time(lost),
             })
         });
     findings.collect()
 }
 
-/// How the run's cache was set up, as far as its profile says.
-struct Setup {
-    settings: Settings,
-    remote: Option<RemoteCache>,
-}
-
-impl Setup {
-    fn of(run: &Measured) -> Self {
-        let recording = run.recording;
-        let settings = recording.header.settings.clone().unwrap_or_default();
-        // An old profile, or one that was cut short, has no record of the remote cache.
-        let mut calls = recording.calls.iter();
-        let used = settings.remote_cache || calls.any(|it| it.cache == CacheOutcome::RemoteHit);
-        let assumed = used.then_some(RemoteCache {
-            state: RemoteState::Fine,
-            read_only: false,
+/// What the cache keeps only on the user's word. A command that configures the provider starts it
+/// anyway, so there only a slow schema counts.
+pub fn untrusted(run: &Measured) -> Vec<Finding> {
+    let settings = &run.settings;
+    let is_validation = run.recording.header.command() == Command::Validate;
+    let groups = grouped(&run.recording.calls, |call| {
+        let validates = call.phase == Phase::Validation && call.largest_set.is_none();
+        let is_kept = call.phase == Phase::Schema || (is_validation && validates);
+        (is_kept && call.cache == CacheOutcome::Live).then_some(&call.provider)
+    });
+    let findings = groups.into_iter().filter_map(|(provider, calls)| {
+        let decided = [
+            &settings.trust_cache,
+            &settings.no_trust_cache,
+            &settings.cache_exclude,
+        ];
+        let is_decided = decided.iter().any(|globs| selects(globs, calls[0]));
+        let spans = calls.iter().map(|it| {
+            if is_validation {
+                span(it)
+            } else {
+                work_span(it)
+            }
         });
-        let remote = recording.remote_cache.or(assumed);
-        Self { settings, remote }
-    }
-
-    fn has_secret(&self) -> bool {
-        self.settings.cache_secret || self.remote.is_some()
-    }
-
-    /// Why the remote cache didn't have the entry either, if there is one.
-    fn remote_advice(&self) -> Option<String> {
-        let RemoteCache { state, read_only } = self.remote?;
-        Some(match state {
-            RemoteState::Fine | RemoteState::NotAsked if read_only => {
-                "The remote cache didn't have the entries either, and this run may not write to \
-                 it. Have a run that may, such as the main branch's, use this provider version."
-                    .into()
-            }
-            RemoteState::Fine | RemoteState::NotAsked => {
-                "The remote cache didn't have the entries either, which is normal for the first \
-                 run that needs them. If every run starts so, check that the store keeps them."
-                    .into()
-            }
-            RemoteState::OtherSecret => {
-                format!("The remote cache {state}. Give this run the secret of those who fill it.")
-            }
-            _ => format!("The remote cache {state}. Mend that first."),
+        let lost = run.activity.charged(spans);
+        (!settings.no_cache && !is_decided && matters(lost, run)).then(|| Finding {
+            id: "cache-miss",
+            subject: short_provider(provider).into(),
+            evidence: format!(
+                "{} cost {}. By default no validation is kept for the next run, and no schema of \
+                 a provider that tfrelay doesn't know.",
+                counted(calls.len() as u64, "call"),
+                Time(lost),
+            ),
+            advice: format!(
+                "Pass --trust-cache {}, unless this provider's schema or validators depend on the \
+                 clock or the network.",
+                ProviderAddress::from(&**provider).short_name(),
+            ),
+            cost_ms: Time(lost),
         })
-    }
+    });
+    findings.collect()
 }
 
-fn advice(reason: &MissReason, setup: &Setup) -> String {
+/// Why the remote cache didn't have the entry either, if that is to the point.
+fn remote_advice(
+    RemoteCache { state, read_only }: RemoteCache,
+    reason: &MissReason,
+) -> Option<String> {
     let is_absent = matches!(reason, MissReason::NewPackage | MissReason::Expired);
-    let is_fine =
-        |remote: RemoteCache| matches!(remote.state, RemoteState::Fine | RemoteState::NotAsked);
-    if (is_absent || !setup.remote.is_none_or(is_fine))
-        && let Some(advice) = setup.remote_advice()
-    {
+    Some(match state {
+        RemoteState::Fine | RemoteState::NotAsked if !is_absent => return None,
+        RemoteState::Fine | RemoteState::NotAsked if read_only => {
+            "The remote cache didn't have the entries either, and this run may not write to it. \
+             Have a run that may, such as the main branch's, use this provider version."
+                .into()
+        }
+        RemoteState::Fine | RemoteState::NotAsked => {
+            "The remote cache didn't have the entries either, which is normal for the first run \
+             that needs them. If every run starts so, check that the store keeps them."
+                .into()
+        }
+        RemoteState::OtherSecret => {
+            format!("The remote cache {state}. Give this run the secret of those who fill it.")
+        }
+        _ => format!("The remote cache {state}. Mend that first."),
+    })
+}
+
+fn advice(reason: &MissReason, run: &Measured) -> String {
+    let (settings, remote) = (&run.settings, run.recording.remote_cache);
+    if let Some(advice) = remote.and_then(|remote| remote_advice(remote, reason)) {
         return advice;
     }
+    let has_secret = settings.cache_secret || remote.is_some();
     let first = "That is normal for a first run or a new provider version. If every run starts so,";
     let advice = match reason {
         MissReason::Environment(names) => {
-            let ignored = &setup.settings.cache_ignore_env;
+            let ignored = &settings.cache_ignore_env;
             return match names.iter().find(|name| !covers(ignored, name)) {
                 Some(name) => format!(
                     "If a variable changes from run to run and no provider reads it, leave it out \
@@ -106,7 +128,7 @@ fn advice(reason: &MissReason, setup: &Setup) -> String {
             };
         }
         MissReason::NewPackage => {
-            let kept = match (setup.settings.server, setup.has_secret()) {
+            let kept = match (settings.server, has_secret) {
                 (true, _) => "the server's cache directory and secret",
                 (false, true) => "the cache directory",
                 (false, false) => "the cache directory and one TFRELAY_CACHE_SECRET",
@@ -132,14 +154,12 @@ fn advice(reason: &MissReason, setup: &Setup) -> String {
             "The entries have been written again. If this recurs, check the disk, and that all \
              who share the cache run one version of tfrelay."
         }
-        MissReason::OtherKey if setup.has_secret() => {
+        MissReason::OtherKey if has_secret => {
             "This run's TFRELAY_CACHE_SECRET is not the one that the cache was filled with. That \
              is normal once after a change; otherwise give every job the same."
         }
         MissReason::OtherKey => "Give every job that shares the cache one TFRELAY_CACHE_SECRET.",
-        MissReason::Unwritable if setup.has_secret() => {
-            "Point --cache-dir at a writable directory."
-        }
+        MissReason::Unwritable if has_secret => "Point --cache-dir at a writable directory.",
         MissReason::Unwritable => {
             "Point --cache-dir at a writable directory, and set TFRELAY_CACHE_SECRET if the home \
              directory is read-only."

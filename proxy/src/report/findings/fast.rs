@@ -1,10 +1,11 @@
 //! Advice to use `--fast`, for a run that it would have served and that doesn't use it yet.
 
-use super::{covers, matters};
+use super::{grouped, matters, selects};
 use crate::address::ProviderAddress;
 use crate::command::Command;
-use crate::known_providers;
-use crate::profile::{Call, Mode, Settings};
+use crate::known_providers::{self, KnownProvider};
+use crate::profile::{Call, Mode};
+use crate::report::measure::addresses::ResourceKind;
 use crate::report::measure::walks::Stage;
 use crate::report::measure::{Measured, work_span, work_us};
 use crate::report::units::Time;
@@ -12,42 +13,73 @@ use crate::report::units::Time;
 /// The reads in flight that reading ahead keeps up, on an API that doesn't throttle.
 const AT_ONCE: u64 = 100;
 
-fn settings(run: &Measured) -> Settings {
-    run.recording.header.settings.clone().unwrap_or_default()
+/// The calls in flight that a `--limit` allows for the call's type.
+fn limit_in_flight(run: &Measured, call: &Call) -> Option<u64> {
+    let limits = run.settings.limits.iter().flat_map(|it| it.split_once('='));
+    let limits = limits.filter(|(glob, _)| selects(&[glob.to_string()], call));
+    limits.flat_map(|(_, count)| count.parse()).min()
 }
 
-/// Whether the globs name the call's type or its provider.
-fn names(globs: &[String], call: &Call) -> bool {
-    let provider = ProviderAddress::from(&*call.provider);
-    let mut names = provider.names().chain([call.type_name.as_str()]);
-    names.any(|name| covers(globs, name))
+/// Whether `--fast` keeps such reads within `-parallelism`.
+pub fn is_within_parallelism(run: &Measured, read: &Call) -> bool {
+    !KnownProvider::of(&read.provider.as_str().into()).retries
+        && limit_in_flight(run, read).is_none()
+}
+
+/// The option that lifts that bound.
+pub fn wider_limit(run: &Measured, read: &Call) -> String {
+    let provider = ProviderAddress::from(&*read.provider);
+    format!("--limit {}={}", provider.short_name(), wider(run))
+}
+
+pub fn wider(run: &Measured) -> u64 {
+    u64::from(run.recording.parallelism()) * 4
 }
 
 /// With an estimate: core's first read stays, and the others end together with the slowest.
 pub fn read_ahead(run: &Measured) -> Option<String> {
-    let (recording, settings) = (run.recording, settings(run));
+    let (recording, settings) = (run.recording, &run.settings);
     let is_possible =
         recording.header.command().is_operation() && recording.no_read_ahead.is_none();
-    let is_decided = settings.no_cache || !settings.read_ahead.is_empty();
-    let reads = recording
-        .calls
-        .iter()
-        .filter(|call| call.method == "ReadResource");
-    let reads = reads.filter(|call| !call.was_held() && !names(&settings.no_read_ahead, call));
-    let times = reads.clone().map(work_us);
-    let rest = times
-        .clone()
-        .max()?
-        .max(times.clone().sum::<u64>() / AT_ONCE);
-    let left = times.clone().next()? + rest;
-    let saved = run
-        .activity
-        .charged(reads.map(work_span))
-        .saturating_sub(left);
-    (is_possible && !is_decided && matters(saved, run)).then(|| {
+    if !is_possible || settings.no_cache || !settings.read_ahead.is_empty() {
+        return None;
+    }
+    let mut by_type = grouped(&recording.calls, |call| {
+        (call.method == "ReadResource" && !call.was_held()).then_some(ResourceKind::of_call(call)?)
+    });
+    by_type.retain(|_, reads| !selects(&settings.no_read_ahead, reads[0]));
+    let total = |reads: &[&Call]| reads.iter().map(|it| work_us(it)).sum::<u64>();
+    let reads = by_type.values().flatten().copied();
+    let first = work_us(reads.clone().min_by_key(|read| read.start_us)?);
+    let slowest = reads.clone().map(work_us).max()?;
+    let spent = run.activity.charged(reads.map(work_span));
+    let saved = |bound: u64| {
+        let times = by_type.values().map(|reads| {
+            total(reads)
+                / match is_within_parallelism(run, reads[0]) {
+                    true => bound,
+                    false => limit_in_flight(run, reads[0]).unwrap_or(AT_ONCE).max(1),
+                }
+        });
+        spent.saturating_sub(first + slowest.max(times.sum()))
+    };
+    let (narrow, wide) = (saved(recording.parallelism().into()), saved(wider(run)));
+    let bounded = by_type
+        .values()
+        .filter(|reads| is_within_parallelism(run, reads[0]));
+    let (saved, limit, why) = match bounded.max_by_key(|reads| total(reads)) {
+        Some(reads) if matters(wide - narrow, run) => (
+            wide,
+            format!(" {}", wider_limit(run, reads[0])),
+            " The limit says that the API takes so many reads at once. Without it, --fast stays \
+             within -parallelism for a provider that isn't known to retry.",
+        ),
+        _ => (narrow, String::new(), ""),
+    };
+    matters(saved, run).then(|| {
         format!(
-            "Pass --fast, which starts the reads before core asks and still makes every one. This \
-             run would take about {} instead of {}, unless the API throttles.",
+            "Pass --fast{limit}, which starts the reads before core asks and still makes every \
+             one. This run would take about {} instead of {}, unless the API throttles.{why}",
             Time(recording.wall_us.saturating_sub(saved)),
             Time(recording.wall_us),
         )
@@ -55,10 +87,10 @@ pub fn read_ahead(run: &Measured) -> Option<String> {
 }
 
 pub fn merge_reads(run: &Measured, read: &Call) -> Option<String> {
-    let (settings, type_name) = (settings(run), &read.type_name);
+    let (settings, type_name) = (&run.settings, &read.type_name);
     let is_decided = settings.no_cache
-        || names(&settings.merge_reads, read)
-        || names(&settings.no_merge_reads, read);
+        || selects(&settings.merge_reads, read)
+        || selects(&settings.no_merge_reads, read);
     let advice = match known_providers::look_ups().any(|name| name == type_name) {
         true => "Or pass --fast, which sends it once.".into(),
         false => format!("Or pass --merge-reads {type_name}, if reading it has no effect."),
@@ -67,14 +99,14 @@ pub fn merge_reads(run: &Measured, read: &Call) -> Option<String> {
 }
 
 pub fn split_sets(run: &Measured, calls: &[&Call]) -> Option<&'static str> {
-    let settings = settings(run);
+    let settings = &run.settings;
     let is_validation = run.recording.header.command() == Command::Validate;
     let call = calls
         .iter()
         .find(|call| is_validation || is_planning(run, call))?;
     let is_decided = settings.no_cache
-        || names(&settings.split_sets, call)
-        || names(&settings.no_split_sets, call);
+        || selects(&settings.split_sets, call)
+        || selects(&settings.no_split_sets, call);
     (!is_decided && call.mode == Some(Mode::Managed)).then_some(
         "Pass --fast, which has the provider work on the set in small pieces, unless the type is \
          written with SDKv2.",

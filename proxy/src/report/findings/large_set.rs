@@ -1,7 +1,6 @@
 //! `large-set`: a provider that compares every element of a set with every other.
 
-use super::{Finding, covers, fast, grouped, matters};
-use crate::address::ProviderAddress;
+use super::{Finding, covers, fast, grouped, matters, selects};
 use crate::command::Command;
 use crate::profile::{CacheOutcome, Call, Phase};
 use crate::report::measure::{Measured, covered, work_span, work_us};
@@ -56,13 +55,12 @@ pub fn find(run: &Measured) -> Vec<Finding> {
 /// Offers the plan cache only to a run that it would have served, and that doesn't use it yet.
 fn plan_cache(run: &Measured, calls: &[&Call]) -> Option<String> {
     let header = &run.recording.header;
-    let settings = header.settings.clone().unwrap_or_default();
+    let settings = &run.settings;
     let plan = calls.iter().find(|call| call.phase != Phase::Validation)?;
-    let (type_name, provider) = (&plan.type_name, ProviderAddress::from(&*plan.provider));
-    let mut names = provider.names().chain([type_name.as_str()]);
+    let type_name = &plan.type_name;
     let is_off = settings.no_cache || settings.verify || header.command() != Command::Plan;
     let is_on = plan.cache != CacheOutcome::Live || covers(&settings.cache_plan, type_name);
-    let is_excluded = names.any(|name| covers(&settings.cache_exclude, name));
+    let is_excluded = selects(&settings.cache_exclude, plan);
     (!is_off && !is_on && !is_excluded).then(|| {
         format!(
             " Or replay unchanged plans with --cache-plan {type_name}, unless this type's plan \

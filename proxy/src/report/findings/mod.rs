@@ -20,6 +20,7 @@ use serde::Serialize;
 
 use super::measure::Measured;
 use super::units::{MILLISECOND, Time};
+use crate::address::ProviderAddress;
 use crate::profile::Call;
 
 /// The findings kept of each kind: more would repeat the advice.
@@ -43,6 +44,7 @@ pub fn raise(run: &Measured) -> Vec<Finding> {
     findings.extend(reads::repeated(run));
     findings.extend(provider_startup::find(run));
     findings.extend(cache_miss::find(run));
+    findings.extend(cache_miss::untrusted(run));
     findings.extend(graph::find(run));
     findings.extend(size::find(run));
     findings.extend(slow_calls::changes(run));
@@ -72,9 +74,16 @@ fn covers(globs: &[String], name: &str) -> bool {
     globs.any(|glob| glob.compile_matcher().is_match(name))
 }
 
+/// Whether one of them covers the call's type or its provider.
+fn selects(globs: &[String], call: &Call) -> bool {
+    let provider = ProviderAddress::from(&*call.provider);
+    let mut names = provider.names().chain([call.type_name.as_str()]);
+    names.any(|name| covers(globs, name))
+}
+
 /// The calls that have a key, by that key.
 fn grouped<'a, K: Ord>(
-    calls: &'a [Call],
+    calls: impl IntoIterator<Item = &'a Call>,
     key: impl Fn(&'a Call) -> Option<K>,
 ) -> BTreeMap<K, Vec<&'a Call>> {
     let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();

@@ -38,8 +38,7 @@ pub fn state_pull(run: &Measured) -> Option<Finding> {
         .into_iter()
         .any(|it| it.served_bytes < it.whole_bytes);
     // Reading ahead needs the state too, but doesn't hold core up for it.
-    let settings = run.recording.header.settings.as_ref();
-    let effect = match settings.is_some_and(|it| !it.read_ahead.is_empty()) {
+    let effect = match !run.settings.read_ahead.is_empty() {
         true => "doesn't make core wait for the pull",
         false => "makes no pull",
     };

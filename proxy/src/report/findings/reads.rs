@@ -9,7 +9,9 @@ use crate::profile::{Call, Phase, Shortcut};
 use crate::report::measure::activity::Slice;
 use crate::report::measure::addresses::ResourceKind;
 use crate::report::measure::{Measured, covered, work_span, work_us};
-use crate::report::units::{MILLISECOND, SECOND, Time, counted, listed, percent, ratio};
+use crate::report::units::{
+    MILLISECOND, SECOND, Time, counted, listed, percent, ratio, short_provider,
+};
 
 /// Faster reads, on average, are not waiting for anything remote.
 const SLOW_READ: u64 = 50 * MILLISECOND;
@@ -88,10 +90,19 @@ fn limit(run: &Measured, reads: &[&Call], total: u64, reading: u64) -> (String, 
 
 fn waiting_limit(run: &Measured, reads: &[&Call], total: u64, reading: u64) -> (String, String) {
     let all = reads.iter().copied().chain(&run.recording.own_calls);
-    let held = covered(all.map(|call| call.start_us..call.start_us + call.limited_us));
-    if held >= reading / 2 {
-        let evidence = format!("--limit held calls back for {}.", Time(held));
-        return (evidence, "Raise that limit, if the API allows more.".into());
+    let held = covered(
+        all.clone()
+            .map(|call| call.start_us..call.start_us + call.limited_us),
+    );
+    if let Some(read) = all
+        .max_by_key(|call| call.limited_us)
+        .filter(|_| held >= reading / 2)
+    {
+        if run.settings.read_ahead.is_empty() || !fast::is_within_parallelism(run, read) {
+            let evidence = format!("--limit held calls back for {}.", Time(held));
+            return (evidence, "Raise that limit, if the API allows more.".into());
+        }
+        return within_parallelism(run, read);
     }
     let parallelism = run.recording.parallelism();
     let long = reads.partition_point(|call| work_us(call) >= reading * 3 / 4);
@@ -113,6 +124,9 @@ fn waiting_limit(run: &Measured, reads: &[&Call], total: u64, reading: u64) -> (
         .iter()
         .filter(|call| call.shortcut == Some(Shortcut::ReadAhead));
     if ahead.map(|call| work_us(call)).sum::<u64>() >= total / 2 {
+        if fast::is_within_parallelism(run, reads[0]) {
+            return within_parallelism(run, reads[0]);
+        }
         let evidence = "The API is the limit: the reads were made ahead, as fast as it answered.";
         let advice = "Split the root module or, if the API throttles, ask for a higher rate limit. \
                       A higher -parallelism won't help.";
@@ -132,7 +146,7 @@ fn waiting_limit(run: &Measured, reads: &[&Call], total: u64, reading: u64) -> (
         );
         let advice = format!(
             "Raise it, for example to -parallelism={}, as far as the API's rate limit allows.",
-            parallelism.saturating_mul(4),
+            fast::wider(run),
         );
         return (evidence, advice);
     }
@@ -144,6 +158,18 @@ fn waiting_limit(run: &Measured, reads: &[&Call], total: u64, reading: u64) -> (
     let advice = "Remove the depends_on entries and references that the reads don't need, so that \
                   they run side by side. A higher -parallelism won't help.";
     (evidence, advice.into())
+}
+
+fn within_parallelism(run: &Measured, read: &Call) -> (String, String) {
+    let evidence = format!(
+        "Parallelism is the limit: {} isn't known to retry a refused request, so its reads ahead \
+         stay within -parallelism={}.",
+        short_provider(&read.provider),
+        run.recording.parallelism(),
+    );
+    let limit = fast::wider_limit(run, read);
+    let advice = format!("If its API takes more reads at once, say how many, as in {limit}.");
+    (evidence, advice)
 }
 
 pub fn repeated(run: &Measured) -> Vec<Finding> {

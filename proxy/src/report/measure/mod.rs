@@ -8,7 +8,7 @@ pub mod walks;
 use std::ops::Range;
 
 use super::recording::Recording;
-use crate::profile::Call;
+use crate::profile::{Call, Settings};
 use account::Account;
 use activity::Activity;
 use addresses::Addresses;
@@ -16,6 +16,8 @@ use walks::Walk;
 
 pub struct Measured<'a> {
     pub recording: &'a Recording,
+    /// The defaults, if the profile names none.
+    pub settings: Settings,
     pub walks: Vec<Walk>,
     pub activity: Activity,
     pub account: Account,
@@ -29,6 +31,7 @@ impl<'a> Measured<'a> {
         Self {
             account: Account::of(activity.during(0..recording.wall_us)),
             addresses: Addresses::of(recording),
+            settings: recording.header.settings.clone().unwrap_or_default(),
             recording,
             walks,
             activity,

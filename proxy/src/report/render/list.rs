@@ -4,7 +4,7 @@ use super::{Document, Item, Row};
 use crate::report::identity::{ListedRun, RunLocation};
 use crate::report::units::{counted, moment};
 
-pub fn list(runs: &[ListedRun]) -> Document {
+pub fn list(runs: &[ListedRun], unreadable: &[String]) -> Document {
     let root = RunLocation::root_of(runs.iter().map(|run| &run.location));
     let mut document = Document {
         title: format!(
@@ -15,6 +15,7 @@ pub fn list(runs: &[ListedRun]) -> Document {
         lead: vec!["`tfrelay report --run NUMBER` opens one.".into()],
         sections: Vec::new(),
     };
+    document.lead.extend(super::unreadable(unreadable));
     let rows = runs.iter().map(|run| {
         let figures = [
             run.number.unwrap_or_default().to_string(),

@@ -128,9 +128,7 @@ fn troubles(all: &Overview) -> Vec<String> {
     let troubles = troubles.into_iter().take(ROWS);
     let troubles =
         troubles.map(|(text, units)| format!("{}: {text}", names(&Vec::from_iter(units))));
-    let unreadable = all.unreadable.iter().take(ROWS);
-    let unreadable = unreadable.map(|cause| format!("Left out: {cause}."));
-    troubles.chain(unreadable).collect()
+    troubles.chain(super::unreadable(&all.unreadable)).collect()
 }
 
 fn unit(unit: &Unit) -> Row {

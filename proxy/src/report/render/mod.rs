@@ -146,6 +146,11 @@ fn left_out(rows: usize, noun: &str) -> Option<Item> {
     Some(Item::Paragraph(format!("--format json has {rest}.")))
 }
 
+fn unreadable(causes: &[String]) -> impl Iterator<Item = String> {
+    let causes = causes.iter().take(ROWS);
+    causes.map(|cause| format!("Left out: {cause}."))
+}
+
 fn bar(share: f64) -> String {
     "█".repeat((share.clamp(0.0, 1.0) * 30.0).round() as usize)
 }

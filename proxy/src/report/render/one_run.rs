@@ -75,8 +75,8 @@ pub fn caveats(run: &Analysis) -> Vec<String> {
         }));
     if run.interrupted {
         caveats.push(
-            "The profile has no end: the run was interrupted, or is still going. Calls that were \
-             in flight are missing, and their time shows as core's."
+            "The profile has no end: the run was interrupted or is still going, or the disk was \
+             full. Calls that were in flight are missing, and their time shows as core's."
                 .into(),
         );
     }
@@ -84,6 +84,7 @@ pub fn caveats(run: &Analysis) -> Vec<String> {
         let lines = counted(run.damaged_lines, "damaged line");
         caveats.push(format!("This leaves out {lines} of the profile."));
     }
+    caveats.extend(super::unreadable(&run.unreadable));
     caveats
 }
 

@@ -24,7 +24,7 @@ pub fn shortcuts(shortcuts: &Shortcuts) -> Vec<Item> {
     let rows =
         rows.map(|(name, wait)| Row::new(*name, [number(wait.calls), wait.total_ms.to_string()]));
     items.push(Item::table(
-        &["held back by --limit", "calls", "total wait"],
+        &["held back by a limit", "calls", "total wait"],
         rows,
     ));
     items.extend(left_out(waits.len(), "type"));

@@ -41,6 +41,10 @@ pub fn summary(run: &Analysis, colour: bool) -> String {
         screen.paragraph(PLAIN, first, rest, &format!("ran direct: {reason}"));
         return screen.text;
     }
+    if run.interrupted {
+        screen.paragraph(PLAIN, first, rest, "the profile couldn't be written whole");
+        return screen.text;
+    }
     let parts = run.account.largest_first().into_iter().take(3);
     let parts = parts.map(|e| format!("{} {}", e.part.into_str(), percent(e.time, run.wall_ms)));
     let parts = parts.collect::<Vec<_>>().join(", ");

@@ -176,7 +176,7 @@ fn outcome(call: &Call) -> String {
         (None, None, None) => call.cache.into_str().into(),
     };
     let held = if call.was_held() {
-        ", held back by --limit"
+        ", held back by a limit"
     } else {
         ""
     };

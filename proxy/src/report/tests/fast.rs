@@ -1,22 +1,13 @@
 //! Advice about `--fast` and `--limit` agrees with the run's own settings.
 
-use super::{Report, Run};
+use super::{Run, assert_says};
 use crate::profile::{Call, Mode, SetSize, Settings, Shortcut};
 
 /// A plan whose settings `choose` has changed.
 fn plan(choose: fn(&mut Settings) -> &mut Vec<String>) -> Run {
-    let (mut run, mut settings) = (Run::of("plan"), Settings::default());
-    choose(&mut settings).push("p_*".into());
-    run.header().settings = Some(settings);
+    let mut run = Run::of("plan");
+    choose(run.settings()).push("p_*".into());
     run
-}
-
-/// The finding's evidence and advice.
-#[track_caller]
-fn told(report: &Report, id: &str) -> String {
-    let mut findings = report.analysis.findings.iter();
-    let finding = findings.find(|finding| finding.id == id).unwrap();
-    format!("{} {}", finding.evidence, finding.advice)
 }
 
 /// Twenty reads of half a second, each after the one before, and then a second of other work.
@@ -24,7 +15,7 @@ fn chain(mut run: Run, adjust: fn(&mut Call)) -> String {
     for read in 0..20 {
         adjust(run.call("ReadResource", read * 500, 500));
     }
-    told(&run.end(11_000, 0), "slow-refresh")
+    run.end(11_000, 0).first("slow-refresh")
 }
 
 #[test]
@@ -47,17 +38,41 @@ fn reading_ahead_is_not_advised_once_it_is_decided() {
     }
 }
 
+const AWS: &str = "registry.terraform.io/hashicorp/aws";
+
+#[test]
+fn going_wider_than_parallelism_takes_a_limit_unless_the_provider_retries() {
+    for (provider, limit, advice) in [
+        (AWS, None, "Pass --fast, which"),
+        (super::PROVIDER, None, "Pass --fast --limit p=40, which"),
+        (super::PROVIDER, Some("p=50"), "Pass --fast, which"),
+    ] {
+        let mut run = Run::of("plan");
+        run.settings().limits.extend(limit.map(String::from));
+        for read in 0..200 {
+            run.call("ReadResource", read / 10 * 500, 500).provider = provider.into();
+        }
+        assert_says(&run.end(10_000, 0).first("slow-refresh"), &[advice], &[]);
+    }
+}
+
 #[test]
 fn reads_that_were_made_ahead_or_held_back_get_their_own_advice() {
-    let ahead = chain(plan(|it| &mut it.read_ahead), |read| {
-        read.shortcut = Some(Shortcut::ReadAhead)
-    });
-    assert!(ahead.contains("The API is the limit"), "{ahead}");
-    let held = chain(plan(|it| &mut it.limits), |read| read.limited_us = 300_000);
-    assert!(
-        held.contains("Raise that limit") && !held.contains("--fast"),
-        "{held}"
+    let fast = || plan(|it| &mut it.read_ahead);
+    let bound = ["isn't known to retry", "--limit p=40"];
+    let ahead = chain(fast(), |read| read.shortcut = Some(Shortcut::ReadAhead));
+    assert_says(&ahead, &bound, &["The API is"]);
+    assert_says(
+        &chain(fast(), |read| read.limited_us = 300_000),
+        &bound,
+        &[],
     );
+    let retried = chain(fast(), |read| {
+        (read.shortcut, read.provider) = (Some(Shortcut::ReadAhead), AWS.into())
+    });
+    assert_says(&retried, &["The API is the limit"], &["--limit"]);
+    let held = chain(plan(|it| &mut it.limits), |read| read.limited_us = 300_000);
+    assert_says(&held, &["Raise that limit"], &["--fast"]);
 }
 
 #[test]
@@ -77,7 +92,12 @@ fn merging_is_advised_by_name_until_it_is_decided() {
             (read.request, read.mode) = (Some(1), Some(Mode::Data));
             read.type_name = type_name.into();
         }
-        let advice = told(&run.end(2000, 1), "repeated-read");
+        let findings = run.end(2000, 1).analysis.findings;
+        let advice = &findings
+            .iter()
+            .find(|it| it.id == "repeated-read")
+            .unwrap()
+            .advice;
         let option = advice
             .split_once("Or ")
             .and_then(|(_, rest)| rest.split(',').next());
@@ -96,7 +116,27 @@ fn splitting_is_advised_until_it_is_decided() {
             attribute: "item".into(),
             elements: 200,
         });
-        let advice = told(&run.end(3000, 5), "large-set");
+        let advice = run.end(3000, 5).first("large-set");
         assert_eq!(advice.contains("Pass --fast"), is_advised, "{advice}");
+    }
+}
+
+#[test]
+fn the_plan_cache_is_advised_only_where_it_would_serve() {
+    let mut uncached = Run::of("plan");
+    uncached.settings().no_cache = true;
+    for (mut run, is_advised) in [
+        (Run::of("plan"), true),
+        (plan(|it| &mut it.cache_plan), false),
+        (plan(|it| &mut it.cache_exclude), false),
+        (uncached, false),
+        (Run::of("apply"), false),
+    ] {
+        run.call("PlanResourceChange", 0, 3000).largest_set = Some(SetSize {
+            attribute: "item".into(),
+            elements: 200,
+        });
+        let advice = run.end(3000, 5).first("large-set");
+        assert_eq!(advice.contains("--cache-plan"), is_advised, "{advice}");
     }
 }

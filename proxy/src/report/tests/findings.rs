@@ -1,13 +1,10 @@
 //! A finding needs both its pattern and a loss of time.
 
-use super::{PROVIDER, Report, Run};
+use super::{PROVIDER, Run, assert_says};
 use crate::profile::{
-    Block, MissReason, ModuleCall, ProcessEnd, Provider, Record, Repetition, SetSize, Settings,
+    Block, MissReason, ModuleCall, Provider, Record, RemoteCache, RemoteState, Repetition, Schema,
+    SetSize, Settings, StateRead,
 };
-
-fn ids(report: &Report) -> Vec<&'static str> {
-    report.analysis.findings.iter().map(|f| f.id).collect()
-}
 
 /// Ten seconds in which core plans these instances, using this percentage of a CPU.
 fn plan(second: impl FnOnce(&mut Block), instances: u64, percent: u64) -> Vec<&'static str> {
@@ -22,7 +19,7 @@ fn plan(second: impl FnOnce(&mut Block), instances: u64, percent: u64) -> Vec<&'
     for instance in 0..instances {
         run.call("PlanResourceChange", instance * 10_000 / instances, 1);
     }
-    ids(&run.end(10_000, percent))
+    run.end(10_000, percent).ids()
 }
 
 #[test]
@@ -49,7 +46,7 @@ fn conditions_matter_only_for_unchanged_instances() {
                 run.call("ApplyResourceChange", instance * 10 + 2, 1);
             }
         }
-        assert_eq!(ids(&run.end(5000, 100)), ["no-op-conditions"][..raised]);
+        assert_eq!(run.end(5000, 100).ids(), ["no-op-conditions"][..raised]);
     }
 }
 
@@ -67,7 +64,7 @@ fn a_large_set_is_not_blamed_for_a_start_or_a_network() {
             attribute: "item".into(),
             elements: 200,
         });
-        assert_eq!(ids(&run.end(3000, 5)).contains(&"large-set"), raised == 1);
+        assert_eq!(run.end(3000, 5).ids().contains(&"large-set"), raised == 1);
     }
 }
 
@@ -78,7 +75,7 @@ fn repeated_reads_that_run_side_by_side_count_only_once_they_add_up() {
         for read in 0..8 {
             run.call("ReadDataSource", read * gap, duration).request = Some(1);
         }
-        assert_eq!(ids(&run.end(3500, 5)).contains(&"repeated-read"), raised);
+        assert_eq!(run.end(3500, 5).ids().contains(&"repeated-read"), raised);
     }
 }
 
@@ -103,35 +100,7 @@ fn a_slow_graph_needs_its_pattern_and_cpu_time() {
             }));
         }
         run.call("PlanResourceChange", 0, 1);
-        assert_eq!(ids(&run.end(6000, percent)), raised);
-    }
-}
-
-#[test]
-fn reads_compute_when_their_process_is_on_a_cpu_or_in_line_for_one() {
-    for (reads, cpu_ms, queued_percent, limit) in [
-        (6, 7500, 0, "CPU is"),
-        (6, 1500, 400, "CPU is"),
-        (6, 1500, 0, "6 reads are"),
-        (6, 100, 400, "6 reads are"),
-        (1, 100, 0, "One read is"),
-    ] {
-        let mut run = Run::of("plan");
-        run.header().cpus = 2;
-        for _ in 0..reads {
-            run.call("ReadDataSource", 0, 4000).process = Some(1);
-        }
-        run.0.push(Record::ProcessEnd(ProcessEnd {
-            process: 1,
-            cpu_us: cpu_ms * 1000,
-            queued_percent,
-            ..ProcessEnd::default()
-        }));
-        let evidence = &run.end(4000, 1).analysis.findings[0].evidence;
-        assert!(
-            evidence.contains(&format!("{limit} the limit")),
-            "{evidence}"
-        );
+        assert_eq!(run.end(6000, percent).ids(), raised);
     }
 }
 
@@ -141,7 +110,7 @@ fn a_change_is_slow_only_while_the_run_waits_for_it_alone() {
         let mut run = Run::of("apply");
         run.call("ApplyResourceChange", 0, 8000);
         run.call("ApplyResourceChange", 0, others);
-        assert_eq!(ids(&run.end(8100, 1)), ["slow-change"][..raised]);
+        assert_eq!(run.end(8100, 1).ids(), ["slow-change"][..raised]);
     }
 }
 
@@ -151,7 +120,75 @@ fn a_large_state_needs_its_size_and_cpu_time() {
         let mut run = Run::of("plan");
         let bytes = mebibytes << 20;
         run.0.push(Record::StateSize { bytes });
-        assert_eq!(ids(&run.end(5000, percent)), ["large-state"][..raised]);
+        assert_eq!(run.end(5000, percent).ids(), ["large-state"][..raised]);
+    }
+}
+
+impl Run {
+    fn miss(&mut self, reason: MissReason) {
+        let call = self.call("GetSchema", 0, 2000);
+        (call.cache, call.miss) = (crate::profile::CacheOutcome::Miss, Some(reason));
+    }
+}
+
+fn remote(state: RemoteState, read_only: bool) -> Record {
+    Record::RemoteCache(RemoteCache { state, read_only })
+}
+
+#[test]
+fn a_miss_is_explained_by_the_state_of_the_remote_cache() {
+    for (state, read_only, text) in [
+        (RemoteState::Fine, false, "normal for the first run"),
+        (RemoteState::Fine, true, "may not write to it"),
+        (RemoteState::OtherSecret, false, "holds entries of another"),
+        (RemoteState::Unreachable, false, "can't be reached"),
+    ] {
+        let mut run = Run::of("plan");
+        run.miss(MissReason::NewPackage);
+        run.0.push(remote(state, read_only));
+        let finding = run.end(2000, 1).first("cache-miss");
+        assert_says(&finding, &[text], &["--remote-cache"]);
+    }
+}
+
+#[test]
+fn trust_is_advised_only_for_live_answers_that_it_would_keep() {
+    for (command, method, waited_us, is_refused, raised) in [
+        ("validate", "ValidateResourceConfig", 0, false, true),
+        ("validate", "GetSchema", 1_900_000, false, true),
+        ("validate", "GetSchema", 0, true, false),
+        ("plan", "GetSchema", 0, false, true),
+        // A plan waits for the provider's start whatever the cache holds.
+        ("plan", "GetSchema", 1_900_000, false, false),
+    ] {
+        let mut run = Run::of(command);
+        run.settings()
+            .no_trust_cache
+            .extend(is_refused.then(|| "p".into()));
+        run.call(method, 0, 2000).waited_us = waited_us;
+        let findings = run.end(2000, 1).analysis.findings;
+        let mut advice = findings.iter().map(|finding| &finding.advice);
+        assert_eq!(advice.any(|it| it.contains("--trust-cache p,")), raised);
+    }
+}
+
+#[test]
+fn a_slow_state_pull_says_what_no_trim_would_do() {
+    for (reads_ahead, served_bytes, texts) in [
+        (false, 1, ["Time a run", "which makes no pull"]),
+        (true, 1, ["Time a run", "which doesn't make core wait"]),
+        (false, 9, ["It was for nothing", "set --no-trim"]),
+    ] {
+        let mut run = Run::of("plan");
+        run.settings()
+            .read_ahead
+            .extend(reads_ahead.then(|| "*".into()));
+        run.call("GetSchema", 0, 2000);
+        let (mut pull, mut schema) = (StateRead::default(), Schema::default());
+        (pull.duration_us, schema.whole_bytes, schema.served_bytes) = (2_000_000, 9, served_bytes);
+        run.0
+            .extend([Record::StateRead(pull), Record::Schema(schema)]);
+        assert_says(&run.end(2100, 1).first("slow-state-pull"), &texts, &[]);
     }
 }
 
@@ -173,7 +210,9 @@ fn advice_for_a_miss_names_nothing_that_is_set() {
                 remote_cache: true,
                 ..Settings::default()
             });
-            run.call("GetSchema", 0, 2000).miss = Some(reason.clone());
+            run.0
+                .extend(is_set.then(|| remote(RemoteState::Fine, false)));
+            run.miss(reason.clone());
             let advice = &run.end(2000, 1).analysis.findings[0].advice;
             assert_eq!(advice.contains(done), !is_set, "{advice}");
         }
@@ -198,7 +237,6 @@ fn advice_for_many_configurations_fits_the_provider_and_its_version() {
             let call = run.call("Configure", 0, 2000);
             (call.connection, call.provider) = (connection, provider.into());
         }
-        let advice = &run.end(2000, 1).analysis.findings[0].advice;
-        assert!(advice.contains(text), "{advice}");
+        assert_says(&run.end(2000, 1).first("provider-startup"), &[text], &[]);
     }
 }

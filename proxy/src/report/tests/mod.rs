@@ -4,10 +4,11 @@ mod fast;
 mod findings;
 mod many;
 mod measure;
+mod reads;
 mod render;
 
 use super::{OpenError, Report};
-use crate::profile::{self, Block, Call, End, Header, Mode, Phase, Record};
+use crate::profile::{self, Block, Call, End, Header, Mode, Phase, Record, Settings};
 
 const PROVIDER: &str = "registry.terraform.io/hashicorp/p";
 
@@ -35,6 +36,10 @@ impl Run {
             Record::Run(header) => header,
             _ => unreachable!(),
         }
+    }
+
+    fn settings(&mut self) -> &mut Settings {
+        self.header().settings.get_or_insert_default()
     }
 
     fn block(&mut self, address: &str, adjust: impl FnOnce(&mut Block)) -> &mut Self {
@@ -102,6 +107,29 @@ impl Run {
     }
 }
 
+impl Report {
+    fn ids(&self) -> Vec<&'static str> {
+        self.analysis.findings.iter().map(|it| it.id).collect()
+    }
+
+    /// The subject, evidence and advice of the first finding, which is of this kind.
+    #[track_caller]
+    fn first(&self, id: &str) -> String {
+        assert_eq!(self.ids().first(), Some(&id), "{:?}", self.ids());
+        let it = &self.analysis.findings[0];
+        format!("{}: {} {}", it.subject, it.evidence, it.advice)
+    }
+}
+
+#[track_caller]
+fn assert_says(text: &str, said: &[&str], unsaid: &[&str]) {
+    said.iter()
+        .for_each(|it| assert!(text.contains(it), "no {it:?} in: {text}"));
+    unsaid
+        .iter()
+        .for_each(|it| assert!(!text.contains(it), "{it:?} in: {text}"));
+}
+
 fn open(bytes: &[u8]) -> Result<Report, OpenError> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, bytes).unwrap();
@@ -115,6 +143,12 @@ fn a_profile_opens_wherever_it_is_cut() {
     run.end(100, 50);
     let bytes = run.bytes();
     let header = bytes.iter().position(|&byte| byte == b'\n').unwrap();
+    for length in 0..header {
+        assert!(matches!(
+            open(&bytes[..length]),
+            Err(OpenError::CutShort(_))
+        ));
+    }
     for length in header..bytes.len() - 1 {
         let analysis = open(&bytes[..length]).unwrap().analysis;
         assert!(analysis.interrupted);
@@ -131,6 +165,24 @@ fn skips_unknown_records_and_counts_damaged_ones() {
     for text in [format!("\u{feff}{}", text.replace('\n', "\r\n")), text] {
         let analysis = open(text.as_bytes()).unwrap().analysis;
         assert_eq!((analysis.cache.calls, analysis.damaged_lines), (1, 2));
+    }
+}
+
+#[test]
+fn no_field_of_a_recorded_profile_is_lost() {
+    fn is_within(old: &serde_json::Value, new: &serde_json::Value) -> bool {
+        match old.as_object() {
+            Some(fields) => fields.iter().all(|(name, it)| is_within(it, &new[name])),
+            None => old == new,
+        }
+    }
+    for name in ["profile-v1.jsonl", "profile-v1-fast.jsonl"] {
+        let path = format!("{}/../tests/fixtures/{name}", env!("CARGO_MANIFEST_DIR"));
+        for line in std::fs::read_to_string(&path).unwrap().lines() {
+            let read = serde_json::to_value(serde_json::from_str::<Record>(line).unwrap());
+            assert!(is_within(&line.parse().unwrap(), &read.unwrap()), "{line}");
+        }
+        assert!(!Report::open(path.as_ref()).unwrap().analysis.interrupted);
     }
 }
 

@@ -5,9 +5,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::Profiles;
 use crate::platform::process;
-use crate::profile::Header;
+use crate::profile::{Header, ProfileName};
 
 /// How long the end of a direct command may take to reach its profile, on a loaded machine.
 const END_TIMEOUT: Duration = Duration::from_secs(5);
@@ -30,8 +29,8 @@ impl Named {
                 return Ok(Self::default());
             }
             fs_err::create_dir_all(&directory)?;
-            let file = Profiles::at(&directory).create_file(header, caller, 0o666)?;
-            return Ok(Self::silent(file));
+            let path = ProfileName::new(&directory, header, caller).path;
+            return Ok(Self::silent((path.clone(), super::create(&path, 0o666)?)));
         }
         let mut options = fs_err::File::options();
         let file: File = options.write(true).create(true).open(path)?.into();
