@@ -65,7 +65,8 @@ pub fn run(
     }
     if options.disable {
         if let Some(path) = &options.profile
-            && let Err(error) = Wrapper::record_disabled(path, &invocation, options.summary == SummaryWhen::Never)
+            && let Err(error) =
+                Wrapper::record_disabled(path, &invocation, options.summary == SummaryWhen::Never)
             && options.summary != SummaryWhen::Never
         {
             output::warn(error);

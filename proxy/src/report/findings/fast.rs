@@ -22,8 +22,7 @@ fn limit_in_flight(run: &Measured, call: &Call) -> Option<u64> {
 
 /// Whether `--fast` keeps such reads within `-parallelism`.
 pub fn is_within_parallelism(run: &Measured, read: &Call) -> bool {
-    !KnownProvider::of(&read.provider.as_str().into()).retries
-        && limit_in_flight(run, read).is_none()
+    !KnownProvider::of(&read.provider).retries && limit_in_flight(run, read).is_none()
 }
 
 /// The option that lifts that bound.
