@@ -17,10 +17,32 @@ pub struct KnownProvider {
     /// Its client retries a throttled request, so many reads at once are safe.
     pub retries: bool,
     /// Data sources that have no effect, which may be merged.
-    look_ups: &'static [&'static str],
+    pub look_ups: &'static [&'static str],
     /// Globs of the resource types whose read has an effect, which are never read ahead.
     reads_with_effects: &'static [&'static str],
+    /// It has no API, so its reads cost nothing and are never reused.
+    pub is_local: bool,
+    pub request_log: RequestLogForm,
+    /// The arguments and the variables that say whose quota it spends, beside any account that its
+    /// log names. With no argument, its whole configuration does.
+    pub quota_scope: (&'static [&'static str], &'static [&'static str]),
 }
+
+/// How a provider logs the requests that it makes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum RequestLogForm {
+    /// `logger.go` of aws-sdk-go-base.
+    Aws,
+    /// `internal/common/middleware.go` of azurerm, and the retries of go-retryablehttp.
+    Azure,
+    /// `helper/logging` of SDKv2, for the providers that use it.
+    Sdk,
+}
+
+const AWS_SCOPE: (&[&str], &[&str]) = (
+    &["region"],
+    &["AWS_DEFAULT_REGION", "AWS_ENDPOINT_URL", "AWS_REGION"],
+);
 
 const CAUTIOUS: KnownProvider = KnownProvider {
     names: &[],
@@ -28,6 +50,9 @@ const CAUTIOUS: KnownProvider = KnownProvider {
     retries: false,
     look_ups: &[],
     reads_with_effects: &[],
+    is_local: false,
+    request_log: RequestLogForm::Sdk,
+    quota_scope: (&[], &[]),
 };
 
 static TABLE: &[KnownProvider] = &[
@@ -37,6 +62,8 @@ static TABLE: &[KnownProvider] = &[
         schema_variables: Some(&["AWS_DEFAULT_REGION", "AWS_REGION"]),
         // 25 attempts, by the AWS SDK's retryer (`aws_config.go` of aws-sdk-go-base).
         retries: true,
+        request_log: RequestLogForm::Aws,
+        quota_scope: AWS_SCOPE,
         look_ups: &[
             "aws_availability_zones",
             "aws_caller_identity",
@@ -55,6 +82,8 @@ static TABLE: &[KnownProvider] = &[
         // Generated code for the framework, which reads no variable (`internal/aws`).
         schema_variables: Some(&[]),
         // The same client as aws (`internal/provider/provider.go`).
+        request_log: RequestLogForm::Aws,
+        quota_scope: AWS_SCOPE,
         retries: true,
         ..CAUTIOUS
     },
@@ -76,6 +105,8 @@ static TABLE: &[KnownProvider] = &[
         // As azuread, and `autorest/client.go` of go-autorest for the older resources.
         retries: true,
         look_ups: &["azurerm_client_config", "azurerm_subscription"],
+        request_log: RequestLogForm::Azure,
+        quota_scope: (&["subscription_id"], &["ARM_SUBSCRIPTION_ID"]),
         ..CAUTIOUS
     },
     KnownProvider {
@@ -99,6 +130,21 @@ static TABLE: &[KnownProvider] = &[
         schema_variables: Some(&[]),
         // 429 with `Retry-After`, ten times (`rest/with_retry.go` of client-go).
         retries: true,
+        ..CAUTIOUS
+    },
+    KnownProvider {
+        names: &[
+            "hashicorp/archive",
+            "hashicorp/cloudinit",
+            "hashicorp/external",
+            "hashicorp/local",
+            "hashicorp/null",
+            "hashicorp/random",
+            "hashicorp/template",
+            "hashicorp/time",
+            "hashicorp/tls",
+        ],
+        is_local: true,
         ..CAUTIOUS
     },
     KnownProvider {

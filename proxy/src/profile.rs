@@ -5,6 +5,7 @@
 //! Times are microseconds since the run began. Readers skip records and fields that they don't
 //! know; any other change needs a new [`VERSION`].
 
+mod api;
 mod context;
 mod file_name;
 mod origins;
@@ -13,6 +14,7 @@ mod split;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::api::{ApiRequest, ServiceRate};
 pub use self::context::{Launcher, ModuleCall, Settings, Streak, unit_of};
 pub use self::file_name::{ProfileName, directory_hash};
 pub use self::origins::{Instances, Origin, without_keys};
@@ -48,6 +50,19 @@ pub enum Record {
     StateRead(StateRead),
     Schema(Schema),
     Call(Call),
+    /// A call of core's that has run for a second. Its `Call` follows, unless the run is killed.
+    CallStart(Call),
+    Request(ApiRequest),
+    /// Written once it is certain which call made these requests.
+    Caller {
+        caller: u32,
+        call: u32,
+    },
+    ServiceRate(ServiceRate),
+    /// How many plans of this root module have read this same state in a quarter of an hour.
+    RecentPlans {
+        count: u32,
+    },
     /// A call that tfrelay made itself, written once it is known what became of its answer.
     OwnCall(Call),
     /// Why a run's refresh couldn't be read ahead, whether or not that was asked for.
@@ -365,6 +380,8 @@ pub enum RemoteState {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Call {
+    /// From 1 within the run, or zero in a profile that has no requests.
+    pub number: u32,
     pub provider: String,
     /// As named on the wire, without the service.
     pub method: String,
@@ -392,6 +409,18 @@ pub struct Call {
     /// The part before that, spent waiting on a `--limit`.
     #[serde(skip_serializing_if = "is_zero")]
     pub limited_us: u64,
+    /// How much of that was for a service's quota instead.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub paced_us: u64,
+    /// How old the answer was that `--reuse-reads` gave.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub age_us: u64,
+    /// Whether a plan's answer shows that the type is written with SDKv2.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub legacy_sdk: bool,
+    /// Set by a reader that finds its start and no end.
+    #[serde(skip)]
+    pub unfinished: bool,
     /// Set for tfrelay's own calls.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub purpose: Option<OwnCallKind>,
@@ -436,12 +465,13 @@ impl Call {
     pub fn within_bounds(mut self) -> Self {
         self.waited_us = self.waited_us.min(self.duration_us);
         self.limited_us = self.limited_us.min(self.duration_us - self.waited_us);
+        self.paced_us = self.paced_us.min(self.limited_us);
         self
     }
 
     /// Whether a `--limit` made it wait for longer than it takes to ask.
     pub fn was_held(&self) -> bool {
-        self.limited_us >= 1_000
+        self.limited_us.saturating_sub(self.paced_us) >= 1_000
     }
 
     /// By a diagnostic or by its status.

@@ -14,6 +14,8 @@ use crate::platform::create_private_directory;
 
 /// Another format gets another directory.
 pub const ENTRIES: &str = "entries-v1";
+/// Below that, the answers for `--reuse-reads`.
+pub const READS: &str = "reads";
 pub const PARTIAL_PREFIX: &str = ".tfrelay-partial";
 const TAG: &str =
     "Signature: 8a477f597d28d172789f06886806bc55\n# tfrelay's cache. Backups can skip it.\n";
@@ -65,13 +67,17 @@ impl Disk {
 
     /// There is no fsync: an entry torn by a crash fails to open, and is a miss.
     pub fn write(&self, name: &Hash, sealed: &[u8]) {
-        self.prepared.get_or_init(|| drop(self.prepare()));
+        self.prepare_once();
         let result = write_whole(&self.path(name), sealed);
         if result.is_ok() {
             self.written
                 .fetch_add((sealed.len() as u64).next_multiple_of(BLOCK), Relaxed);
         }
         self.failed.store(result.is_err(), Relaxed);
+    }
+
+    pub fn prepare_once(&self) {
+        self.prepared.get_or_init(|| drop(self.prepare()));
     }
 
     pub fn remove(&self, name: &Hash) {
@@ -163,6 +169,10 @@ pub fn open_own(directory: &Path, name: &str) -> io::Result<std::fs::File> {
 }
 
 fn write_whole(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    write_dated(path, bytes, None)
+}
+
+pub fn write_dated(path: &Path, bytes: &[u8], modified: Option<SystemTime>) -> io::Result<()> {
     let directory = path.parent().unwrap_or(path);
     // `cache clear` or the user may have removed it since.
     create_private_directory(directory)?;
@@ -170,5 +180,6 @@ fn write_whole(path: &Path, bytes: &[u8]) -> io::Result<()> {
         .prefix(PARTIAL_PREFIX)
         .tempfile_in(directory)?;
     file.write_all(bytes)?;
+    modified.map_or(Ok(()), |time| file.as_file().set_modified(time))?;
     file.persist(path).map(drop).map_err(|error| error.error)
 }

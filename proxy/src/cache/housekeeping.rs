@@ -6,8 +6,9 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use super::disk::{ENTRIES, PARTIAL_PREFIX, end_generation, open_own};
+use super::disk::{ENTRIES, PARTIAL_PREFIX, READS, end_generation, open_own};
 use super::entry::EntryKind;
+use super::reads::LONGEST_REUSE;
 
 /// No write takes this long, so an older partial file is a killed run's.
 const ABANDONED: Duration = Duration::from_mins(10);
@@ -31,23 +32,24 @@ struct OwnFile {
     path: PathBuf,
     bytes: u64,
     unused_for: Duration,
+    modified: SystemTime,
     partial: bool,
 }
 
 pub fn usage(directory: &Path) -> io::Result<Usage> {
-    let mut usage = Usage::default();
-    own_files(directory)?
-        .iter()
-        .for_each(|file| usage.add(file));
+    let (mut usage, entries) = (Usage::default(), directory.join(ENTRIES));
+    for files in [own_files(&entries)?, own_files(&entries.join(READS))?] {
+        files.iter().for_each(|file| usage.add(file));
+    }
     Ok(usage)
 }
 
 /// Removes what has expired, then the least recently used beyond `limit`. Returns what went.
 pub fn prune(directory: &Path, limit: u64) -> io::Result<Usage> {
-    let mut files = own_files(directory)?;
+    let mut files = own_files(&directory.join(ENTRIES))?;
     // An entry that could never fit goes first, and takes no others with it.
     files.sort_by_key(|file| (file.bytes > limit, file.unused_for));
-    let (mut kept, mut removed) = (0, Usage::default());
+    let (mut kept, mut removed) = (0, prune_reads(directory, limit == 0)?);
     for file in files {
         let stale = file.unused_for
             > if file.partial {
@@ -62,6 +64,22 @@ pub fn prune(directory: &Path, limit: u64) -> io::Result<Usage> {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
                 Err(error) => return Err(error),
             }
+        }
+    }
+    Ok(removed)
+}
+
+/// Removes the stored reads that have expired, or all.
+pub fn prune_reads(directory: &Path, all: bool) -> io::Result<Usage> {
+    let (mut removed, now) = (Usage::default(), SystemTime::now());
+    for file in own_files(&directory.join(ENTRIES).join(READS))? {
+        let has_expired = match file.partial && !file.unused_for.is_zero() {
+            true => file.unused_for > ABANDONED,
+            // A later time than any run sets comes from a wrong clock.
+            false => !(now..now + LONGEST_REUSE + ABANDONED).contains(&file.modified),
+        };
+        if (all || has_expired) && fs_err::remove_file(&file.path).is_ok() {
+            removed.add(&file);
         }
     }
     Ok(removed)
@@ -100,7 +118,7 @@ pub(super) fn account(directory: &Path, written: u64, limit: u64) -> io::Result<
 }
 
 fn own_files(directory: &Path) -> io::Result<Vec<OwnFile>> {
-    let entries = match fs_err::read_dir(directory.join(ENTRIES)) {
+    let entries = match fs_err::read_dir(directory) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
         entries => entries?,
     };
@@ -116,6 +134,7 @@ fn own_files(directory: &Path) -> io::Result<Vec<OwnFile>> {
         (partial || blake3::Hash::from_hex(&name).is_ok()).then(|| OwnFile {
             path: entry.path(),
             bytes: metadata.len().max(metadata.blocks() * 512),
+            modified: metadata.modified().unwrap_or(UNIX_EPOCH),
             unused_for: metadata
                 .modified()
                 .ok()

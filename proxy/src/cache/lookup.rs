@@ -39,9 +39,9 @@ pub struct Lookup {
 }
 
 pub struct ProviderCache {
-    cache: Arc<Cache>,
+    pub(super) cache: Arc<Cache>,
     address: ProviderAddress,
-    package: String,
+    pub(super) package: String,
     schema_environment: KeyedEnvironment,
     history: OnceCell<History>,
     contexts: Mutex<Vec<KeyContext>>,

@@ -67,6 +67,10 @@ impl CachePolicy {
         provider.names().any(|name| self.excluded.is_match(name))
     }
 
+    pub fn excludes_type(&self, type_name: &str) -> bool {
+        self.excluded.is_match(type_name)
+    }
+
     pub fn caches_configured_calls(&self) -> bool {
         self.command == Command::Plan
     }

@@ -82,6 +82,11 @@ impl Store {
         );
     }
 
+    /// Reads a directory.
+    pub fn prune_reads(&self) {
+        let _ = super::housekeeping::prune_reads(&self.settings.directory, false);
+    }
+
     /// Tries a write, for `doctor`.
     pub fn local_problem(&self) -> Option<LocalProblem> {
         let Some(disk) = &self.disk else {

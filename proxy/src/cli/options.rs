@@ -6,13 +6,14 @@
 mod tests;
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::anyhow;
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, ValueEnum};
 
 use super::output;
 use super::settings::{SHORTCUTS, SettingList, TEAM, is_shortcut};
-use super::values::{glob, size};
+use super::values::{age, glob, size};
 use crate::cache::{CacheOptions, StoreSettings};
 use crate::environment::Environment;
 use crate::known_providers;
@@ -62,9 +63,12 @@ pub struct GlobalOptions {
     #[arg(long, help_heading = SHORTCUTS)]
     no_relay_provisioners: bool,
 
-    /// Bound a provider's or type's calls in flight (GLOB=N) or a second (GLOB=N/s)
+    /// Bound a provider's or type's calls in flight (GLOB=N) or their rate (N/s, N/m, N/h); add :reads to count only those
     #[arg(long, value_name = "GLOB=N[/s]", help_heading = TEAM)]
     limit: Vec<Limit>,
+    /// The same as --limit, across all runs that share the cache directory or a Redis
+    #[arg(long, value_name = "GLOB=N[/s]", help_heading = TEAM)]
+    shared_limit: Vec<Limit>,
     /// Leave these providers to core, named as aws, as hashicorp/aws or by full address
     #[arg(long, value_name = "PROVIDER", value_parser = glob, help_heading = TEAM)]
     bypass: Vec<String>,
@@ -75,6 +79,12 @@ pub struct GlobalOptions {
     #[arg(long, value_name = "GLOB", value_parser = glob, help_heading = TEAM)]
     cache_exclude: Vec<String>,
 
+    /// Let a plan that is only looked at reuse reads up to this old, such as 15m; 0 reads live
+    #[arg(long, value_name = "AGE", value_parser = age)]
+    reuse_reads: Option<Duration>,
+    /// Don't read API requests from providers' logs, which also turns off pacing
+    #[arg(long)]
+    no_api_requests: bool,
     /// Run core untouched, as if tfrelay weren't there
     #[arg(long)]
     pub disable: bool,
@@ -209,6 +219,7 @@ impl GlobalOptions {
         RunOptions {
             no_cache: self.no_cache,
             no_trim: self.no_trim,
+            no_api_requests: self.no_api_requests,
             quiet: self.summary == SummaryWhen::Never,
             no_profile: self.profile.as_deref() == Some(Path::new("/dev/null")),
             bypass: self.bypass.clone(),
@@ -218,6 +229,8 @@ impl GlobalOptions {
                 split_sets: shortcut("split-sets", &["*"]),
                 relay_provisioners: !shortcut("relay-provisioners", &["*"]).is_empty(),
                 limits: self.limit.clone(),
+                shared_limits: self.shared_limit.clone(),
+                reuse_reads: self.reuse_reads.unwrap_or_default(),
             },
             cache: CacheOptions {
                 verify: self.verify,

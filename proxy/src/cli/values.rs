@@ -1,5 +1,9 @@
 //! Parsers of options' values.
 
+use std::time::Duration;
+
+use crate::cache::LONGEST_REUSE;
+use crate::report::duration;
 use crate::selection::{GlobError, compile_glob};
 
 pub fn glob(pattern: &str) -> Result<String, GlobError> {
@@ -8,4 +12,13 @@ pub fn glob(pattern: &str) -> Result<String, GlobError> {
 
 pub fn size(text: &str) -> Result<u64, parse_size::Error> {
     parse_size::Config::new().with_binary().parse_size(text)
+}
+
+pub fn age(text: &str) -> Result<Duration, &'static str> {
+    match duration(text) {
+        _ if text.trim() == "0" => Ok(Duration::ZERO),
+        Some(age) if age <= LONGEST_REUSE => Ok(age),
+        Some(_) => Err("a read can be reused for 24 hours at most"),
+        None => Err("write an age with its unit, such as 90s, 15m or 2h"),
+    }
 }

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::io::{IsTerminal, Write, stderr};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::bail;
 
@@ -13,6 +14,7 @@ use crate::environment::Environment;
 use crate::platform::signals;
 use crate::report::Report;
 use crate::run::CannotRelay;
+use crate::run::progress::ProgressTimes;
 use crate::workspace::{CommandLine, Invocation};
 use crate::wrapper::{Outcome, Wrapper, locate};
 
@@ -81,7 +83,7 @@ pub fn run(
         store: options.store(&invocation.environment)?,
         server: options.server.clone(),
         profile: options.profile.clone(),
-        show_progress: on_terminal,
+        progress: progress_times(options.summary, on_terminal, &invocation.environment),
     };
     match wrapper.run(invocation.clone())? {
         Outcome::Direct(reason) => {
@@ -102,6 +104,50 @@ pub fn run(
                 signals::die_of(signal);
             }
             Ok(ExitCode::from(exit.code() as u8))
+        }
+    }
+}
+
+fn progress_times(
+    summary: SummaryWhen,
+    on_terminal: bool,
+    environment: &Environment,
+) -> Option<ProgressTimes> {
+    let in_ci = environment
+        .get("CI")
+        .is_some_and(|it| !matches!(it, "0" | "false"));
+    let (after, every) = match summary {
+        SummaryWhen::Never => return None,
+        _ if on_terminal && !in_ci => (3, 10),
+        SummaryWhen::Always => (10, 10),
+        SummaryWhen::Auto if in_ci => (60, 60),
+        SummaryWhen::Auto => return None,
+    };
+    Some(ProgressTimes {
+        after: Duration::from_secs(after),
+        every: Duration::from_secs(every),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::SummaryWhen::*;
+    use super::*;
+
+    #[test]
+    fn progress_comes_soonest_on_a_terminal_and_latest_in_ci() {
+        for (summary, on_terminal, ci, expected) in [
+            (Auto, true, "", Some(3)),
+            (Auto, false, "false", None),
+            (Auto, true, "true", Some(60)),
+            (Always, false, "true", Some(10)),
+            (Never, true, "true", None),
+        ] {
+            let environment = [("CI".into(), ci.into())].into_iter().collect();
+            assert_eq!(
+                progress_times(summary, on_terminal, &environment).map(|it| it.after.as_secs()),
+                expected
+            );
         }
     }
 }

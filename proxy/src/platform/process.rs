@@ -148,6 +148,16 @@ pub fn cpu_time(id: u32) -> Option<Duration> {
     Some(Duration::from_micros(ticks * 1_000_000 / ticks_per_second))
 }
 
+/// To files, terminals and sockets alike.
+pub fn bytes_written(id: u32) -> Option<u64> {
+    let counts = std::fs::read_to_string(path(id, "io")).ok()?;
+    counts
+        .lines()
+        .find_map(|line| line.strip_prefix("wchar: "))?
+        .parse()
+        .ok()
+}
+
 /// For every 100 µs on a CPU, how long its threads stood in line for one.
 pub fn queued_percent(id: u32) -> Option<u32> {
     let (mut running, mut queued) = (0_u64, 0_u64);

@@ -28,6 +28,9 @@ pub struct Settings {
     pub split_sets: Vec<String>,
     pub no_split_sets: Vec<String>,
     pub limits: Vec<String>,
+    pub shared_limits: Vec<String>,
+    /// Zero without `--reuse-reads`.
+    pub reuse_reads_seconds: u64,
     /// A server has a cache of its own, to which the two fields below don't apply.
     pub server: bool,
     pub cache_secret: bool,

@@ -21,6 +21,8 @@ pub enum Shortcut {
     /// An equal read of a data source.
     Merged,
     Pieces,
+    /// An earlier plan's read.
+    Reused,
 }
 
 /// What became of the answer to a call that was made ahead.

@@ -51,6 +51,7 @@ pub struct Launch {
     pub umask: u32,
     /// Whether a server starts it.
     pub served: bool,
+    pub sees_requests: bool,
 }
 
 impl Launch {
@@ -64,7 +65,7 @@ impl Launch {
 
     pub(super) fn command(&self, host: &Host) -> Command {
         let mut environment = self.environment.clone();
-        logs::silence_if_off(&mut environment, self.address.as_str());
+        logs::silence_if_off(&mut environment, self.address.as_str(), self.sees_requests);
         environment.set("TF_PLUGIN_MAGIC_COOKIE", MAGIC_COOKIE);
         environment.set("PLUGIN_PROTOCOL_VERSIONS", "5,6");
         environment.set("PLUGIN_UNIX_SOCKET_DIR", host.sockets.path());

@@ -6,13 +6,14 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
-use tokio::sync::OnceCell;
+use tokio::sync::{OnceCell, OwnedSemaphorePermit};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::limits::LimitPermit;
 use crate::cache::Lookup;
 use crate::profile::{OwnCallKind, Phase, ReadAheadOutcome, Shortcut, Split};
+use crate::telemetry::SpanParent;
 use crate::wire::grpc::{self, Request, Response};
 use crate::wire::{Method, Protocol, Role, pieces};
 
@@ -26,6 +27,9 @@ pub trait Layer: Send + Sync {
 pub type Next = Arc<dyn Layer>;
 
 pub struct Call {
+    /// Given with its span, by the trace.
+    pub number: u32,
+    pub span: SpanParent,
     /// None for a method that isn't in the table, which is streamed both ways.
     pub method: Option<&'static Method>,
     /// Empty for a call that is about no type.
@@ -36,6 +40,8 @@ pub struct Call {
     pub own: Option<OwnCallKind>,
     /// For a call that can wait: cancelled once core is waiting for it.
     pub wanted: Option<CancellationToken>,
+    /// A read ahead's place in its type's queue, which it keeps until pacing lets it go.
+    pub place: Option<OwnedSemaphorePermit>,
     /// Shared with its pieces, so that they count as one call against a limit.
     pub permit: Arc<OnceCell<LimitPermit>>,
     pub notes: Arc<Mutex<CallNotes>>,
@@ -54,6 +60,10 @@ pub struct CallNotes {
     pub took: Duration,
     /// Behind a limit.
     pub limited: Duration,
+    /// The part of that behind a quota.
+    pub paced: Duration,
+    /// Of a reused read.
+    pub age: Duration,
     pub shortcut: Option<Shortcut>,
     pub outcome: Option<ReadAheadOutcome>,
     pub split: Option<Split>,
@@ -84,6 +94,9 @@ impl Call {
             arrived: Instant::now(),
             own: None,
             wanted: None,
+            place: None,
+            number: 0,
+            span: SpanParent::default(),
             permit: Arc::default(),
             notes: Arc::default(),
         }

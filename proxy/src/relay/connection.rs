@@ -1,14 +1,14 @@
 //! One connection from core, which is one provider instance, and the layers that its calls pass.
 
 use std::num::NonZero;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use tokio::net::UnixStream;
 
 use super::call::{Call, Next, OwnCalls};
 use super::layers::{
-    BackOffLayer, CacheLayer, ForwardLayer, LimitLayer, MergeLayer, ReadAheadLayer, SplitLayer,
-    TraceLayer, Tracer, TrimLayer,
+    BackOffLayer, CacheLayer, ForwardLayer, LimitLayer, MergeLayer, PaceLayer, ReadAheadLayer,
+    ReuseLayer, SplitLayer, TraceLayer, Tracer, TrimLayer,
 };
 use super::provider::Provider;
 use super::route::Route;
@@ -37,13 +37,39 @@ pub(super) fn stack(
             next,
         });
     }
+    let pacer = provider.pacer.as_ref().map(|pacer| pacer.instance());
+    if let Some(pacer) = pacer.clone() {
+        let listening = pacer.clone();
+        run.recorder
+            .api
+            .listen(state.number, Arc::new(move |event| listening.note(event)));
+        next = Arc::new(PaceLayer {
+            pacer,
+            stopped: state.stopped.clone(),
+            applying: run.walks.applying.clone(),
+            next,
+        });
+    }
+    let configuration = Arc::new(OnceLock::new());
+    if let Some(reads) = provider.stored_reads.clone() {
+        next = Arc::new(ReuseLayer {
+            provider: address.clone(),
+            reads,
+            merged: run.options.merge_reads.clone(),
+            configuration: configuration.clone(),
+            state: state.clone(),
+            scope: run.scope.clone(),
+            recorder: run.recorder.clone(),
+            next,
+        });
+    }
     if let Some(cache) = provider.cache.clone() {
         next = Arc::new(CacheLayer {
             cache,
             protocol: provider.protocol,
             state: state.clone(),
             has_process: Box::new(has_process),
-            configuration: Default::default(),
+            configuration,
             next,
         });
     }
@@ -69,7 +95,7 @@ pub(super) fn stack(
             next,
         });
     }
-    if let Some(read_ahead) = &provider.read_ahead {
+    if let Some((read_ahead, pacer)) = provider.read_ahead.as_ref().zip(pacer) {
         next = Arc::new(BackOffLayer {
             provider: address.clone(),
             provider_retries: KnownProvider::of(address).retries,
@@ -79,7 +105,7 @@ pub(super) fn stack(
             next,
         });
         let (bytes, applying) = (&run.read_ahead_bytes, &run.walks.applying);
-        next = ReadAheadLayer::new(read_ahead, &own_calls, bytes, applying, next);
+        next = ReadAheadLayer::new(read_ahead, &own_calls, pacer, bytes, applying, next);
     }
     next = Arc::new(TrimLayer {
         provider: address.clone(),
@@ -108,7 +134,12 @@ pub async fn serve(provider: Arc<Provider>, stream: UnixStream) {
     let (run, protocol) = (&provider.run, provider.protocol);
     let state = ConnectionState::new(run.recorder.number_connection(), &run.walks);
     let route = Arc::new(Route::new(provider.clone(), state.clone()));
-    let (running, forward) = (route.clone(), Arc::new(ForwardLayer(route.clone())));
+    let running = route.clone();
+    let forward = Arc::new(ForwardLayer {
+        route: route.clone(),
+        connection: state.number,
+        recorder: run.recorder.clone(),
+    });
     let top = stack(&provider, &state, move || running.has_process(), forward);
     let answer = |request: Request| {
         let top = top.clone();

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 
 use crate::profile::Record;
@@ -18,11 +19,23 @@ pub enum Event {
     Notice(String),
     /// For standard error, unless a program may be reading that.
     Warning(String),
-    /// For a terminal only.
-    Progress(String),
+    /// Comes once a second.
+    Waiting(Waiting),
+    /// From the side that core runs on: its process, and whether it waits for the state's lock.
+    CoreProcess(u32, bool),
     /// Comes before any `ReadState`, from the side that core runs on.
     Core(Box<KnownCore>),
     ReadState(Duration, oneshot::Sender<StateResult>),
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Waiting {
+    /// Since a call of core's began or ended.
+    pub quiet: Duration,
+    /// The call that has run longest: its time, and what to say of it.
+    pub call: Option<(Duration, String)>,
+    /// Those that are done, and the state's objects.
+    pub reads: Option<(u64, u64)>,
 }
 
 pub struct KnownCore {

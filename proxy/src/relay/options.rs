@@ -1,5 +1,7 @@
 //! What the user asks for beyond the default promise.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use super::limits::Limit;
@@ -13,4 +15,7 @@ pub struct FastOptions {
     pub split_sets: Selection,
     pub relay_provisioners: bool,
     pub limits: Vec<Limit>,
+    pub shared_limits: Vec<Limit>,
+    /// How old a read may be for a plan to reuse it. Zero turns that off.
+    pub reuse_reads: Duration,
 }

@@ -181,10 +181,12 @@ impl Pool {
             .spares
             .as_ref()
             .and_then(|spares| spares.take(&self.launch));
-        let worker = Worker::start(&self.launch, &self.recorder, spare.is_some(), || {
+        let worker = Worker::start(&self.launch, &self.recorder, spare.is_some(), |number| {
             let process =
                 spare.map_or_else(|| Process::spawn(&self.launch, &self.source.host), Ok)?;
-            process.log_to(ProcessLog::new(&self.launch, log));
+            let recorder = self.recorder.clone();
+            let on_request = Box::new(move |event| recorder.note_request(number, event));
+            process.log_to(ProcessLog::new(&self.launch, log, on_request));
             Ok(process)
         });
         workers.all.push(worker.clone());

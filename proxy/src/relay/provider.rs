@@ -9,13 +9,14 @@ use super::ahead::{HeldBytes, ReadAhead};
 use super::catalog::Catalog;
 use super::limits::Limiter;
 use super::options::FastOptions;
+use super::pacing::Pacer;
 use super::recorder::Recorder;
 use super::scope::Scope;
 use super::state::Walks;
 use super::trimming::Trimming;
 use super::upstream::Upstream;
 use crate::address::ProviderAddress;
-use crate::cache::ProviderCache;
+use crate::cache::{ProviderCache, StoredReads};
 use crate::profile::Mode;
 use crate::wire::Protocol;
 use crate::workspace::{AddressResolver, Owners};
@@ -38,6 +39,9 @@ pub struct Provider {
     pub protocol: Protocol,
     pub upstream: Upstream,
     pub cache: Option<Arc<ProviderCache>>,
+    pub stored_reads: Option<Arc<StoredReads>>,
+    /// Any provider that is read ahead has one.
+    pub pacer: Option<Arc<Pacer>>,
     pub(super) trimming: Arc<Trimming>,
     pub(super) catalog: Arc<Catalog>,
     pub(super) read_ahead: Option<Arc<ReadAhead>>,
@@ -58,6 +62,8 @@ impl Provider {
             protocol,
             upstream,
             cache: None,
+            stored_reads: None,
+            pacer: None,
             trimming: Trimming::new(&run.scope, named_types).into(),
             catalog: Arc::default(),
             read_ahead: None,

@@ -110,6 +110,9 @@ impl Scope {
             .state_whenever()
             .await
             .map_err(NoReadAheadReason::State)?;
+        if state.types.is_empty() {
+            return Err(NoReadAheadReason::EmptyState);
+        }
         let parse = || async {
             let text = state.text.clone()?;
             let parsing = tokio::task::spawn_blocking(move || Objects::parse(&text));
@@ -120,6 +123,15 @@ impl Scope {
             .await
             .clone()
             .ok_or(NoReadAheadReason::LargeState)
+    }
+
+    /// Waits for the state to be read. None if there is none, or tfrelay can't read it.
+    pub(super) async fn state_version(&self) -> Option<&str> {
+        self.state_whenever().await.ok()?.version.as_deref()
+    }
+
+    pub fn state_if_read(&self) -> Option<&StateSummary> {
+        self.state.get()?.as_ref().ok()
     }
 
     async fn read(&self) -> Option<StateResult> {

@@ -53,14 +53,16 @@ impl Worker {
         launch: &Launch,
         recorder: &Arc<Recorder>,
         spare: bool,
-        spawn: impl FnOnce() -> Result<Process, StartError>,
+        spawn: impl FnOnce(u32) -> Result<Process, StartError>,
     ) -> Arc<Self> {
         let (span, start_us) = (recorder.telemetry.begin_process_start(), recorder.now_us());
+        let number = recorder.number_process();
+        recorder.api.watch(number, launch.address.as_str());
         let worker = Arc::new(Self {
-            number: recorder.number_process(),
+            number,
             address: launch.address.clone(),
             file_name: launch.file_name(),
-            process: spawn(),
+            process: spawn(number),
             recorder: recorder.clone(),
             started: OnceLock::new(),
             calls: 0.into(),

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 
+use super::api::{self, Operation, Service};
 use super::findings::{self, Finding};
 use super::identity::{ListedRun, RunLocation};
 use super::measure::account::Account;
@@ -51,6 +52,8 @@ pub struct Analysis {
     /// The longest first, like `resources`.
     pub rpcs: Vec<Rpc>,
     pub resources: Vec<Resource>,
+    pub api: Vec<Operation>,
+    pub api_services: Vec<Service>,
     pub processes: Vec<Process>,
     pub providers: Vec<Provider>,
     pub schemas: Vec<Schema>,
@@ -191,6 +194,8 @@ impl Analysis {
             findings: findings::raise(&run),
             rpcs: rpcs(&recording.calls),
             resources: resources(&run),
+            api: api::operations(recording),
+            api_services: run.services.clone(),
             processes: processes(recording),
             providers: recording.providers.clone(),
             schemas: recording.schemas.clone(),

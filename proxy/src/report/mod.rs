@@ -5,6 +5,7 @@
 //! (they are the JSON format), and `render` lays them out for people.
 
 mod analysis;
+mod api;
 mod comparison;
 mod findings;
 mod identity;

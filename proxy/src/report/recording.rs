@@ -10,8 +10,8 @@ use serde::de::IgnoredAny;
 
 use super::units::SECOND;
 use crate::profile::{
-    self, Block, Call, End, Header, Instances, ModuleCall, Origin, PackageCheck, ProcessEnd,
-    ProcessStart, Provider, Record, RemoteCache, Schema, StateRead,
+    self, ApiRequest, Block, Call, End, Header, Instances, ModuleCall, Origin, PackageCheck,
+    ProcessEnd, ProcessStart, Provider, Record, RemoteCache, Schema, ServiceRate, StateRead,
 };
 
 /// Bounds what is read of a file that is no profile. Real lines are far shorter.
@@ -54,6 +54,14 @@ pub struct Recording {
     /// In order of start.
     pub calls: Vec<Call>,
     pub own_calls: Vec<Call>,
+    /// By number, until their ends are read.
+    started_calls: HashMap<u32, Call>,
+    /// In order of start.
+    pub requests: Vec<ApiRequest>,
+    /// The number of each caller's call, where that is known.
+    pub callers: HashMap<u32, u32>,
+    pub service_rates: Vec<ServiceRate>,
+    pub recent_plans: u32,
     pub no_read_ahead: Option<String>,
     /// By the number of the calls' arguments.
     pub origins: HashMap<u32, Origin>,
@@ -143,6 +151,11 @@ impl Recording {
             Record::NoReadAhead { reason } => self.no_read_ahead = Some(reason),
             Record::Schema(schema) => self.schemas.push(schema),
             Record::Call(call) => self.calls.push(call.within_bounds()),
+            Record::CallStart(call) => drop(self.started_calls.insert(call.number, call)),
+            Record::Request(request) => self.requests.push(request),
+            Record::Caller { caller, call } => drop(self.callers.insert(caller, call)),
+            Record::ServiceRate(rate) => self.service_rates.push(rate),
+            Record::RecentPlans { count } => self.recent_plans = count,
             Record::RemoteCache(remote) => self.remote_cache = Some(remote),
             Record::Origin(origin) => drop(self.origins.insert(origin.arguments, origin)),
             Record::Instances(mut instances) => {
@@ -155,7 +168,39 @@ impl Recording {
         }
     }
 
+    /// The requests that are known to be this call's, or those of the read ahead that answered it.
+    pub fn requests_of(&self, call: &Call) -> Vec<&ApiRequest> {
+        let ahead = self.own_calls.iter().filter(|it| {
+            call.address.is_some() && (&it.address, &it.method) == (&call.address, &call.method)
+        });
+        let numbers = Vec::from_iter(ahead.chain([call]).map(|it| it.number));
+        self.requests
+            .iter()
+            .filter(|it| {
+                self.callers
+                    .get(&it.caller)
+                    .is_some_and(|call| numbers.contains(call))
+            })
+            .collect()
+    }
+
     fn put_in_order(&mut self) {
+        for call in &self.calls {
+            self.started_calls.remove(&call.number);
+        }
+        for (_, call) in self.started_calls.drain() {
+            let duration_us = self.wall_us - call.start_us;
+            self.calls.push(
+                Call {
+                    duration_us,
+                    status: 0,
+                    unfinished: true,
+                    ..call
+                }
+                .within_bounds(),
+            );
+        }
+        self.requests.sort_by_key(|request| request.start_us);
         for call in self.calls.iter_mut().filter(|call| call.address.is_none()) {
             let origin = call.arguments.and_then(|number| self.origins.get(&number));
             call.address = origin.and_then(|origin| origin.address.clone());
@@ -229,7 +274,8 @@ fn times(record: &Record) -> (u64, u64) {
         Record::PackageCheck(check) => (check.start_us.saturating_add(check.duration_us), 0),
         Record::ProcessStart(start) => (start.start_us.saturating_add(start.duration_us), 0),
         Record::StateRead(pull) => (pull.start_us.saturating_add(pull.duration_us), 0),
-        Record::Call(call) | Record::OwnCall(call) => (
+        Record::Request(request) => (request.end_us(), request.backoff_us),
+        Record::Call(call) | Record::OwnCall(call) | Record::CallStart(call) => (
             call.start_us.saturating_add(call.duration_us),
             call.saved_us.max(call.limited_us),
         ),

@@ -16,6 +16,7 @@ pub struct Shortcuts {
     /// The reads that shared another's answer, by data source.
     pub merged_reads: BTreeMap<String, u64>,
     pub split_sets: Vec<SplitSet>,
+    pub reused_reads: ReusedReads,
     /// By type.
     pub limit_waits: BTreeMap<String, LimitWait>,
 }
@@ -31,6 +32,12 @@ pub struct ReadAhead {
 }
 
 #[derive(Default, Serialize)]
+pub struct ReusedReads {
+    pub count: u64,
+    pub oldest_ms: Time,
+}
+
+#[derive(Default, Serialize)]
 pub struct LimitWait {
     pub calls: u64,
     /// Waits overlap, so this can be more than the wall time.
@@ -41,19 +48,25 @@ impl Shortcuts {
     pub fn of(recording: &Recording) -> Self {
         let (mut merged_reads, mut limit_waits) =
             (BTreeMap::new(), BTreeMap::<_, LimitWait>::new());
+        let mut reused_reads = ReusedReads::default();
         for call in recording.calls.iter().chain(&recording.own_calls) {
+            if call.shortcut == Some(Shortcut::Reused) {
+                reused_reads.count += 1;
+                reused_reads.oldest_ms = reused_reads.oldest_ms.max(Time(call.age_us));
+            }
             if call.shortcut == Some(Shortcut::Merged) {
                 *merged_reads.entry(call.type_name.clone()).or_default() += 1;
             }
             if call.was_held() {
                 let wait = limit_waits.entry(call.type_name.clone()).or_default();
                 wait.calls += 1;
-                wait.total_ms.0 += call.limited_us;
+                wait.total_ms.0 += call.limited_us - call.paced_us;
             }
         }
         Self {
             read_ahead: read_ahead(recording),
             merged_reads,
+            reused_reads,
             split_sets: split_sets::of(recording),
             limit_waits,
         }
@@ -63,7 +76,10 @@ impl Shortcuts {
 fn read_ahead(recording: &Recording) -> Option<ReadAhead> {
     let is_read = |call: &&Call| call.method == "ReadResource";
     let reads = recording.calls.iter().filter(is_read);
-    let used = reads.clone().filter(|call| call.shortcut.is_some()).count() as u64;
+    let used = reads
+        .clone()
+        .filter(|call| call.shortcut == Some(Shortcut::ReadAhead))
+        .count() as u64;
     let settings = recording.header.settings.as_ref();
     let is_wanted = settings.is_some_and(|settings| !settings.read_ahead.is_empty());
     let mut dropped = BTreeMap::new();

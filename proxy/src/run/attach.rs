@@ -11,11 +11,13 @@ use super::packages::{CheckedPackage, check_package};
 use super::reattach::Debugged;
 use super::{Run, Services, Spec};
 use crate::address::ProviderAddress;
-use crate::cache::ProviderCache;
+use crate::cache::{ProviderCache, StoredReads};
+use crate::command::Command;
+use crate::known_providers::KnownProvider;
 use crate::platform::process::file_identity;
 use crate::profile::{self, PackageCheck, Record};
 use crate::provider::Launch;
-use crate::relay::{Pool, Provider, Upstream};
+use crate::relay::{Pacer, Pool, Provider, Upstream};
 use crate::wire::Protocol;
 use crate::workspace::LockedProvider;
 
@@ -67,6 +69,7 @@ impl Run {
             environment: spec.environment.clone(),
             umask: spec.umask,
             served: services.processes.spares.is_some(),
+            sees_requests: !spec.options.no_api_requests,
         };
         let pool = Pool::new(
             launch,
@@ -96,7 +99,18 @@ impl Run {
             Some(locked.named_types.clone()),
         );
         let mut provider = Provider::new(&self.context, address, protocol, upstream, types);
+        let fast = &spec.options.fast;
+        let is_local = KnownProvider::of(address).is_local;
+        if !fast.reuse_reads.is_zero() && command_line.command == Command::Plan && !is_local {
+            provider.stored_reads = cache
+                .clone()
+                .map(|cache| StoredReads::new(cache, fast.reuse_reads, command_line.is_preview()));
+        }
         provider.cache = cache;
+        if !fast.read_ahead.is_empty() {
+            let store = self.cache.as_ref().map(|cache| cache.store.clone());
+            provider.pacer = Some(Pacer::new(address, &self.ledger, store, &spec.environment));
+        }
         if let (true, Ok(owners)) = (spec.workspace.reads_ahead, &spec.workspace.owners) {
             provider.read_ahead(owners);
         }

@@ -13,7 +13,7 @@ use crate::wire::proto::control::{Caller, Open, Variable};
 
 /// Builds of one version can differ. Those that would misread each other differ in the revision,
 /// unless one just has a field in its JSON that the other lacks: [`from_json`] refuses that.
-const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), ", control revision 3");
+const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), ", control revision 4");
 /// The state of 10,000 resources sums up to about a megabyte.
 pub const MESSAGE_LIMIT: usize = 256 << 20;
 

@@ -1,5 +1,6 @@
 //! A run from the package checks to the last provider's stop. Wrapper and server open the same.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,9 +12,9 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use super::error::OpenError;
-use super::{Attachment, Services, Spec};
+use super::{Attachment, Services, Spec, recent_plans};
 use crate::address::ProviderAddress;
-use crate::cache::{Cache, ProviderCache};
+use crate::cache::{Cache, Ledger, ProviderCache};
 use crate::profile::{End, Record};
 use crate::provider::logs;
 use crate::relay::{
@@ -22,13 +23,17 @@ use crate::relay::{
 use crate::telemetry::Telemetry;
 use crate::workspace::{AddressResolver, NoReadAheadReason, Workspace};
 
-const FLUSH_INTERVAL: Duration = Duration::from_millis(200);
+const FLUSHES_A_SECOND: u64 = 5;
+const FLUSH_INTERVAL: Duration = Duration::from_millis(1000 / FLUSHES_A_SECOND);
 
 pub struct Run {
     providers: Vec<Arc<Provider>>,
     pub(super) cache: Option<Arc<Cache>>,
     pub(super) recorder: Arc<Recorder>,
     pub(super) context: Arc<RunContext>,
+    pub(super) ledger: Arc<Ledger>,
+    /// The root module, for a plan that is merely looked at.
+    previewed: Option<PathBuf>,
     /// Closes the connections.
     ended: CancellationToken,
     /// Hands the events' sender back once the logs are through.
@@ -79,11 +84,16 @@ impl Run {
         let (opened, ended) = (CancellationToken::new(), CancellationToken::new());
         let messenger = tokio::spawn(deliver(
             recorder.clone(),
+            scope.clone(),
             batches,
             opened.clone(),
             ended.clone(),
             events,
         ));
+        let ledger = Ledger::new(services.store.clone());
+        if let Some(store) = services.store.clone() {
+            tokio::task::spawn_blocking(move || store.prune_reads());
+        }
         let parallelism = (workspace.reads_ahead).then_some(command_line.parallelism as usize);
         let context = Arc::new(RunContext {
             options: options.fast.clone(),
@@ -91,7 +101,13 @@ impl Run {
             scope,
             resolver: AddressResolver::new(&workspace.resource_index).into(),
             walks: Walks::new(workspace.stages).into(),
-            limiter: Limiter::new(options.fast.limits.clone(), parallelism).into(),
+            limiter: Limiter::new(
+                &options.fast.limits,
+                &options.fast.shared_limits,
+                &ledger,
+                parallelism,
+            )
+            .into(),
             read_ahead_bytes: Default::default(),
             merged_bytes: Arc::default(),
         });
@@ -100,6 +116,10 @@ impl Run {
             cache,
             recorder,
             context,
+            ledger,
+            previewed: command_line
+                .is_preview()
+                .then(|| command_line.directory.clone()),
             ended,
             messenger: Some(messenger).into(),
         };
@@ -220,6 +240,7 @@ impl Run {
             .iter()
             .flat_map(|provider| &provider.cache)
             .for_each(ProviderCache::finish);
+        self.finish_reads().await;
         end.at_us = recorder.now_us();
         let core_us = end.at_us.saturating_sub(recorder.in_flight.busy_us());
         let cache = async {
@@ -235,6 +256,7 @@ impl Run {
             .flatten()
             .for_each(|warning| recorder.messages.warn(warning));
         recorder.messages.warn_of_replayed_plans();
+        recorder.messages.tell_of_reused_reads();
         recorder.record(&Record::End(End {
             at_us: recorder.now_us(),
             ..end
@@ -248,6 +270,30 @@ impl Run {
         }
     }
 
+    async fn finish_reads(&self) {
+        let recorder = &self.recorder;
+        recorder.sweep_requests(true);
+        let pacers = self.providers.iter().flat_map(|provider| &provider.pacer);
+        for rate in pacers.flat_map(|pacer| pacer.finish()) {
+            recorder.record(&Record::ServiceRate(rate));
+        }
+        let version = self
+            .context
+            .scope
+            .state_if_read()
+            .and_then(|state| state.version.as_ref());
+        if let (Some(cache), Some(directory), Some(version), 1..) = (
+            &self.cache,
+            &self.previewed,
+            version,
+            recorder.in_flight.reads_done(),
+        ) {
+            let count = recent_plans::count(&cache.store, directory, version);
+            recorder.record(&Record::RecentPlans { count });
+        }
+        self.ledger.finish().await;
+    }
+
     /// In a server, starts the processes that a run like this one would need.
     pub fn leave_spares(&self) {
         self.pools().for_each(Pool::leave_spares);
@@ -257,6 +303,7 @@ impl Run {
 /// Passes on log batches as they come, and the recorder's events at intervals.
 async fn deliver(
     recorder: Arc<Recorder>,
+    scope: Arc<Scope>,
     mut batches: logs::Batches,
     opened: CancellationToken,
     ended: CancellationToken,
@@ -269,12 +316,18 @@ async fn deliver(
     };
     let records = async {
         ended.run_until_cancelled(opened.cancelled()).await;
+        let mut flushes = 0;
         while ended
             .run_until_cancelled(tokio::time::sleep(FLUSH_INTERVAL))
             .await
             .is_some()
         {
             flush(&recorder, &events).await;
+            flushes += 1;
+            if flushes % FLUSHES_A_SECOND == 0 {
+                let objects = scope.state_if_read().map(|state| state.objects);
+                let _ = events.try_send(Event::Waiting(recorder.waiting(objects)));
+            }
         }
     };
     tokio::join!(logs, records);

@@ -11,7 +11,9 @@ mod options;
 mod outlet;
 mod packages;
 pub mod profiles;
+pub mod progress;
 pub mod reattach;
+mod recent_plans;
 mod sampling;
 mod spec;
 

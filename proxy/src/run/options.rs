@@ -17,6 +17,7 @@ pub struct RunOptions {
     pub no_cache: bool,
     pub no_trim: bool,
     pub no_profile: bool,
+    pub no_api_requests: bool,
     /// `--summary never`, or core's `-json`: no warning is written, only a failure.
     pub quiet: bool,
     pub bypass: Vec<String>,
@@ -62,6 +63,9 @@ impl RunOptions {
         };
         for limit in &self.fast.limits {
             check(format!("--limit {limit}"), limit.pattern());
+        }
+        for limit in &self.fast.shared_limits {
+            check(format!("--shared-limit {limit}"), limit.pattern());
         }
         for glob in &self.cache.excluded {
             check(format!("--cache-exclude {glob}"), glob);

@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::CannotRelay;
 use super::profiles::Named;
+use super::progress::Progress;
 use crate::profile::{Header, Record, StateRead};
 use crate::relay::{Event, KnownCore, StateResult};
 use crate::workspace::{Invocation, StateSource, WholeReason};
@@ -26,7 +27,7 @@ pub struct Outlet {
     standard_error: Option<File>,
     /// From `TF_LOG_PATH`.
     log: Option<File>,
-    pub show_progress: bool,
+    pub progress: Option<Progress>,
     /// A program may be reading standard error, so only failures go there.
     pub quiet: bool,
 }
@@ -38,7 +39,7 @@ impl Outlet {
             named_profile: None,
             standard_error,
             log,
-            show_progress: false,
+            progress: None,
             quiet: false,
         }
     }
@@ -133,9 +134,20 @@ impl Outlet {
             Event::Log(batch) => {
                 write_lines(self.log.as_ref().or(self.standard_error.as_ref()), &batch)
             }
-            Event::Warning(_) | Event::Progress(_) if self.quiet => {}
-            Event::Progress(_) if !self.show_progress => {}
-            Event::Notice(text) | Event::Warning(text) | Event::Progress(text) => {
+            Event::Warning(_) | Event::Waiting(_) if self.quiet => {}
+            Event::CoreProcess(process, is_locked_out) => {
+                if let Some(progress) = &mut self.progress {
+                    progress.core = Some((process, is_locked_out));
+                }
+            }
+            Event::Waiting(waiting) => {
+                let line = self.progress.as_mut().and_then(|it| it.line(&waiting));
+                write_lines(
+                    self.standard_error.as_ref(),
+                    line.unwrap_or_default().as_bytes(),
+                )
+            }
+            Event::Notice(text) | Event::Warning(text) => {
                 write_lines(self.standard_error.as_ref(), text.as_bytes())
             }
             Event::Core(_) | Event::ReadState(..) => {}

@@ -11,7 +11,7 @@ use tonic::{Status, Streaming};
 use super::state::Server;
 use crate::profile::End;
 use crate::relay::{Event, StateResult};
-use crate::run::control::from_json;
+use crate::run::control::{from_json, to_json};
 use crate::run::{CannotRelay, Run, Spec};
 use crate::wire::proto::control::client_message::Message as Up;
 use crate::wire::proto::control::server_message::Message as Down;
@@ -136,8 +136,8 @@ impl ControlStream {
                 Event::Log(batch) => Down::Log(batch),
                 Event::Notice(text) => Down::Notice(text),
                 Event::Warning(text) => Down::Warning(text),
-                Event::Progress(text) => Down::Progress(text),
-                Event::Core(_) => continue,
+                Event::Waiting(waiting) => Down::WaitingJson(to_json(&waiting).unwrap_or_default()),
+                Event::Core(_) | Event::CoreProcess(..) => continue,
                 Event::ReadState(deadline, reply) => {
                     *self.awaited_state.lock() = Some(reply);
                     Down::ReadStateMs(deadline.as_millis() as u64)

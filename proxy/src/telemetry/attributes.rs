@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use opentelemetry::KeyValue;
 
-use crate::profile::{Call, End, Header, PackageCheck, ProcessStart};
+use super::RequestSpan;
+use crate::profile::{ApiRequest, Call, End, Header, PackageCheck, ProcessStart};
 
 /// gRPC's names for its status codes, in order of number.
 const STATUS_NAMES: [&str; 17] = [
@@ -108,7 +109,12 @@ pub fn call_details(call: &Call) -> impl Iterator<Item = KeyValue> {
         (call.miss.as_ref()).map(|why| KeyValue::new("tfrelay.cache.miss_reason", why.to_string())),
         time("tfrelay.cache.saved", call.saved_us),
         time("tfrelay.process.wait", call.waited_us),
-        time("tfrelay.limit.wait", call.limited_us),
+        time(
+            "tfrelay.limit.wait",
+            call.limited_us.saturating_sub(call.paced_us),
+        ),
+        time("tfrelay.quota.wait", call.paced_us),
+        time("tfrelay.reuse.age", call.age_us),
         (call.purpose).map(|purpose| KeyValue::new("tfrelay.own_call", purpose.into_str())),
         (call.fate).map(|fate| KeyValue::new("tfrelay.read_ahead.fate", fate.into_str())),
         (call.shortcut).map(|shortcut| KeyValue::new("tfrelay.shortcut", shortcut.into_str())),
@@ -118,6 +124,63 @@ pub fn call_details(call: &Call) -> impl Iterator<Item = KeyValue> {
     ]
     .into_iter()
     .flatten()
+}
+
+pub fn request_labels(request: &ApiRequest) -> [KeyValue; 3] {
+    let outcome = match (request.throttled, request.failed()) {
+        (true, _) => "throttled",
+        (_, true) => "failed",
+        _ => "accepted",
+    };
+    [
+        provider(&request.provider),
+        KeyValue::new("tfrelay.api.service", request.service.clone()),
+        KeyValue::new("tfrelay.api.outcome", outcome),
+    ]
+}
+
+/// The name and the attributes, by the conventions for the AWS SDK or else for HTTP. Those ask for the
+/// URL and the server too, which can hold secrets.
+pub fn request(span: &RequestSpan) -> (String, Vec<KeyValue>) {
+    let ApiRequest {
+        service,
+        operation,
+        status,
+        ..
+    } = &span.request;
+    let (request, is_aws) = (&span.request, operation != span.http_method);
+    let text = |name, text: &str| (!text.is_empty()).then(|| KeyValue::new(name, text.to_owned()));
+    let number = |name, number: u64| (number > 0).then(|| count(name, number));
+    let error = request
+        .problem()
+        .map(|it| it.trim_start_matches("status ").to_owned());
+    let details = [
+        text("http.request.method", span.http_method),
+        number("http.response.status_code", (*status).into()),
+        number(
+            "http.request.resend_count",
+            request.attempt.saturating_sub(1).into(),
+        ),
+        is_aws.then(|| KeyValue::new("rpc.system.name", "aws-api")),
+        is_aws.then(|| KeyValue::new("rpc.method", format!("{service}/{operation}"))),
+        text("cloud.region", &span.region),
+        text("tfrelay.type_name", &request.type_name),
+        (request.backoff_us > 0)
+            .then(|| KeyValue::new("tfrelay.api.backoff", seconds(request.backoff_us))),
+        error.map(|error| KeyValue::new("error.type", error)),
+    ];
+    let name = if is_aws {
+        format!("{service}.{operation}")
+    } else {
+        operation.clone()
+    };
+    (
+        name,
+        request_labels(request)
+            .into_iter()
+            .chain(details.into_iter().flatten())
+            .collect(),
+    )
 }
 
 /// The kind of failure alone: a status's message and a diagnostic's text can quote values.

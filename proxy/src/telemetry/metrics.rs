@@ -16,7 +16,7 @@ use super::delivery::Delivery;
 use super::exporter::Destination;
 use super::settings::MetricSettings;
 use super::{error_type, scope};
-use crate::profile::{CacheOutcome, Call, End, Header, ProcessStart};
+use crate::profile::{ApiRequest, CacheOutcome, Call, End, Header, ProcessStart};
 
 /// Seconds, from a cached answer to the creation of a database.
 const BUCKETS: [f64; 16] = [
@@ -31,6 +31,8 @@ pub struct Metrics {
     start_duration: Histogram<f64>,
     run_duration: Histogram<f64>,
     core_duration: Histogram<f64>,
+    request_duration: Histogram<f64>,
+    backoff: Counter<f64>,
     lookups: Counter<u64>,
     saved: Counter<f64>,
 }
@@ -59,6 +61,13 @@ impl Metrics {
             start_duration: duration("tfrelay.provider.start.duration", "Provider starts"),
             run_duration: duration("tfrelay.run.duration", "Wall time of runs"),
             core_duration: duration("tfrelay.core.duration", "Time with no call in flight"),
+            request_duration: duration(
+                "tfrelay.api.request.duration",
+                "Requests from providers to their APIs",
+            ),
+            backoff: (meter.f64_counter("tfrelay.api.backoff").with_unit("s"))
+                .with_description("Time between a failed request and its retry")
+                .build(),
             lookups: (meter.u64_counter("tfrelay.cache.lookups"))
                 .with_unit("{call}")
                 .with_description("Calls that the cache may answer")
@@ -82,6 +91,12 @@ impl Metrics {
                 self.saved.add(seconds(call.saved_us), &labels[..1]);
             }
         }
+    }
+
+    pub fn record_request(&self, request: &ApiRequest) {
+        let labels = attributes::request_labels(request);
+        record(&self.request_duration, request.duration_us, &labels, None);
+        self.backoff.add(seconds(request.backoff_us), &labels[..2]);
     }
 
     pub fn record_start(&self, start: &ProcessStart, error: Option<&'static str>) {

@@ -14,7 +14,9 @@ mod spans;
 mod tests;
 
 use std::sync::Arc;
+use std::time::SystemTime;
 
+use opentelemetry::trace::SpanContext;
 use opentelemetry::{InstrumentationScope, KeyValue};
 
 use self::delivery::Delivery;
@@ -22,7 +24,7 @@ use self::metrics::Metrics;
 use self::settings::Settings;
 use self::spans::Spans;
 use crate::environment::Environment;
-use crate::profile::{Call, End, Header, PackageCheck, ProcessStart};
+use crate::profile::{ApiRequest, Call, End, Header, PackageCheck, ProcessStart};
 
 /// One run's exporters and root span. Does nothing, at no cost, when no endpoint is set.
 pub struct Telemetry {
@@ -39,7 +41,23 @@ pub struct OpenSpan {
     method: Option<Arc<str>>,
 }
 
+/// A call's span, for its requests to go under even after it has ended.
+#[derive(Clone, Default)]
+pub struct SpanParent(Option<SpanContext>);
+
+/// An API request's span, which may wait for its parent to be known.
+pub struct RequestSpan {
+    pub start: SystemTime,
+    pub http_method: &'static str,
+    pub region: String,
+    pub request: ApiRequest,
+}
+
 impl OpenSpan {
+    pub fn as_parent(&self) -> SpanParent {
+        SpanParent(self.span.as_ref().map(spans::identity))
+    }
+
     /// Fixes the span's end, for one whose attributes are known only later.
     pub fn stop_clock(&self) {
         self.span.iter().for_each(spans::stop_clock);
@@ -110,6 +128,22 @@ impl Telemetry {
         if let Some(span) = span.span {
             let details = attributes::call_details(call);
             spans::end(span, labels.into_iter().chain(details), error);
+        }
+    }
+
+    /// Counts a request. Returns its span if spans are wanted, for [`Self::export_request`].
+    pub fn note_request(&self, span: impl FnOnce() -> RequestSpan) -> Option<RequestSpan> {
+        let span = (self.spans.is_some() || self.metrics.is_some()).then(span)?;
+        if let Some(metrics) = &self.metrics {
+            metrics.record_request(&span.request);
+        }
+        self.spans.as_ref().map(|_| span)
+    }
+
+    /// With no parent, it goes under the run.
+    pub fn export_request(&self, span: RequestSpan, parent: Option<&SpanParent>) {
+        if let Some(spans) = &self.spans {
+            spans.add_request(&span, parent.and_then(|it| it.0.clone()));
         }
     }
 

@@ -5,12 +5,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use opentelemetry::propagation::TextMapPropagator;
-use opentelemetry::trace::{Status, TraceContextExt, TracerProvider};
+use opentelemetry::trace::{
+    Span as _, SpanContext, SpanKind, Status, TraceContextExt, Tracer, TracerProvider,
+};
 use opentelemetry::{Context, KeyValue};
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::error::OTelSdkResult;
 use opentelemetry_sdk::propagation::TraceContextPropagator;
-use opentelemetry_sdk::trace::{SdkTracerProvider, SpanData, SpanExporter, SpanProcessor};
+use opentelemetry_sdk::trace::{
+    SdkTracer, SdkTracerProvider, SpanData, SpanExporter, SpanProcessor,
+};
 use parking_lot::Mutex;
 use tokio::sync::mpsc::{self, error::TrySendError};
 use tokio::time::timeout;
@@ -23,7 +27,7 @@ use tracing_subscriber::layer::SubscriberExt;
 use super::delivery::Delivery;
 use super::exporter::{Destination, ExportError};
 use super::settings::TraceSettings;
-use super::{attributes, error_type, scope};
+use super::{RequestSpan, attributes, error_type, scope};
 use crate::profile::Header;
 
 /// Holds a burst of 20,000 calls even if the collector takes none of it meanwhile.
@@ -35,6 +39,8 @@ const LINGER: Duration = Duration::from_millis(250);
 
 pub struct Spans {
     dispatch: Dispatch,
+    /// For spans that are over by the time that they are known.
+    tracer: SdkTracer,
     root: Mutex<Option<Span>>,
     /// The root's identity alone, so that a call that never ends can't hold the root open.
     parent: Context,
@@ -64,8 +70,9 @@ impl Spans {
             .with_sampler(settings.sampler)
             .with_span_processor(Queue { queue, delivery })
             .build();
+        let tracer = provider.tracer_with_scope(scope());
         let layer = tracing_opentelemetry::layer()
-            .with_tracer(provider.tracer_with_scope(scope()))
+            .with_tracer(tracer.clone())
             .with_context_activation(false)
             .with_location(false)
             .with_target(false)
@@ -79,9 +86,10 @@ impl Spans {
         let root = begin(&dispatch, name.trim_end(), "internal", settings.parent);
         let labels = attributes::run_labels(header).into_iter();
         describe(&root, labels.chain(attributes::run_details(header)));
-        let identity = root.context().span().span_context().clone();
+        let identity = identity(&root);
         Some(Self {
             dispatch,
+            tracer,
             root: Mutex::new(Some(root)),
             parent: Context::new().with_remote_span_context(identity),
             finished,
@@ -97,6 +105,24 @@ impl Spans {
     pub fn begin(&self, name: &str, kind: &str) -> Option<Span> {
         let sampled = self.parent.span().span_context().is_sampled();
         sampled.then(|| begin(&self.dispatch, name, kind, self.parent.clone()))
+    }
+
+    pub fn add_request(&self, it: &RequestSpan, parent: Option<SpanContext>) {
+        if !self.parent.span().span_context().is_sampled() {
+            return;
+        }
+        let parent = parent.map_or(self.parent.clone(), |it| {
+            Context::new().with_remote_span_context(it)
+        });
+        let (name, attributes) = attributes::request(it);
+        let mut span = (self.tracer.span_builder(name).with_kind(SpanKind::Client))
+            .with_start_time(it.start)
+            .with_attributes(attributes)
+            .start_with_context(&self.tracer, &parent);
+        if it.request.problem().is_some() {
+            span.set_status(Status::error(""));
+        }
+        span.end_with_timestamp(it.start + Duration::from_micros(it.request.duration_us));
     }
 
     pub fn finish(&self, attributes: impl Iterator<Item = KeyValue>, error: Option<&'static str>) {
@@ -117,6 +143,10 @@ fn begin(dispatch: &Dispatch, name: &str, kind: &str, parent: Context) -> Span {
     // This fails only for a span that has been entered, and these never are.
     let _ = span.set_parent(parent);
     span
+}
+
+pub fn identity(span: &Span) -> SpanContext {
+    span.context().span().span_context().clone()
 }
 
 /// A span ends when it was last left.

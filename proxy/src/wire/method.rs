@@ -28,6 +28,13 @@ impl Protocol {
     }
 }
 
+/// Whether the answer to a plan has `legacy_type_system`, which only SDKv2 sets.
+pub fn is_legacy_plan(answer: &[u8]) -> bool {
+    fields::read(answer)
+        .map_while(Result::ok)
+        .any(|field| field.number == 5)
+}
+
 /// How the relay treats a method.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -217,9 +224,13 @@ impl Method {
                 .ok()
                 .map(|state| state.id);
         }
-        let prior = fields::get(fields::get(request, *self.request.values.first()?)?, 1)?;
-        let id = msgpack::member_string(prior, b"id")?;
-        String::from_utf8(id.to_vec()).ok()
+        String::from_utf8(self.argument(request, "id")?.to_vec()).ok()
+    }
+
+    /// A text among the top-level arguments of the request's first value.
+    pub fn argument<'a>(&self, request: &'a [u8], name: &str) -> Option<&'a [u8]> {
+        let value = fields::get(fields::get(request, *self.request.values.first()?)?, 1)?;
+        msgpack::member_string(value, name.as_bytes())
     }
 
     /// Whether the answer holds anything but warnings.

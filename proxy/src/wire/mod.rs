@@ -23,7 +23,7 @@ pub use digest::{digest_message, strings_in};
 pub use instance_values::InstanceValues;
 pub use json::value_of_json;
 pub use leaves::{Leaf, leaves};
-pub use method::{Method, Protocol, Role};
+pub use method::{Method, Protocol, Role, is_legacy_plan};
 pub use sets::largest_set;
 pub use types::Type;
 

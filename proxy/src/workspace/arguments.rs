@@ -47,6 +47,8 @@ pub(super) struct Options {
     pub json: bool,
     pub verbose: bool,
     pub policies: bool,
+    /// The plan can be applied, is a check for drift, or is for a program to read.
+    pub is_relied_on: bool,
 }
 
 /// What the graph walks that configure providers are for, in order.
@@ -100,6 +102,18 @@ impl CommandLine {
         self.options.json
     }
 
+    /// Whether this is a plan that someone merely looks at.
+    pub fn is_preview(&self) -> bool {
+        let Options {
+            is_relied_on,
+            unknown_argument,
+            environment_unreadable,
+            ..
+        } = self.options;
+        self.command == Command::Plan
+            && !(is_relied_on || unknown_argument || environment_unreadable)
+    }
+
     /// Whether core may wait for the state's lock. It reads its configuration afterwards.
     pub fn waits_for_lock(&self) -> bool {
         self.options.lock_timeout && !self.options.no_lock
@@ -126,6 +140,21 @@ impl CommandLine {
             ) = argument
             {
                 options.narrows_refresh = Some(name.into());
+            }
+            if let Argument::Flag(
+                "out"
+                | "refresh-only"
+                | "detailed-exitcode"
+                | "destroy"
+                | "json"
+                | "json-into"
+                | "generate-config-out"
+                | "policies"
+                | "invoke",
+                _,
+            ) = argument
+            {
+                options.is_relied_on = true;
             }
             match argument {
                 Argument::Flag("parallelism", value) => {

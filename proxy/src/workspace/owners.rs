@@ -34,6 +34,8 @@ pub enum NoReadAheadReason {
     State(WholeReason),
     #[error("the state is larger than 64 MiB, or has an object that tfrelay can't read")]
     LargeState,
+    #[error("the state has no resources")]
+    EmptyState,
 }
 
 /// Why one object is not read ahead.

@@ -206,7 +206,7 @@ async fn next_step(
             Down::Log(batch) => Event::Log(batch),
             Down::Notice(text) => Event::Notice(text),
             Down::Warning(text) => Event::Warning(text),
-            Down::Progress(text) => Event::Progress(text),
+            Down::WaitingJson(json) => Event::Waiting(from_json(&json).unwrap_or_default()),
             Down::ReadStateMs(deadline) => {
                 let ((reply, state), up) = (oneshot::channel(), up.clone());
                 tokio::spawn(async move {

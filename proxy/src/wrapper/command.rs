@@ -20,6 +20,7 @@ use crate::platform::{Exit, limits, process};
 use crate::profile::Header;
 use crate::provider::Host;
 use crate::run::profiles::{self, Named, Profiles};
+use crate::run::progress::{Progress, ProgressTimes};
 use crate::run::reattach::{Debugged, ReattachProviders};
 use crate::run::{CannotRelay, CoreProcess, Outlet, RunOptions, Spec};
 use crate::workspace::{CommandLine, Invocation};
@@ -30,7 +31,7 @@ pub struct Wrapper {
     pub server: Option<PathBuf>,
     /// Beside the copy that is kept in the cache directory.
     pub profile: Option<PathBuf>,
-    pub show_progress: bool,
+    pub progress: Option<ProgressTimes>,
 }
 
 pub enum Outcome {
@@ -154,7 +155,10 @@ impl Wrapper {
         let (command_line, caller) = (&core.command_line, &core.start_directory);
         let log = command_line.is_relayed().then(|| core.log()).flatten();
         let mut outlet = Outlet::new(log, standard_error());
-        outlet.show_progress = self.show_progress && header.command() != Command::Console;
+        let times = self
+            .progress
+            .filter(|_| header.command() != Command::Console);
+        outlet.progress = times.map(Progress::new);
         outlet.quiet = self.options.quiet || command_line.writes_json();
         let mut readable = None;
         if let Some(path) = &self.profile {

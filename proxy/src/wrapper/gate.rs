@@ -13,7 +13,7 @@ use super::session::{Opener, Session};
 use crate::command::Command;
 use crate::platform::accept;
 use crate::platform::process::{Peer, awaits_input, descends_from};
-use crate::relay::refuse;
+use crate::relay::{Event, refuse};
 use crate::run::{Adopted, Attachment, CannotRelay, Expectation, hand_over};
 
 const STRANGER: &str = "This process inherited TF_REATTACH_PROVIDERS from another run of tfrelay, whose providers have \
@@ -100,6 +100,10 @@ impl Gate {
             let is_locked_out = line.waits_for_lock()
                 && self.core.get().is_none()
                 && spec.began.elapsed() > LOCK_WAIT;
+            let _ = self
+                .opener
+                .events
+                .try_send(Event::CoreProcess(self.core(), is_locked_out));
             // Only `console` keeps providers while it reads.
             if is_locked_out || (line.command != Command::Console && awaits_input(self.core())) {
                 let session = self.session.get().and_then(|it| it.as_ref().ok());

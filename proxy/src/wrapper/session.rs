@@ -86,7 +86,7 @@ impl Opener {
             }
         }
         let settings = self.store.clone();
-        let store = match spec.options.no_cache {
+        let store = match spec.options.no_cache && spec.options.fast.shared_limits.is_empty() {
             true => None,
             false => spawn_blocking(|| Store::open(settings, MEMORY_BYTES).ok()).await?,
         };

@@ -58,6 +58,10 @@ impl FromStr for RemoteAddress {
 }
 
 impl RemoteAddress {
+    pub fn is_redis(&self) -> bool {
+        self.0.scheme().starts_with("redis")
+    }
+
     pub(super) fn is_s3(&self) -> bool {
         self.0.scheme() == "s3"
     }

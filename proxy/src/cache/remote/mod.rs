@@ -7,5 +7,6 @@ mod redis;
 mod s3;
 mod session;
 
+pub use self::redis::Redis;
 pub use address::RemoteAddress;
 pub use session::{RemoteReport, RemoteSession, RemoteStore};

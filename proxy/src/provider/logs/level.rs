@@ -62,8 +62,9 @@ impl Settings {
 }
 
 /// With logging off, a provider would still format every line for core to throw away. Only each
-/// subsystem's own variable stops that.
-pub fn silence_if_off(environment: &mut Environment, address: &str) {
+/// subsystem's own variable stops that. The provider's own logger has its API requests, so to see
+/// those it is left as in a direct run.
+pub fn silence_if_off(environment: &mut Environment, address: &str, sees_requests: bool) {
     if Settings::of(environment).provider != Level::Off {
         return;
     }
@@ -74,16 +75,18 @@ pub fn silence_if_off(environment: &mut Environment, address: &str) {
         .to_uppercase()
         .replace('-', "_");
     let own = format!("PROVIDER_{name}");
-    // SDKv2 calls a provider "provider" unless it declares its address.
     let sdk = [
         "SDK",
         "SDK_PROTO",
         "SDK_FRAMEWORK",
         "SDK_HELPER_SCHEMA",
         "SDK_MUX",
-        "PROVIDER_PROVIDER",
     ];
-    for subsystem in sdk.into_iter().chain([own.as_str()]) {
+    // SDKv2 calls a provider "provider" unless it declares its address.
+    let own = ["PROVIDER_PROVIDER", &own]
+        .into_iter()
+        .filter(|_| !sees_requests);
+    for subsystem in sdk.into_iter().chain(own) {
         let variable = format!("TF_LOG_{subsystem}");
         if environment.get_os(&variable).is_none() {
             environment.set(&variable, "OFF");
@@ -99,7 +102,7 @@ mod tests {
     fn silences_all_but_what_the_user_set() {
         let mut environment =
             Environment::from_iter([("TF_LOG_SDK", "debug"), ("TF_LOG_CORE", "trace")]);
-        silence_if_off(&mut environment, "host/space/google-beta");
+        silence_if_off(&mut environment, "host/space/google-beta", false);
         assert_eq!(environment.get("TF_LOG_SDK"), Some("debug"));
         assert_eq!(environment.get("TF_LOG_PROVIDER_GOOGLE_BETA"), Some("OFF"));
     }
@@ -107,7 +110,7 @@ mod tests {
     #[test]
     fn silences_nothing_when_logging_is_on() {
         let mut environment = Environment::from_iter([("TF_LOG", "1")]);
-        silence_if_off(&mut environment, "host/space/aws");
+        silence_if_off(&mut environment, "host/space/aws", false);
         assert_eq!(environment.iter().count(), 1);
     }
 }

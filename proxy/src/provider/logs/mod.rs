@@ -4,6 +4,7 @@ mod batch;
 mod format;
 mod level;
 mod pump;
+pub mod requests;
 
 pub use batch::{Batches, batches};
 pub use level::silence_if_off;

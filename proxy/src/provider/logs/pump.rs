@@ -5,12 +5,15 @@ use std::time::Duration;
 use bytes::BytesMut;
 use futures_util::FutureExt;
 use http_body_util::BodyExt;
+use parking_lot::Mutex;
 use prost::Message;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 use tokio::sync::mpsc;
 
 use super::format::Entry;
 use super::level::{Level, Settings};
+use super::requests::{RequestEvent, RequestLog};
+use crate::known_providers::KnownProvider;
 use crate::platform::Exit;
 use crate::provider::Launch;
 use crate::wire::grpc::{self, Channel};
@@ -30,11 +33,17 @@ pub struct ProcessLog {
     address: String,
     logger: String,
     entries: mpsc::Sender<String>,
+    requests: Option<(Mutex<RequestLog>, Box<OnRequest>)>,
 }
 
+type OnRequest = dyn Fn(RequestEvent) + Send + Sync;
+
 impl ProcessLog {
-    pub fn new(launch: &Launch, entries: mpsc::Sender<String>) -> Self {
+    pub fn new(launch: &Launch, entries: mpsc::Sender<String>, on_request: Box<OnRequest>) -> Self {
+        let form = KnownProvider::of(&launch.address).request_log;
+        let requests = RequestLog::new(form, launch.address.short_name());
         Self {
+            requests: launch.sees_requests.then(|| (requests.into(), on_request)),
             settings: Settings::of(&launch.environment),
             address: launch.address.to_string(),
             logger: format!("provider.{}", launch.file_name()),
@@ -92,13 +101,23 @@ async fn standard_error(
         if line.is_empty() {
             return trace;
         }
-        let text = String::from_utf8_lossy(&line);
-        let text = text.lines().next().unwrap_or_default();
-        let panicking =
-            !trace.is_empty() || text.starts_with("panic: ") || text.starts_with("fatal error: ");
+        match &log.requests {
+            Some((_, on_request)) if line.len() as u64 == LINE_LIMIT => {
+                on_request(RequestEvent::LongLine)
+            }
+            Some((requests, on_request)) => {
+                requests.lock().read(&line).into_iter().for_each(on_request)
+            }
+            None => {}
+        }
+        let starts_panic = line.starts_with(b"panic: ") || line.starts_with(b"fatal error: ");
+        let panicking = starts_panic || !trace.is_empty();
         if !panicking && log.settings.provider == Level::Off {
             continue;
         }
+        let text = String::from_utf8_lossy(&line);
+        let text = text.lines().next().unwrap_or_default();
+
         let entry = Entry::parse(
             text,
             if panicking {

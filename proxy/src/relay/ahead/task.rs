@@ -10,20 +10,24 @@ use bytes::Bytes;
 use futures_util::future::join_all;
 use futures_util::{FutureExt, StreamExt, stream};
 use prost::Message;
-use tokio::sync::{OwnedMutexGuard, mpsc, watch};
+use tokio::sync::{OwnedMutexGuard, OwnedSemaphorePermit, Semaphore, mpsc, watch};
 use tokio::time::Instant;
 
 use super::ReadAhead;
 use super::answers::{AnswerSender, ReadAheadAnswers};
 use super::expected::ExpectedRead;
-use super::window::{ReadWindow, WindowSlot};
+use super::window::WindowSlot;
 use crate::profile::ReadAheadOutcome::{self, Broken, Deferred, Diagnostic, Stopped, Used};
 use crate::profile::{Mode, OwnCallKind};
 use crate::relay::call::{Answer, OwnCalls};
 use crate::relay::catalog::StoredType;
+use crate::relay::pacing::InstancePacer;
 use crate::wire::grpc::{self, Code};
 use crate::wire::reads::{self, ReadRequest, Template, Wrapped};
 use crate::wire::{Method, value_of_json};
+
+/// So many of a type's reads are made ready before their turn.
+const WAITING_OF_A_TYPE: usize = 8;
 
 /// Why an answer was dropped. None if no call was made, because core was first or its request can't
 /// be foreseen.
@@ -33,6 +37,7 @@ pub struct ReadAheadTask {
     pub shared: Arc<ReadAhead>,
     pub own_calls: Arc<OwnCalls>,
     pub answers: ReadAheadAnswers,
+    pub pacer: Arc<InstancePacer>,
     /// When a read of each type last failed. It may have lacked something that core does first.
     pub paused: watch::Sender<HashMap<String, Instant>>,
 }
@@ -63,10 +68,12 @@ impl ReadAheadTask {
         };
         let mut queues = BTreeMap::<_, Vec<_>>::new();
         for read in expected.take(&configuration) {
-            let limits = self.shared.limits_on(read.type_name());
-            queues.entry(limits).or_default().push(read);
+            queues
+                .entry(read.type_name().to_owned())
+                .or_default()
+                .push(read);
         }
-        let read_all = |(limits, queue)| self.read_all(template, self.shared.window(limits), queue);
+        let read_all = |(type_name, queue)| self.read_all(template, type_name, queue);
         let reading = join_all(queues.into_iter().map(read_all));
         tokio::select! {
             biased;
@@ -75,18 +82,19 @@ impl ReadAheadTask {
         }
     }
 
-    async fn read_all(
-        &self,
-        template: &Template,
-        window: Arc<ReadWindow>,
-        queue: Vec<ExpectedRead>,
-    ) {
+    /// Each type has a queue of its own, so that a service with no quota left holds up no other.
+    async fn read_all(&self, template: &Template, type_name: String, queue: Vec<ExpectedRead>) {
+        let type_name = type_name.as_str();
+        let window = self.shared.window(self.shared.limits_on(type_name));
+        let places = Arc::new(Semaphore::new(WAITING_OF_A_TYPE));
         let admit = async || {
             self.answers.bytes.room().await;
-            window.admit().await
+            match self.pacer.is_paced(type_name) {
+                true => None,
+                false => Some(window.admit().await),
+            }
         };
-        let read = async |(mut slot, read): (WindowSlot, ExpectedRead)| {
-            let type_name = read.type_name();
+        let read = async |(place, mut slot, read): (_, Option<WindowSlot>, ExpectedRead)| {
             while self.paused.borrow().contains_key(type_name) {
                 drop(slot);
                 let mut paused = self.paused.subscribe();
@@ -97,15 +105,26 @@ impl ReadAheadTask {
                 );
                 slot = admit().await;
             }
-            match Box::pin(self.read_one(template, &read)).await {
-                Ok(took) => slot.finish(type_name, took),
+            match Box::pin(self.read_one(template, &read, place)).await {
+                Ok(took) => {
+                    let took =
+                        Some(took).filter(|took| !took.is_zero() && !self.pacer.sees_requests());
+                    slot.into_iter()
+                        .for_each(|slot| slot.finish(type_name, took));
+                }
                 Err(Some(Diagnostic | Deferred | Broken)) => self.paused.send_modify(|paused| {
                     paused.insert(type_name.into(), Instant::now());
                 }),
                 Err(_) => {}
             }
         };
-        let admitted = stream::iter(queue).then(|read| async { (admit().await, read) });
+        let admitted = stream::iter(queue).then(|read| async {
+            (
+                places.clone().acquire_owned().await.ok(),
+                admit().await,
+                read,
+            )
+        });
         admitted.for_each_concurrent(None, |next| read(next)).await;
     }
 
@@ -128,6 +147,7 @@ impl ReadAheadTask {
         &self,
         template: &Template,
         read: &ExpectedRead,
+        place: Option<OwnedSemaphorePermit>,
     ) -> Result<Duration, NotRead> {
         if self.shared.back_off.halted.is_cancelled() {
             return Err(None);
@@ -155,6 +175,7 @@ impl ReadAheadTask {
             "UpgradeResourceState",
             upgrade,
             Some(sender),
+            None,
             reads::upgraded,
         );
         let request = template.fill(&ReadRequest {
@@ -169,6 +190,7 @@ impl ReadAheadTask {
             "ReadResource",
             request,
             Some(sender.ok_or(None)?),
+            place,
             reads::check_read,
         );
         Ok(answered.await?.1)
@@ -187,7 +209,13 @@ impl ReadAheadTask {
         let stored = object.identity_schema_version;
         if stored < *version {
             let request = reads::upgrade_request(type_name, stored, json.get());
-            let upgraded = self.ask("UpgradeResourceIdentity", request, None, reads::upgraded);
+            let upgraded = self.ask(
+                "UpgradeResourceIdentity",
+                request,
+                None,
+                None,
+                reads::upgraded,
+            );
             return Wrapped::decode(upgraded.await?.0)
                 .map(Some)
                 .map_err(|_| None);
@@ -204,6 +232,7 @@ impl ReadAheadTask {
         method: &str,
         request: Vec<u8>,
         sender: Option<AnswerSender>,
+        place: Option<OwnedSemaphorePermit>,
         check: fn(&Bytes) -> Result<T, ReadAheadOutcome>,
     ) -> Result<(T, Duration), NotRead> {
         let method = Method::named(method).ok_or(None)?;
@@ -211,6 +240,7 @@ impl ReadAheadTask {
             .own_calls
             .prepare(OwnCallKind::ReadAhead, method, &request);
         drop(request);
+        call.place = place;
         call.wanted = sender.as_ref().map(|sender| sender.wanted.clone());
         let (notes, type_name) = (call.notes.clone(), call.type_name.clone());
         notes.lock().outcome = Some(Stopped);

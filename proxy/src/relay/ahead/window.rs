@@ -1,5 +1,5 @@
 //! How many reads to have in flight. Providers retry a throttled request by themselves, so a limit
-//! of the API, like one of the machine, shows only as calls that get slower.
+//! of the API shows only as calls that get slower, unless the log shows the requests.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -49,8 +49,12 @@ impl ReadWindow {
 }
 
 impl WindowSlot {
-    pub fn finish(self, type_name: &str, took: Duration) {
-        self.0.send_modify(|it| it.note(type_name, took));
+    /// `took` is none for a read whose time says nothing, as pacing has the API's own word.
+    pub fn finish(self, type_name: &str, took: Option<Duration>) {
+        self.0.send_modify(|it| match took {
+            Some(took) => it.note(type_name, took),
+            None => it.size = MOST.min(it.size + 1),
+        });
     }
 }
 

@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 use crate::profile::{Mode, Shortcut};
 use crate::relay::ahead::{HeldBytes, ReadAhead, ReadAheadAnswers, ReadAheadTask};
 use crate::relay::call::{Answer, Call, Layer, Next, OwnCalls};
+use crate::relay::pacing::InstancePacer;
 use crate::wire::Role;
 use crate::wire::reads::{self, Template};
 
@@ -29,6 +30,7 @@ impl ReadAheadLayer {
     pub fn new(
         shared: &Arc<ReadAhead>,
         own_calls: &Arc<OwnCalls>,
+        pacer: Arc<InstancePacer>,
         bytes: &HeldBytes,
         applying: &CancellationToken,
         next: Next,
@@ -39,6 +41,7 @@ impl ReadAheadLayer {
             own_calls: own_calls.clone(),
             answers: ReadAheadAnswers::new(bytes.clone()),
             paused: Default::default(),
+            pacer,
         };
         Arc::new(Self {
             task: task.into(),

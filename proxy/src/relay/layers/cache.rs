@@ -15,7 +15,7 @@ pub struct CacheLayer {
     pub state: Arc<ConnectionState>,
     pub has_process: Box<dyn Fn() -> bool + Send + Sync>,
     /// Stays unset if the command allows no cached answer from a configured provider.
-    pub configuration: OnceLock<Configuration>,
+    pub configuration: Arc<OnceLock<Configuration>>,
     pub next: Next,
 }
 

@@ -6,15 +6,21 @@ use futures_util::future::BoxFuture;
 use tokio::time::Instant;
 
 use crate::relay::call::{Answer, Call, Layer};
+use crate::relay::recorder::{ProviderCall, Recorder};
 use crate::relay::route::Route;
+use crate::wire::Role;
 use crate::wire::grpc::{self, Code};
 
-pub struct ForwardLayer(pub Arc<Route>);
+pub struct ForwardLayer {
+    pub route: Arc<Route>,
+    pub connection: u32,
+    pub recorder: Arc<Recorder>,
+}
 
 impl ForwardLayer {
     async fn forward(&self, call: Call) -> Answer {
         call.notes.lock().sent = true;
-        let target = match self.0.open(call.role()).await {
+        let target = match self.route.open(call.role()).await {
             Ok(Some(target)) => target,
             Ok(None) => return Answer::Response(grpc::answer(&[])),
             Err(error) => return Answer::failure(Code::Unavailable, error),
@@ -23,13 +29,42 @@ impl ForwardLayer {
             let mut notes = call.notes.lock();
             (notes.process, notes.waited) = (target.process(), target.waited);
         }
+        let mut at_provider = target.process().map(|process| {
+            let configures = (call.role() == Role::Configure).then_some(self.connection);
+            self.recorder
+                .call_sent(process, configures, as_logged(&call))
+        });
         let sent = Instant::now();
         let response = target.call(call.request).await;
         call.notes.lock().took = sent.elapsed();
+        if let Some((at_provider, response)) = at_provider.as_mut().zip(response.as_ref()) {
+            at_provider.answered = response.body().is_whole();
+        }
         response.map_or_else(
             || Answer::failure(Code::Unavailable, grpc::GONE),
             Answer::Response,
         )
+    }
+}
+
+fn as_logged(call: &Call) -> ProviderCall {
+    let read = call
+        .method
+        .filter(|method| method.role == Role::Read)
+        .zip(call.message());
+    ProviderCall {
+        number: call.number,
+        method: call
+            .request
+            .uri()
+            .path()
+            .rsplit('/')
+            .next()
+            .unwrap_or_default()
+            .into(),
+        type_name: call.type_name.clone(),
+        id: read.and_then(|(method, request)| method.prior_id(&request)),
+        span: call.span.clone(),
     }
 }
 

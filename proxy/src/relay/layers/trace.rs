@@ -18,7 +18,7 @@ use crate::relay::scope::Scope;
 use crate::relay::state::{ConnectionPhase, ConnectionState};
 use crate::telemetry::OpenSpan;
 use crate::wire::grpc::{self, Code, Response};
-use crate::wire::{Method, Observer, largest_set};
+use crate::wire::{Method, Observer, is_legacy_plan, largest_set};
 use crate::workspace::{AddressResolver, Named};
 
 pub struct TraceLayer {
@@ -36,6 +36,25 @@ pub struct Tracer {
     pub state: Arc<ConnectionState>,
 }
 
+impl Tracer {
+    /// Says which function, instance or blocks the call is about.
+    fn name(&self, record: &mut profile::Call, method: &'static Method, request: &Bytes) {
+        record.function = method.function_name(request).unwrap_or_default().into();
+        record.address = self
+            .scope
+            .address(&record.type_name, || method.prior_id(request));
+        if record.address.is_none() && record.configured && record.purpose.is_none() {
+            match self.resolver.name(method, &record.type_name, request) {
+                Some(Named::Instance(address)) => record.address = Some(address),
+                Some(Named::Blocks(blocks)) => {
+                    record.arguments = Some(self.recorder.profile.number_origin(blocks))
+                }
+                None => {}
+            }
+        }
+    }
+}
+
 impl Layer for TraceLayer {
     fn answer(&self, mut call: Call) -> BoxFuture<'_, Answer> {
         let traced = TracedCall::begin(&self.tracer, &mut call);
@@ -50,7 +69,7 @@ struct TracedCall {
     tracer: Arc<Tracer>,
     method: Option<&'static Method>,
     configuration: Option<Hash>,
-    open: OpenCall,
+    _open: OpenCall,
     span: Option<OpenSpan>,
     record: profile::Call,
     notes: Arc<Mutex<CallNotes>>,
@@ -82,7 +101,11 @@ impl TracedCall {
             call.request.body_mut().observe(Counter(bytes.clone()));
         }
         let path = call.request.uri().path();
+        let recorder = &tracer.recorder;
+        let span = recorder.telemetry.begin_call(path);
+        (call.number, call.span) = (recorder.number_call(), span.as_parent());
         let record = profile::Call {
+            number: call.number,
             provider: tracer.provider.clone(),
             method: path.rsplit('/').next().unwrap_or_default().into(),
             phase: call.phase(),
@@ -96,12 +119,24 @@ impl TracedCall {
             status: Code::Cancelled as u32,
             ..profile::Call::default()
         };
+        let open = recorder.call_began(&record, || {
+            let (tracer, record, asked) =
+                (tracer.clone(), record.clone(), method.zip(request.clone()));
+            Box::new(move || {
+                let mut record = record.clone();
+                let id = asked.as_ref().and_then(|(method, request)| {
+                    tracer.name(&mut record, method, request);
+                    method.prior_id(request)
+                });
+                (record, id)
+            })
+        });
         Self {
             tracer: tracer.clone(),
             method,
             configuration,
-            open: tracer.recorder.call_began(&record),
-            span: Some(tracer.recorder.telemetry.begin_call(path)),
+            _open: open,
+            span: Some(span),
             record,
             notes: call.notes.clone(),
             request,
@@ -119,6 +154,11 @@ impl TracedCall {
                 .method
                 .zip(response.body().message())
                 .is_some_and(|(method, message)| method.failed(&message));
+            self.record.legacy_sdk = self.record.method == "PlanResourceChange"
+                && response
+                    .body()
+                    .message()
+                    .is_some_and(|it| is_legacy_plan(&it));
             if self.record.purpose.is_some() {
                 // Nothing will read this body frame by frame, and it may be kept for long.
                 let length = response.body().beginning().len() + grpc::FRAME_PREFIX;
@@ -142,6 +182,8 @@ impl TracedCall {
         record.saved_us = notes.lookup.saved.as_micros() as u64;
         record.waited_us = notes.waited.as_micros() as u64;
         record.limited_us = notes.limited.as_micros() as u64;
+        record.paced_us = notes.paced.as_micros() as u64;
+        record.age_us = notes.age.as_micros() as u64;
         (record.shortcut, record.fate) = (notes.shortcut, notes.outcome);
         record.split.clone_from(&notes.split);
         // The remote store may have overtaken the provider.
@@ -152,19 +194,7 @@ impl TracedCall {
     fn describe_request(&mut self) -> Option<()> {
         let (tracer, record) = (&self.tracer, &mut self.record);
         let (method, request) = (self.method?, self.request.as_ref()?);
-        record.function = method.function_name(request).unwrap_or_default().into();
-        record.address = tracer
-            .scope
-            .address(&record.type_name, || method.prior_id(request));
-        if record.address.is_none() && record.configured && record.purpose.is_none() {
-            match tracer.resolver.name(method, &record.type_name, request) {
-                Some(Named::Instance(address)) => record.address = Some(address),
-                Some(Named::Blocks(blocks)) => {
-                    record.arguments = Some(tracer.recorder.profile.number_origin(blocks))
-                }
-                None => {}
-            }
-        }
+        tracer.name(record, method, request);
         if let (Some(Mode::Data), Phase::Refresh, Some(configuration)) =
             (method.mode, method.phase, self.configuration)
         {
@@ -209,6 +239,6 @@ impl Drop for TracedCall {
         if let Some(span) = self.span.take() {
             recorder.telemetry.end_call(span, &self.record);
         }
-        recorder.call_ended(&self.open, std::mem::take(&mut self.record));
+        recorder.call_ended(std::mem::take(&mut self.record));
     }
 }

@@ -6,9 +6,12 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
+use tokio_util::sync::DropGuard;
 
 use super::rule::{Bound, Limit};
+use super::shared;
 use crate::address::ProviderAddress;
+use crate::cache::Ledger;
 use crate::known_providers::KnownProvider;
 use crate::profile::Phase;
 
@@ -40,9 +43,11 @@ struct Usage {
 type Queue = Arc<tokio::sync::Mutex<()>>;
 
 /// One for a whole run, so that a limit holds across aliases.
-#[derive(Default)]
 pub struct Limiter {
     limits: Vec<Limit>,
+    /// The indices of those that hold across runs too.
+    shared: std::ops::Range<usize>,
+    ledger: Arc<Ledger>,
     /// One for each limit. A run that reads ahead has two more: `-parallelism` and [`MOST_READS`].
     bounds: Vec<Bound>,
     usage: Mutex<Vec<Usage>>,
@@ -56,11 +61,18 @@ pub struct LimitPermit {
     limiter: Arc<Limiter>,
     limits: LimitSet,
     count: fn(&mut Usage) -> &mut usize,
+    shared_places: Vec<DropGuard>,
 }
 
 impl Limiter {
     /// `parallelism` is core's, and is given only for a run that reads ahead.
-    pub fn new(limits: Vec<Limit>, parallelism: Option<usize>) -> Self {
+    pub fn new(
+        own: &[Limit],
+        shared: &[Limit],
+        ledger: &Arc<Ledger>,
+        parallelism: Option<usize>,
+    ) -> Self {
+        let limits = [own, shared].concat();
         let built_in = parallelism
             .iter()
             .flat_map(|&cores| [cores, cores.max(MOST_READS)]);
@@ -69,9 +81,12 @@ impl Limiter {
             Vec::from_iter(bounds.chain(built_in.map(|most| Bound::InFlight(most.max(1)))));
         Self {
             usage: vec![Usage::default(); bounds.len()].into(),
+            shared: own.len()..limits.len(),
+            ledger: ledger.clone(),
             limits,
             bounds,
-            ..Self::default()
+            queues: Mutex::default(),
+            changed: Notify::new(),
         }
     }
 
@@ -81,7 +96,7 @@ impl Limiter {
 
     pub fn limits_on(&self, provider: &ProviderAddress, type_name: &str, phase: Phase) -> LimitSet {
         let named = self.limits.len();
-        let covers = |index: &usize| self.limits[*index].covers(provider, type_name);
+        let covers = |index: &usize| self.limits[*index].covers(provider, type_name, phase);
         let mut indices = Vec::from_iter((0..named).filter(covers));
         let reads_ahead = self.bounds.len() > named && phase != Phase::Applying;
         // Such a provider may fail, or answer wrongly, with more at once than a direct run sends.
@@ -106,14 +121,29 @@ impl Limiter {
             .or_default()
             .clone();
         let _turn = queue.lock().await;
-        loop {
+        let mut permit = loop {
             let changed = self.changed.notified();
             match self.try_admit(limits, urgent) {
-                Ok(()) => return self.permit(limits, |usage| &mut usage.in_flight),
+                Ok(()) => break self.permit(limits, |usage| &mut usage.in_flight),
                 Err(Some(due)) => sleep_until(due).await,
                 Err(None) => changed.await,
             }
+        };
+        let shared = limits
+            .indices
+            .iter()
+            .filter(|index| self.shared.contains(index));
+        let mut shared = Vec::from_iter(shared.map(|index| &self.limits[*index]));
+        // Every run takes counts in one order, so that no two wait for each other, and rates last.
+        shared.sort_by_key(|limit| (matches!(limit.bound, Bound::Interval(_)), limit.subject()));
+        shared.dedup_by_key(|limit| limit.subject());
+        for limit in shared {
+            let name = self.ledger.name(&[b"limit", limit.subject().as_bytes()]);
+            permit
+                .shared_places
+                .extend(shared::admit(&self.ledger, name, limit.bound).await);
         }
+        permit
     }
 
     /// The error says when to try again, unless that depends on other calls.
@@ -151,6 +181,7 @@ impl Limiter {
             limiter: self.clone(),
             limits: limits.clone(),
             count,
+            shared_places: Vec::new(),
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod limiter;
 mod rule;
+mod shared;
 
 pub use limiter::{LimitPermit, LimitSet, Limiter};
 pub use rule::Limit;

@@ -8,6 +8,7 @@ use globset::GlobSet;
 use serde::{Deserialize, Serialize};
 
 use crate::address::ProviderAddress;
+use crate::profile::Phase;
 use crate::selection::{GlobError, compile_glob};
 
 /// Slower than one call an hour is a typing error.
@@ -19,6 +20,7 @@ pub struct Limit {
     text: String,
     glob: GlobSet,
     pub(super) bound: Bound,
+    reads_only: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,14 +33,16 @@ pub(super) enum Bound {
 #[derive(Debug, thiserror::Error)]
 pub enum LimitError {
     #[error(
-        "write it as GLOB=N for calls in flight, or GLOB=N/s for calls a second, such as aws_route53_*=5/s"
+        "write it as GLOB=N for calls in flight, or GLOB=N/s, /m or /h for a rate, such as aws_route53_*=5/s; add :reads to count only those"
     )]
     Shape,
-    #[error("the number of calls in flight must be a whole number, 1 or more; a rate ends in /s")]
+    #[error(
+        "the number of calls in flight must be a whole number, 1 or more; a rate ends in /s, /m or /h"
+    )]
     Count,
-    #[error("the number of calls a second must be above zero, such as 5/s or 0.5/s")]
+    #[error("a rate must be above zero, such as 5/s or 0.5/s")]
     Rate,
-    #[error("the slowest rate is one call an hour, or 0.0003/s")]
+    #[error("the slowest rate is one call an hour, or 1/h")]
     TooSlow,
     #[error(transparent)]
     Glob(#[from] GlobError),
@@ -49,9 +53,19 @@ impl Limit {
         self.text.split('=').next().unwrap_or_default()
     }
 
-    pub fn covers(&self, provider: &ProviderAddress, type_name: &str) -> bool {
+    /// Equal for limits that count the same calls, whatever their numbers.
+    pub(super) fn subject(&self) -> String {
+        format!(
+            "{} {} {}",
+            self.pattern(),
+            self.reads_only,
+            matches!(self.bound, Bound::InFlight(_))
+        )
+    }
+
+    pub fn covers(&self, provider: &ProviderAddress, type_name: &str, phase: Phase) -> bool {
         let mut names = provider.names().chain([type_name]);
-        names.any(|name| self.glob.is_match(name))
+        (phase == Phase::Refresh || !self.reads_only) && names.any(|name| self.glob.is_match(name))
     }
 }
 
@@ -64,23 +78,29 @@ impl FromStr for Limit {
         if glob.is_empty() {
             return Err(LimitError::Shape);
         }
-        let bound = match amount.strip_suffix("/s") {
-            Some(rate) => {
+        let number = amount.strip_suffix(":reads").unwrap_or(amount).trim();
+        let units = [("/s", 1.0), ("/m", 60.0), ("/h", 3600.0)];
+        let rate = units
+            .into_iter()
+            .find_map(|(unit, seconds)| Some((number.strip_suffix(unit)?, seconds)));
+        let bound = match rate {
+            Some((rate, seconds)) => {
                 let rate = rate.trim().parse::<f64>().ok();
                 let rate = rate.filter(|rate| rate.is_finite() && *rate > 0.0);
-                match rate.ok_or(LimitError::Rate)? {
+                match rate.ok_or(LimitError::Rate)? / seconds {
                     ..LEAST_RATE => return Err(LimitError::TooSlow),
                     rate => Bound::Interval(Duration::from_secs(1).div_f64(rate)),
                 }
             }
             None => {
-                let count = amount.parse().ok().filter(|count| *count > 0);
+                let count = number.parse().ok().filter(|count| *count > 0);
                 Bound::InFlight(count.ok_or(LimitError::Count)?)
             }
         };
         Ok(Self {
             text: format!("{glob}={amount}"),
             glob: compile_glob(glob)?,
+            reads_only: amount.ends_with(":reads"),
             bound,
         })
     }

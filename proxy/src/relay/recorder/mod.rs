@@ -1,26 +1,28 @@
 //! Collects all that a run has to say, until the run passes it on as [`Event`]s.
 
+mod api;
 mod in_flight;
 mod messages;
 mod profile_buffer;
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
-use self::in_flight::CallsInFlight;
+use self::api::ApiRequests;
+pub use self::api::{ApiEvent, ProviderCall};
+use self::in_flight::{CallsInFlight, Describe};
 use self::messages::Messages;
 use self::profile_buffer::ProfileBuffer;
-use super::event::Event;
-use crate::profile::{Call, Record};
+use super::event::{Event, Waiting};
+use crate::address::ProviderAddress;
+use crate::profile::{Call, Phase, Record};
 use crate::telemetry::Telemetry;
 
 /// A call whose record is still to be written.
 pub struct OpenCall {
-    /// None for tfrelay's own calls, which core doesn't wait for as such.
-    number: Option<u64>,
     _token: TaskTrackerToken,
 }
 
@@ -29,11 +31,14 @@ pub struct Recorder {
     pub profile: ProfileBuffer,
     pub messages: Messages,
     pub in_flight: CallsInFlight,
+    pub api: ApiRequests,
     /// Whatever still has a record to write.
     pub tasks: TaskTracker,
     began: Instant,
     connections: AtomicU32,
     processes: AtomicU32,
+    calls: AtomicU32,
+    callers: AtomicU32,
 }
 
 impl Recorder {
@@ -47,6 +52,9 @@ impl Recorder {
             began,
             connections: 0.into(),
             processes: 0.into(),
+            calls: 0.into(),
+            callers: 0.into(),
+            api: ApiRequests::default(),
         }
     }
 
@@ -74,18 +82,27 @@ impl Recorder {
         self.processes.fetch_add(1, Relaxed) + 1
     }
 
-    pub(super) fn call_began(&self, call: &Call) -> OpenCall {
+    pub(super) fn number_call(&self) -> u32 {
+        self.calls.fetch_add(1, Relaxed) + 1
+    }
+
+    fn number_caller(&self) -> u32 {
+        self.callers.fetch_add(1, Relaxed).wrapping_add(1)
+    }
+
+    pub(super) fn call_began(&self, call: &Call, describe: impl FnOnce() -> Describe) -> OpenCall {
+        // Core doesn't wait for tfrelay's own calls as such.
+        if call.purpose.is_none() {
+            self.in_flight.begin(call, describe());
+        }
         OpenCall {
-            number: call.purpose.is_none().then(|| self.in_flight.begin(call)),
             _token: self.tasks.token(),
         }
     }
 
-    pub(super) fn call_ended(&self, open: &OpenCall, call: Call) {
+    pub(super) fn call_ended(&self, call: Call) {
         self.messages.note_call(&call);
-        if let Some(number) = open.number {
-            self.in_flight.end(number, self.now_us());
-        }
+        self.in_flight.end(&call, self.now_us());
         self.record(&match call.purpose {
             Some(_) => Record::OwnCall(call),
             None => Record::Call(call),
@@ -94,10 +111,48 @@ impl Recorder {
 
     /// What has come up since the last time.
     pub fn drain(&self) -> Vec<Event> {
-        let mut events = self.in_flight.progress(self.now_us());
-        events.extend(self.messages.take());
+        for call in self.in_flight.newly_long(self.now_us()) {
+            self.record(&Record::CallStart(call));
+        }
+        self.sweep_requests(false);
+        let mut events = self.messages.take();
         events.extend(self.profile.take().map(Event::Profile));
         events
+    }
+
+    /// `objects` is how many the state has, if that is known.
+    pub fn waiting(&self, objects: Option<u64>) -> Waiting {
+        let since = |at_us| Duration::from_micros(self.now_us().saturating_sub(at_us));
+        let call = self.in_flight.oldest().map(|(call, id)| {
+            let time = since(call.start_us);
+            let why = match self.api.explain(&call, id.as_deref()) {
+                Some(why) if !why.is_empty() => format!(", {why}"),
+                _ if call.type_name.is_empty() => String::new(),
+                _ => format!(" in {}", call.method),
+            };
+            (
+                time,
+                format!("{}: {} s{why}", subject(&call), time.as_secs()),
+            )
+        });
+        let reads = objects.map(|all| (self.in_flight.reads_done(), all));
+        Waiting {
+            quiet: since(self.in_flight.changed_us()),
+            call,
+            reads,
+        }
+    }
+}
+
+/// What a call is about, in the user's terms.
+fn subject(call: &Call) -> String {
+    let provider = ProviderAddress::from(&*call.provider);
+    match (&call.address, call.phase) {
+        (Some(address), _) => address.clone(),
+        (None, _) if !call.type_name.is_empty() => call.type_name.clone(),
+        (None, Phase::Configuration) => format!("configuring {}", provider.short_name()),
+        (None, Phase::Schema) => format!("loading the schema of {}", provider.short_name()),
+        (None, _) => describe(call),
     }
 }
 

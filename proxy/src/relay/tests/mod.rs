@@ -18,7 +18,8 @@ use super::call::{Answer, Call, Layer, Next};
 use super::connection::stack;
 use super::state::ConnectionState;
 use super::{DebugAddress, Event, FastOptions, Limiter, Provider, Recorder, RunContext, Scope};
-use super::{Upstream, Walks};
+use super::{Pacer, Upstream, Walks};
+use crate::cache::Ledger;
 use crate::profile::{self, Header, Record};
 use crate::selection::Selection;
 use crate::telemetry::Telemetry;
@@ -151,6 +152,7 @@ struct Setup {
     options: FastOptions,
     stages: Stages,
     parallelism: usize,
+    ledger: Arc<Ledger>,
     /// The state's things, each with its alias and its name.
     things: Vec<(&'static str, String)>,
 }
@@ -162,6 +164,7 @@ impl Setup {
             options: FastOptions::default(),
             stages: Stages::PlanOnly,
             parallelism: 10,
+            ledger: Ledger::new(None),
             things: Vec::new(),
         }
     }
@@ -197,7 +200,13 @@ impl Setup {
             scope: Scope::of(["thing".into()].into(), state),
             resolver: Arc::default(),
             walks: Walks::new(self.stages).into(),
-            limiter: Limiter::new(self.options.limits.clone(), parallelism).into(),
+            limiter: Limiter::new(
+                &self.options.limits,
+                &self.options.shared_limits,
+                &self.ledger,
+                parallelism,
+            )
+            .into(),
             read_ahead_bytes: Default::default(),
             merged_bytes: Arc::default(),
         });
@@ -207,6 +216,12 @@ impl Setup {
         if reads_ahead {
             let blocks =
                 things().map(|(n, (alias, _))| (format!("thing.t{n}"), configuration(alias)));
+            provider.pacer = Some(Pacer::new(
+                &address,
+                &self.ledger,
+                None,
+                &Default::default(),
+            ));
             provider.read_ahead(&Owners::of_blocks(blocks));
         }
         provider

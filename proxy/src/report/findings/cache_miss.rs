@@ -7,6 +7,22 @@ use crate::profile::{CacheOutcome, MissReason, Phase, RemoteCache, RemoteState};
 use crate::report::measure::{Measured, span, work_span};
 use crate::report::units::{Time, counted, listed, short_provider};
 
+/// Parts of the names of variables that steer a provider, which no advice may say to ignore.
+const PROVIDER_WORDS: &[&str] = &[
+    "AWS_",
+    "ARM_",
+    "AZURE_",
+    "CLOUDSDK_",
+    "GOOGLE_",
+    "KUBE",
+    "OCI_",
+    "VAULT_",
+    "ENDPOINT",
+    "PROXY",
+    "REGION",
+    "TF_VAR_",
+];
+
 pub fn find(run: &Measured) -> Vec<Finding> {
     let groups = grouped(&run.recording.calls, |call| {
         Some((&call.provider, call.miss.as_ref()?))
@@ -117,7 +133,14 @@ fn advice(reason: &MissReason, run: &Measured) -> String {
     let advice = match reason {
         MissReason::Environment(names) => {
             let ignored = &settings.cache_ignore_env;
-            return match names.iter().find(|name| !covers(ignored, name)) {
+            let is_input = |name: &&String| PROVIDER_WORDS.iter().any(|word| name.contains(word));
+            if names.iter().all(|name| is_input(&name)) {
+                return "Providers read such variables, so each value needs entries of its own. Give runs the same values where you can.".into();
+            }
+            return match names
+                .iter()
+                .find(|name| !covers(ignored, name) && !is_input(name))
+            {
                 Some(name) => format!(
                     "If a variable changes from run to run and no provider reads it, leave it out \
                      of the key: --cache-ignore-env {name}."

@@ -15,7 +15,12 @@ const AT_ONCE: u64 = 100;
 
 /// The calls in flight that a `--limit` allows for the call's type.
 fn limit_in_flight(run: &Measured, call: &Call) -> Option<u64> {
-    let limits = run.settings.limits.iter().flat_map(|it| it.split_once('='));
+    let limits = run
+        .settings
+        .limits
+        .iter()
+        .chain(&run.settings.shared_limits);
+    let limits = limits.flat_map(|it| it.trim_end_matches(":reads").split_once('='));
     let limits = limits.filter(|(glob, _)| selects(&[glob.to_string()], call));
     limits.flat_map(|(_, count)| count.parse()).min()
 }
@@ -106,10 +111,19 @@ pub fn split_sets(run: &Measured, calls: &[&Call]) -> Option<&'static str> {
     let is_decided = settings.no_cache
         || selects(&settings.split_sets, call)
         || selects(&settings.no_split_sets, call);
-    (!is_decided && call.mode == Some(Mode::Managed)).then_some(
-        "Pass --fast, which has the provider work on the set in small pieces, unless the type is \
-         written with SDKv2.",
-    )
+    let mut plans = run
+        .recording
+        .calls
+        .iter()
+        .filter(|it| it.method == "PlanResourceChange" && it.type_name == call.type_name);
+    let advice = match plans.clone().any(|it| it.number > 0) {
+        true => "Pass --fast, which has the provider work on the set in small pieces.",
+        false => {
+            "Pass --fast, which has the provider work on the set in small pieces, unless the type is written with SDKv2."
+        }
+    };
+    (!is_decided && call.mode == Some(Mode::Managed) && !plans.any(|it| it.legacy_sdk))
+        .then_some(advice)
 }
 
 fn is_planning(run: &Measured, call: &Call) -> bool {

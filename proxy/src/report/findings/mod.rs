@@ -5,6 +5,7 @@ mod core_work;
 mod fast;
 mod graph;
 mod large_set;
+mod late_reads;
 mod overhead;
 mod provider_startup;
 mod read_cpu;
@@ -12,6 +13,7 @@ mod reads;
 mod size;
 mod slow_calls;
 mod throttling;
+mod troubled_calls;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
@@ -36,11 +38,21 @@ pub struct Finding {
     pub cost_ms: Time,
 }
 
-/// The costliest first.
+/// Calls that hang or fail come first, and then the costliest.
 pub fn raise(run: &Measured) -> Vec<Finding> {
     let mut findings = core_work::find(run);
     findings.extend(large_set::find(run));
-    findings.extend(reads::slow(run));
+    findings.extend(troubled_calls::stuck(run));
+    findings.extend(troubled_calls::failed_reads(run));
+    findings.extend(troubled_calls::slow_configure(run));
+    findings.extend(throttling::find(run));
+    let causes = ["stuck-call", "failed-reads", "throttling"];
+    // Advice on the reads as a whole would blame the healthy ones, or make the trouble worse.
+    if !findings.iter().any(|it| causes.contains(&it.id)) {
+        findings.extend(reads::slow(run));
+    }
+    findings.extend(reads::reusable(run));
+    findings.extend(slow_calls::types(run, &findings));
     findings.extend(reads::repeated(run));
     findings.extend(provider_startup::find(run));
     findings.extend(cache_miss::find(run));
@@ -51,7 +63,13 @@ pub fn raise(run: &Measured) -> Vec<Finding> {
     findings.extend(slow_calls::functions(run));
     findings.extend(overhead::imports(run));
     findings.extend(overhead::state_pull(run));
-    findings.sort_by_key(|finding| Reverse(finding.cost_ms));
+    findings.sort_by_key(|it| {
+        (
+            it.id != "stuck-call",
+            it.id != "failed-reads",
+            Reverse(it.cost_ms),
+        )
+    });
     let mut kept: HashMap<_, usize> = HashMap::new();
     findings.retain(|finding| {
         let kept = kept.entry(finding.id).or_default();

@@ -8,8 +8,15 @@ use crate::report::measure::{Measured, covered, work_span};
 /// A provider's other work, such as starting, is taken to keep up to this many CPUs busy.
 const OTHER_WORK: u64 = 2;
 
-/// The CPU time that the reads used, if that, and not a wait, is what they spent their time on.
-pub fn when_computing(run: &Measured, is_read: impl Fn(&Call) -> bool) -> Option<u64> {
+pub enum CpuBound {
+    /// With the CPU time that the reads used.
+    Computing(u64),
+    /// They mostly stood in line behind other programs.
+    BusyMachine,
+}
+
+/// None if the reads spent their time waiting for something else than a CPU.
+pub fn when_computing(run: &Measured, is_read: impl Fn(&Call) -> bool) -> Option<CpuBound> {
     let recording = run.recording;
     let mut by_process: BTreeMap<u32, (bool, Vec<_>)> = BTreeMap::new();
     for call in recording.calls.iter().chain(&recording.own_calls) {
@@ -40,6 +47,9 @@ pub fn when_computing(run: &Measured, is_read: impl Fn(&Call) -> bool) -> Option
     let slices = run.activity.during(0..recording.wall_us).iter();
     let possible = slices
         .map(|slice| slice.length() * u64::from(slice.working[Phase::Refresh as usize].min(cpus)));
-    let is_known = recording.header.cpus > 0;
-    (is_known && wanted >= possible.sum::<u64>() as f64 / 2.0).then_some(used as u64)
+    let half = possible.sum::<u64>() as f64 / 2.0;
+    (recording.header.cpus > 0 && wanted >= half).then_some(match used >= half / 2.0 {
+        true => CpuBound::Computing(used as u64),
+        false => CpuBound::BusyMachine,
+    })
 }

@@ -1,11 +1,13 @@
-//! `slow-refresh` and `repeated-read`: time spent reading infrastructure, which is never cached.
+//! `slow-refresh`, `repeated-read` and `repeated-plan`: time spent reading infrastructure.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 
-use super::throttling::Throttling;
+use super::late_reads::Throttling;
+use super::read_cpu::CpuBound;
 use super::{Finding, fast, grouped, matters, read_cpu};
-use crate::profile::{Call, Phase, Shortcut};
+use crate::known_providers::KnownProvider;
+use crate::profile::{Call, Mode, Phase, Shortcut};
 use crate::report::measure::activity::Slice;
 use crate::report::measure::addresses::ResourceKind;
 use crate::report::measure::{Measured, covered, work_span, work_us};
@@ -17,7 +19,7 @@ use crate::report::units::{
 const SLOW_READ: u64 = 50 * MILLISECOND;
 const MANY_TIMES: usize = 5;
 
-fn is_read(call: &Call) -> bool {
+pub fn is_read(call: &Call) -> bool {
     matches!(
         call.method.as_str(),
         "ReadResource" | "ReadDataSource" | "ImportResourceState"
@@ -59,7 +61,15 @@ pub fn slow(run: &Measured) -> Option<Finding> {
 
 /// What kept the reads, of which the slowest comes first, from ending sooner, and what to do.
 fn limit(run: &Measured, reads: &[&Call], total: u64, reading: u64) -> (String, String) {
-    if let Some(cpu_us) = read_cpu::when_computing(run, is_read) {
+    let cpu = read_cpu::when_computing(run, is_read);
+    if let Some(CpuBound::BusyMachine) = cpu {
+        let evidence = "The machine was busy: providers mostly stood in line for a CPU.";
+        return (
+            evidence.into(),
+            "Run fewer things at once here, or use a machine with more CPUs.".into(),
+        );
+    }
+    if let Some(CpuBound::Computing(cpu_us)) = cpu {
         let cpus = run.recording.header.cpus;
         let evidence = format!(
             "CPU is the limit: the reads were computing, not waiting. Providers used about {} of \
@@ -82,6 +92,12 @@ fn limit(run: &Measured, reads: &[&Call], total: u64, reading: u64) -> (String, 
         return (throttling.evidence(), throttling.advice());
     }
     let (evidence, advice) = waiting_limit(run, reads, total, reading);
+    if run.services.iter().any(|it| it.counts.throttled > 0) && advice.contains("-parallelism=") {
+        return (
+            evidence,
+            "Leave -parallelism as it is, since the API has begun to refuse requests.".into(),
+        );
+    }
     match fast::read_ahead(run) {
         Some(fast) => (evidence, format!("{fast} Without --fast: {advice}")),
         None => (evidence, advice),
@@ -92,10 +108,10 @@ fn waiting_limit(run: &Measured, reads: &[&Call], total: u64, reading: u64) -> (
     let all = reads.iter().copied().chain(&run.recording.own_calls);
     let held = covered(
         all.clone()
-            .map(|call| call.start_us..call.start_us + call.limited_us),
+            .map(|call| call.start_us + call.paced_us..call.start_us + call.limited_us),
     );
     if let Some(read) = all
-        .max_by_key(|call| call.limited_us)
+        .max_by_key(|call| call.limited_us - call.paced_us)
         .filter(|_| held >= reading / 2)
     {
         if run.settings.read_ahead.is_empty() || !fast::is_within_parallelism(run, read) {
@@ -109,6 +125,9 @@ fn waiting_limit(run: &Measured, reads: &[&Call], total: u64, reading: u64) -> (
     // Shortening those gains little if the others would keep core's slots full meanwhile.
     let others: u64 = reads[long..].iter().map(|call| work_us(call)).sum();
     let is_rest_light = others / u64::from(parallelism.max(1)) < reading / 2;
+    if long > 0 && is_rest_light && reads[0].mode != Some(Mode::Data) {
+        return long_managed_reads(run, reads[0], long);
+    }
     if long == 1 && is_rest_light {
         let advice = "Narrow the slowest read's query, or move it to a configuration that runs \
                       less often. A higher -parallelism won't help.";
@@ -123,7 +142,9 @@ fn waiting_limit(run: &Measured, reads: &[&Call], total: u64, reading: u64) -> (
     let ahead = reads
         .iter()
         .filter(|call| call.shortcut == Some(Shortcut::ReadAhead));
-    if ahead.map(|call| work_us(call)).sum::<u64>() >= total / 2 {
+    if ahead.clone().count() > reads.len() / 2
+        || ahead.map(|call| work_us(call)).sum::<u64>() >= total / 2
+    {
         if fast::is_within_parallelism(run, reads[0]) {
             return within_parallelism(run, reads[0]);
         }
@@ -150,14 +171,52 @@ fn waiting_limit(run: &Measured, reads: &[&Call], total: u64, reading: u64) -> (
         );
         return (evidence, advice);
     }
+    let has_dependencies = run
+        .recording
+        .blocks
+        .iter()
+        .any(|it| !it.refers_to.is_empty())
+        || !run.recording.modules.is_empty();
+    if !has_dependencies {
+        let evidence = format!(
+            "Core sent few at once: {:.1} were in flight on average where -parallelism allows {parallelism}.",
+            ratio(total, reading)
+        );
+        return (
+            evidence,
+            "Split the root module, so that a plan reads less. A higher -parallelism won't help."
+                .into(),
+        );
+    }
     let evidence = format!(
         "A chain of dependencies is the limit: reads waited for one another, with {:.1} in flight \
          on average where -parallelism allows {parallelism}.",
         ratio(total, reading),
     );
-    let advice = "Remove the depends_on entries and references that the reads don't need, so that \
+    let advice = "Remove any dependency between them that the reads don't need, so that \
                   they run side by side. A higher -parallelism won't help.";
     (evidence, advice.into())
+}
+
+/// A resource has no query to narrow.
+fn long_managed_reads(run: &Measured, slowest: &Call, long: usize) -> (String, String) {
+    let what = match long {
+        1 => "One read is the limit.".into(),
+        _ => format!("{long} reads are the limit, which waited side by side."),
+    };
+    let requests = run.recording.requests_of(slowest);
+    let is_serial = requests.len() > 1
+        && requests
+            .windows(2)
+            .all(|pair| pair[0].end_us() <= pair[1].start_us);
+    let why = is_serial.then(|| {
+        format!(
+            " The slowest made {} requests, one after another.",
+            requests.len()
+        )
+    });
+    let advice = "Run closer to the API, or move such resources to a configuration that runs less often. A higher -parallelism won't help.";
+    (what + &why.unwrap_or_default(), advice.into())
 }
 
 fn within_parallelism(run: &Measured, read: &Call) -> (String, String) {
@@ -170,6 +229,25 @@ fn within_parallelism(run: &Measured, read: &Call) -> (String, String) {
     let limit = fast::wider_limit(run, read);
     let advice = format!("If its API takes more reads at once, say how many, as in {limit}.");
     (evidence, advice)
+}
+
+/// Its cost is left at zero, as the findings on the reads themselves have that time.
+pub fn reusable(run: &Measured) -> Option<Finding> {
+    let (recording, plans) = (run.recording, run.recording.recent_plans);
+    let reads = recording.calls.iter().filter(|call| {
+        call.method == "ReadResource" && !KnownProvider::of(&call.provider).is_local
+    });
+    let reading = covered(reads.map(work_span));
+    let is_advised = plans >= 3
+        && run.settings.reuse_reads_seconds == 0
+        && reading >= SECOND.max(recording.wall_us * 2 / 5);
+    is_advised.then(|| Finding {
+  id: "repeated-plan",
+  subject: "--reuse-reads".into(),
+  evidence: format!("This state was planned {plans} times in a quarter of an hour, and reading it took {} of this plan.", Time(reading)),
+  advice: "While you edit, pass --reuse-reads 15m. Such a plan doesn't show newer drift, and whatever can be applied still reads live.".into(),
+  cost_ms: Time(0),
+ })
 }
 
 pub fn repeated(run: &Measured) -> Vec<Finding> {

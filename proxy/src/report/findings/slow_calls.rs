@@ -1,7 +1,7 @@
-//! `slow-change` and `slow-function`: calls on which the run spent much of its time.
+//! `slow-change`, `slow-type` and `slow-function`: calls on which the run spent much of its time.
 
 use super::{Finding, grouped, matters};
-use crate::profile::Call;
+use crate::profile::{Call, Phase};
 use crate::report::measure::account::Part;
 use crate::report::measure::{Measured, covered, span, work_span, work_us};
 use crate::report::units::{SECOND, Time, counted, percent, short_provider};
@@ -54,9 +54,33 @@ fn advice(run: &Measured, call: &Call, later: u64) -> String {
     let others = match (later, run.recording.parallelism()) {
         (0, _) => "",
         (_, 1) => " With a -parallelism above 1, other changes could run beside it.",
-        _ => " Remove the depends_on entries and references to it that later changes don't need.",
+        _ => " Remove any dependency on it that later changes don't need.",
     };
     format!("{own}{others}")
+}
+
+/// A type on whose validation and planning a third of the run went, unless a large set explains that.
+pub fn types(run: &Measured, found: &[Finding]) -> Vec<Finding> {
+    let groups = grouped(&run.recording.calls, |call| {
+        let computes = matches!(call.phase, Phase::Validation | Phase::Planning)
+            || call.method.starts_with("Upgrade");
+        (computes && !call.type_name.is_empty() && work_us(call) >= SECOND / 10)
+            .then_some(&call.type_name)
+    });
+    let active = run.recording.wall_us - run.account.get(Part::CoreWaiting).0;
+    let findings = groups.into_iter().filter_map(|(type_name, calls)| {
+  let lost = run.activity.charged(calls.iter().map(|call| work_span(call)));
+  let is_explained = found.iter().any(|it| it.subject.split('.').next() == Some(type_name)) || calls.iter().any(|call| call.was_held() || call.split.is_some());
+  let slowest = calls.iter().max_by_key(|call| work_us(call))?;
+  (!is_explained && lost >= SECOND.max(active / 3)).then(|| Finding {
+   id: "slow-type",
+   subject: type_name.clone(),
+   evidence: format!("{} to validate and plan this type took {}, {} of the run. The slowest was {}, {} for {}.", counted(calls.len() as u64, "call"), Time(lost), percent(Time(lost), Time(active)), slowest.method, Time(work_us(slowest)), run.addresses.origin(slowest)),
+   advice: "The time is the provider's own, and grows with the size and the depth of the type's blocks. Nest less, use a JSON argument where the type offers one, or move these resources to a configuration that is planned less often.".into(),
+   cost_ms: Time(lost),
+  })
+ });
+    findings.collect()
 }
 
 pub fn functions(run: &Measured) -> Vec<Finding> {

@@ -1,81 +1,72 @@
-//! Recognises an API that throttles. Providers retry a refused request by themselves, so it shows
-//! only as reads that take much longer than others of their type.
+//! `throttling`: a service whose refusals, or whose quota, set the run's time.
 
-use std::collections::BTreeMap;
+use super::{Finding, matters};
+use crate::known_providers::KnownProvider;
+use crate::profile::ApiRequest;
+use crate::report::api::Service;
+use crate::report::measure::Measured;
+use crate::report::units::{counted, number};
 
-use crate::address::ProviderAddress;
-use crate::profile::Call;
-use crate::report::measure::{Measured, covered, work_span, work_us};
-use crate::report::units::{SECOND, counted};
-
-/// Fewer may just be objects that are larger than the rest.
-const MANY: u64 = 10;
-
-pub struct Throttling {
-    provider: ProviderAddress,
-    late: u64,
-    lost_us: u64,
-    /// The reads in flight that would have done the same work in the same time, with no retry.
-    served: u64,
+pub fn find(run: &Measured) -> Vec<Finding> {
+    let slow = run
+        .services
+        .iter()
+        .filter(|it| matters(it.waited_ms.0, run));
+    slow.map(|service| finding(run, service)).collect()
 }
 
-impl Throttling {
-    /// Of the provider that lost the most. Data sources don't count, as their queries differ.
-    pub fn of(run: &Measured) -> Option<Self> {
-        let mut by_provider: BTreeMap<&str, Vec<&Call>> = BTreeMap::new();
-        for call in run.recording.calls.iter().chain(&run.recording.own_calls) {
-            if call.method == "ReadResource" && call.process.is_some() && call.status == 0 {
-                by_provider.entry(&call.provider).or_default().push(call);
-            }
-        }
-        (by_provider.into_iter())
-            .filter_map(|(provider, reads)| Self::among(provider, reads))
-            .max_by_key(|throttling| throttling.lost_us)
-    }
-
-    fn among(provider: &str, mut reads: Vec<&Call>) -> Option<Self> {
-        reads.sort_by_key(|call| (&call.type_name, provider_us(call)));
-        let (mut late, mut lost_us, mut needed_us, mut total_us) = (0, 0, 0, 0);
-        for of_type in reads.chunk_by(|a, b| a.type_name == b.type_name) {
-            // Not the very quickest, which may have found its object gone.
-            let usual = provider_us(of_type[of_type.len() / 10]);
-            for took in of_type.iter().map(|call| provider_us(call)) {
-                needed_us += usual;
-                total_us += took;
-                if took > 2 * usual + SECOND {
-                    late += 1;
-                    lost_us += took - usual;
-                }
-            }
-        }
-        let reading = covered(reads.iter().map(|call| work_span(call)));
-        (late >= MANY && lost_us >= total_us / 3).then(|| Self {
-            provider: provider.into(),
-            late,
-            lost_us,
-            served: (needed_us / reading).max(1),
-        })
-    }
-
-    pub fn evidence(&self) -> String {
-        format!(
-            "The API seems to throttle: {} took far longer than others of their type, as when a \
-             provider retries refused requests.",
-            counted(self.late, "read"),
-        )
-    }
-
-    pub fn advice(&self) -> String {
-        format!(
-            "Have fewer requests refused, with --limit {}={} or less. To gain much time, ask for a \
-             higher rate limit or split the root module. A higher -parallelism won't help.",
-            self.provider.short_name(),
-            self.served,
-        )
+fn finding(run: &Measured, service: &Service) -> Finding {
+    let (counts, name) = (&service.counts, service.name());
+    let is_refusal = |it: &&ApiRequest| {
+        it.throttled && (&it.provider, &it.service) == (&service.provider, &service.service)
+    };
+    let refusal = run
+        .recording
+        .requests
+        .iter()
+        .find(is_refusal)
+        .and_then(ApiRequest::problem);
+    let refused = match refusal {
+        Some(code) => format!(
+            "{name} refused {} of {} ({code}).",
+            number(counts.throttled),
+            counted(counts.requests, "request")
+        ),
+        None => format!(
+            "{} to {name} were paced, as it refused some in an earlier run.",
+            counted(counts.requests, "request")
+        ),
+    };
+    let rate = service.rate.zip(service.floor_ms).map(|(rate, floor)| {
+        format!(" About {rate} a second got through, and at that rate they take {floor}.")
+    });
+    Finding {
+        id: "throttling",
+        evidence: format!(
+            "{refused}{} Calls waited for it for {} of the run.",
+            rate.unwrap_or_default(),
+            service.waited_ms
+        ),
+        subject: name,
+        advice: advice(run, service),
+        cost_ms: service.waited_ms,
     }
 }
 
-/// Without the wait for a `--limit`.
-fn provider_us(call: &Call) -> u64 {
-    work_us(call) - call.limited_us
+fn advice(run: &Measured, service: &Service) -> String {
+    let is_reading =
+        run.recording.requests.iter().any(|it| {
+            it.throttled && matches!(&*it.method, "" | "ReadResource" | "ReadDataSource")
+        });
+    let can_pace = is_reading && run.settings.read_ahead.is_empty() && !run.settings.no_cache;
+    let first = match (can_pace, KnownProvider::of(&service.provider).retries) {
+        (true, true) => {
+            "Pass --fast, which paces reads to each service's quota and shares it between runs. "
+        }
+        _ if !run.settings.read_ahead.is_empty() => "",
+        _ => "Stay under the API's limit with --shared-limit GLOB=N/s. ",
+    };
+    format!(
+        "{first}To beat the quota's own time, ask for a higher one or read fewer objects in a run. A higher -parallelism won't help."
+    )
 }

@@ -7,6 +7,7 @@ pub mod walks;
 
 use std::ops::Range;
 
+use super::api::{self, Service};
 use super::recording::Recording;
 use crate::profile::{Call, Settings};
 use account::Account;
@@ -22,6 +23,7 @@ pub struct Measured<'a> {
     pub activity: Activity,
     pub account: Account,
     pub addresses: Addresses<'a>,
+    pub services: Vec<Service>,
 }
 
 impl<'a> Measured<'a> {
@@ -31,6 +33,7 @@ impl<'a> Measured<'a> {
         Self {
             account: Account::of(activity.during(0..recording.wall_us)),
             addresses: Addresses::of(recording),
+            services: api::services(recording),
             settings: recording.header.settings.clone().unwrap_or_default(),
             recording,
             walks,

@@ -2,6 +2,7 @@
 
 mod chain;
 pub mod comparison;
+mod throttling;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -206,6 +207,7 @@ fn shared_findings(units: &[Unit]) -> Vec<SharedFinding> {
         }
     }
     let mut shared: Vec<_> = shared.into_values().collect();
+    throttling::give_one_verdict(&mut shared, units);
     shared.sort_by_key(|shared| Reverse(shared.finding.cost_ms));
     shared
 }

@@ -1,6 +1,7 @@
 //! Lays a report out once, as a [`Document`], and writes that as text, Markdown or HTML.
 //! A document holds names as they were recorded: each writer escapes them in its own way.
 
+mod api;
 mod html;
 mod json;
 mod list;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use super::api::api;
 use super::shortcuts::shortcuts;
 use super::{Document, Item, ROWS, Row, Series, left_out};
 use crate::profile::{CacheOutcome, RemoteState};
@@ -20,6 +21,7 @@ pub fn one_run(run: &Analysis) -> Document {
     if run.direct.is_none() {
         document.add("Where the time went", [account(run), walks(run)]);
         document.add("Findings", findings(run));
+        document.add("API requests", api(run));
         document.add("Shortcuts and limits", shortcuts(&run.shortcuts));
         document.add("Calls in flight", concurrency(run));
         document.add("Provider calls", rpcs(run));
@@ -76,7 +78,7 @@ pub fn caveats(run: &Analysis) -> Vec<String> {
     if run.interrupted {
         caveats.push(
             "The profile has no end: the run was interrupted or is still going, or the disk was \
-             full. Calls that were in flight are missing, and their time shows as core's."
+             full. Calls that had been in flight for less than a second are missing."
                 .into(),
         );
     }

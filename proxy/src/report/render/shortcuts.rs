@@ -14,6 +14,8 @@ pub fn shortcuts(shortcuts: &Shortcuts) -> Vec<Item> {
         let reads = counted(count, "read");
         format!("{reads} of data.{type_name} shared the answer to an equal one.")
     }));
+    let reused = &shortcuts.reused_reads;
+    sentences.extend((reused.count > 0).then(|| format!("{} came from an earlier plan, the oldest from {} before. Drift since then doesn't show.", counted(reused.count, "answer"), reused.oldest_ms)));
     sentences.extend(shortcuts.split_sets.iter().take(ROWS).map(split_set));
     let mut items = Vec::from_iter(sentences.into_iter().map(Item::Paragraph));
     items.extend(left_out(shortcuts.split_sets.len(), "set"));

@@ -8,6 +8,7 @@ use strum::IntoEnumIterator;
 
 use crate::profile::{Call, ReadAheadOutcome, Shortcut};
 use crate::report::analysis::Analysis;
+use crate::report::api;
 use crate::report::measure::account::Part;
 use crate::report::measure::addresses::Addresses;
 use crate::report::recording::Recording;
@@ -22,6 +23,8 @@ struct Timeline<'a> {
     samples: &'a [(u64, u64)],
     labels: Vec<Label>,
     lanes: Vec<Lane>,
+    services: Vec<ServiceRequests>,
+    operations: Vec<String>,
 }
 
 /// What the bars that differ only in time have in common.
@@ -36,8 +39,15 @@ struct Label {
 #[derive(Serialize)]
 struct Lane {
     name: String,
-    /// Start, duration, wait and label, in order of start.
-    bars: Vec<[u64; 4]>,
+    /// Start, duration, wait, label and the call's number, in order of start.
+    bars: Vec<[u64; 5]>,
+}
+
+#[derive(Serialize)]
+struct ServiceRequests {
+    name: String,
+    /// Start, duration, back-off, operation, whether it was refused, and its call's number or zero.
+    requests: Vec<[u64; 6]>,
 }
 
 /// tfrelay's own work comes first, then each provider's cache and its processes.
@@ -67,21 +77,21 @@ pub fn json(recording: &Recording, analysis: &Analysis) -> String {
         labels.push(label);
         labels.len() as u64 - 1
     };
-    let mut lanes: BTreeMap<LaneKey, Vec<[u64; 4]>> = BTreeMap::new();
+    let mut lanes: BTreeMap<LaneKey, Vec<[u64; 5]>> = BTreeMap::new();
     for check in &recording.package_checks {
         let label = add_label(chore(Part::PackageChecks, "package check", &check.provider));
-        let bar = [check.start_us, check.duration_us, 0, label];
+        let bar = [check.start_us, check.duration_us, 0, label, 0];
         lanes.entry(None).or_default().push(bar);
     }
     for start in &recording.process_starts {
         let label = add_label(chore(Part::ProviderStarts, "start", &start.provider));
         let lane = lanes.entry(Some((&start.provider, Track::Process(start.process))));
-        let bar = [start.start_us, start.duration_us, 0, label];
+        let bar = [start.start_us, start.duration_us, 0, label, 0];
         lane.or_default().push(bar);
     }
     for pull in &recording.state_pulls {
         let label = add_label(chore(Part::StatePull, "state pull", "tfrelay's own"));
-        let bar = [pull.start_us, pull.duration_us, 0, label];
+        let bar = [pull.start_us, pull.duration_us, 0, label, 0];
         lanes.entry(None).or_default().push(bar);
     }
     let addresses = Addresses::of(recording);
@@ -106,6 +116,7 @@ pub fn json(recording: &Recording, analysis: &Analysis) -> String {
             call.duration_us,
             call.waited_us + call.limited_us,
             label,
+            call.number.into(),
         ];
         lane.or_default().push(bar);
     }
@@ -116,7 +127,10 @@ pub fn json(recording: &Recording, analysis: &Analysis) -> String {
     });
     let walks = analysis.walks.iter();
     let walks = walks.map(|walk| (walk.walk.into_str(), walk.start_ms.0, walk.wall_ms.0));
+    let (services, operations) = requests(recording);
     let timeline = Timeline {
+        services,
+        operations,
         wall: recording.wall_us.max(1),
         parallelism: recording.parallelism(),
         parts: Part::iter().map(Into::into).collect(),
@@ -127,6 +141,39 @@ pub fn json(recording: &Recording, analysis: &Analysis) -> String {
     };
     // These types hold nothing that JSON can't express.
     serde_json::to_string(&timeline).unwrap_or_default()
+}
+
+fn requests(recording: &Recording) -> (Vec<ServiceRequests>, Vec<String>) {
+    let (mut operations, mut known, mut services) = (Vec::new(), HashMap::new(), Vec::new());
+    for ((provider, service), requests) in
+        api::grouped(&recording.requests, |it| (&it.provider, &it.service))
+    {
+        let requests = requests.into_iter().map(|it| {
+            let outcome = it
+                .problem()
+                .unwrap_or_else(|| format!("status {}", it.status));
+            let operation = *known
+                .entry(format!("{service} {}, {outcome}", it.operation))
+                .or_insert_with_key(|text| {
+                    operations.push(printable(text));
+                    operations.len() as u64 - 1
+                });
+            let call = recording.callers.get(&it.caller).copied().unwrap_or(0);
+            [
+                it.start_us,
+                it.duration_us,
+                it.backoff_us,
+                operation,
+                it.throttled.into(),
+                call.into(),
+            ]
+        });
+        services.push(ServiceRequests {
+            name: printable(&api::service_name(provider, service)),
+            requests: requests.collect(),
+        });
+    }
+    (services, operations)
 }
 
 fn lane_name(key: LaneKey) -> String {
@@ -167,6 +214,8 @@ fn describe<'a>(call: &'a Call, addresses: &Addresses<'a>) -> Label {
 
 fn outcome(call: &Call) -> String {
     let outcome = match (call.fate, call.purpose, call.shortcut) {
+        (.., Some(Shortcut::Reused)) => "reused from an earlier plan".into(),
+        _ if call.unfinished => "unfinished".into(),
         (Some(ReadAheadOutcome::Used), ..) => "made ahead, and used".into(),
         (Some(fate), ..) => format!("made ahead, and dropped ({})", fate.into_str()),
         (None, Some(_), _) => format!("a piece, {}", call.cache.into_str()),
@@ -175,10 +224,10 @@ fn outcome(call: &Call) -> String {
         (None, None, Some(Shortcut::Pieces)) => "answered from pieces".into(),
         (None, None, None) => call.cache.into_str().into(),
     };
-    let held = if call.was_held() {
-        ", held back by a limit"
-    } else {
-        ""
+    let held = match (call.was_held(), call.paced_us >= 1_000) {
+        (true, _) => ", held back by a limit",
+        (_, true) => ", paced",
+        _ => "",
     };
     outcome + held
 }

@@ -63,6 +63,8 @@ pub fn settings(options: &RunOptions, store: Option<&StoreSettings>) -> Settings
         split_sets,
         no_split_sets,
         limits: fast.limits.iter().map(ToString::to_string).collect(),
+        shared_limits: fast.shared_limits.iter().map(ToString::to_string).collect(),
+        reuse_reads_seconds: fast.reuse_reads.as_secs(),
         no_cache: options.no_cache,
         no_trim: options.no_trim,
         verify: options.cache.verify,

@@ -18,6 +18,10 @@ pub struct StateSummary {
     pub text: Option<StateText>,
     #[serde(skip)]
     pub bytes: u64,
+    /// Its lineage and serial, which every write changes.
+    pub version: Option<String>,
+    /// Of managed resources.
+    pub objects: u64,
     /// By a hash of type and ID. None where the ID doesn't name exactly one current object.
     addresses: HashMap<String, Option<String>>,
 }
@@ -56,8 +60,13 @@ impl StateSummary {
             State {
                 version: Some(4),
                 resources: Some(Resources(summary)),
+                lineage,
+                serial,
                 ..
             } => Ok(Self {
+                version: lineage
+                    .zip(serial)
+                    .map(|(lineage, serial)| format!("{lineage} {serial}")),
                 bytes: u64::MAX - reader.limit(),
                 ..summary
             }),
@@ -79,6 +88,7 @@ impl StateSummary {
             .flatten()
             .filter(|_| mode == "managed")
         {
+            self.objects += 1;
             let id = instance.attributes.and_then(|attributes| attributes.id);
             let Some(id) = id
                 .as_ref()
@@ -113,6 +123,8 @@ fn fingerprint(type_name: &str, id: &str) -> String {
 #[derive(Deserialize)]
 struct State {
     version: Option<u64>,
+    lineage: Option<String>,
+    serial: Option<u64>,
     resources: Option<Resources>,
     encrypted_data: Option<IgnoredAny>,
 }

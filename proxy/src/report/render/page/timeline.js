@@ -1,7 +1,8 @@
 // The page's zoomable timeline. It draws at most one bar for each pixel of a row, so a frame costs
 // about the same whatever the number of calls. Times are microseconds.
 
-/** @typedef {[start: number, duration: number, wait: number, label: number]} Bar */
+/** @typedef {[start: number, duration: number, wait: number, label: number, call: number]} Bar */
+/** @typedef {[start: number, duration: number, backoff: number, operation: number, refused: number, call: number]} ApiRequest */
 /** @typedef {{part: number, call: boolean, name: string, detail: string}} Label */
 /**
  * @typedef {object} Timeline
@@ -12,13 +13,18 @@
  * @property {[at: number, cpu: number][]} samples
  * @property {Label[]} labels
  * @property {{name: string, bars: Bar[]}[]} lanes
+ * @property {{name: string, requests: ApiRequest[]}[]} services
+ * @property {string[]} operations
  */
 /** @typedef {{name: string, rows: Bar[][], top: number, height: number}} Lane */
 /** @typedef {[at: number, total: number][]} RunningTotal */
 
 const GUTTER = 130;
 const CHART_HEIGHT = 36;
-const [WALKS_TOP, CPU_TOP, CALLS_TOP, LANES_TOP] = [20, 44, 88, 132];
+const [WALKS_TOP, CPU_TOP, CALLS_TOP, SERVICES_TOP] = [20, 44, 88, 132];
+const SERVICE_HEIGHT = 34;
+const MOST_SERVICES = 12;
+const REFUSED = "#e5484d";
 const [STARTS_PART, CORE_PART] = [1, 9];
 const SHORTEST_VIEW = 100;
 
@@ -31,6 +37,13 @@ const run = JSON.parse(element("timeline-data").textContent ?? "");
 const view = { from: 0, length: run.wall };
 const calls = run.lanes.flatMap((lane) => lane.bars).filter((bar) => run.labels[bar[3]].call);
 const callTime = runningCallTime();
+const services = [...run.services].sort((a, b) => b.requests.length - a.requests.length).slice(0, MOST_SERVICES);
+const LANES_TOP = SERVICES_TOP + services.length * SERVICE_HEIGHT;
+/** @type {Map<number, ApiRequest[]>} */
+const requestsOf = new Map();
+for (const request of run.services.flatMap((service) => service.requests).sort((a, b) => a[0] - b[0])) {
+  if (request[5] > 0 && !requestsOf.get(request[5])?.push(request)) requestsOf.set(request[5], [request]);
+}
 const { lanes, height } = layOut();
 
 /** The time that all calls have taken up to each moment. Its slope is the calls in flight. */
@@ -181,20 +194,75 @@ function drawLane(lane, fills) {
     const y = lane.top + lane.height * 0.05 + position * rowHeight(lane) + 1;
     let next = firstWhere(row, (bar) => bar[0] + bar[1] >= view.from);
     while (next < row.length && row[next][0] <= view.from + view.length) {
-      const [start, duration, wait, label] = row[next];
+      const [start, duration, wait, label, call] = row[next];
       const [x, width] = clipped(start, start + duration);
       const waited = Math.max(clipped(start, start + wait)[1], 0);
       const rest = width - waited;
       if (waited > 0) box(fills[STARTS_PART], x, y + thickness * 0.4, waited, thickness * 0.2);
       const fill = fills[run.labels[label].part];
       box(fill, x + waited, y, rest > 4 ? rest - 1 : Math.max(rest, 1), thickness);
-      if (thickness >= 12 && rest > 30) {
+      const requests = rest > 8 ? requestsOf.get(call) : undefined;
+      if (requests) {
+        drawRequests(requests, y, thickness);
+      } else if (thickness >= 12 && rest > 30) {
         write("#10141b", run.labels[label].name, x + waited + 4, y + thickness / 2 + 1, rest - 8);
       }
       const drawnUntil = timeOf(x + Math.max(width, 1));
       next = Math.max(next + 1, firstWhere(row, (bar) => bar[0] + bar[1] > drawnUntil));
     }
   });
+}
+
+/**
+ * Opens a call's bar: a mark for each request, and a gap for each back-off.
+ * @param {ApiRequest[]} requests @param {number} y @param {number} thickness
+ */
+function drawRequests(requests, y, thickness) {
+  for (const [start, duration, backoff, , refused] of requests) {
+    const [gapX, gap] = clipped(start - backoff, start);
+    if (gap > 0) {
+      pen.clearRect(gapX, y, gap, thickness);
+      box(REFUSED, gapX, y + thickness * 0.4, gap, Math.max(thickness * 0.2, 0.5));
+    }
+    const [x, width] = clipped(start, start + duration);
+    if (width >= 0) box(refused ? REFUSED : "#10141b66", x, y, Math.max(width - 1, 1), thickness);
+  }
+}
+
+/** Whole seconds, and more of them where one would be too narrow to see. */
+const binLength = () => Math.ceil((view.length * 4) / plotWidth() / 1e6) * 1e6;
+
+/**
+ * The requests a second, and those of them that were refused, in the bin that begins there.
+ * @param {ApiRequest[]} requests @param {number} from
+ */
+function ratesFrom(requests, from) {
+  const [first, last] = [from, from + binLength()].map((at) => firstWhere(requests, (it) => it[0] >= at));
+  const refused = requests.slice(first, last).filter((request) => request[4]).length;
+  return [last - first, refused].map((count) => (count * 1e6) / binLength());
+}
+
+/** @param {Timeline["services"][number]} service @param {number} position */
+function drawService({ name, requests }, position) {
+  const [bottom, bin] = [SERVICES_TOP + (position + 1) * SERVICE_HEIGHT - 4, binLength()];
+  const starts = Array.from({ length: view.length / bin + 2 }, (_, n) => (Math.floor(view.from / bin) + n) * bin);
+  const rates = starts.map((from) => ratesFrom(requests, from));
+  const peak = Math.max(...rates.map(([all]) => all));
+  const [scale, fill] = [(SERVICE_HEIGHT - 8) / Math.max(peak, 1), colour(`part-${CORE_PART}`)];
+  rates.forEach(([all, refused], n) => {
+    const [x, width] = clipped(starts[n], starts[n] + bin);
+    if (width <= 1) return;
+    box(fill, x, bottom - all * scale, width - 1, all * scale);
+    box(REFUSED, x, bottom - all * scale, width - 1, refused * scale);
+  });
+  write(colour("text"), name.slice(0, 20), 0, bottom - 20);
+  write(colour("faint"), `up to ${Math.ceil(peak)} requests/s`, 0, bottom - 7);
+}
+
+/** @param {ApiRequest} request */
+function describeRequest([, duration, backoff, operation]) {
+  const waited = backoff > 0 ? `back-off: ${formatTime(backoff)}\n` : "";
+  return `\n${waited}${run.operations[operation]}: ${formatTime(duration)}`;
 }
 
 function draw() {
@@ -207,6 +275,7 @@ function draw() {
   drawAxis();
   drawChart("core's CPU", run.samples, CPU_TOP, 1, "one CPU");
   drawChart("calls in flight", callTime, CALLS_TOP, run.parallelism, `-parallelism=${run.parallelism}`);
+  services.forEach(drawService);
   const fills = run.parts.map((_, part) => colour(`part-${part}`));
   for (const lane of lanes) drawLane(lane, fills);
 
@@ -236,6 +305,11 @@ const move = (pixels) => show(timeOf(GUTTER + pixels), view.length);
 /** @param {number} x @param {number} y @returns {string | undefined} */
 function describe(x, y) {
   if (x < GUTTER || y < CPU_TOP) return undefined;
+  if (y >= SERVICES_TOP && y < LANES_TOP) {
+    const { name, requests } = services[Math.floor((y - SERVICES_TOP) / SERVICE_HEIGHT)];
+    const [all, refused] = ratesFrom(requests, Math.floor(timeOf(x) / binLength()) * binLength());
+    return `${name}\n${+all.toFixed(1)} requests a second, ${+refused.toFixed(1)} of them refused`;
+  }
   if (y < LANES_TOP) {
     const [cpus, inFlight] = [run.samples, callTime].map((totals) => rateAt(totals, x).toFixed(1));
     const at = formatTime(timeOf(x), view.length / 1000);
@@ -250,8 +324,11 @@ function describe(x, y) {
   const bar = within(0) ?? within(3);
   if (!bar) return undefined;
   const { name, detail } = run.labels[bar[3]];
-  const waited = bar[2] > 0 ? `\n${formatTime(bar[2])} of it waiting for a process` : "";
-  return `${name}: ${formatTime(bar[1])}\n${detail}${waited}`;
+  const waited = bar[2] > 0 ? `\n${formatTime(bar[2])} of it waiting for a process or its turn` : "";
+  const requests = requestsOf.get(bar[4]) ?? [];
+  const more = requests.length > 20 ? `\nand ${requests.length - 20} more requests` : "";
+  const listed = requests.slice(0, 20).map(describeRequest).join("");
+  return `${name}: ${formatTime(bar[1])}\n${detail}${waited}${listed}${more}`;
 }
 
 /** @param {MouseEvent} event */

@@ -1,0 +1,115 @@
+//! The lines of aws-sdk-go-base. It logs nothing when an attempt gets no answer.
+
+use serde::Deserialize;
+
+use super::{Answered, CallFields, RequestEvent, Sent, class_of, hash, holds, name, seconds};
+
+/// Most services refuse with status 400 and one of these (`aws/retry/standard.go` of the AWS SDK).
+const THROTTLING_CODES: &str = "BandwidthLimitExceeded EC2ThrottledException LimitExceededException \
+    PriorRequestNotComplete ProvisionedThroughputExceededException RequestLimitExceeded \
+    RequestThrottled RequestThrottledException SlowDown ThrottledException Throttling \
+    ThrottlingException TooManyRequestsException TransactionInProgressException";
+
+#[derive(Deserialize)]
+struct Line {
+    #[serde(rename = "@message")]
+    message: String,
+    #[serde(rename = "rpc.service", alias = "aws.service")]
+    service: Option<String>,
+    /// With the service before it, in newer versions.
+    #[serde(rename = "rpc.method", alias = "aws.operation")]
+    operation: String,
+    #[serde(rename = "aws.region", default)]
+    region: String,
+    #[serde(rename = "http.method", default)]
+    http_method: String,
+    #[serde(rename = "http.url", default)]
+    url: String,
+    #[serde(rename = "http.request.body", alias = "http.response.body", default)]
+    body: String,
+    #[serde(rename = "http.request.header.amz_sdk_request", default)]
+    attempt: String,
+    #[serde(rename = "http.request.header.amz_sdk_invocation_id")]
+    invocation: Option<String>,
+    #[serde(rename = "http.status_code")]
+    status: Option<u16>,
+    #[serde(rename = "http.response.header.x_amzn_errortype")]
+    error_type: Option<String>,
+    #[serde(rename = "http.response.header.retry_after", default)]
+    retry_after: String,
+    #[serde(flatten)]
+    call: CallFields,
+}
+
+pub fn read(line: &[u8]) -> Option<RequestEvent> {
+    if !holds(line, "\"HTTP Re") {
+        let is_error = holds(
+            line,
+            "Disabling retries after next request due to networking error",
+        );
+        return is_error.then(|| RequestEvent::NetworkError(class_of(line), None));
+    }
+    let line: Line = serde_json::from_slice(line).ok()?;
+    let (service, operation) =
+        (line.operation.split_once('/')).or(line.service.as_deref().zip(Some(&line.operation)))?;
+    let exchange = hash((&line.call.tf_req_id, service, operation));
+    match line.message.as_str() {
+        "HTTP Request Sent" => {
+            let target = format!("{} {}", line.url, line.body);
+            let sent = Sent {
+                operation: name(operation)?,
+                region: name(&line.region).unwrap_or_default(),
+                invocation: line.invocation.as_ref().map(hash),
+                attempt: attempt(&line.attempt),
+                target: percent_encoding::percent_decode_str(&target)
+                    .decode_utf8_lossy()
+                    .into(),
+                ..line.call.sent(exchange, service, &line.http_method)?
+            };
+            Some(RequestEvent::Sent(sent.into()))
+        }
+        "HTTP Response Received" => {
+            let mut answer = Answered::new(line.call.time()?, exchange, line.status?);
+            if answer.status >= 400 {
+                answer.code = error_code(&line).unwrap_or_default();
+                answer.retry_after = seconds(&line.retry_after);
+                // The answer to a HEAD has no body to say SlowDown in.
+                answer.throttled |= THROTTLING_CODES.split(' ').any(|code| code == answer.code)
+                    || (service, answer.status, &*answer.code) == ("S3", 503, "");
+            } else if operation == "GetCallerIdentity" {
+                answer.account = element(&line.body, "Account").and_then(name);
+            }
+            Some(RequestEvent::Answered(answer))
+        }
+        _ => None,
+    }
+}
+
+/// From `attempt=2; max=25`.
+fn attempt(header: &str) -> Option<(u32, u32)> {
+    let number = |key| {
+        header
+            .split("; ")
+            .find_map(|it| it.strip_prefix(key))?
+            .parse()
+            .ok()
+    };
+    number("attempt=").zip(number("max="))
+}
+
+fn error_code(line: &Line) -> Option<String> {
+    let in_json = || {
+        let body: serde_json::Value = serde_json::from_str(&line.body).ok()?;
+        Some(body["__type"].as_str()?.to_owned())
+    };
+    let in_xml = || element(&line.body, "Code").filter(|_| line.body.trim_start().starts_with('<'));
+    let text = (line.error_type.clone())
+        .or_else(in_json)
+        .or_else(|| in_xml().map(Into::into))?;
+    // A namespace may come before it, and a URL after it.
+    name(text.split(':').next()?.rsplit('#').next()?).filter(|code| !code.contains(' '))
+}
+
+fn element<'a>(xml: &'a str, tag: &str) -> Option<&'a str> {
+    Some(xml.split_once(&format!("<{tag}>"))?.1.split_once('<')?.0)
+}

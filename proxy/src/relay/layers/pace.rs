@@ -1,0 +1,57 @@
+//! Holds a read back until the services that it uses have quota for it.
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use crate::relay::call::{Answer, Call, Layer, Next};
+use crate::relay::pacing::InstancePacer;
+use crate::wire::{Method, Role};
+
+pub struct PaceLayer {
+    pub pacer: Arc<InstancePacer>,
+    pub stopped: CancellationToken,
+    /// From then on a read may be a part of a change, and those never wait.
+    pub applying: CancellationToken,
+    pub next: Next,
+}
+
+impl PaceLayer {
+    async fn hold(&self, method: &Method, mut call: Call) -> Answer {
+        let began = Instant::now();
+        let admitted = self
+            .pacer
+            .admit(method.name(), &call.type_name, call.wanted.as_ref());
+        if self
+            .stopped
+            .run_until_cancelled(self.applying.run_until_cancelled(admitted))
+            .await
+            .is_none()
+        {
+            return Answer::stopped();
+        }
+        call.place = None;
+        {
+            let (mut notes, waited) = (call.notes.lock(), began.elapsed());
+            (notes.limited, notes.paced) = (notes.limited + waited, notes.paced + waited);
+        }
+        self.next.answer(call).await
+    }
+}
+
+impl Layer for PaceLayer {
+    fn answer(&self, call: Call) -> BoxFuture<'_, Answer> {
+        match call.method.map(|method| (method.role, method)) {
+            Some((Role::Read | Role::ReadData, method)) => {
+                return Box::pin(self.hold(method, call));
+            }
+            Some((Role::Configure, method)) => self
+                .pacer
+                .configure(method, &call.message().unwrap_or_default()),
+            _ => {}
+        }
+        self.next.answer(call)
+    }
+}

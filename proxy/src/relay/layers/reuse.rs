@@ -1,0 +1,93 @@
+//! Stores a plan's reads, and answers them from an earlier plan of the same state.
+
+use std::sync::{Arc, OnceLock};
+
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
+
+use crate::address::ProviderAddress;
+use crate::cache::{Configuration, StoredReads};
+use crate::known_providers::KnownProvider;
+use crate::profile::Shortcut;
+use crate::relay::ahead::read_has_effects;
+use crate::relay::call::{Answer, Call, Layer, Next};
+use crate::relay::recorder::Recorder;
+use crate::relay::scope::Scope;
+use crate::relay::state::{ConnectionPhase, ConnectionState};
+use crate::selection::Selection;
+use crate::wire::{Method, Role, reads};
+
+pub struct ReuseLayer {
+    pub provider: ProviderAddress,
+    pub reads: Arc<StoredReads>,
+    /// The data sources that the user says have no effect.
+    pub merged: Selection,
+    pub configuration: Arc<OnceLock<Configuration>>,
+    pub state: Arc<ConnectionState>,
+    pub scope: Arc<Scope>,
+    pub recorder: Arc<Recorder>,
+    pub next: Next,
+}
+
+impl ReuseLayer {
+    fn has_no_effect(&self, method: &Method, type_name: &str) -> bool {
+        match method.role {
+            Role::Read => !read_has_effects(type_name),
+            Role::ReadData => {
+                KnownProvider::of(&self.provider)
+                    .look_ups
+                    .contains(&type_name)
+                    || self.merged.holds(&self.provider, type_name)
+            }
+            _ => false,
+        }
+    }
+
+    async fn read(&self, method: &'static Method, request: Bytes, call: Call) -> Answer {
+        let version = self.scope.state_version().await.map(String::from);
+        let account = self
+            .recorder
+            .api
+            .account(self.state.number)
+            .unwrap_or_default();
+        let (reads, configuration) = (self.reads.clone(), self.configuration.get().copied());
+        let looking = tokio::task::spawn_blocking(move || {
+            let key = reads.key(configuration?, [&version?, &account], method, &request)?;
+            Some((key, reads.find(&key)))
+        });
+        let notes = call.notes.clone();
+        match looking.await.ok().flatten() {
+            None => self.next.answer(call).await,
+            Some((_, Some((message, age)))) => {
+                let mut notes = notes.lock();
+                (notes.shortcut, notes.age) = (Some(Shortcut::Reused), age);
+                Answer::Message(message)
+            }
+            Some((key, None)) => {
+                let answer = self.next.answer(call).await;
+                if let Some(message) = answer.message() {
+                    let is_plain = match method.role {
+                        Role::Read => reads::check_read(&message).is_ok(),
+                        _ => reads::is_plain_data(&message),
+                    };
+                    self.reads
+                        .keep(key, is_plain.then_some(message), notes.lock().took);
+                }
+                answer
+            }
+        }
+    }
+}
+
+impl Layer for ReuseLayer {
+    fn answer(&self, call: Call) -> BoxFuture<'_, Answer> {
+        let is_configured = matches!(self.state.phase(), ConnectionPhase::Configured(_));
+        let method = call
+            .method
+            .filter(|it| is_configured && self.has_no_effect(it, &call.type_name));
+        match method.and_then(|method| Some((method, call.message()?))) {
+            Some((method, request)) => Box::pin(self.read(method, request, call)),
+            None => self.next.answer(call),
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! How many requests one read of a type makes to each service.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+/// An estimate that was read from a damaged cache can't be larger.
+const MOST_REQUESTS: f64 = 100.0;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Counts {
+    reads: f64,
+    requests: BTreeMap<String, f64>,
+}
+
+/// By type. Where the log names no type, all are under the empty name.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Costs {
+    /// These come first, since a run's own count is low while its reads are unfinished.
+    earlier: BTreeMap<String, Counts>,
+    #[serde(skip)]
+    own: BTreeMap<String, Counts>,
+}
+
+impl Costs {
+    pub fn note(&mut self, type_name: String, service: &str, is_first_of_read: bool) {
+        let counts = self.own.entry(type_name).or_default();
+        counts.reads += f64::from(u8::from(is_first_of_read));
+        *counts.requests.entry(service.into()).or_default() += 1.0;
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.own.is_empty() && self.earlier.is_empty()
+    }
+
+    pub fn of(&self, type_name: &str) -> Option<Vec<(String, f64)>> {
+        let find = |name| self.earlier.get(name).or(self.own.get(name));
+        let Counts { reads, requests } = find(type_name).or(find(""))?;
+        let each = |count: f64| (count / reads.max(1.0)).min(MOST_REQUESTS);
+        Some(
+            requests
+                .iter()
+                .map(|(service, count)| (service.clone(), each(*count)))
+                .collect(),
+        )
+    }
+
+    /// What the next run should start from, if this one has learned anything.
+    pub fn for_next_run(&self) -> Option<Self> {
+        let earlier = self
+            .earlier
+            .clone()
+            .into_iter()
+            .chain(self.own.clone())
+            .collect();
+        (!self.own.is_empty()).then(|| Self {
+            earlier,
+            own: BTreeMap::new(),
+        })
+    }
+}
