@@ -143,7 +143,7 @@ mod tests {
             (Always, false, "true", Some(10)),
             (Never, true, "true", None),
         ] {
-            let environment = [("CI".into(), ci.into())].into_iter().collect();
+            let environment = [("CI", ci)].into_iter().collect();
             assert_eq!(
                 progress_times(summary, on_terminal, &environment).map(|it| it.after.as_secs()),
                 expected

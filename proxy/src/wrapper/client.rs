@@ -18,7 +18,7 @@ use crate::platform::SOCKET_PATH_LIMIT;
 use crate::platform::process::Peer;
 use crate::profile::End;
 use crate::relay::Event;
-use crate::run::control::{MESSAGE_LIMIT, to_json};
+use crate::run::control::{MESSAGE_LIMIT, from_json, to_json};
 use crate::run::{Attachment, Spec};
 use crate::wire::Protocol;
 use crate::wire::proto::control::client_message::Message as Up;
