@@ -16,15 +16,8 @@ jobs:
   build:
     strategy:
       matrix:
-        include:
-          # The oldest runners, so that the binaries need no recent glibc.
-          - {runner: ubuntu-22.04, target: x86_64-unknown-linux-gnu}
-          - {runner: ubuntu-22.04-arm, target: aarch64-unknown-linux-gnu}
-          - {runner: macos-15, target: aarch64-apple-darwin}
-          - {runner: macos-15-intel, target: x86_64-apple-darwin}
+        runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, macos-15-intel]
     runs-on: ${{ matrix.runner }}
-    env:
-      TARGET: ${{ matrix.target }}
     steps:
       - uses: actions/checkout@v4
 
@@ -35,14 +28,13 @@ jobs:
 
       - name: Build
         run: |
-          rustup toolchain install 1.95.0 --profile minimal --target "$TARGET"
-          cargo +1.95.0 build --release --locked --package tfrelay --target "$TARGET"
-          mkdir dist
-          cp "target/$TARGET/release/tfrelay" LICENSE README.md dist
+          rustup default 1.95.0
+          scripts/release archive dist
 
       - name: Check the version, and that a plan is relayed
         run: |
-          PATH=$PWD/dist:$PATH
+          tar -xzf dist/*.tar.gz -C "$RUNNER_TEMP" tfrelay
+          PATH=$RUNNER_TEMP:$PATH
           test "$(tfrelay --version)" = "tfrelay ${GITHUB_REF_NAME#v}"
           cd "$(mktemp -d)"
           echo 'resource "null_resource" "this" {}' >main.tf
@@ -50,12 +42,10 @@ jobs:
           tfrelay terraform plan -input=false
           tfrelay report --format json | jq --exit-status '.rpcs | length > 0'
 
-      - run: tar -czf "tfrelay-$TARGET.tar.gz" -C dist tfrelay LICENSE README.md
-
       - uses: actions/upload-artifact@v4
         with:
-          name: ${{ matrix.target }}
-          path: tfrelay-*.tar.gz
+          name: ${{ matrix.runner }}
+          path: dist
 
   publish:
     needs: build
@@ -63,14 +53,17 @@ jobs:
     permissions:
       contents: write
     steps:
+      - uses: actions/checkout@v4
+
       - uses: actions/download-artifact@v4
         with:
           merge-multiple: true
+          path: dist
 
       - name: Draft the release
         env:
           GH_TOKEN: ${{ github.token }}
         run: |
-          sha256sum tfrelay-*.tar.gz >SHA256SUMS
+          scripts/release index dist "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases/download/$GITHUB_REF_NAME"
           gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" \
-            --draft --verify-tag --generate-notes tfrelay-*.tar.gz SHA256SUMS
+            --draft --verify-tag --generate-notes dist/*

@@ -1,8 +1,9 @@
 # Copy to .gitlab-ci.yml, and plan.sh to ci/plan.sh. Push the image of deploy/job.Dockerfile to the
 # project's registry, and set the masked CI/CD variable TFRELAY_CACHE_SECRET to a long random string:
-# without it each job makes a key of its own, and the restored cache never hits.
+# without it each job makes a key of its own, and the restored cache never hits. Don't mark it as
+# protected, since such a variable is empty on other branches, and so in merge requests.
 #
-# Optional CI/CD variables: TFRELAY_REMOTE_CACHE (redis://... or s3://...), and TFRELAY_MAX_SLOWDOWN
+# Optional CI/CD variables: TFRELAY_REMOTE_CACHE (a URL), and TFRELAY_MAX_SLOWDOWN
 # (such as 25%,10s), which fails a merge request whose plan got slower.
 plan:
   image:

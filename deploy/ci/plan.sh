@@ -23,16 +23,7 @@ profiles=$(cd "$reports/profiles" && pwd)
 plan() (
   export TFRELAY_PROFILE="$profiles/"
   if [ "$tool" = terragrunt ]; then
-    core=$(command -v "${TG_TF_PATH:-tofu}" || command -v "${TG_TF_PATH:-terraform}") || {
-      echo "plan.sh: there is no tofu or terraform for Terragrunt to run" >&2
-      exit 127
-    }
-    # Under core's name, tfrelay relays the next program of that name on PATH.
-    link=$(mktemp -d)
-    trap 'rm -rf "$link"' EXIT
-    ln -s "$(command -v tfrelay)" "$link/${core##*/}"
-    PATH=${core%/*}:$PATH TG_TF_PATH=$link/${core##*/} \
-      terragrunt run --all --non-interactive -- plan "$@"
+    tfrelay terragrunt run --all --non-interactive -- plan "$@"
   else
     tfrelay "$tool" init -input=false && tfrelay "$tool" plan -input=false "$@"
   fi

@@ -1,5 +1,6 @@
 //! End-to-end tests, one module a topic. `docs/testing.md` says how to run and write them.
 
+mod api;
 mod caching;
 mod conformance;
 mod fast;

@@ -65,6 +65,12 @@ impl Server {
         format!("http://127.0.0.1:{}", self.port)
     }
 
+    /// What [`Self::faraway`] has counted since it was last asked.
+    pub fn stats(&self) -> serde_json::Value {
+        let response = self.request("GET", "/faraway/stats", "");
+        serde_json::from_str(response.split_once("\r\n\r\n").unwrap().1).unwrap()
+    }
+
     /// One plain HTTP request; returns the whole response.
     pub fn request(&self, method: &str, path: &str, body: &str) -> String {
         request(self.port, method, path, body)

@@ -111,7 +111,19 @@ pub fn write_large_profile(path: &Path, calls: u64) {
             r#""request_bytes":900,"response_bytes":700,"status":0,"cache":"live""#.into(),
             format!(r#""address":"{kind}.block_{block}[{}]""#, instance / 500),
         ];
-        record("call", fields.join(","));
+        let number = call + 1;
+        record("call", format!(r#""number":{number},{}"#, fields.join(",")));
+        if method == "ReadResource" {
+            let times = format!(r#""start_us":{start},"duration_us":1500,"status":200"#);
+            record(
+                "request",
+                format!(
+                    r#"{PROVIDER},"service":"S{}","operation":"Get","caller":{number},{times}"#,
+                    block % 5
+                ),
+            );
+            record("caller", format!(r#""caller":{number},"call":{number}"#));
+        }
     }
     let end = 600_000 + calls * 1_000;
     for at in (0..end).step_by(50_000) {

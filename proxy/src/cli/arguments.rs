@@ -12,17 +12,19 @@ use super::options::GlobalOptions;
 use super::report::ReportArguments;
 use super::server::ServeArguments;
 use super::settings::variable_of;
+use super::setup::SetupArguments;
 
 const USAGE: &str =
-    "tfrelay [OPTIONS] terraform|tofu [ARGS]...\n       tfrelay [OPTIONS] <COMMAND>";
+    "tfrelay [OPTIONS] terraform|tofu|terragrunt [ARGS]...\n       tfrelay [OPTIONS] <COMMAND>";
 
 const EXAMPLES: &str = "\
 Examples:
   tfrelay terraform plan                    the same plan, sooner
   tfrelay --fast terraform plan             a deployed stack's plan, sooner still
+  tfrelay --reuse-reads 15m tofu plan       again after an edit, without reading again
   tfrelay report                            where that run's time went, or a whole repository's
   tfrelay report --format html > plan.html  the same, with a timeline
-  tfrelay --cache-plan 'aws_route53_records_exclusive' tofu plan
+  tfrelay --fast terragrunt run --all plan  every unit, with one summary
   tfrelay doctor                            what would be relayed here, and why not
   TFRELAY_DISABLE=1 tfrelay terraform apply run core untouched
 
@@ -47,7 +49,20 @@ struct Cli {
 pub fn definition() -> clap::Command {
     Cli::command()
         .mut_args(|option| with_variable(GlobalOptions::with_conventions(option)))
-        .mut_subcommands(|command| command.mut_args(with_variable))
+        // Nothing may say yes for the user.
+        .mut_subcommands(|command| match command.get_name() {
+            "setup" => command,
+            _ => command.mut_args(with_variable),
+        })
+        .mut_args(put_common_first)
+}
+
+/// Only the help has this heading, as the others also say what `.tfrelay.toml` may hold.
+fn put_common_first(option: Arg) -> Arg {
+    match option.get_long() {
+        Some("fast" | "reuse-reads" | "limit" | "disable") => option.help_heading(None),
+        _ => option.hide_short_help(true),
+    }
 }
 
 fn with_variable(mut option: Arg) -> Arg {
@@ -78,6 +93,8 @@ pub enum CliCommand {
     },
     /// Show where a run's time went, and what to change
     Report(ReportArguments),
+    /// Make a plain terraform, tofu or terragrunt go through tfrelay
+    Setup(SetupArguments),
     /// Look at or tidy the local cache
     Cache {
         #[command(subcommand)]

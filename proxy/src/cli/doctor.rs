@@ -5,7 +5,7 @@ mod diagnosis;
 mod refresh;
 mod terragrunt;
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -53,6 +53,7 @@ pub fn run(
             "Mend the file. Until then, each command that would be relayed fails.",
         ),
     }
+    describe_links(&mut diagnosis, &environment, &directory);
     describe_settings(&mut diagnosis, &options);
     if options.server.is_some() {
         match block_on(connect(&options))? {
@@ -139,6 +140,27 @@ fn find_core(
         ),
     }
     program.unwrap_or("core".into())
+}
+
+fn describe_links(diagnosis: &mut Diagnosis, environment: &Environment, directory: &Path) {
+    let is_linked = |name: &OsStr| super::links::is_linked(name, environment, directory);
+    let mut answers = Vec::from(CORES.map(|name| (name, is_linked(name.as_ref()))));
+    if is_linked("terragrunt".as_ref()).is_some() {
+        let named = environment.get_os("TG_TF_PATH").map(is_linked);
+        // A unit may name either core.
+        let all = answers.iter().flat_map(|(_, it)| *it).reduce(|a, b| a && b);
+        answers.push(("terragrunt", named.unwrap_or(all)));
+    }
+    for (name, answer) in answers {
+        match answer {
+            Some(true) => diagnosis.add("plain", format!("`{name}` goes through tfrelay")),
+            Some(false) => diagnosis.add(
+                "plain",
+                format!("`{name}` runs without tfrelay; `tfrelay setup` changes that"),
+            ),
+            None => {}
+        }
+    }
 }
 
 fn holds_configuration(directory: &Path) -> bool {

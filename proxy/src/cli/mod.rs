@@ -5,11 +5,14 @@ mod cache;
 mod cores;
 mod doctor;
 mod exports;
+mod links;
 mod options;
 mod output;
 mod report;
 mod server;
 mod settings;
+mod setup;
+mod terragrunt;
 mod values;
 mod wrap;
 
@@ -75,6 +78,9 @@ fn dispatch(
 ) -> anyhow::Result<ExitCode> {
     let options = GlobalOptions::read(matches, &environment)?;
     match CliCommand::from_arg_matches(matches)? {
+        CliCommand::Core(words) if words[0] == terragrunt::NAME => {
+            return terragrunt::run(&options, words, environment);
+        }
         CliCommand::Core(words) if !names_a_core(&words[0]) => {
             bail!(
                 "{:?} is not a command\nhint: see `tfrelay --help`; for a core of another name, use `tfrelay run -- PATH`",
@@ -86,6 +92,7 @@ fn dispatch(
         }
         CliCommand::Doctor(arguments) => return doctor::run(options, arguments, environment),
         CliCommand::Report(arguments) => return report::run(&options, arguments),
+        CliCommand::Setup(arguments) => setup::run(&arguments, &environment)?,
         CliCommand::Cache { action } => cache::run(&options, action)?,
         CliCommand::Env { format, pin } => {
             exports::run(&options.with_file(".".as_ref())?, format, pin, environment)?;
@@ -93,7 +100,9 @@ fn dispatch(
         CliCommand::Serve(arguments) => server::serve(&options, arguments, &environment)?,
         CliCommand::Probe => server::block_on(server::connect(&options))?.map(drop)?,
         CliCommand::Completions { shell } => {
-            let mut command = arguments::definition().subcommands(CORES.map(clap::Command::new));
+            let mut command = arguments::definition()
+                .subcommands(CORES.map(clap::Command::new))
+                .subcommand(clap::Command::new(terragrunt::NAME));
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut command, "tfrelay", &mut script);
             output::print(script)?;

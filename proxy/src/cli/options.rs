@@ -109,7 +109,7 @@ pub struct GlobalOptions {
     /// Make every call live too, and report and evict cached answers that differ
     #[arg(long)]
     verify: bool,
-    /// A shared cache at redis://, rediss:// or s3://; needs TFRELAY_CACHE_SECRET
+    /// A shared cache at redis://, rediss://, s3://, gs:// or azblob://; needs TFRELAY_CACHE_SECRET
     #[arg(long, value_name = "URL")]
     remote_cache: Option<String>,
     /// Never write to the shared cache

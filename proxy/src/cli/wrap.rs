@@ -22,7 +22,7 @@ use crate::wrapper::{Outcome, Wrapper, locate};
 const DEPTH: &str = "TFRELAY_LINK_DEPTH";
 const DEPTH_LIMIT: u32 = 8;
 /// As in a shell.
-const NOT_FOUND: u8 = 127;
+pub const NOT_FOUND: u8 = 127;
 
 pub fn run(
     mut options: GlobalOptions,

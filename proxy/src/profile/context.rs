@@ -44,6 +44,9 @@ pub struct Launcher {
     /// Equal for the commands of one process.
     pub id: String,
     pub directory: String,
+    /// Where the run's directory doesn't show it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unit: Option<String>,
 }
 
 /// The runs of the same command, in the same directory, that led up to this one.
@@ -75,7 +78,8 @@ pub struct ModuleCall {
 impl Header {
     /// The directory that the user thinks of: the root module's, or under Terragrunt the unit's.
     pub fn unit(&self) -> &Path {
-        unit_of(Path::new(&self.directory))
+        let named = self.launcher.as_ref().and_then(|it| it.unit.as_ref());
+        unit_of(Path::new(named.unwrap_or(&self.directory)))
     }
 }
 

@@ -112,6 +112,15 @@ pub enum AnyReport {
     Many(Overview),
 }
 
+/// A few lines on the runs of one Terragrunt command. Empty if there were none.
+pub fn summary_of_many(profiles: &[std::path::PathBuf], colour: bool) -> String {
+    let reports = profiles.iter().flat_map(|path| Report::open(path));
+    render::text::summary_of_many(
+        &Overview::of(reports.map(|it| it.analysis).collect(), Vec::new()),
+        colour,
+    )
+}
+
 impl AnyReport {
     pub fn open(chosen: &Chosen, mut unreadable: Vec<String>) -> Result<Self, OpenError> {
         Ok(match chosen {

@@ -21,6 +21,7 @@ mod reasons;
 mod saved_plan;
 mod state;
 mod syntax;
+pub mod terragrunt;
 #[cfg(test)]
 mod tests;
 mod version;

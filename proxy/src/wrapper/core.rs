@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
+use crate::platform::process::own_umask;
 use crate::platform::signals::{Signal, Signals};
 use crate::platform::{Child, Exit};
 use crate::provider::Host;
@@ -64,4 +65,16 @@ impl Core {
             }
         }
     }
+}
+
+/// Runs another program as core would be run, with no provider.
+pub fn run_to_end(invocation: &Invocation, host: &Arc<Host>) -> io::Result<Exit> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
+    runtime.block_on(async {
+        Ok(Core::start(invocation, own_umask(), host)?
+            .wait(&CancellationToken::new())
+            .await)
+    })
 }

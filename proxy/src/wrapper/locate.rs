@@ -18,12 +18,6 @@ pub fn locate(
         .and_then(|path| file_identity(&path))
         .ok();
     let is_own = |path: &PathBuf| file_identity(path).ok() == own;
-    let is_tfrelay = |path: &PathBuf| {
-        is_own(path)
-            || path
-                .canonicalize()
-                .is_ok_and(|target| target.ends_with("tfrelay"))
-    };
 
     let mut candidates: Vec<_> = which::which_in_all(name, environment.get_os("PATH"), directory)
         .ok()?
@@ -67,4 +61,13 @@ mod tests {
         assert_eq!(found(&["a", "link"], true), core("a"));
         assert_eq!(found(&["link"], true), None);
     }
+}
+
+/// This installation or another.
+pub fn is_tfrelay(path: &Path) -> bool {
+    let own = std::env::current_exe().and_then(|path| file_identity(&path));
+    file_identity(path).is_ok_and(|it| own.is_ok_and(|own| own == it))
+        || path
+            .canonicalize()
+            .is_ok_and(|target| target.ends_with("tfrelay"))
 }

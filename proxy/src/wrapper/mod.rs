@@ -11,5 +11,6 @@ mod session;
 mod supervisor;
 mod unlocked;
 
+pub use self::core::run_to_end;
 pub use command::{Outcome, Wrapper};
-pub use locate::locate;
+pub use locate::{is_tfrelay, locate};

@@ -8,6 +8,7 @@ mod merging;
 mod overload;
 mod owners;
 mod provisioners;
+mod reuse;
 mod scope;
 mod settings;
 mod telling;

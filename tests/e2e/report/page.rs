@@ -67,6 +67,25 @@ fn shows_a_real_run_and_keeps_markup_as_text() {
 }
 
 #[test]
+fn a_call_opens_into_its_requests_and_a_service_has_a_chart() {
+    let (project, _servers) = crate::api::services(2, crate::api::TIGHT);
+    project.relayed("plan").success();
+    let seen = browse(&project);
+    assert_usable(&seen, project.profile().records("call").len());
+    for text in [
+        "aws IAM\n",
+        "of them refused",
+        ", Throttling: ",
+        "back-off: ",
+    ] {
+        assert!(
+            seen["tooltips"].as_str().unwrap().contains(text),
+            "{text}: {seen:#}"
+        );
+    }
+}
+
+#[test]
 fn stays_usable_at_100_000_calls() {
     let project = Project::new(Core::Terraform);
     write_large_profile(&project.profile_path(), 100_000);

@@ -1,7 +1,10 @@
 //! tfrelay as users get it: from a package, from git, and in a container.
 
 mod install;
+mod release;
+mod setup;
 mod sidecar;
+mod tools;
 
 use std::fs::{self, File};
 use std::path::PathBuf;

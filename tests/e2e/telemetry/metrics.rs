@@ -38,6 +38,10 @@ fn the_dashboard_adds_up_across_runs() {
     );
     plan(&mut project, "grpc");
 
+    let (mut throttled, [api, _moto]) = crate::api::services(2, crate::api::TIGHT);
+    plan(&mut throttled, "grpc");
+    let counted = api.stats();
+
     let dashboard = std::fs::read(repository().join("deploy/grafana/dashboard.json")).unwrap();
     let dashboard: Value = serde_json::from_slice(&dashboard).unwrap();
     let panels = dashboard["panels"].as_array().unwrap();
@@ -79,6 +83,11 @@ fn the_dashboard_adds_up_across_runs() {
         ("Cache hit rate", hits / lookups),
         ("Provider time saved", seconds("saved_us")),
         ("Failed calls", 1.0),
+        ("API requests", counted["requests"].as_f64().unwrap()),
+        (
+            "Refused API requests",
+            counted["throttled"].as_f64().unwrap(),
+        ),
     ] {
         let value = shown(panels.iter().find(|panel| panel["title"] == title).unwrap());
         assert!(

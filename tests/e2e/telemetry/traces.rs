@@ -310,3 +310,40 @@ fn a_server_traces_each_run_by_its_own_variables() {
     server.signal(tfrelay_tests::Signal::TERM);
     server.wait().success();
 }
+
+#[test]
+#[ignore = "slow: builds Jaeger"]
+fn every_api_request_is_a_span_under_its_call() {
+    let ((mut project, [api, _moto]), jaeger) = (
+        crate::api::services(2, crate::api::TIGHT),
+        Jaeger::start("{}", None),
+    );
+    let trace = jaeger.receive(
+        project.env("TF_APPEND_USER_AGENT", "canary"),
+        "http",
+        "grpc",
+    );
+    project.relayed("plan").success();
+    let (spans, counted) = (jaeger.run(&trace), api.stats());
+    let requests = spans
+        .iter()
+        .filter(|span| span.attributes.contains_key("http.request.method"));
+    assert_eq!(requests.clone().count(), counted["requests"]);
+    assert_eq!(
+        requests.filter(|span| span.failed).count(),
+        counted["throttled"]
+    );
+    assert!(!named(&spans, "IAM.GetRole").is_empty());
+    for request in named(&spans, "IAM.GetRole") {
+        let call = spans.iter().find(|span| span.id == request.parent).unwrap();
+        assert!(
+            call.name.ends_with("/ReadResource")
+                && call.attributes["tfrelay.type_name"] == "aws_iam_role"
+        );
+        assert_eq!(request.attributes["rpc.method"], "IAM/GetRole");
+    }
+    let text = jaeger.text(&trace);
+    assert!(
+        !text.contains("canary") && !text.contains("amazonaws.com") && !text.contains("RoleName")
+    );
+}

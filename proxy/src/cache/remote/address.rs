@@ -17,7 +17,7 @@ pub struct RemoteAddress(pub(super) Url);
 pub enum AddressError {
     #[error(transparent)]
     Syntax(#[from] url::ParseError),
-    #[error("it must start with redis://, rediss:// or s3://")]
+    #[error("it must start with redis://, rediss://, s3://, gs:// or azblob://")]
     Scheme,
     #[error("it names no host or bucket")]
     NoHost,
@@ -37,6 +37,8 @@ impl FromStr for RemoteAddress {
         let parameters: &[&str] = match url.scheme() {
             "redis" | "rediss" => &["prefix", "timeout"],
             "s3" => &["endpoint", "region", "timeout"],
+            "gs" => &["endpoint", "timeout"],
+            "azblob" => &["account", "endpoint", "timeout"],
             _ => return Err(AddressError::Scheme),
         };
         if url.host_str().is_none_or(str::is_empty) {
@@ -49,7 +51,7 @@ impl FromStr for RemoteAddress {
             return Err(AddressError::Parameter(parameters));
         }
         let address = Self(url);
-        if !address.is_s3() && address.database().is_none() {
+        if address.is_redis() && address.database().is_none() {
             return Err(AddressError::Database);
         }
         address.parsed_timeout().ok_or(AddressError::Timeout)?;
@@ -60,10 +62,6 @@ impl FromStr for RemoteAddress {
 impl RemoteAddress {
     pub fn is_redis(&self) -> bool {
         self.0.scheme().starts_with("redis")
-    }
-
-    pub(super) fn is_s3(&self) -> bool {
-        self.0.scheme() == "s3"
     }
 
     pub(super) fn parameter(&self, wanted: &str) -> Option<String> {

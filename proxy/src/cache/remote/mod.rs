@@ -1,10 +1,10 @@
-//! A store that a team shares, in Redis or S3. It holds the same sealed entries as the disk.
+//! A store that a team shares, in Redis or a bucket. It holds the same sealed entries as the disk.
 
 mod address;
+mod bucket;
 mod budget;
 mod credentials;
 mod redis;
-mod s3;
 mod session;
 
 pub use self::redis::Redis;

@@ -11,9 +11,9 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::address::RemoteAddress;
+use super::bucket::Bucket;
 use super::budget::Budget;
 use super::redis::Redis;
-use super::s3::S3;
 use crate::profile::{RemoteCache, RemoteState};
 
 const PARALLEL_UPLOADS: usize = 8;
@@ -22,13 +22,13 @@ const PARALLEL_UPLOADS: usize = 8;
 pub struct RemoteStore {
     address: RemoteAddress,
     read_only: bool,
-    s3: Option<Arc<S3>>,
+    bucket: Option<Arc<Bucket>>,
 }
 
 impl RemoteStore {
     pub fn new(address: RemoteAddress, read_only: bool) -> Self {
         Self {
-            s3: address.is_s3().then(|| S3::new(&address).into()),
+            bucket: (!address.is_redis()).then(|| Bucket::new(&address).into()),
             address,
             read_only,
         }
@@ -37,21 +37,21 @@ impl RemoteStore {
 
 enum RemoteBackend {
     Redis(Box<Redis>),
-    S3(Arc<S3>),
+    Bucket(Arc<Bucket>),
 }
 
 impl RemoteBackend {
     async fn read(&self, name: &Hash) -> Result<Option<Vec<u8>>, RemoteState> {
         match self {
             Self::Redis(redis) => redis.read(&path(name)).await,
-            Self::S3(s3) => s3.read(&path(name)).await,
+            Self::Bucket(bucket) => bucket.read(&path(name)).await,
         }
     }
 
     async fn update(&self, name: &Hash, sealed: Option<Vec<u8>>) -> Result<(), RemoteState> {
         match self {
             Self::Redis(redis) => redis.update(&path(name), sealed).await,
-            Self::S3(s3) => s3.update(&path(name), sealed).await,
+            Self::Bucket(bucket) => bucket.update(&path(name), sealed).await,
         }
     }
 
@@ -59,8 +59,8 @@ impl RemoteBackend {
     async fn until_credentials_are_pending(&self, pending: bool) {
         match self {
             Self::Redis(_) => std::future::pending().await,
-            Self::S3(s3) => {
-                let mut running = s3.credential_processes.subscribe();
+            Self::Bucket(bucket) => {
+                let mut running = bucket.credential_processes.subscribe();
                 let _ = running.wait_for(|count| (*count > 0) == pending).await;
             }
         }
@@ -101,8 +101,8 @@ impl RemoteSession {
     pub fn new(store: Arc<RemoteStore>, mark: Hash) -> Arc<Self> {
         let given_up = CancellationToken::new();
         Arc::new(Self {
-            backend: match &store.s3 {
-                Some(s3) => RemoteBackend::S3(s3.clone()),
+            backend: match &store.bucket {
+                Some(bucket) => RemoteBackend::Bucket(bucket.clone()),
                 None => RemoteBackend::Redis(Redis::new(&store.address).into()),
             },
             read_only: store.read_only,
@@ -235,7 +235,7 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn the_time_of_a_credential_process_is_not_the_stores() {
         let store = Arc::new(RemoteStore::new("s3://unused".parse().unwrap(), false));
-        let processes = store.s3.as_ref().unwrap().credential_processes.clone();
+        let processes = store.bucket.as_ref().unwrap().credential_processes.clone();
         let session = RemoteSession::new(store, blake3::hash(b""));
         let long = Duration::from_secs(3);
         let logging_in = async {

@@ -10,6 +10,7 @@ use toml::{Spanned, Value};
 
 use super::setting::{Setting, SettingSource, SettingValue, file_keys, is_shortcut, key_of};
 use crate::profile::unit_of;
+use crate::workspace::terragrunt::unit_of_download;
 
 const MOST_BYTES: u64 = 1 << 20;
 /// Far more globs than this would not compile into one matcher.
@@ -20,6 +21,7 @@ fn find(directory: &Path) -> Option<PathBuf> {
     // Core has the better message for a directory that isn't there.
     let directory = directory.canonicalize().ok()?;
     // Terragrunt's copy may hold the file of a stranger's module.
+    let directory = unit_of_download(&directory).unwrap_or(directory);
     let places = unit_of(&directory).ancestors();
     let top = places.clone().position(|place| place.join(".git").exists());
     places

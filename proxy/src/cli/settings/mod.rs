@@ -56,6 +56,28 @@ impl SettingList {
         arguments.flatten().collect()
     }
 
+    /// The variables that say what the command line does, from any directory.
+    pub fn variables(&self, definition: &Command) -> std::io::Result<Vec<(String, OsString)>> {
+        let mut variables = Vec::new();
+        for option in definition.get_arguments() {
+            let value = match self.get(key_of(option)).map(|setting| &setting.value) {
+                None => continue,
+                Some(SettingValue::Switch(truth)) => truth.to_string().into(),
+                Some(SettingValue::Words(words)) => words.join(",".as_ref()),
+            };
+            let is_path = option
+                .get_value_names()
+                .is_some_and(|it| it == ["PATH"] || it == ["DIR"]);
+            let value = if is_path {
+                std::path::absolute(value)?.into()
+            } else {
+                value
+            };
+            variables.push((variable_of(key_of(option)), value));
+        }
+        Ok(variables)
+    }
+
     /// What `key` and its `no-` twin select together. Where they contradict each other the
     /// stronger source wins, and within one source the twin does. `true` stands for `preset`,
     /// and so does `fast` unless some source has turned the shortcut off.

@@ -138,7 +138,7 @@ mod tests {
             bound("a_*=0.5/s"),
             Some(Bound::Interval(Duration::from_secs(2)))
         );
-        for text in "aws =4 a= a=0 a=-1 a=1.5 a=5/m a=0/s a=inf/s a=NaN/s a=1e-99/s a[=1".split(' ')
+        for text in "aws =4 a= a=0 a=-1 a=1.5 a=5/d a=0/s a=inf/s a=NaN/s a=1e-99/s a[=1".split(' ')
         {
             assert_eq!(bound(text), None, "{text}");
         }

@@ -13,11 +13,13 @@ const LONGEST_PAUSE: f64 = 60.0;
 const LONGEST_WAIT: f64 = 120.0;
 /// What an idle service may be sent at once.
 const BURST: f64 = 0.25;
+/// Between two runs.
+const LONG_GAP: f64 = 2.0;
 const FIRST_RATE: f64 = 24.0;
 const LEAST_RATE: f64 = 0.2;
 /// A service that takes this much unrefused is no longer paced.
 const OPEN_RATE: f64 = 150.0;
-/// The same for one that takes so many times what it was measured at.
+/// The same for one that has ended a run at so many times what it was measured at.
 const LIFTED: f64 = 4.0;
 /// Of the rate that got through.
 const MARGIN: f64 = 0.95;
@@ -39,6 +41,8 @@ pub struct Quota {
     knowledge: Knowledge,
     /// Requests a second.
     rate: f64,
+    /// The mean of the latest measurements, to which a lower one returns quickly. Each is a lower bound.
+    usual: f64,
     /// When the requests that have been promised will be through.
     next: f64,
     paused_until: Option<f64>,
@@ -81,7 +85,7 @@ impl Quota {
     }
 
     pub fn note(&mut self, now: f64, usage: Usage) {
-        if !(LEAST_RATE..=10_000.0).contains(&self.rate) {
+        if !(LEAST_RATE..=100_000.0).contains(&self.rate) {
             *self = Self {
                 rate: FIRST_RATE,
                 since: now,
@@ -95,6 +99,13 @@ impl Quota {
         self.paused_until = self
             .paused_until
             .map(|end| (end - set_back).min(now + LONGEST_PAUSE));
+        if let Knowledge::Measured(rate) = self.knowledge
+            && self.rate > rate * LIFTED
+            && now > self.changed + LONG_GAP
+            && self.paused_until.is_none()
+        {
+            self.knowledge = Knowledge::Open;
+        }
         if !self.was_refused() && self.paused_until.is_none() {
             // Only the last second or so counts toward a first guess.
             self.accepted *= (self.changed - now).min(0.0).exp();
@@ -121,6 +132,7 @@ impl Quota {
         if let Some(end) = self.paused_until {
             return Grant::AskAgainIn(end - now);
         }
+
         if self.knowledge == Knowledge::Open {
             return Grant::Unpaced;
         }
@@ -144,7 +156,7 @@ impl Quota {
         let start = self.next.max(now - BURST);
         let gap = start - self.next;
         // A long gap fills the API's bucket, which is taken to hold a second's worth.
-        self.idle += if gap > 2.0 { gap - 1.0 } else { gap };
+        self.idle += if gap > LONG_GAP { gap - 1.0 } else { gap };
         self.next = start + requests / self.rate;
         start
     }
@@ -154,11 +166,17 @@ impl Quota {
         let (step, open_at) = match self.knowledge {
             Knowledge::New | Knowledge::Open => (3.0, OPEN_RATE),
             Knowledge::Guessed => (0.4, OPEN_RATE * LIFTED),
-            Knowledge::Measured(rate) => ((self.granted / rate / 33.0).powi(2), rate * LIFTED),
+            Knowledge::Measured(rate) => {
+                let least = if self.rate < self.usual { 0.15 } else { 0.0 };
+                (
+                    (self.granted / rate / 33.0).powi(2).clamp(least, 0.5),
+                    rate.max(OPEN_RATE) * LIFTED,
+                )
+            }
         };
-        self.rate += requests * step.min(3.0);
+        self.rate += requests * step;
         if self.rate > open_at {
-            (self.knowledge, self.rate, self.accepted) = (Knowledge::Open, FIRST_RATE, 0.0);
+            self.knowledge = Knowledge::Open;
         }
     }
 
@@ -173,6 +191,11 @@ impl Quota {
                 Knowledge::Measured(rate) => measured.max(rate / 2.0).min(MARGIN * self.rate),
             };
             self.rate = rate.max(LEAST_RATE);
+            self.usual = match self.knowledge {
+                Knowledge::Measured(_) => self.usual.midpoint(self.rate).max(self.rate),
+                _ if self.was_refused() => self.rate,
+                _ => 0.0,
+            };
             self.knowledge = match self.was_refused() {
                 true => Knowledge::Measured(self.rate),
                 false => Knowledge::Guessed,

@@ -9,7 +9,7 @@ mod many_runs;
 mod markdown;
 mod one_run;
 mod shortcuts;
-mod text;
+pub mod text;
 mod timeline;
 mod two_runs;
 

@@ -6,6 +6,8 @@ use textwrap::core::display_width;
 use super::one_run::{cache_line, remote_trouble};
 use super::{Document, Item, Lane, Table, bar};
 use crate::report::analysis::Analysis;
+use crate::report::overview::Overview;
+use crate::report::units::counted;
 use crate::report::units::{percent, printable};
 
 const WIDTH: usize = 80;
@@ -31,6 +33,37 @@ pub fn text(document: &Document, colour: bool) -> String {
             screen.item(item);
         }
     }
+    screen.text
+}
+
+pub fn summary_of_many(all: &Overview, colour: bool) -> String {
+    let (mut screen, first, rest) = (Screen::new(colour), "tfrelay: ", "         ");
+    let Some(slowest) = all.units.first() else {
+        return screen.text;
+    };
+    let units = counted(all.units.len() as u64, "unit");
+    screen.paragraph(
+        BOLD,
+        first,
+        rest,
+        &format!(
+            "{units} in {}; the slowest was {} ({})",
+            all.wall_ms, slowest.name, slowest.wall_ms
+        ),
+    );
+    for shared in all.findings.iter().take(3) {
+        let (finding, units) = (&shared.finding, counted(shared.units.len() as u64, "unit"));
+        screen.paragraph(
+            FINDING,
+            rest,
+            rest,
+            &format!(
+                "{}: {} ({} in {units})",
+                finding.id, finding.subject, finding.cost_ms
+            ),
+        );
+    }
+    screen.paragraph(DIM, rest, rest, "`tfrelay report` has each unit.");
     screen.text
 }
 

@@ -6,11 +6,11 @@ use crate::profile::{ProcessEnd, Record};
 #[test]
 fn reads_compute_when_their_process_is_on_a_cpu_or_in_line_for_one() {
     for (reads, cpu_ms, queued_percent, limit) in [
-        (6, 7500, 0, "CPU is"),
-        (6, 1500, 400, "CPU is"),
-        (6, 1500, 0, "6 reads are"),
-        (6, 100, 400, "6 reads are"),
-        (1, 100, 0, "One read is"),
+        (6, 7500, 0, "CPU is the limit"),
+        (6, 1500, 400, "The machine was busy"),
+        (6, 1500, 0, "6 reads are the limit"),
+        (6, 100, 400, "6 reads are the limit"),
+        (1, 100, 0, "One read is the limit"),
     ] {
         let mut run = Run::of("plan");
         run.header().cpus = 2;
@@ -24,10 +24,7 @@ fn reads_compute_when_their_process_is_on_a_cpu_or_in_line_for_one() {
             ..ProcessEnd::default()
         }));
         let evidence = &run.end(4000, 1).analysis.findings[0].evidence;
-        assert!(
-            evidence.contains(&format!("{limit} the limit")),
-            "{evidence}"
-        );
+        assert!(evidence.contains(limit), "{evidence}");
     }
 }
 

@@ -9,6 +9,7 @@ use crate::environment::Environment;
 use crate::platform::process::ancestor_named;
 use crate::profile::{self, Header, Launcher, Settings};
 use crate::run::RunOptions;
+use crate::workspace::terragrunt::unit_of_download;
 use crate::workspace::{CommandLine, Invocation};
 
 pub fn header(invocation: &Invocation, command_line: &CommandLine) -> Header {
@@ -38,6 +39,7 @@ pub fn in_context(header: Header, environment: &Environment, process: Option<u32
         cpus: std::thread::available_parallelism().map_or(0, NonZero::get) as u32,
         launcher: terragrunt.map(|process| Launcher {
             id: process.identity,
+            unit: unit_of_download(&directory).map(|it| it.to_string_lossy().into()),
             directory: process.directory.to_string_lossy().into(),
         }),
         ..header

@@ -51,6 +51,10 @@ impl<'a> Lexer<'a> {
         }
     }
 
+    pub fn rest(&self) -> &'a str {
+        self.rest
+    }
+
     pub fn bytes_left(&self) -> usize {
         self.rest.len()
     }

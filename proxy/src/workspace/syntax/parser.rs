@@ -43,9 +43,8 @@ struct Parser<'a> {
     depth: usize,
 }
 
-/// The text beside an interpolation, whose `~` may strip white space from it.
-fn between<'a>(text: &mut Cow<'a, str>, is_plain: &mut bool) -> Option<Expression<'a>> {
-    *is_plain &= text.trim().len() == text.len();
+/// The text beside an interpolation.
+fn between<'a>(text: &mut Cow<'a, str>) -> Option<Expression<'a>> {
     (!text.is_empty()).then(|| Expression::Text(std::mem::take(text)))
 }
 
@@ -385,6 +384,7 @@ impl<'a> Parser<'a> {
     fn template(&mut self, delimiter: Delimiter) -> Option<Expression<'a>> {
         let mut text = Cow::Borrowed("");
         let mut operands = Vec::new();
+        let source = self.lexer.rest();
         let mut open = Vec::new();
         let (mut pieces, mut is_plain) = (0, delimiter == Delimiter::Quote);
         loop {
@@ -393,7 +393,7 @@ impl<'a> Parser<'a> {
                 Piece::Text(more) if delimiter == Delimiter::Quote => text.to_mut().push_str(&more),
                 Piece::Text(_) => {}
                 Piece::Interpolation => {
-                    operands.extend(between(&mut text, &mut is_plain));
+                    operands.extend(between(&mut text));
                     operands.push(self.sequence(Self::expression)?);
                 }
                 Piece::Directive => {
@@ -410,8 +410,10 @@ impl<'a> Parser<'a> {
             [] if delimiter == Delimiter::Quote => Expression::Text(text),
             [only] if pieces == 1 => Expression::compound(only.is_computed(), operands),
             _ => {
-                operands.extend(between(&mut text, &mut is_plain));
-                match is_plain {
+                operands.extend(between(&mut text));
+                // A `~` beside an interpolation strips white space from the text.
+                let source = &source[..source.len() - self.lexer.rest().len()];
+                match is_plain && !source.contains("{~") && !source.contains("~}") {
                     true => Expression::Joined(operands),
                     false => Expression::Other(operands),
                 }

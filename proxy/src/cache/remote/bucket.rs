@@ -1,4 +1,4 @@
-//! Entries in an S3 bucket.
+//! Entries in S3, Google Cloud Storage or Azure Blob Storage.
 
 use futures_util::TryStreamExt;
 use opendal::{ErrorKind, HttpTransporter, Operator, services};
@@ -12,14 +12,14 @@ use crate::cache::entry::SEALED_LIMIT;
 use crate::profile::RemoteState;
 
 /// The client, made on first use and kept between a server's runs, with its credentials.
-pub struct S3 {
+pub struct Bucket {
     address: RemoteAddress,
     operator: OnceCell<Operator>,
     /// How many are running.
     pub credential_processes: watch::Sender<usize>,
 }
 
-impl S3 {
+impl Bucket {
     pub fn new(address: &RemoteAddress) -> Self {
         Self {
             address: address.clone(),
@@ -76,7 +76,45 @@ fn operator(
     let client = reqwest::Client::builder().build();
     let client = client.map_err(|_| RemoteState::Misconfigured)?;
     HttpTransporter::install_default(ReqwestTransport::new(client));
-    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+    let name = address.0.host_str().unwrap_or_default();
+    let root = percent_encoding::percent_decode_str(address.0.path()).decode_utf8_lossy();
+    match address.0.scheme() {
+        "gs" => Operator::new(gcs(address).bucket(name).root(&root)),
+        "azblob" => Operator::new(azblob(address)?.container(name).root(&root)),
+        _ => Operator::new(s3(address, processes).bucket(name).root(&root)),
+    }
+    .map_err(state_of)
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+fn gcs(address: &RemoteAddress) -> services::Gcs {
+    let gcs = services::Gcs::default().endpoint(&address.parameter("endpoint").unwrap_or_default());
+    // The google provider and the gcs backend take a token from there too.
+    match variable("GOOGLE_OAUTH_ACCESS_TOKEN") {
+        Some(token) => gcs.token(token).disable_vm_metadata(),
+        None => gcs,
+    }
+}
+
+fn azblob(address: &RemoteAddress) -> Result<services::Azblob, RemoteState> {
+    let account = address
+        .parameter("account")
+        .or(variable("AZURE_STORAGE_ACCOUNT_NAME"));
+    let account = account.ok_or(RemoteState::Misconfigured)?;
+    let endpoint = address
+        .parameter("endpoint")
+        .unwrap_or(format!("https://{account}.blob.core.windows.net"));
+    let key = variable("AZURE_STORAGE_ACCOUNT_KEY").unwrap_or_default();
+    Ok(services::Azblob::default()
+        .endpoint(&endpoint)
+        .account_name(&account)
+        .account_key(&key))
+}
+
+fn s3(address: &RemoteAddress, processes: watch::Sender<usize>) -> services::S3 {
     let region = address
         .parameter("region")
         .or(variable("AWS_REGION"))
@@ -88,14 +126,10 @@ fn operator(
     let use_metadata_service = !variable("AWS_EC2_METADATA_DISABLED")
         .is_some_and(|value| value.eq_ignore_ascii_case("true"));
     let credentials = Credentials::new(use_metadata_service, processes);
-    let root = percent_encoding::percent_decode_str(address.0.path()).decode_utf8_lossy();
-    let s3 = services::S3::default()
-        .bucket(address.0.host_str().unwrap_or_default())
-        .root(&root)
+    services::S3::default()
         .region(region.as_deref().unwrap_or("us-east-1"))
         .endpoint(&endpoint.unwrap_or_default())
-        .credential_provider_chain(ProvideCredentialChain::new().push(credentials));
-    Operator::new(s3).map_err(state_of)
+        .credential_provider_chain(ProvideCredentialChain::new().push(credentials))
 }
 
 /// The library's own text may quote the URL or a signed request.

@@ -1,0 +1,47 @@
+//! Finds the unit of a copy that Terragrunt made below a `--download-dir`. Only the copy's path tells
+//! of it: `DOWNLOAD_DIR/HASH/HASH`, of which the first is the SHA-1 of the unit's path.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use sha1::{Digest, Sha1};
+use walkdir::{DirEntry, WalkDir};
+
+use crate::platform::process::ancestor_named;
+use crate::profile::unit_of;
+
+/// The search ends after so many files and directories.
+const MOST_ENTRIES: usize = 200_000;
+
+/// None unless this is such a copy, and Terragrunt has started this process.
+pub fn unit_of_download(directory: &Path) -> Option<PathBuf> {
+    let copy = directory
+        .ancestors()
+        .find(|it| it.join(".terragrunt-source-version").exists())?;
+    let hash = BASE64_URL_SAFE_NO_PAD
+        .decode(copy.parent()?.file_name()?.as_bytes())
+        .ok()?;
+    if unit_of(directory) != directory {
+        return None;
+    }
+    let start = ancestor_named(std::process::id(), "terragrunt")?.directory;
+    let top = start
+        .ancestors()
+        .find(|it| it.join(".git").exists())
+        .unwrap_or(&start);
+    let is_searched =
+        |it: &DirEntry| it.depth() == 0 || !it.file_name().as_bytes().starts_with(b".");
+    let below = WalkDir::new(top)
+        .into_iter()
+        .filter_entry(is_searched)
+        .flatten()
+        .take(MOST_ENTRIES);
+    // Terragrunt hashes the path as it was given, links and all.
+    let mut places = [start.clone()]
+        .into_iter()
+        .chain(below.map(DirEntry::into_path));
+    places
+        .find(|it| Sha1::digest(it.as_os_str().as_bytes())[..] == hash)
+        .or(Some(start))
+}

@@ -1,0 +1,152 @@
+//! Each form of log, from a real provider.
+
+use serde_json::Value;
+use tfrelay_tests::{Core, Project, Server, tool, tools};
+
+use super::{PLAN, TIGHT, aws, report, services, sum};
+
+#[track_caller]
+fn assert_no_canary(project: &Project, stderr: &str) {
+    let shown = ["text", "json", "markdown", "html"].map(|format| {
+        project
+            .tfrelay(format!("report ../profile --format {format}"))
+            .stdout
+    });
+    let own = stderr.lines().filter(|line| line.starts_with("tfrelay:"));
+    let kept = [project.read("../profile"), shown.concat(), own.collect()].concat();
+    assert!(kept.contains("\"request\"") && !kept.contains("canary"));
+}
+
+#[test]
+fn the_sums_are_those_that_the_api_counted() {
+    let (project, [api, _moto]) = services(2, TIGHT);
+    for options in ["", "--fast"] {
+        project
+            .relayed_with(options, PLAN)
+            .success()
+            .says("No changes");
+        let (report, counted) = (report(&project), api.stats());
+        assert_eq!(
+            [sum(&report, "requests"), sum(&report, "throttled")],
+            ["requests", "throttled"].map(|it| counted[it].as_u64().unwrap())
+        );
+        assert_eq!(sum(&report, "failed"), 0);
+        assert!(options == "--fast" || sum(&report, "throttled") > 0);
+        let is_role =
+            |row: &&Value| row["operation"] == "GetRole" && row["type_name"] == "aws_iam_role";
+        assert_eq!(
+            report["api"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .find(is_role)
+                .unwrap()["service"],
+            "IAM"
+        );
+    }
+    project
+        .tfrelay("report ../profile")
+        .says("API requests")
+        .says("aws IAM");
+    project.relayed_with("--no-api-requests", PLAN).success();
+    assert_eq!(sum(&report(&project), "requests"), 0);
+}
+
+#[test]
+fn both_versions_of_aws_keep_no_url_header_body_or_message() {
+    for version in ["4.67.0", "6.46.0"] {
+        let moto = Server::moto();
+        let api = Server::faraway(&moto, "-delay 1ms -quota ssm=1/1");
+        let rest =
+            "data \"aws_ssm_parameter\" \"a\" {\n count = 2\n name = \"canary${count.index}\"\n}";
+        let mut project = aws(version, &api.url(), "token = \"canary\"", rest);
+        project.env("TF_APPEND_USER_AGENT", "canary");
+        let run = project.relayed_with("--summary always", PLAN);
+        run.failure().says("canary");
+        let (report, counted) = (report(&project), api.stats());
+        assert_eq!(
+            [sum(&report, "requests"), sum(&report, "throttled")],
+            ["requests", "throttled"].map(|it| counted[it].as_u64().unwrap()),
+            "{version}"
+        );
+        assert_eq!(sum(&report, "failed"), 2, "{version}");
+        assert_no_canary(&project, &run.stderr);
+    }
+}
+
+/// `main` has `HOST` for the mock's address. It reads one object, which is refused twice.
+fn against_the_mock(group: &str, main: &str, service: &str) {
+    tools(group);
+    let mut project = Project::new(Core::Terraform);
+    let certificate = project.root().join("certificate.pem");
+    let mock = Server::start(|port| {
+        let mut command = project.command(
+            tool("mockapi", "mockapi"),
+            format!("-listen 127.0.0.1:{port} -certificate"),
+        );
+        command.arg(&certificate);
+        command
+    });
+    project
+        .env("SSL_CERT_FILE", certificate)
+        .env("ARM_PROVIDER_ENHANCED_VALIDATION", "false");
+    project
+        .write(
+            "main.tf",
+            main.replace("HOST", &format!("127.0.0.1:{}", mock.port)),
+        )
+        .init();
+    let run = project.relayed_with("--summary always", PLAN);
+    run.success();
+    let report = report(&project);
+    assert_eq!(
+        (&report["api"][0]["service"], &report["api"][0]["operation"]),
+        (&service.into(), &"GET".into())
+    );
+    assert_eq!(
+        (sum(&report, "throttled"), sum(&report, "failed")),
+        (2, 0),
+        "{:#}",
+        report["api"]
+    );
+    let profile = project.profile();
+    assert!(
+        profile
+            .records("request")
+            .iter()
+            .any(|it| it["attempt"] == 3 && it["status"] == 200)
+    );
+    assert_no_canary(&project, &run.stderr);
+}
+
+#[test]
+fn azurerm_shows_its_retries() {
+    let main = r#"provider "azurerm" {
+      features {}
+      metadata_host                   = "HOST"
+      subscription_id                 = "00000000-0000-0000-0000-000000000000"
+      tenant_id                       = "00000000-0000-0000-0000-000000000000"
+      client_id                       = "00000000-0000-0000-0000-000000000000"
+      client_secret                   = "canary"
+      use_cli                         = false
+      use_msi                         = false
+      resource_provider_registrations = "none"
+    }
+    data "azurerm_resource_group" "a" { name = "busy-canary" }"#;
+    against_the_mock("azurerm", main, "Resource Manager");
+}
+
+#[test]
+fn gitlab_shows_the_logging_transport_of_the_sdk() {
+    let main = r#"terraform {
+      required_providers {
+        gitlab = { source = "gitlabhq/gitlab" }
+      }
+    }
+    provider "gitlab" {
+      base_url = "https://HOST/api/v4/"
+      token    = "canary"
+    }
+    data "gitlab_user" "a" { username = "busy-canary" }"#;
+    against_the_mock("gitlab", main, "gitlab");
+}

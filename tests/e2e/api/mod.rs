@@ -1,0 +1,60 @@
+//! Providers' requests to their APIs: seeing them, telling of them, and pacing them.
+
+mod findings;
+mod forms;
+mod pacing;
+mod waiting;
+
+use serde_json::Value;
+use tfrelay_tests::{Core, Project, Server};
+
+pub const PLAN: &str = "plan -no-color";
+pub const TIGHT: &str = "-delay 20ms -quota iam=2/2";
+
+/// `examples/services` with so many services, deployed, and a distant API before its mock.
+pub fn services(size: u64, faraway: &str) -> (Project, [Server; 2]) {
+    let (mut project, moto) = (
+        Project::example(Core::Terraform, "services", Some(size)),
+        Server::moto(),
+    );
+    project.use_aws_proxy(&moto);
+    // The mock leaves a few values to be read back.
+    for _ in 0..2 {
+        project.relayed("apply -auto-approve").success();
+    }
+    let api = Server::faraway(&moto, faraway);
+    project.use_aws_proxy(&api);
+    (project, [api, moto])
+}
+
+pub fn report(project: &Project) -> Value {
+    project.tfrelay("report ../profile --format json").json()
+}
+
+fn sum(report: &Value, column: &str) -> u64 {
+    let rows = report["api"].as_array().unwrap();
+    rows.iter().map(|row| row[column].as_u64().unwrap()).sum()
+}
+
+/// The first finding's subject, evidence and advice.
+#[track_caller]
+fn first_finding(report: &Value, id: &str) -> String {
+    let first = &report["findings"][0];
+    assert_eq!(first["id"], id, "{:#}", report["findings"]);
+    ["subject", "evidence", "advice"]
+        .map(|key| first[key].as_str().unwrap())
+        .join(" ")
+}
+
+/// The AWS provider in one version, with its endpoints at a URL.
+fn aws(version: &str, url: &str, arguments: &str, rest: &str) -> Project {
+    tfrelay_tests::tools("providers");
+    let project = Project::new(Core::Terraform);
+    let main = format!(
+        "terraform {{\n required_providers {{\n aws = {{ version = \"{version}\" }}\n }}\n}}\n\
+         provider \"aws\" {{\n region = \"us-east-1\"\n skip_metadata_api_check = true\n {arguments}\n \
+         endpoints {{\n sts = \"{url}\"\n iam = \"{url}\"\n ssm = \"{url}\"\n }}\n}}\n{rest}\n"
+    );
+    project.write("main.tf", main).init();
+    project
+}

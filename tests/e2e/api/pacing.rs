@@ -1,0 +1,118 @@
+//! Budgets and limits that several runs share. The controller has its own tests, on a paused clock.
+
+use tfrelay_tests::{Core, Project, Running, SharedStore, Signal};
+
+use super::{PLAN, report, services};
+
+const UNLOCKED: &str = "plan -no-color -lock=false";
+const SECRET: &str = "0123456789abcdef0123456789abcdef";
+
+#[test]
+fn a_runner_with_an_empty_cache_gets_the_rate_that_another_learned() {
+    let ((mut project, _servers), redis) = (
+        services(6, "-delay 20ms -quota iam=2/2"),
+        SharedStore::redis(),
+    );
+    project
+        .env("TFRELAY_CACHE_SECRET", SECRET)
+        .env("TFRELAY_REMOTE_CACHE", &redis.url);
+    project
+        .compare_with("--fast", PLAN)
+        .relayed
+        .says("No changes");
+    // One read can't be refused often enough to show a rate.
+    project
+        .relayed_with(
+            "--fast --cache-dir ../other",
+            "plan -target=aws_iam_role.service[0]",
+        )
+        .success();
+    let report = report(&project);
+    let service = &report["api_services"][0];
+    assert_eq!(service["service"], "IAM");
+    assert!(
+        (0.5..4.0).contains(&service["rate"].as_f64().unwrap()),
+        "{service}"
+    );
+    let names = redis.redis_command(&["KEYS", "*ledger*"]);
+    assert!(names.contains("ledger/") && !names.contains("IAM") && !names.contains("123456789012"));
+    project
+        .tfrelay("report ../profile")
+        .says("The quota of aws IAM made");
+}
+
+fn things(count: usize, rules: &str) -> Project {
+    let main = format!(
+        "resource \"sdk_thing\" \"t\" {{\n count = {count}\n name = \"t${{count.index}}\"\n}}"
+    );
+    let mut project = Project::with(Core::Terraform, &main);
+    project.direct("apply -auto-approve").success();
+    project
+        .env("FIXTURE_RULES", rules)
+        .env("TFRELAY_CACHE_SECRET", SECRET)
+        .clear_journal();
+    project
+}
+
+#[test]
+fn a_count_holds_across_runs_on_one_machine_and_through_redis() {
+    let (project, redis) = (things(8, "ReadResource:sleep=200ms"), SharedStore::redis());
+    for through_redis in [false, true] {
+        project.clear_journal();
+        let runs = [0, 1, 2].map(|number| {
+            let store = through_redis
+                .then(|| format!("--cache-dir ../cache{number} --remote-cache {}", redis.url));
+            let options = format!(
+                "--fast --shared-limit sdk=2:reads {}",
+                store.unwrap_or_default()
+            );
+            Running::spawn(&mut project.relayed_command(options, UNLOCKED))
+        });
+        for mut run in runs {
+            run.wait().success().says("No changes");
+        }
+        assert_eq!(project.journal().count("ReadResource"), 24);
+        assert_eq!(project.journal().most_in_flight(&["ReadResource"]), 2);
+    }
+}
+
+#[test]
+fn a_rate_holds_across_runs_and_can_be_narrowed_to_reads() {
+    let mut project = things(4, "");
+    project.write(".tfrelay.toml", "shared-limit = [\"sdk=120/m:reads\"]");
+    let runs = [0, 1].map(|_| Running::spawn(&mut project.relayed_command("", UNLOCKED)));
+    for mut run in runs {
+        run.wait().success();
+    }
+    let journal = project.journal();
+    let times = Vec::from_iter(journal.calls("ReadResource").iter().map(|call| call.at_us));
+    // A run of its own would take 1.5 s. The first may have been slow to arrive.
+    assert!(times[7] - times[0] > 2_500_000, "{times:?}");
+    project
+        .env("TFRELAY_SHARED_LIMIT", "sdk=1/h:reads")
+        .relayed("plan -refresh=false")
+        .success();
+}
+
+#[test]
+fn a_killed_run_and_a_stalled_redis_hold_nobody_up() {
+    let (mut project, redis) = (things(2, "ReadResource:hang"), SharedStore::redis());
+    let options = format!("--shared-limit sdk=1 --remote-cache {}", redis.url);
+    let mut killed = Running::spawn(&mut project.relayed_command(&options, UNLOCKED));
+    killed.until("it has the only place", |_| {
+        project.journal().count("ReadResource") == 1
+    });
+    killed.signal_group(Signal::KILL);
+    killed.wait();
+    project
+        .unset("FIXTURE_RULES")
+        .relayed_with(&options, UNLOCKED)
+        .success()
+        .says("No changes");
+    redis.redis_command(&["CLIENT", "PAUSE", "600000"]);
+    let stalled = options.split('?').next().unwrap();
+    project
+        .relayed_with(stalled, UNLOCKED)
+        .success()
+        .says("No changes");
+}
