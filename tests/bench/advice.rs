@@ -2,7 +2,7 @@
 
 use tfrelay_tests::{Core, Project};
 
-use crate::case::{Case, Way, Workload};
+use crate::case::{Case, Variant, Workload};
 use crate::timing::{against, in_turns, seconds, timed};
 use crate::{Options, Row};
 
@@ -66,8 +66,8 @@ pub fn rows() -> Vec<Row> {
             for case in cases.iter().filter(|_| finding == "large-state") {
                 case.project.direct("apply -auto-approve").success();
             }
-            let cells = [Way::Direct, Way::Warm("")].map(|way| {
-                let [before, after] = in_turns(options, [0, 1], |form| cases[form].time(way));
+            let cells = [Variant::Direct, Variant::Warm("")].map(|variant| {
+                let [before, after] = in_turns(options, [0, 1], |form| cases[form].time(variant));
                 [seconds(before), against(before, after)]
             });
             // A smaller size may rightly cost too little, and advice only shortens a refresh.
@@ -100,13 +100,13 @@ fn cache_miss(options: &Options) -> Vec<String> {
     let mut case = Case::new(&workload, options);
     case.project.env("TFRELAY_TRUST_CACHE", "aws");
     case.warm_up();
-    let advised = Way::Warm("--cache-ignore-env AWS_SDK_UA_APP_ID");
+    let advised = Variant::Warm("--cache-ignore-env AWS_SDK_UA_APP_ID");
     let mut stamp = 0;
-    let ways = [Way::Direct, Way::Warm(""), advised];
-    let [direct, before, after] = in_turns(options, ways, |way| {
+    let variants = [Variant::Direct, Variant::Warm(""), advised];
+    let [direct, before, after] = in_turns(options, variants, |variant| {
         stamp += 1;
         case.project.env("AWS_SDK_UA_APP_ID", stamp.to_string());
-        case.time(way)
+        case.time(variant)
     });
     let (direct, after) = (seconds(direct), against(before, after));
     vec![direct, "-".into(), seconds(before), after]

@@ -52,9 +52,9 @@ impl Workload {
     }
 }
 
-/// The relayed ways hold tfrelay's options.
+/// The relayed variants hold tfrelay's options.
 #[derive(Clone, Copy)]
-pub enum Way<'a> {
+pub enum Variant<'a> {
     Direct,
     Cold(&'a str),
     Warm(&'a str),
@@ -137,25 +137,27 @@ impl Case {
         }
     }
 
-    pub fn compare<const N: usize>(&mut self, ways: [Way; N]) -> [Option<f64>; N] {
-        in_turns(&self.options.clone(), ways, |way| self.time(way))
+    pub fn compare<const N: usize>(&mut self, variants: [Variant; N]) -> [Option<f64>; N] {
+        in_turns(&self.options.clone(), variants, |variant| {
+            self.time(variant)
+        })
     }
 
-    pub fn time(&mut self, way: Way) -> Option<f64> {
-        match way {
-            Way::Direct => self.run(self.project.direct_command(&self.arguments)),
-            Way::Cold(options) => {
+    pub fn time(&mut self, variant: Variant) -> Option<f64> {
+        match variant {
+            Variant::Direct => self.run(self.project.direct_command(&self.arguments)),
+            Variant::Cold(options) => {
                 let cache = self.project.cache_directory();
                 if cache.exists() {
                     fs::remove_dir_all(cache).unwrap();
                 }
                 self.run_relayed(options)
             }
-            Way::Warm(options) => {
+            Variant::Warm(options) => {
                 self.warm_up();
                 self.run_relayed(options)
             }
-            Way::Served => {
+            Variant::Served => {
                 let server = self.server.take().unwrap_or_else(|| self.start_server());
                 let time = self.run_relayed(&server.option);
 

@@ -2,7 +2,7 @@
 
 use tfrelay_tests::SharedStore;
 
-use crate::case::{Case, Way, Workload};
+use crate::case::{Case, Variant, Workload};
 use crate::timing::{against, in_turns, seconds};
 use crate::{Options, Row};
 
@@ -40,8 +40,8 @@ fn jobs(options: &Options, store: Option<SharedStore>) -> Vec<String> {
             case.project.env(name, format!("job-{job}"));
         }
         let time = match &remote {
-            _ if !relayed => case.time(Way::Direct),
-            Some(remote) => case.time(Way::Cold(remote)),
+            _ if !relayed => case.time(Variant::Direct),
+            Some(remote) => case.time(Variant::Cold(remote)),
             None => case.run_relayed(""),
         };
         if relayed && job > 1 {

@@ -41,7 +41,7 @@ fn measure(options: &Options) -> Vec<String> {
     command.arg(std::env::current_exe().unwrap()).arg("plan");
     command.env(DIRECT_SOCKET, provider.stdout().split('|').nth(3).unwrap());
     let medians = run(command.env(CALLS, calls.to_string())).success().json();
-    let [direct, relayed] = [0, 1].map(|way| medians[way].as_f64().unwrap());
+    let [direct, relayed] = [0, 1].map(|variant| medians[variant].as_f64().unwrap());
     let times = [direct, relayed, relayed - direct].map(|time| format!("{time:.0} µs"));
     [calls.to_string()].into_iter().chain(times).collect()
 }

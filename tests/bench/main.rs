@@ -8,7 +8,9 @@ mod jobs;
 mod latency;
 mod memory;
 mod plans;
+mod quotas;
 mod refresh;
+mod reuse;
 mod server;
 mod sets;
 mod shared;
@@ -85,6 +87,8 @@ fn main() -> ExitCode {
     let tables = [
         plans::rows,
         refresh::rows,
+        quotas::rows,
+        reuse::rows,
         sets::rows,
         changes::rows,
         shared::rows,

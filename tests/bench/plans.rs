@@ -2,11 +2,11 @@
 
 use tfrelay_tests::Core;
 
-use crate::case::{Case, Source, Way, Workload};
+use crate::case::{Case, Source, Variant, Workload};
 use crate::timing::{against, median, seconds};
 use crate::{Options, Row};
 
-const WAYS: &[&str] = &["direct", "cold", "warm", "served"];
+const VARIANTS: &[&str] = &["direct", "cold", "warm", "served"];
 const FAST: &[&str] = &[
     "direct",
     "first run with --fast",
@@ -54,22 +54,27 @@ pub fn rows() -> Vec<Row> {
             let mut workload = workload.clone();
             workload.core = core;
             let name = format!("{name}/{}", core.name());
-            let ways = [Way::Direct, Way::Cold(""), Way::Warm(""), Way::Served];
-            rows.push(Row::new(name, WAYS, move |options| {
-                cells(Case::new(&workload, options).compare(ways))
+            let variants = [
+                Variant::Direct,
+                Variant::Cold(""),
+                Variant::Warm(""),
+                Variant::Served,
+            ];
+            rows.push(Row::new(name, VARIANTS, move |options| {
+                cells(Case::new(&workload, options).compare(variants))
             }));
         }
     }
     for workload in [queues.clone(), validate] {
         let name = format!("trust-cache/{}-queues", workload.command);
-        let ways = [
-            Way::Direct,
-            Way::Cold("--fast"),
-            Way::Warm(""),
-            Way::Warm("--fast"),
+        let variants = [
+            Variant::Direct,
+            Variant::Cold("--fast"),
+            Variant::Warm(""),
+            Variant::Warm("--fast"),
         ];
         rows.push(Row::new(name, FAST, move |options| {
-            cells(Case::new(&workload, options).compare(ways))
+            cells(Case::new(&workload, options).compare(variants))
         }));
     }
     let mut sets = vec![("large-set".to_owned(), Workload::example("large-set"))];
@@ -82,13 +87,14 @@ pub fn rows() -> Vec<Row> {
     }
     rows.extend(sets.into_iter().map(|(name, workload)| {
         let caching = "--cache-plan *";
-        let ways = [
-            Way::Direct,
-            Way::Cold(caching),
-            Way::Warm(""),
-            Way::Warm(caching),
+        let variants = [
+            Variant::Direct,
+            Variant::Cold(caching),
+            Variant::Warm(""),
+            Variant::Warm(caching),
         ];
-        let measure = move |options: &Options| cells(Case::new(&workload, options).compare(ways));
+        let measure =
+            move |options: &Options| cells(Case::new(&workload, options).compare(variants));
         Row::new(format!("plan-cache/{name}"), PLAN_CACHE, measure)
     }));
     rows.push(Row::new("recording", RECORDING, recording));

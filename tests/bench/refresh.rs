@@ -20,7 +20,7 @@ const COLUMNS: &[&str] = &[
     "tfrelay's memory",
 ];
 /// tfrelay's options, if it is used, and core's.
-const WAYS: [(Option<&str>, &str); 6] = [
+const VARIANTS: [(Option<&str>, &str); 6] = [
     (None, ""),
     (None, "-parallelism=50"),
     (Some(""), ""),
@@ -28,32 +28,20 @@ const WAYS: [(Option<&str>, &str); 6] = [
     (Some("--fast"), ""),
     (Some(""), "-refresh=false"),
 ];
-const LIMIT_COLUMNS: &[&str] = &[
-    "relayed",
-    "--fast",
-    "--fast with the advised limit",
-    "the limit",
-    "requests",
-];
-const FAR: &str = "-delay 100ms";
-const THROTTLED: &str = "-delay 100ms -rate 40 -burst 50";
+
+pub const FAR: &str = "-delay 100ms";
 
 pub fn rows() -> Vec<Row> {
     let mut rows = Vec::new();
     for core in Core::CURRENT {
         let name = |workload| format!("refresh/{workload}/{}", core.name());
-        for (workload, size, api) in [
-            ("services", 20, FAR),
-            ("throttled", 20, THROTTLED),
-            ("services-x10", 200, FAR),
-        ] {
+        for (workload, size, api) in [("services", 20, FAR), ("services-x10", 200, FAR)] {
             rows.push(Row::new(name(workload), COLUMNS, move |options| {
                 let (project, [api, _moto]) = services(core, size, api, options);
                 measure(&project, Some(&api), options)
             }));
         }
-        let measure = move |options: &Options| advised_limit(core, options);
-        rows.push(Row::new(name("advised-limit"), LIMIT_COLUMNS, measure));
+
         let measure = move |options: &Options| independent(core, options);
         rows.push(Row::new(name("independent-1000"), COLUMNS, measure));
         rows.push(Row::new(name("chain-20"), COLUMNS, move |options| {
@@ -74,7 +62,7 @@ pub fn rows() -> Vec<Row> {
 }
 
 /// Deployed, with the distant API and the mock behind it.
-fn services(core: Core, size: u64, api: &str, options: &Options) -> (Project, [Server; 2]) {
+pub fn services(core: Core, size: u64, api: &str, options: &Options) -> (Project, [Server; 2]) {
     let mut project = Project::example(core, "services", Some(options.scaled(size)));
     let moto = Server::moto();
     project.use_aws_proxy(&moto);
@@ -92,33 +80,6 @@ fn services(core: Core, size: u64, api: &str, options: &Options) -> (Project, [S
     let api = Server::faraway(&moto, api);
     project.use_aws_proxy(&api);
     (project, [api, moto])
-}
-
-/// The throttled plan, with the `--limit` that the report of a run with `--fast` advises.
-fn advised_limit(core: Core, options: &Options) -> Vec<String> {
-    let (project, [api, _moto]) = services(core, 20, THROTTLED, options);
-    let plan = |relay: &str| {
-        refill(&api);
-        timed(
-            &mut project.relayed_command(relay, "plan -no-color"),
-            options,
-        )
-    };
-    // The first run fills the cache, and the distant API's memory.
-    let expected = comparable(&plan("").unwrap().stdout);
-    plan("--fast");
-    let limit = advised(&report(&project), "with --limit ", " or less");
-    let limit = limit.expect("the report advises no limit");
-    let ways = ["", "--fast", &format!("--fast --limit {limit}")];
-    let mut counts = ways.map(|_| String::new());
-    let [relayed, fast, limited] = in_turns(options, [0, 1, 2], |way| {
-        let run = plan(ways[way])?;
-        assert!(comparable(&run.stdout) == expected, "the output differs");
-        counts[way] = requests(&api)?;
-        Some(run.seconds)
-    });
-    let [fast, limited] = [fast, limited].map(|time| against(relayed, time));
-    vec![seconds(relayed), fast, limited, limit, counts.join(", ")]
 }
 
 /// In blocks of 25. Core's own work on one block grows with the square of its instances, and would
@@ -141,6 +102,8 @@ fn fixtures(core: Core, main: &str, options: &Options) -> Vec<String> {
     )
     .unwrap();
     project.env("FIXTURE_RULES", "ReadResource:sleep=200ms");
+    // tfrelay doesn't know that the fixtures retry, so without this --fast stays within -parallelism.
+    project.env("TFRELAY_LIMIT", "sdk=256");
     measure(&project, None, options)
 }
 
@@ -154,13 +117,13 @@ fn measure(project: &Project, api: Option<&Server>, options: &Options) -> Vec<St
     .unwrap();
     let expected = comparable(&first.stdout);
     let mut facts = [(); 5].map(|()| "-".to_owned());
-    let times = in_turns(options, WAYS, |(relay, flag)| {
+    let times = in_turns(options, VARIANTS, |(relay, flag)| {
         let arguments = format!("plan -no-color {flag}");
         let mut command = match relay {
             Some(relay) => project.relayed_command(relay, &arguments),
             None => project.direct_command(&arguments),
         };
-        api.inspect(|api| refill(api));
+        api.map(Server::stats);
         let run = timed(&mut command, options)?;
         assert!(
             flag == "-refresh=false" || comparable(&run.stdout) == expected,
@@ -199,15 +162,7 @@ fn measure(project: &Project, api: Option<&Server>, options: &Options) -> Vec<St
 
 /// How many the API has had since it was last asked.
 fn requests(api: &Server) -> Option<String> {
-    let response = api.request("GET", "/faraway/stats", "");
-    let stats: Value = serde_json::from_str(response.split_once("\r\n\r\n")?.1).unwrap();
-    Some(stats["requests"].to_string())
-}
-
-/// Lets a throttling API regain its burst, and starts a new count of requests.
-fn refill(api: &Server) {
-    std::thread::sleep(std::time::Duration::from_millis(1300));
-    requests(api);
+    Some(api.stats()["requests"].to_string())
 }
 
 fn report(project: &Project) -> Value {

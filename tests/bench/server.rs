@@ -18,7 +18,7 @@ impl Server {
     pub fn start(project: &Project) -> Self {
         let socket = project.root().join("server.sock");
         let socket = socket.to_str().unwrap();
-        // The other ways' turns can outlast a spare's usual life.
+        // The other variants' turns can outlast a spare's usual life.
         let serve = ["serve", "--socket", socket, "--spare-seconds", "86400"];
         let mut process = Running::spawn(&mut project.command(tfrelay_binary(), &serve));
         let answers = |_: &Running| project.tfrelay(&["probe", "--server", socket]).code == 0;

@@ -68,7 +68,7 @@ pub fn rows() -> Vec<Row> {
 }
 
 #[derive(Clone, Copy)]
-enum Way {
+enum Variant {
     Fast,
     Direct,
     Relayed,
@@ -95,21 +95,26 @@ impl Workload<'_> {
             );
             Some(run.seconds)
         };
-        let ways = [Way::Fast, Way::Direct, Way::Relayed, Way::Sdk];
-        let [fast, direct, relayed, sdk] = in_turns(options, ways, |way| match way {
-            Way::Fast => {
+        let variants = [
+            Variant::Fast,
+            Variant::Direct,
+            Variant::Relayed,
+            Variant::Sdk,
+        ];
+        let [fast, direct, relayed, sdk] = in_turns(options, variants, |variant| match variant {
+            Variant::Fast => {
                 self.reset_cache();
                 let time = checked(project.relayed_command("--fast", PLAN))?;
                 shares = shares_of(&project.profile(), time);
                 Some(time)
             }
-            Way::Direct | Way::Relayed if !self.has_direct_run => None,
-            Way::Direct => checked(project.direct_command(PLAN)),
-            Way::Relayed => {
+            Variant::Direct | Variant::Relayed if !self.has_direct_run => None,
+            Variant::Direct => checked(project.direct_command(PLAN)),
+            Variant::Relayed => {
                 self.reset_cache();
                 checked(project.relayed_command("", PLAN))
             }
-            Way::Sdk => Some(timed(&mut self.sdk?.direct_command(PLAN), options)?.seconds),
+            Variant::Sdk => Some(timed(&mut self.sdk?.direct_command(PLAN), options)?.seconds),
         });
         let times = match self.has_direct_run {
             true => [
@@ -152,7 +157,7 @@ fn example(core: Core, size: u64, has_direct_run: bool, options: &Options) -> Ve
 }
 
 /// The framework's project and SDKv2's.
-fn fixtures(blocks: u64, has_state: bool) -> [Project; 2] {
+pub fn fixtures(blocks: u64, has_state: bool) -> [Project; 2] {
     let [framework, sdk] = ["framework", "sdk"].map(|provider| {
         let mut project = Project::with(Core::Terraform, &set_configuration(provider, blocks));
         project.unset("FIXTURE_JOURNAL");
@@ -169,7 +174,7 @@ fn fixtures(blocks: u64, has_state: bool) -> [Project; 2] {
     [framework, sdk]
 }
 
-fn change_one(configuration: &str) -> String {
+pub fn change_one(configuration: &str) -> String {
     configuration.replace(
         "value${item.value}",
         "value${item.value == 5 ? -5 : item.value}",

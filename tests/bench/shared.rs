@@ -4,7 +4,7 @@ use std::os::unix::fs::symlink;
 
 use tfrelay_tests::{Core, Project, SharedStore, repository, tfrelay_binary, tool, tools};
 
-use crate::case::{Case, Way, Workload};
+use crate::case::{Case, Variant, Workload};
 use crate::timing::{against, in_turns, seconds, timed};
 use crate::{Options, Row};
 
@@ -29,8 +29,8 @@ fn fresh_runner(options: &Options, store: fn() -> SharedStore) -> Vec<String> {
     let remote = format!("--remote-cache {}", store.url);
     let secret = "a secret for a store that lasts one benchmark";
     case.project.env("TFRELAY_CACHE_SECRET", secret);
-    case.time(Way::Cold(&remote));
-    let [direct, fresh] = case.compare([Way::Direct, Way::Cold(&remote)]);
+    case.time(Variant::Cold(&remote));
+    let [direct, fresh] = case.compare([Variant::Direct, Variant::Cold(&remote)]);
     let profile = case.project.profile();
     assert!(!profile.outcomes("remote_hit").is_empty(), "no remote hit");
     vec![seconds(direct), against(direct, fresh)]

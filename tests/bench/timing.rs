@@ -43,21 +43,21 @@ pub fn timed(command: &mut Command, options: &Options) -> Option<Timed> {
     })
 }
 
-/// Each way's median time. The ways take turns, so that a machine's drift falls on all alike. One
+/// Each variant's median time. The variants take turns, so that a machine's drift falls on all alike. One
 /// that goes over the limit has no time; if that is the first, the others aren't tried.
-pub fn in_turns<Way: Copy, const N: usize>(
+pub fn in_turns<Variant: Copy, const N: usize>(
     options: &Options,
-    ways: [Way; N],
-    mut run: impl FnMut(Way) -> Option<f64>,
+    variants: [Variant; N],
+    mut run: impl FnMut(Variant) -> Option<f64>,
 ) -> [Option<f64>; N] {
-    let mut times = ways.map(|_| Some(Vec::new()));
+    let mut times = variants.map(|_| Some(Vec::new()));
     for index in (0..N).cycle().take(N * options.repeats as usize) {
         let mut spent = 0.0;
         while spent < TURN_SECONDS
             && times[0].is_some()
             && let Some(so_far) = &mut times[index]
         {
-            match run(ways[index]) {
+            match run(variants[index]) {
                 Some(time) => {
                     so_far.push(time);
                     spent += time;

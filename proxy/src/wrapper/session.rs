@@ -43,13 +43,30 @@ impl Opener {
         let (kept, muted) = (CancellationToken::new(), CancellationToken::new());
         let (outlet, decision, silence) = (self.events.clone(), kept.clone(), muted.clone());
         tokio::spawn(async move {
-            while let Some(event) = pending.recv().await {
-                if matches!(event, Event::Profile(_)) {
-                    decision.cancelled().await;
-                }
+            let mut held = Vec::new();
+            let send = async |event| {
                 if !silence.is_cancelled() {
                     let _ = outlet.send(event).await;
                 }
+            };
+            while let Some(Some(event)) = decision.run_until_cancelled(pending.recv()).await {
+                match event {
+                    // Core may wait for its lock for long before it connects.
+                    Event::Waiting(_) => send(event).await,
+                    _ if held.is_empty() && !matches!(event, Event::Profile(_)) => {
+                        send(event).await
+                    }
+                    _ => held.push(event),
+                }
+            }
+            if !held.is_empty() {
+                decision.cancelled().await;
+            }
+            for event in held {
+                send(event).await;
+            }
+            while let Some(event) = pending.recv().await {
+                send(event).await;
             }
         });
         let location = self.open_run(&spec, events).await;

@@ -45,7 +45,7 @@ fn retries_in_configure_are_named() {
     let project = aws(
         "6.46.0",
         &format!("http://127.0.0.1:{}", free_port()),
-        "max_retries = 3",
+        "max_retries = 7",
         "data \"aws_region\" \"a\" {}",
     );
     project.relayed(PLAN).failure();
@@ -60,7 +60,7 @@ fn retries_in_configure_are_named() {
         found["evidence"]
             .as_str()
             .unwrap()
-            .contains("STS GetCallerIdentity failed 3 times (no answer)"),
+            .contains("STS GetCallerIdentity failed 7 times (no answer)"),
         "{found}"
     );
 }

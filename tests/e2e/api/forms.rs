@@ -9,7 +9,7 @@ use super::{PLAN, TIGHT, aws, report, services, sum};
 fn assert_no_canary(project: &Project, stderr: &str) {
     let shown = ["text", "json", "markdown", "html"].map(|format| {
         project
-            .tfrelay(format!("report ../profile --format {format}"))
+            .tfrelay(&format!("report ../profile --format {format}"))
             .stdout
     });
     let own = stderr.lines().filter(|line| line.starts_with("tfrelay:"));
@@ -59,7 +59,12 @@ fn both_versions_of_aws_keep_no_url_header_body_or_message() {
         let api = Server::faraway(&moto, "-delay 1ms -quota ssm=1/1");
         let rest =
             "data \"aws_ssm_parameter\" \"a\" {\n count = 2\n name = \"canary${count.index}\"\n}";
-        let mut project = aws(version, &api.url(), "token = \"canary\"", rest);
+        let mut project = aws(
+            version,
+            &api.url(),
+            "access_key = \"a\"\n secret_key = \"canary\"\n token = \"canary\"",
+            rest,
+        );
         project.env("TF_APPEND_USER_AGENT", "canary");
         let run = project.relayed_with("--summary always", PLAN);
         run.failure().says("canary");
@@ -82,7 +87,7 @@ fn against_the_mock(group: &str, main: &str, service: &str) {
     let mock = Server::start(|port| {
         let mut command = project.command(
             tool("mockapi", "mockapi"),
-            format!("-listen 127.0.0.1:{port} -certificate"),
+            &format!("-listen 127.0.0.1:{port} -certificate"),
         );
         command.arg(&certificate);
         command
@@ -138,12 +143,7 @@ fn azurerm_shows_its_retries() {
 
 #[test]
 fn gitlab_shows_the_logging_transport_of_the_sdk() {
-    let main = r#"terraform {
-      required_providers {
-        gitlab = { source = "gitlabhq/gitlab" }
-      }
-    }
-    provider "gitlab" {
+    let main = r#"provider "gitlab" {
       base_url = "https://HOST/api/v4/"
       token    = "canary"
     }

@@ -24,7 +24,7 @@ fn a_runner_with_an_empty_cache_gets_the_rate_that_another_learned() {
     project
         .relayed_with(
             "--fast --cache-dir ../other",
-            "plan -target=aws_iam_role.service[0]",
+            "plan -target=module.service[0].aws_iam_role.this",
         )
         .success();
     let report = report(&project);
@@ -66,7 +66,7 @@ fn a_count_holds_across_runs_on_one_machine_and_through_redis() {
                 "--fast --shared-limit sdk=2:reads {}",
                 store.unwrap_or_default()
             );
-            Running::spawn(&mut project.relayed_command(options, UNLOCKED))
+            Running::spawn(&mut project.relayed_command(&options, UNLOCKED))
         });
         for mut run in runs {
             run.wait().success().says("No changes");

@@ -22,7 +22,7 @@ fn a_terminal_is_told_which_request_is_refused() {
     let terminal = Terminal::spawn(project.relayed_command("", PLAN));
     terminal.expect("tfrelay: aws_iam_role.app: ");
     terminal.expect(" s, IAM GetRole refused ");
-    terminal.expect(" (Throttling)\r\n");
+    terminal.expect(" (Throttling)\n");
 }
 
 #[test]
@@ -76,9 +76,10 @@ fn a_wait_for_the_lock_is_named_and_a_prompt_is_left_alone() {
     );
     let mut prompting = Terminal::spawn(project.relayed_command("", "apply -no-color"));
     prompting.expect("Enter a value: ");
-    Terminal::spawn(project.relayed_command("", "plan -lock-timeout=5m"))
-        .expect("tfrelay: waiting for the state lock");
+    let mut waiting = Terminal::spawn(project.relayed_command("", "plan -lock-timeout=5m"));
+    waiting.expect("tfrelay: waiting for the state lock");
     assert!(prompting.screen().ends_with("Enter a value: "));
     prompting.send("yes\n");
     prompting.wait().success();
+    waiting.wait().success();
 }

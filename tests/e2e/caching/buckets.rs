@@ -16,7 +16,7 @@ fn assert_shared(project: &Project, url: &str) {
         let options =
             format!("--trust-cache * --cache-dir ../{runner} --remote-cache {url}&timeout=1m");
         assert_eq!(
-            project.relayed_with(options, "validate").success().stderr,
+            project.relayed_with(&options, "validate").success().stderr,
             ""
         );
         assert_eq!(
@@ -36,7 +36,7 @@ fn google_cloud_storage() {
     let server = Server::start(|port| {
         project.command(
             tool("fake-gcs-server", "fake-gcs-server"),
-            format!("-scheme http -host 127.0.0.1 -port {port} -backend memory -data ../buckets"),
+            &format!("-scheme http -host 127.0.0.1 -port {port} -backend memory -data ../buckets"),
         )
     });
     assert_shared(
@@ -60,7 +60,7 @@ fn azure_blob_storage() {
         let options = "--inMemoryPersistence --disableTelemetry --skipApiVersionCheck --silent";
         project.command(
             &node,
-            format!(
+            &format!(
                 "{} --blobHost 127.0.0.1 --blobPort {port} {options}",
                 azurite.display()
             ),
@@ -81,7 +81,7 @@ fn azure_blob_storage() {
     assert_shared(&project, &url);
     project.env("AZURE_STORAGE_ACCOUNT_KEY", "d3Jvbmc=");
     let denied = project.relayed_with(
-        format!("--trust-cache * --remote-cache {url}&timeout=1m"),
+        &format!("--trust-cache * --remote-cache {url}&timeout=1m"),
         "validate",
     );
     denied.success().says("denied");

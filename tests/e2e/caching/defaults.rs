@@ -161,7 +161,7 @@ fn the_aws_schema_hits_in_the_second_job_and_its_provider_starts_before_core() {
     assert_eq!(outcome(&project), "miss");
 
     project.unset("PLAN_SAVE_BASELINE");
-    for name in "BUILDKITE_JOB_ID TF_VAR_of_this_unit PYENV_VERSION AWS_REGION".split(' ') {
+    for name in "BUILDKITE_JOB_ID TF_VAR_of_this_unit PYENV_VERSION".split(' ') {
         project.env(name, "us-east-2");
     }
     let profile = project.compare(VALIDATE).profile;

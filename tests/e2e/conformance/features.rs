@@ -133,7 +133,7 @@ terraform {
             .says("2 to destroy");
         if !remote {
             project
-                .whole("show -json saved", "encrypted")
+                .whole("show -json saved", "couldn't be read")
                 .says("sdk_set.y");
             project
                 .unrelayed("apply -no-color saved", "encrypted")

@@ -3,7 +3,7 @@
 use serde_json::json;
 use tfrelay_tests::{Core, Project, Server, tools};
 
-use super::{APPLY, PLAN, fates, served};
+use super::{APPLY, PLAN, outcomes, served};
 use crate::conformance::call_aws;
 
 /// Sets, sensitive values, identities and a module's `provider_meta`, in two regions.
@@ -89,15 +89,15 @@ fn plans_as_a_direct_run_does(core: Core, applied_with: &str) {
     );
     let run = project.compare_with("--fast", PLAN);
     run.relayed.success().says("1 to add, 1 to change");
-    let fates = fates(&run.profile);
+    let outcomes = outcomes(&run.profile);
     assert!(
-        fates
+        outcomes
             .iter()
             .all(|fate| ["used", "gone", "diagnostic"].contains(fate)),
-        "{fates:?}"
+        "{outcomes:?}"
     );
     // Of twelve reads, each region's first is core's own, and one finds its object gone.
-    assert!(served(&run.profile) >= 7, "{fates:?}");
+    assert!(served(&run.profile) >= 7, "{outcomes:?}");
     let look_ups = run.profile.calls("ReadDataSource");
     assert_eq!(
         look_ups

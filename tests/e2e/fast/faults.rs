@@ -2,7 +2,7 @@
 
 use tfrelay_tests::{Core, Running, Signal};
 
-use super::{APPLY, PLAN, chain, compare, deployed, fates};
+use super::{APPLY, PLAN, chain, compare, deployed, outcomes};
 
 #[test]
 fn a_read_that_needs_a_tunnel_is_made_again_once_that_is_open() {
@@ -19,7 +19,7 @@ resource "sdk_thing" "behind" {
         let rules = "ReadResource@behind:need=tunnel;ReadDataSource:touch=tunnel;ReadResource@sdk-0:sleep=1500ms";
         let run = compare(project.env("FIXTURE_RULES", rules), PLAN);
         run.relayed.success().says("No changes");
-        assert!(fates(&run.profile).contains(&"broken"));
+        assert!(outcomes(&run.profile).contains(&"broken"));
         assert_eq!(run.relayed.stderr, "");
     }
 }

@@ -36,7 +36,7 @@ fn calls_in_flight_are_bounded_in_apply_and_in_plan() {
         assert_eq!(run.journal.most_in_flight(&LIMITED), 2);
         assert_eq!(run.relayed.stderr, "");
     }
-    project.tfrelay("report").says("held back by --limit");
+    project.tfrelay("report").says("held back by a limit");
 }
 
 #[test]
@@ -92,7 +92,7 @@ fn a_malformed_limit_is_an_error_and_one_that_matches_nothing_a_warning() {
     for (limit, cure) in [
         ("sdk", "GLOB=N"),
         ("sdk=0", "1 or more"),
-        ("sdk=5/m", "a rate ends in /s"),
+        ("sdk=5/d", "a rate ends in /s"),
         ("sdk=x/s", "above zero"),
     ] {
         assert_eq!(

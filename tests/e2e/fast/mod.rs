@@ -53,12 +53,12 @@ fn served(profile: &Profile) -> usize {
 }
 
 /// What became of each read ahead, sorted.
-fn fates(profile: &Profile) -> Vec<&str> {
+fn outcomes(profile: &Profile) -> Vec<&str> {
     let own = profile.records("own_call").into_iter();
     let reads = own.filter(|call| call["method"] == "ReadResource");
-    let mut fates: Vec<_> = reads.map(|call| call["fate"].as_str().unwrap()).collect();
-    fates.sort();
-    fates
+    let mut outcomes: Vec<_> = reads.map(|call| call["fate"].as_str().unwrap()).collect();
+    outcomes.sort();
+    outcomes
 }
 
 /// Compares a run with `--fast` and a direct one, and asserts that each provider configuration got
@@ -67,14 +67,17 @@ fn fates(profile: &Profile) -> Vec<&str> {
 fn compare(project: &Project, arguments: &str) -> Comparison {
     let run = project.compare_with("--fast", arguments);
     let (mut direct, mut relayed) = (run.direct_journal.reads(), run.journal.reads());
-    let fates = fates(&run.profile);
-    let dropped = fates.iter().filter(|fate| **fate != "used").count();
+    let outcomes = outcomes(&run.profile);
+    let dropped = outcomes.iter().filter(|fate| **fate != "used").count();
     assert_eq!(
         relayed.len(),
         direct.len() + dropped,
-        "`{arguments}`: {fates:?}"
+        "`{arguments}`: {outcomes:?}"
     );
-    assert!(!fates.contains(&"unasked"), "`{arguments}`: {fates:?}");
+    assert!(
+        !outcomes.contains(&"unasked"),
+        "`{arguments}`: {outcomes:?}"
+    );
     direct.dedup();
     relayed.dedup();
     assert_eq!(direct, relayed, "`{arguments}`");

@@ -210,5 +210,7 @@ resource "sdk_thing" "later" {{
     project
         .write("main.tf", &repeated)
         .write("x.tf.json", in_json("sdk.by[each.key]"));
-    assert!(super::fates(&compare(&project, "plan -no-color -parallelism=1").profile).is_empty());
+    assert!(
+        super::outcomes(&compare(&project, "plan -no-color -parallelism=1").profile).is_empty()
+    );
 }

@@ -54,7 +54,7 @@ fn a_plan_after_an_edit_reads_nothing_and_says_so() {
     for options in ["--summary never", "--fast"] {
         let project = drifted(Core::Terraform);
         project.write("main.tf", things(&["canary-0".into(), "edited".into()]));
-        let run = project.relayed_with(format!("{REUSE} {options}"), LOOK);
+        let run = project.relayed_with(&format!("{REUSE} {options}"), LOOK);
         run.success().says("0 to add, 1 to change");
         assert_eq!(project.journal().count("ReadResource"), 0);
         assert!(
@@ -224,7 +224,7 @@ fn answers_are_sealed_stay_here_keep_their_age_and_go() {
 
     project.env("TFRELAY_CACHE_SECRET", "0123456789abcdef0123456789abcdef");
     project
-        .relayed_with(format!("{REUSE} --remote-cache {}", redis.url), LOOK)
+        .relayed_with(&format!("{REUSE} --remote-cache {}", redis.url), LOOK)
         .success();
     let shared = redis.names().concat();
     assert_eq!(
@@ -253,8 +253,8 @@ fn it_works_through_a_server_and_under_terragrunt() {
         format!("terraform {{\n backend \"local\" {{ path = {state:?} }}\n}}"),
     );
     project
-        .write("terragrunt.hcl", "terraform_binary = \"terraform\"")
-        .env("TFRELAY_REUSE_READS", "15m");
+        .env("TFRELAY_REUSE_READS", "15m")
+        .write("terragrunt.hcl", "terraform_binary = \"terraform\"");
     std::os::unix::fs::symlink(
         tool("terragrunt", "terragrunt"),
         project.root().join("bin/terragrunt"),

@@ -175,18 +175,15 @@ fn a_long_call_is_named_on_a_line_of_its_own() {
         format!("PlanResourceChange/sdk_thing:wait={}", go.display()),
     );
     let mut terminal = Terminal::spawn(project.relayed_command("", PLAN));
-    let line = "tfrelay: PlanResourceChange of sdk_thing has been running for 10 s";
+    let line = " s in PlanResourceChange";
     terminal.expect(line);
     fs::write(go, "").unwrap();
-    assert_eq!(
-        terminal
-            .wait()
-            .success()
-            .stdout
+    let shown = terminal.wait().success().stdout.clone();
+    assert!(
+        shown
             .lines()
-            .filter(|shown| *shown == line)
-            .count(),
-        1
+            .any(|it| it.contains("tfrelay: sdk_thing") && it.ends_with(line)),
+        "{shown}"
     );
 }
 

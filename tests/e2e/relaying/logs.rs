@@ -121,9 +121,12 @@ fn with_logging_off_providers_are_told_so_unless_the_user_said_otherwise() {
     let outcome = project.env("TF_LOG_SDK_PROTO", "debug").relayed(PLAN);
     outcome
         .says(r#"TF_LOG_SDK = "OFF""#)
-        .says(r#"TF_LOG_PROVIDER_SDK = "OFF""#)
+        .says(r#"TF_LOG_PROVIDER_SDK = """#)
         .says(r#"TF_LOG_SDK_PROTO = "debug""#);
     assert_eq!(outcome.stderr, "");
+    project
+        .relayed_with("--no-api-requests", PLAN)
+        .says(r#"TF_LOG_PROVIDER_SDK = "OFF""#);
 }
 
 #[test]

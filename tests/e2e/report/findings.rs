@@ -126,7 +126,7 @@ fn large_value() {
 
 #[test]
 fn slow_function() {
-    let texts = ["20 calls of provider::framework::upper"];
+    let texts = ["100 calls of provider::framework::upper"];
     let run = plan(0, &[("CallFunction", 50)]);
     check("provider-function", Some(20), "slow-function", &texts, run);
 }

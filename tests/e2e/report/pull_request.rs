@@ -62,6 +62,8 @@ fn the_recipe_reports_compares_and_fails_on_a_regression() {
             .contains("<canvas")
     );
 
+    // Only a run with a warm cache is a fair baseline.
+    job(&main, "", "terraform").success();
     let mut request = runner(&store);
     request
         .env("PLAN_BASELINE", main.path(".tfrelay/baseline"))

@@ -21,7 +21,7 @@ fn release(project: &Project) -> Server {
     let server = Server::start(|port| {
         let mut command = project.command(
             tool("mockapi", "mockapi"),
-            format!("-listen 127.0.0.1:{port} -files"),
+            &format!("-listen 127.0.0.1:{port} -files"),
         );
         command.arg(&files);
         command

@@ -36,7 +36,7 @@ fn terragrunt_units_keep_their_cores_get_the_options_and_share_one_summary() {
         assert_eq!(run.stderr.matches("`tfrelay report`").count(), 1);
         for (unit, core, limits) in [("pinned", "terraform", 1), ("plain", "tofu", 0)] {
             let report = project
-                .tfrelay(format!(
+                .tfrelay(&format!(
                     "--cache-dir ../elsewhere report {unit} --command plan --format json"
                 ))
                 .json();

@@ -24,7 +24,8 @@ data "framework_echo" "equal" {
 }
 "#;
 const PROVISIONED: &str = r#"
-resource "terraform_data" "script" {
+resource "framework_thing" "script" {
+  name = "script"
   provisioner "local-exec" { command = "true" }
 }
 "#;

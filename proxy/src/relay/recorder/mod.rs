@@ -152,7 +152,7 @@ fn subject(call: &Call) -> String {
         (None, _) if !call.type_name.is_empty() => call.type_name.clone(),
         (None, Phase::Configuration) => format!("configuring {}", provider.short_name()),
         (None, Phase::Schema) => format!("loading the schema of {}", provider.short_name()),
-        (None, _) => describe(call),
+        (None, _) => format!("{} of {}", call.method, provider.short_name()),
     }
 }
 

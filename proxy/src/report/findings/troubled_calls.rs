@@ -12,6 +12,9 @@ use crate::report::units::{SECOND, Time, counted, short_provider};
 /// Or a quarter of the run, if that is longer: a paced run always has calls that wait a while.
 const STUCK: u64 = 2 * SECOND;
 
+/// gRPC's status for a call that core gave up on.
+const CANCELLED: u32 = 1;
+
 /// A call that hadn't ended when the profile did, or that only an interrupt or a deadline ended.
 pub fn stuck(run: &Measured) -> Vec<Finding> {
     let recording = run.recording;
@@ -49,7 +52,7 @@ pub fn failed_reads(run: &Measured) -> Vec<Finding> {
     });
     let requests = api::grouped(&run.recording.requests, |it| &it.type_name);
     let findings = groups.into_iter().filter_map(|(type_name, reads)| {
-        let failed = Vec::from_iter(reads.iter().filter(|call| call.failed));
+        let failed = Vec::from_iter(reads.iter().filter(|call| call.went_wrong() && call.status != CANCELLED));
         let requests = requests.get(type_name).cloned().unwrap_or_default();
         let is_retried = requests.iter().any(|it| it.failed()) && !requests.iter().any(|it| it.throttled);
         let retrying = covered(requests.iter().filter(|_| is_retried).map(|it| backoff_span(it)));
