@@ -39,10 +39,7 @@ pub enum RequestLogForm {
     Sdk,
 }
 
-const AWS_SCOPE: (&[&str], &[&str]) = (
-    &["region"],
-    &["AWS_DEFAULT_REGION", "AWS_ENDPOINT_URL", "AWS_REGION"],
-);
+const AWS_SCOPE: (&[&str], &[&str]) = (&["region"], &["AWS_DEFAULT_REGION", "AWS_REGION"]);
 
 const CAUTIOUS: KnownProvider = KnownProvider {
     names: &[],

@@ -225,11 +225,9 @@ fn lifted(options: &Options) -> Vec<String> {
     let [never, unseen] = in_turns(options, ["--fast", "--fast --no-api-requests"], |relay| {
         plan(&project, relay)
     });
-    // Another address would be another quota, so only the proxy changes.
+
     let throttled = Server::faraway(&free, &format!("-delay 0s {QUOTAS}"));
-    project
-        .env("HTTP_PROXY", throttled.url())
-        .env("HTTPS_PROXY", throttled.url());
+    project.use_aws_proxy(&throttled);
     for _ in 0..2 {
         plan(&project, "--fast");
     }

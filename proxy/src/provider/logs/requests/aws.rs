@@ -73,9 +73,9 @@ pub fn read(line: &[u8]) -> Option<RequestEvent> {
             if answer.status >= 400 {
                 answer.code = error_code(&line).unwrap_or_default();
                 answer.retry_after = seconds(&line.retry_after);
-                // The answer to a HEAD has no body to say SlowDown in.
+                // The answer to a HEAD has no body to say SlowDown in, and a gateway's has no code.
                 answer.throttled |= THROTTLING_CODES.split(' ').any(|code| code == answer.code)
-                    || (service, answer.status, &*answer.code) == ("S3", 503, "");
+                    || (answer.status == 503 && answer.code.is_empty());
             } else if operation == "GetCallerIdentity" {
                 answer.account = element(&line.body, "Account").and_then(name);
             }
