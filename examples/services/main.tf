@@ -1,5 +1,5 @@
 # A deployed stack, planned with nothing to change: nearly all waiting for the cloud's API, in dependency order.
-# Apply it once against moto; then plan it through `faraway` (see ../../docs/benchmarks.md).
+# Apply it once against moto; then plan it through `faraway` (see ../../docs/maintainers/benchmarks.md).
 terraform {
   required_providers {
     aws = { source = "registry.terraform.io/hashicorp/aws" }

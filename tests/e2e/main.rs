@@ -1,4 +1,4 @@
-//! End-to-end tests, one module a topic. `docs/testing.md` says how to run and write them.
+//! End-to-end tests, one module a topic. `docs/maintainers/testing.md` says how to run and write them.
 
 mod api;
 mod caching;
@@ -8,6 +8,7 @@ mod faults;
 mod fixtures;
 mod harness;
 mod known_providers;
+mod manual;
 mod relaying;
 mod report;
 mod serving;

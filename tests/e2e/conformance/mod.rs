@@ -1,5 +1,5 @@
 //! The conformance matrix: each scenario, direct and relayed, on each core that has its features.
-//! `docs/conformance.md` describes it.
+//! `docs/maintainers/testing.md` describes it.
 
 mod addresses;
 mod aws;

@@ -129,10 +129,7 @@ fn the_docs_list_every_option() {
         let meaning = option.get_help().unwrap();
         table += &format!("| `{usage}` | {in_file} | {meaning}.{notes} |\n");
     }
-    let docs = include_str!("../../../../docs/command-line.md");
+    let docs = include_str!("../../../../docs/reference.md");
     let is_current = docs.contains(&format!("\n{table}\n"));
-    assert!(
-        is_current,
-        "docs/command-line.md needs this table:\n{table}"
-    );
+    assert!(is_current, "docs/reference.md needs this table:\n{table}");
 }

@@ -21,6 +21,8 @@ const RESERVED_FOR: Duration = Duration::from_secs(3);
 pub struct Budget {
     ledger: Arc<Ledger>,
     name: Hash,
+    /// For a quota that few APIs have, which is paced only once it has refused.
+    starts_open: bool,
     share: Mutex<RunShare>,
     turn: tokio::sync::Mutex<()>,
     /// Only one read ahead at a time stands in line with core's.
@@ -40,10 +42,11 @@ struct RunShare {
 }
 
 impl Budget {
-    pub fn new(ledger: &Arc<Ledger>, name: Hash) -> Arc<Self> {
+    pub fn new(ledger: &Arc<Ledger>, name: Hash, starts_open: bool) -> Arc<Self> {
         let budget = Arc::new(Self {
             ledger: ledger.clone(),
             name,
+            starts_open,
             share: Mutex::default(),
             turn: Default::default(),
             ahead_turn: Default::default(),
@@ -132,6 +135,9 @@ impl Budget {
     async fn exchange(&self, requests: f64) -> Grant {
         let usage = std::mem::take(&mut self.share.lock().unreported);
         let change = |quota: &mut Quota, now| {
+            if self.starts_open {
+                quota.start_open(now);
+            }
             quota.note(now, usage);
             (
                 (requests > 0.0).then(|| quota.reserve(now, requests)),

@@ -32,6 +32,9 @@ use crate::wire::Method;
 /// How long a new type's other reads wait for its first to show which service it uses.
 const FIRST_REQUEST: Duration = Duration::from_millis(250);
 
+/// Stands for a service in the budget of a limit on all of them together.
+const ALL_SERVICES: &str = "";
+
 /// What all the aliases of one provider share.
 pub struct Pacer {
     provider: ProviderAddress,
@@ -141,8 +144,15 @@ impl InstancePacer {
             ApiEvent::Answered {
                 service,
                 throttled,
+                is_general,
                 retry_after,
-            } => self.budget(service).answered(throttled, retry_after),
+            } => {
+                for (service, refused) in [(service, !is_general), (ALL_SERVICES, is_general)] {
+                    if refused || !throttled {
+                        self.budget(service).answered(throttled, retry_after);
+                    }
+                }
+            }
             ApiEvent::Sent {
                 service,
                 call: (method, type_name),
@@ -150,6 +160,7 @@ impl InstancePacer {
                 is_retry,
             } => {
                 self.budget(service).sent();
+                self.budget(ALL_SERVICES).sent();
                 if !is_retry && matches!(method, "" | "ReadResource" | "ReadDataSource") {
                     let name = cost_name(method, type_name);
                     self.pacer
@@ -167,9 +178,7 @@ impl InstancePacer {
     /// Whether a resource type's reads wait for any service.
     pub fn is_paced(&self, type_name: &str) -> bool {
         let costs = self.pacer.costs.borrow().of(type_name).unwrap_or_default();
-        costs
-            .iter()
-            .any(|(service, _)| self.budget(service).is_paced())
+        with_total(costs).any(|(service, _)| self.budget(&service).is_paced())
     }
 
     /// Waits until a read may start. `wanted` is a read ahead's.
@@ -185,7 +194,11 @@ impl InstancePacer {
         let take = |(service, requests): (String, f64)| async move {
             self.budget(&service).take(requests, wanted).await
         };
+        let mut costs = Vec::from_iter(with_total(costs));
+        // Last, so that no turn of all the services is wasted on waiting for one of them.
+        let total = costs.pop();
         join_all(costs.into_iter().map(take)).await;
+        join_all(total.map(take)).await;
     }
 
     fn budget(&self, service: &str) -> Arc<Budget> {
@@ -198,10 +211,25 @@ impl InstancePacer {
         let mut budgets = self.pacer.budgets.lock();
         budgets
             .entry(name)
-            .or_insert_with(|| (service.into(), Budget::new(ledger, name)))
+            .or_insert_with(|| {
+                (
+                    service.into(),
+                    Budget::new(ledger, name, service == ALL_SERVICES),
+                )
+            })
             .1
             .clone()
     }
+}
+
+fn with_total(costs: Vec<(String, f64)>) -> impl Iterator<Item = (String, f64)> {
+    let total = costs
+        .iter()
+        .map(|(_, requests)| *requests)
+        .reduce(|a, b| a + b);
+    costs
+        .into_iter()
+        .chain(total.map(|total| (ALL_SERVICES.into(), total)))
 }
 
 fn costs_name(provider: &ProviderAddress) -> [&[u8]; 2] {

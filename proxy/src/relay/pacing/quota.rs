@@ -16,6 +16,7 @@ const BURST: f64 = 0.25;
 /// Between two runs.
 const LONG_GAP: f64 = 2.0;
 const FIRST_RATE: f64 = 24.0;
+
 const LEAST_RATE: f64 = 0.2;
 /// A service that takes this much unrefused is no longer paced.
 const OPEN_RATE: f64 = 150.0;
@@ -76,6 +77,18 @@ pub enum Grant {
 }
 
 impl Quota {
+    /// Makes one that has no history start unpaced.
+    pub fn start_open(&mut self, now: f64) {
+        if self.knowledge == Knowledge::New {
+            *self = Self {
+                knowledge: Knowledge::Open,
+                rate: FIRST_RATE,
+                changed: now,
+                ..Self::default()
+            };
+        }
+    }
+
     /// The rate that got through, for a service that has refused.
     pub fn learned(&self) -> Option<f64> {
         match self.knowledge {
@@ -112,6 +125,15 @@ impl Quota {
         }
         self.changed = now;
         self.accepted += usage.accepted;
+        if self.knowledge == Knowledge::New && self.paused_until.is_none() && usage.refused == 0.0 {
+            // Like TCP's slow start, it goes by answers and not by what is merely sent.
+            let rate = self.rate.max(FIRST_RATE + 3.0 * self.accepted);
+            self.next = self.next.min(now + (self.next - now) * self.rate / rate);
+            self.rate = rate;
+            if rate > OPEN_RATE {
+                self.knowledge = Knowledge::Open;
+            }
+        }
         if let Some(end) = self.paused_until.take_if(|end| *end <= now) {
             self.set_rate(end);
         }
@@ -164,8 +186,8 @@ impl Quota {
     /// Each request raises the rate by a step, so the rate grows by that share of itself in a second.
     fn probe(&mut self, requests: f64) {
         let (step, open_at) = match self.knowledge {
-            Knowledge::New | Knowledge::Open => (3.0, OPEN_RATE),
-            Knowledge::Guessed => (0.4, OPEN_RATE * LIFTED),
+            Knowledge::New | Knowledge::Open => return,
+            Knowledge::Guessed => (0.25, OPEN_RATE * LIFTED),
             Knowledge::Measured(rate) => {
                 let least = if self.rate < self.usual { 0.15 } else { 0.0 };
                 (
@@ -202,8 +224,8 @@ impl Quota {
             };
             (self.since, self.accepted, self.granted, self.idle) = (end, 0.0, 0.0, 0.0);
         }
-        // The pause has paid for some of them.
-        self.next = self.next.max(end - PAUSE) + std::mem::take(&mut self.debt) / self.rate;
+        // The pause has paid for some of them. Retries come in bunches, so they get a little extra room.
+        self.next = self.next.max(end - PAUSE) + std::mem::take(&mut self.debt) * 1.2 / self.rate;
         self.next = self.next.max(end);
     }
 }

@@ -61,13 +61,15 @@ impl Api {
                     is_first_of_call: (position, attempt) == (0, 1),
                     is_retry: attempt > 1,
                 });
-                let throttled = !self.accepts(service);
+                let is_general = !self.accepts(ALL_SERVICES);
+                let throttled = is_general || !self.accepts(service);
                 self.sent.lock().push((Instant::now(), throttled));
                 let jitter = 1.0 + (self.sent.lock().len() * 37 % 100) as f64 / 100.0;
                 sleep(LATENCY).await;
                 pacer.note(ApiEvent::Answered {
                     service,
                     throttled,
+                    is_general,
                     retry_after: self.retry_after,
                 });
                 if !throttled {
@@ -87,6 +89,7 @@ impl Api {
         pacer.note(ApiEvent::Answered {
             service: "STS",
             throttled: false,
+            is_general: false,
             retry_after: None,
         });
         let (began, names) = (
@@ -158,6 +161,18 @@ async fn quotas_are_spent_side_by_side_and_a_type_may_use_two() {
     let api = Api::default().with("a", 10.0, 10.0).with("b", 5.0, 5.0);
     let types: [(usize, &[&str]); 3] = [(100, &["a", "a", "b"]), (100, &["b"]), (200, &["a"])];
     assert_near(api.plan(&Ledger::new(None), &types).await, 40.0, &api, 80);
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_limit_on_all_services_is_not_taken_for_a_quota_of_each() {
+    let (api, ledger) = (
+        Api::default().with(ALL_SERVICES, 40.0, 50.0),
+        Ledger::new(None),
+    );
+    let types: [(usize, &[&str]); 3] = [(20, &["a"; 15]), (60, &["b"]), (100, &["c"; 3])];
+    assert_near(api.plan(&ledger, &types).await, 16.5, &api, 150);
+    sleep(Duration::from_secs(60)).await;
+    assert_near(api.plan(&ledger, &types).await, 16.5, &api, 50);
 }
 
 #[tokio::test(start_paused = true)]

@@ -30,6 +30,8 @@ pub enum ApiEvent<'a> {
     Answered {
         service: &'a str,
         throttled: bool,
+        /// The refusal is from something before all the services, as it lacks the code that each gives.
+        is_general: bool,
         retry_after: Option<Duration>,
     },
 }

@@ -127,6 +127,8 @@ impl ProcessRequests {
         self.tell(ApiEvent::Answered {
             service: &record.service,
             throttled: answer.throttled,
+            is_general: record.error.is_empty()
+                && ![&*record.operation, "HEAD"].contains(&open.sent.http_method),
             retry_after: answer.retry_after,
         });
         self.callers.saw(open.mark, at_us);
