@@ -31,6 +31,15 @@ pub fn locate(
         .map(|path| directory.join(path))
 }
 
+/// This installation or another.
+pub fn is_tfrelay(path: &Path) -> bool {
+    let own = std::env::current_exe().and_then(|path| file_identity(&path));
+    file_identity(path).is_ok_and(|it| own.is_ok_and(|own| own == it))
+        || path
+            .canonicalize()
+            .is_ok_and(|target| target.ends_with("tfrelay"))
+}
+
 #[cfg(test)]
 mod tests {
     use std::os::unix::fs::symlink;
@@ -61,13 +70,4 @@ mod tests {
         assert_eq!(found(&["a", "link"], true), core("a"));
         assert_eq!(found(&["link"], true), None);
     }
-}
-
-/// This installation or another.
-pub fn is_tfrelay(path: &Path) -> bool {
-    let own = std::env::current_exe().and_then(|path| file_identity(&path));
-    file_identity(path).is_ok_and(|it| own.is_ok_and(|own| own == it))
-        || path
-            .canonicalize()
-            .is_ok_and(|target| target.ends_with("tfrelay"))
 }

@@ -125,7 +125,7 @@ impl ReadAheadTask {
                 read,
             )
         });
-        admitted.for_each_concurrent(None, |next| read(next)).await;
+        admitted.for_each_concurrent(None, read).await;
     }
 
     /// Core has read an object of this type. Only a read that began after the failure proves anything.

@@ -8,10 +8,12 @@ use super::*;
 
 const LATENCY: Duration = Duration::from_millis(100);
 
+/// Rate, burst, tokens, and when they were counted.
+type Bucket = (f64, f64, f64, Instant);
+
 #[derive(Default)]
 struct Api {
-    /// By service: rate, burst, tokens, and when they were counted.
-    buckets: Mutex<HashMap<&'static str, (f64, f64, f64, Instant)>>,
+    buckets: Mutex<HashMap<&'static str, Bucket>>,
     retry_after: Option<Duration>,
     sent: Mutex<Vec<(Instant, bool)>>,
 }

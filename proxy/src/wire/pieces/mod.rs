@@ -2,6 +2,16 @@
 //!
 //! The plugin framework's work on a set grows with its square, so many small requests cost far less
 //! than one large one. Each piece is the whole request with a chunk of each large set.
+//!
+//! The framework relates an element to the rest in three ways, and a piece keeps all three. So it
+//! also holds some elements only as context, whose answers are discarded:
+//!
+//! - Plan modifiers get the prior element at the same position, related or not. So a piece has the
+//!   same positions of the configured, proposed and prior set.
+//! - Providers find an element's other forms by content. So a piece has all three forms of each of
+//!   its elements and, if one is new or edited, every removed element.
+//! - Computed attributes become unknown only if something has changed. So a piece has one of the
+//!   set's changes, if the type has a computed attribute.
 
 mod chunks;
 mod join;
