@@ -19,7 +19,7 @@ fn a_program_that_gains_privileges_runs_direct() {
 
 #[test]
 #[ignore = "slow: needs the right to make namespaces, as in CI"]
-fn without_a_proc_of_its_own_a_run_is_direct_or_refused() {
+fn without_a_proc_of_its_own_a_run_is_direct() {
     let mut project = Project::with(Core::Terraform, CHAIN);
     project
         .env("TFRELAY_PROFILE", project.profile_path())
@@ -33,10 +33,12 @@ fn without_a_proc_of_its_own_a_run_is_direct_or_refused() {
     // Here core's directory is not the one that has its path outside.
     let inside = r#"cp -a . ../copy; mount --bind ../copy "$PWD"; cd "$PWD"; exec terraform plan"#;
     project.script("shim", &format!("exec unshare -rm sh -ec '{inside}'"));
-    project.clear_journal();
-    project
-        .tfrelay("run -- ./shim plan")
-        .failure()
-        .says("can't be seen");
-    assert_eq!(project.journal().count("ConfigureProvider"), 0);
+    project.tfrelay("run -- ./shim plan").success();
+    assert!(
+        project
+            .profile()
+            .direct_reason()
+            .unwrap()
+            .contains("script")
+    );
 }

@@ -26,6 +26,14 @@ fn terragrunt_units_keep_their_cores_get_the_options_and_share_one_summary() {
             .write(format!("{unit}/main.tf"), THING)
             .write(format!("{unit}/terragrunt.hcl"), settings);
     }
+    // Some versions of Terragrunt heed `terraform_binary` only when they run a single unit.
+    let direct =
+        run(&mut project.command("terragrunt", "run --all --non-interactive --no-color plan"));
+    let pinned_core = if direct.success().stdout.contains("[pinned] terraform:") {
+        "terraform"
+    } else {
+        "tofu"
+    };
     let downloads = project.root().join("downloads");
     for moves_copies in [false, true] {
         if moves_copies {
@@ -34,7 +42,7 @@ fn terragrunt_units_keep_their_cores_get_the_options_and_share_one_summary() {
         let run = project.tfrelay("--fast --no-split-sets=sdk_set,sdk_thing --cache-dir ../elsewhere terragrunt run --all --non-interactive plan");
         run.success().says("tfrelay: 2 units in ");
         assert_eq!(run.stderr.matches("`tfrelay report`").count(), 1);
-        for (unit, core, limits) in [("pinned", "terraform", 1), ("plain", "tofu", 0)] {
+        for (unit, core, limits) in [("pinned", pinned_core, 1), ("plain", "tofu", 0)] {
             let report = project
                 .tfrelay(&format!(
                     "--cache-dir ../elsewhere report {unit} --command plan --format json"
@@ -53,6 +61,15 @@ fn terragrunt_units_keep_their_cores_get_the_options_and_share_one_summary() {
         }
     }
     assert!(downloads.exists());
+    run(project
+        .command(tfrelay_binary(), "terragrunt plan")
+        .current_dir(project.path("pinned")))
+    .success();
+    let report = project.tfrelay("report pinned --format json").json();
+    assert_eq!(
+        (&report["core"], &report["direct"]),
+        (&"terraform".into(), &().into())
+    );
     project
         .write("plain/main.tf", "no")
         .tfrelay("terragrunt run --all --non-interactive plan")

@@ -76,7 +76,7 @@ fn the_dashboard_adds_up_across_runs() {
     let lookups = count("call") - records.outcomes("live").len() as f64;
     let hits = (records.outcomes("hit").len() + records.outcomes("merged").len()) as f64;
     for (title, expected) in [
-        ("Runs", 4.0),
+        ("Runs", 5.0),
         ("Provider starts", count("process_start")),
         ("Calls, by provider", count("call")),
         ("Cache outcomes", lookups),

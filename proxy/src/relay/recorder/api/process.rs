@@ -1,5 +1,7 @@
 //! One process's requests: pairs each with its answer, and a retry with the attempt before it.
 
+use std::collections::hash_map::Entry;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::SystemTime;
 
 use super::callers::{Caller, Callers};
@@ -62,7 +64,11 @@ impl ProcessRequests {
     }
 
     fn sent(&mut self, mut sent: Box<Sent>, recorder: &Recorder) {
-        let (mark, start_us) = (sent.call.unwrap_or(sent.exchange), us_at(sent.at, recorder));
+        let (mark, start_us) = (
+            sent.call
+                .unwrap_or_else(|| self.mark_of(&sent.target, recorder)),
+            us_at(sent.at, recorder),
+        );
         let is_earlier_attempt = |open: &OpenRequest| {
             sent.invocation.is_some() && open.sent.invocation == sent.invocation
         };
@@ -80,9 +86,10 @@ impl ProcessRequests {
         let Some(caller) = self.callers.by_mark.get(&mark) else {
             return;
         };
-        let failed = caller.last.as_ref().filter(|last| {
-            last.operation == sent.operation && (last.throttled || !matches!(last.status, 1..500))
-        });
+        let failed = caller
+            .last
+            .as_ref()
+            .filter(|last| last.operation == sent.operation && is_retried(last));
         let attempt = sent.attempt.map_or(
             failed.map_or(1, |it| it.attempt.saturating_add(1)),
             |(it, _)| it,
@@ -109,6 +116,21 @@ impl ProcessRequests {
             self.open.remove(0);
         }
         self.open.push(OpenRequest { mark, sent, record });
+    }
+
+    /// Where the log marks no call, a request and its retries are known by their URL.
+    fn mark_of(&mut self, url: &str, recorder: &Recorder) -> u64 {
+        let mut mark = BuildHasherDefault::<DefaultHasher>::new().hash_one(url);
+        // An equal request that is still open is another call's.
+        while self.open.iter().any(|open| open.mark == mark) {
+            mark = mark.wrapping_add(1);
+        }
+        if let Entry::Occupied(caller) = self.callers.by_mark.entry(mark)
+            && !caller.get().last.as_ref().is_some_and(is_retried)
+        {
+            flush(&mut caller.remove(), true, recorder);
+        }
+        mark
     }
 
     fn answered(&mut self, answer: Answered, recorder: &Recorder) {
@@ -210,6 +232,10 @@ impl ProcessRequests {
             });
         Some(said.unwrap_or_default())
     }
+}
+
+fn is_retried(request: &ApiRequest) -> bool {
+    request.throttled || !matches!(request.status, 1..500)
 }
 
 fn describe(caller: &Caller, open: Option<&OpenRequest>) -> Option<String> {
