@@ -108,7 +108,11 @@ impl Run {
         }
         provider.cache = cache;
         if !fast.read_ahead.is_empty() {
-            let store = self.cache.as_ref().map(|cache| cache.store.clone());
+            let cache = self
+                .cache
+                .as_ref()
+                .filter(|_| !spec.options.no_api_requests);
+            let store = cache.map(|cache| cache.store.clone());
             provider.pacer = Some(Pacer::new(address, &self.ledger, store, &spec.environment));
         }
         if let (true, Ok(owners)) = (spec.workspace.reads_ahead, &spec.workspace.owners) {

@@ -20,6 +20,9 @@ pub struct Costs {
     earlier: BTreeMap<String, Counts>,
     #[serde(skip)]
     own: BTreeMap<String, Counts>,
+    /// Whether this run's log has shown a request. Without answers to learn from, nothing is paced.
+    #[serde(skip)]
+    pub sees_requests: bool,
 }
 
 impl Costs {
@@ -29,13 +32,15 @@ impl Costs {
         *counts.requests.entry(service.into()).or_default() += 1.0;
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.own.is_empty() && self.earlier.is_empty()
+    pub fn expects_requests(&self) -> bool {
+        self.sees_requests || !self.earlier.is_empty()
     }
 
     pub fn of(&self, type_name: &str) -> Option<Vec<(String, f64)>> {
         let find = |name| self.earlier.get(name).or(self.own.get(name));
-        let Counts { reads, requests } = find(type_name).or(find(""))?;
+        let Counts { reads, requests } = find(type_name)
+            .or(find(""))
+            .filter(|_| self.sees_requests)?;
         let each = |count: f64| (count / reads.max(1.0)).min(MOST_REQUESTS);
         Some(
             requests
@@ -55,7 +60,7 @@ impl Costs {
             .collect();
         (!self.own.is_empty()).then(|| Self {
             earlier,
-            own: BTreeMap::new(),
+            ..Self::default()
         })
     }
 }

@@ -9,7 +9,8 @@ mod quota;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -17,6 +18,7 @@ use blake3::Hash;
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 use tokio::sync::watch;
+use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use self::budget::Budget;
@@ -43,7 +45,8 @@ pub struct Pacer {
     /// The values of the variables that say whose quota it spends.
     variables: Vec<Vec<u8>>,
     costs: watch::Sender<Costs>,
-    begun_types: Mutex<HashSet<String>>,
+    /// When each type's first read began.
+    begun_types: Mutex<HashMap<String, Instant>>,
     budgets: Mutex<HashMap<Hash, (String, Arc<Budget>)>>,
 }
 
@@ -89,11 +92,6 @@ impl Pacer {
             scope: OnceLock::new(),
             account: OnceLock::new(),
         })
-    }
-
-    /// Whether the provider's log has shown any request, in this run or an earlier one.
-    fn sees_requests(&self) -> bool {
-        !self.budgets.lock().is_empty() || !self.costs.borrow().is_empty()
     }
 
     /// Keeps the costs for the next run. Writes a file.
@@ -161,6 +159,9 @@ impl InstancePacer {
             } => {
                 self.budget(service).sent();
                 self.budget(ALL_SERVICES).sent();
+                self.pacer
+                    .costs
+                    .send_if_modified(|costs| !std::mem::replace(&mut costs.sees_requests, true));
                 if !is_retry && matches!(method, "" | "ReadResource" | "ReadDataSource") {
                     let name = cost_name(method, type_name);
                     self.pacer
@@ -172,7 +173,7 @@ impl InstancePacer {
     }
 
     pub fn sees_requests(&self) -> bool {
-        self.pacer.sees_requests()
+        self.pacer.costs.borrow().sees_requests
     }
 
     /// Whether a resource type's reads wait for any service.
@@ -184,10 +185,20 @@ impl InstancePacer {
     /// Waits until a read may start. `wanted` is a read ahead's.
     pub async fn admit(&self, method: &str, type_name: &str, wanted: Option<&CancellationToken>) {
         let (name, mut costs) = (cost_name(method, type_name), self.pacer.costs.subscribe());
-        if self.pacer.sees_requests() && !self.pacer.begun_types.lock().insert(name.clone()) {
+        let first = match self.pacer.begun_types.lock().entry(name.clone()) {
+            Entry::Occupied(first) => Some(*first.get()),
+            Entry::Vacant(first) => {
+                first.insert(Instant::now());
+                None
+            }
+        };
+        if let Some(first) = first.filter(|_| costs.borrow().expects_requests()) {
             drop(
-                tokio::time::timeout(FIRST_REQUEST, costs.wait_for(|it| it.of(&name).is_some()))
-                    .await,
+                timeout_at(
+                    first + FIRST_REQUEST,
+                    costs.wait_for(|it| it.of(&name).is_some()),
+                )
+                .await,
             );
         }
         let costs = costs.borrow().of(&name).unwrap_or_default();

@@ -88,11 +88,11 @@ impl Api {
     /// Reads so many objects of each type, and gives the seconds that it took.
     async fn plan(&self, ledger: &Arc<Ledger>, types: &[(usize, &[&str])]) -> f64 {
         let pacer = Pacer::new(&"h/n/p".into(), ledger, None, &Environment::default()).instance();
-        pacer.note(ApiEvent::Answered {
+        pacer.note(ApiEvent::Sent {
             service: "STS",
-            throttled: false,
-            is_general: false,
-            retry_after: None,
+            call: ("ConfigureProvider", ""),
+            is_first_of_call: true,
+            is_retry: false,
         });
         let (began, names) = (
             Instant::now(),
@@ -244,6 +244,24 @@ async fn a_lifted_quota_is_forgotten_within_a_few_runs() {
         times.push(api.plan(&ledger, &[(60, &["a"])]).await);
     }
     assert!(times[3] < 0.2, "{times:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn reads_that_show_no_request_are_not_paced_whatever_was_learned() {
+    let pacer = Pacer::new(
+        &"h/n/p".into(),
+        &Ledger::new(None),
+        None,
+        &Environment::default(),
+    );
+    pacer.costs.send_replace(
+        serde_json::from_str(r#"{"earlier":{"t":{"reads":1,"requests":{"a":9}}}}"#).unwrap(),
+    );
+    let (pacer, began) = (pacer.instance(), Instant::now());
+    for _ in 0..100 {
+        pacer.admit("ReadResource", "t", None).await;
+    }
+    assert_eq!(began.elapsed(), FIRST_REQUEST);
 }
 
 #[test]
