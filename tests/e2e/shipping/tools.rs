@@ -61,10 +61,13 @@ fn terragrunt_units_keep_their_cores_get_the_options_and_share_one_summary() {
         }
     }
     assert!(downloads.exists());
-    run(project
-        .command(tfrelay_binary(), "terragrunt plan")
-        .current_dir(project.path("pinned")))
-    .success();
+    // The runs above may have left the other core's lock file.
+    for command in ["terragrunt init", "terragrunt plan"] {
+        run(project
+            .command(tfrelay_binary(), command)
+            .current_dir(project.path("pinned")))
+        .success();
+    }
     let report = project.tfrelay("report pinned --format json").json();
     assert_eq!(
         (&report["core"], &report["direct"]),
