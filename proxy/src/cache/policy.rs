@@ -113,15 +113,17 @@ impl CachePolicy {
             }
             // Core validates a provider's own block only before Configure, so this is its one chance
             // to be live. SDKv2 checks credentials from the environment nowhere else.
-            (Role::Validate, None) => (self.trusts(provider) && !self.command.writes_state())
-                .then_some((EntryKind::Validation, stored)),
+            (Role::Validate, None) if self.command.writes_state() => None,
+            (Role::Validate, None) if self.trusts(provider) => {
+                Some((EntryKind::Validation, stored))
+            }
             (Role::Validate, Some(name))
                 if self.trusted.holds(provider, name) || self.plan_types.is_match(name) =>
             {
                 Some((EntryKind::Validation, stored))
             }
             // Only `test` validates on an unconfigured provider after it has applied something.
-            (Role::Validate, Some(_)) if self.command != Command::Test => {
+            (Role::Validate, _) if self.command != Command::Test => {
                 Some((EntryKind::Validation, Retention::Run))
             }
             (Role::Plan, Some(name)) if configured && self.plan_types.is_match(name) => {

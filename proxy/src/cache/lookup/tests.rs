@@ -306,6 +306,26 @@ async fn a_providers_own_block_is_validated_live_before_state_is_written() {
 }
 
 #[tokio::test]
+async fn by_default_only_the_walks_of_one_plan_share_the_validation_of_a_providers_block() {
+    for (command, second) in [("plan", Merged), ("apply", Live)] {
+        let run = by_default(Run {
+            method: "ValidateProviderConfig",
+            request: Bytes::new(),
+            command,
+            ..unconfigured()
+        });
+        assert_eq!(run.twice().await, Live);
+        let root = tempfile::tempdir().unwrap();
+        let (provider, call) = run.open(root.path()).unwrap();
+        for expected in [Live, second] {
+            let live = async { (grpc::answer(&[]), Duration::ZERO) };
+            let (_, lookup) = provider.answer(call.clone(), live).await;
+            assert_eq!(lookup.outcome, expected, "{command}");
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_warning_that_quotes_a_jobs_token_is_not_stored() {
     let variables = vec![("CI_JOB_TOKEN", "glcbt-0123456789")];
     let run = Run {
