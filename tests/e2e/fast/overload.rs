@@ -10,7 +10,7 @@ use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use tfrelay_tests::{Core, Project, Server, run, tool, tools};
+use tfrelay_tests::{Core, Project, Running, Server, run, tool, tools};
 
 use super::{APPLY, PLAN, deployed, served};
 
@@ -34,15 +34,17 @@ fn reads_stay_within_parallelism_unless_a_limit_names_another_number() {
     assert!(run.journal.most_in_flight(&["ReadResource"]) <= 3);
     assert!(served(&run.profile) > 0);
 
-    // The first reads end only once the last of each alias has begun.
-    let gates = ["a", "b"].map(|it| format!("ReadResource@{it}11:touch=../gate"));
-    project.env(
-        "FIXTURE_RULES",
-        gates.join(";") + ";ReadResource:wait=../gate",
+    // No read ends until there have been more at once than core would send.
+    project.env("FIXTURE_RULES", "ReadResource:wait=../gate");
+    project.clear_journal();
+    let mut wide = Running::spawn(
+        &mut project.relayed_command("--fast --limit sdk=30", "plan -no-color -parallelism=3"),
     );
-    let wide = project.relayed_with("--fast --limit sdk=30", "plan -no-color -parallelism=3");
-    wide.success().says("No changes");
-    assert!(project.journal().most_in_flight(&["ReadResource"]) > 3);
+    wide.until("a fourth read is in flight", |_| {
+        project.journal().most_in_flight(&["ReadResource"]) > 3
+    });
+    project.write("../gate", "");
+    wide.wait().success().says("No changes");
 }
 
 /// In `directory`, which gets a copy of the package, since PostgreSQL refuses to run as root.
