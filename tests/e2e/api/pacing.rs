@@ -16,6 +16,9 @@ fn a_runner_with_an_empty_cache_gets_the_rate_that_another_learned() {
     project
         .env("TFRELAY_CACHE_SECRET", SECRET)
         .env("TFRELAY_REMOTE_CACHE", &redis.url);
+    // A rate is measured between two refusals with paced reads between them. The first run may have begun
+    // all its reads before any was refused, so only the second is sure to measure one.
+    project.relayed_with("--fast", PLAN).success();
     project
         .compare_with("--fast", PLAN)
         .relayed
