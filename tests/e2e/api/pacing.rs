@@ -1,6 +1,7 @@
 //! Budgets and limits that several runs share. The controller has its own tests, on a paused clock.
 
-use tfrelay_tests::{Core, Project, Running, SharedStore, Signal};
+use serde_json::{Value, json};
+use tfrelay_tests::{Core, Project, Running, Server, SharedStore, Signal};
 
 use super::{PLAN, report, services};
 
@@ -9,36 +10,39 @@ const SECRET: &str = "0123456789abcdef0123456789abcdef";
 
 #[test]
 fn a_runner_with_an_empty_cache_gets_the_rate_that_another_learned() {
-    let ((mut project, _servers), redis) = (
+    let ((mut project, [_throttled, moto]), redis) = (
         services(6, "-delay 20ms -quota iam=2/2"),
         SharedStore::redis(),
     );
     project
         .env("TFRELAY_CACHE_SECRET", SECRET)
-        .env("TFRELAY_REMOTE_CACHE", &redis.url);
-    // A rate is measured between two refusals with paced reads between them. The first run may have begun
-    // all its reads before any was refused, so only the second is sure to measure one.
-    project.relayed_with("--fast", PLAN).success();
-    project
+        .env("TFRELAY_REMOTE_CACHE", &redis.url)
         .compare_with("--fast", PLAN)
         .relayed
         .says("No changes");
-    // One read can't be refused often enough to show a rate.
+    let names = redis.redis_command(&["KEYS", "*ledger/*"]);
+    assert!(!names.contains("IAM") && !names.contains("123456789012"));
+    let read = |name| serde_json::from_str::<Value>(&redis.redis_command(&["GET", name])).unwrap();
+    let mut refused = Vec::from_iter(names.lines().map(|name| (name, read(name))));
+    refused.retain(|(_, quota)| quota["knowledge"] != "New" && quota["knowledge"] != "Open");
+    let [(name, quota)] = &mut refused[..] else {
+        panic!("only IAM refuses: {refused:?}")
+    };
+
+    // What so short a run measures depends on the machine's speed, so a known rate takes its place.
+    // Nothing refuses from here on, so a rate in the report can only have come through Redis.
+    quota["knowledge"] = json!({"Measured": 38.0});
+    quota["rate"] = json!(38.0);
+    quota["paused_until"] = Value::Null;
+    redis.redis_command(&["SET", name, &quota.to_string()]);
+    let api = Server::faraway(&moto, "-delay 20ms");
+    project.use_aws_proxy(&api);
     project
-        .relayed_with(
-            "--fast --cache-dir ../other",
-            "plan -target=module.service[0].aws_iam_role.this",
-        )
+        .relayed_with("--fast --cache-dir ../other", PLAN)
         .success();
-    let report = report(&project);
-    let service = &report["api_services"][0];
+    let service = &report(&project)["api_services"][0];
     assert_eq!(service["service"], "IAM");
-    assert!(
-        (0.5..4.0).contains(&service["rate"].as_f64().unwrap()),
-        "{service}"
-    );
-    let names = redis.redis_command(&["KEYS", "*ledger*"]);
-    assert!(names.contains("ledger/") && !names.contains("IAM") && !names.contains("123456789012"));
+    assert_eq!(service["rate"].as_f64().map(f64::round), Some(40.0));
     project
         .tfrelay("report ../profile")
         .says("The quota of aws IAM made");
