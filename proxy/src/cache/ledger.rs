@@ -20,23 +20,37 @@ use super::remote::Redis;
 use super::store::Store;
 
 const TIMEOUT: Duration = Duration::from_secs(1);
-const PASSED_OVER_FOR: Duration = Duration::from_secs(30);
+/// In timeouts, so that a place that stays down costs a small share of a run.
+const PASSED_OVER_FOR: u32 = 30;
 const MOST_BYTES: u64 = 1 << 20;
 
 /// Makes the new text of a document from the old, and the time in seconds by its place's clock.
 type Change<'a> = &'a mut (dyn FnMut(&[u8], f64) -> Vec<u8> + Send);
 
-#[derive(Default)]
-struct Outage(Mutex<Option<Instant>>);
+struct Outage {
+    timeout: Duration,
+    until: Mutex<Option<Instant>>,
+}
 
 impl Outage {
+    fn after(timeout: Duration) -> Self {
+        Self {
+            timeout,
+            until: Mutex::default(),
+        }
+    }
+
     async fn unless_down(&self, work: impl Future<Output = Option<()>>) -> bool {
-        if self.0.lock().is_some_and(|until| Instant::now() < until) {
+        if self
+            .until
+            .lock()
+            .is_some_and(|until| Instant::now() < until)
+        {
             return false;
         }
-        let is_done = matches!(timeout(TIMEOUT, work).await, Ok(Some(())));
+        let is_done = matches!(timeout(self.timeout, work).await, Ok(Some(())));
         if !is_done {
-            *self.0.lock() = Some(Instant::now() + PASSED_OVER_FOR);
+            *self.until.lock() = Some(Instant::now() + self.timeout * PASSED_OVER_FOR);
         }
         is_done
     }
@@ -63,9 +77,9 @@ impl Ledger {
             .filter(|it| it.is_redis());
         Arc::new(Self {
             redis: address.map(Redis::new),
+            redis_outage: Outage::after(address.map_or(TIMEOUT, |it| it.timeout().max(TIMEOUT))),
+            disk_outage: Outage::after(TIMEOUT),
             store,
-            redis_outage: Outage::default(),
-            disk_outage: Outage::default(),
             memory: Mutex::default(),
             began: Instant::now(),
             tasks: TaskTracker::new(),
@@ -144,5 +158,27 @@ impl Ledger {
     pub async fn finish(&self) {
         self.tasks.close();
         let _ = timeout(TIMEOUT, self.tasks.wait()).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_place_that_takes_longer_than_its_timeout_is_passed_over_for_a_while() {
+        let outage = Outage::after(Duration::from_secs(5));
+        let taking = |seconds| {
+            outage.unless_down(async move {
+                sleep(Duration::from_secs(seconds)).await;
+                Some(())
+            })
+        };
+        assert!(taking(4).await);
+        assert!(!taking(6).await);
+        sleep(Duration::from_secs(149)).await;
+        assert!(!taking(0).await);
+        sleep(Duration::from_secs(2)).await;
+        assert!(taking(0).await);
     }
 }

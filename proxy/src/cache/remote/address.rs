@@ -71,7 +71,7 @@ impl RemoteAddress {
             .map(|(_, value)| value.into_owned())
     }
 
-    pub(super) fn timeout(&self) -> Duration {
+    pub fn timeout(&self) -> Duration {
         self.parsed_timeout().unwrap_or(DEFAULT_TIMEOUT)
     }
 
