@@ -87,6 +87,8 @@ impl Project {
             .env("PATH", path)
             .env("TF_CLI_CONFIG_FILE", tools("fixtures").join("cli.tfrc"))
             .env("CHECKPOINT_DISABLE", "1")
+            // Units that run `init` at once race for that cache, which can crash OpenTofu.
+            .env("TG_NO_AUTO_PROVIDER_CACHE_DIR", "true")
             .env("AWS_EC2_METADATA_DISABLED", "true")
             .env("AWS_ACCESS_KEY_ID", "test")
             .env("AWS_SECRET_ACCESS_KEY", "test");
