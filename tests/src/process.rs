@@ -93,16 +93,6 @@ impl Outcome {
         self
     }
 
-    /// By an interrupt while tfrelay held calls back. Those fail at once, so core may end on their
-    /// errors before it has seen the signal.
-    #[track_caller]
-    pub fn was_cut_short(&self) -> &Self {
-        match self.failure().stdout.contains("Interrupt received") {
-            true => self,
-            false => self.says("request was cancelled"),
-        }
-    }
-
     #[track_caller]
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error} in {self}"))

@@ -3,7 +3,10 @@
 use std::io;
 use std::process::Command;
 use std::sync::Arc;
+use std::time::Duration;
 
+use futures_util::FutureExt;
+use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use crate::platform::process::own_umask;
@@ -11,6 +14,10 @@ use crate::platform::signals::{Signal, Signals};
 use crate::platform::{Child, Exit};
 use crate::provider::Host;
 use crate::workspace::Invocation;
+
+/// Calls that tfrelay holds back fail when it is interrupted. Core gives no sign that it has seen a
+/// signal, and without this lead it could end on those errors as if the provider had failed.
+const TIME_TO_SEE_A_SIGNAL: Duration = Duration::from_secs(1);
 
 /// Core shares tfrelay's standard streams, process group and terminal.
 pub fn command(invocation: &Invocation) -> Command {
@@ -44,7 +51,7 @@ impl Core {
         self.child.id()
     }
 
-    /// Cancels `interrupted` at the first signal that makes core wind down.
+    /// Cancels `interrupted` soon after the first signal that makes core wind down.
     pub async fn wait(&mut self, interrupted: &CancellationToken) -> Exit {
         loop {
             tokio::select! {
@@ -59,7 +66,8 @@ impl Core {
                         self.child.signal(signal);
                     }
                     if [Signal::INT, Signal::TERM].contains(&signal) {
-                        interrupted.cancel();
+                        let interrupted = interrupted.clone();
+                        tokio::spawn(sleep(TIME_TO_SEE_A_SIGNAL).map(move |()| interrupted.cancel()));
                     }
                 }
             }

@@ -79,7 +79,7 @@ fn ctrl_c_does_not_wait_for_a_limit() {
                 project.journal().count("ReadResource") == 1
             });
             running.signal(Signal::INT);
-            running.wait().was_cut_short();
+            running.wait().failure().says("Interrupt received");
             assert_eq!(project.state()["resources"], state);
             assert!(!project.path(".terraform.tfstate.lock.info").exists());
         }

@@ -292,7 +292,7 @@ fn an_interrupt_while_apply_is_planning_does_not_wait_for_a_limit() {
             project.journal().count("PlanResourceChange") > 0
         });
         running.signal(which);
-        running.wait().was_cut_short();
+        running.wait().failure().says("Interrupt received");
         assert_eq!(project.journal().count("ApplyResourceChange"), 0);
         assert!(!project.path(".terraform.tfstate.lock.info").exists());
         project.assert_nothing_left();
