@@ -164,6 +164,7 @@ impl Ledger {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::cache::{StoreSettings, testing};
 
     #[tokio::test(start_paused = true)]
     async fn a_place_that_takes_longer_than_its_timeout_is_passed_over_for_a_while() {
@@ -180,5 +181,25 @@ mod tests {
         assert!(!taking(0).await);
         sleep(Duration::from_secs(2)).await;
         assert!(taking(0).await);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_redis_that_stalls_gets_the_timeout_of_its_url_and_a_second_at_least() {
+        let stalled = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let directory = tempfile::tempdir().unwrap();
+        for (timeout, seconds) in [("7s", 7), ("50ms", 1)] {
+            let url = format!(
+                "redis://{}?timeout={timeout}",
+                stalled.local_addr().unwrap()
+            );
+            let settings = StoreSettings {
+                remote: Some(url.parse().unwrap()),
+                ..testing::store(directory.path()).settings.clone()
+            };
+            let ledger = Ledger::new(Some(Store::open(settings, 1 << 20).unwrap()));
+            let began = Instant::now();
+            ledger.update(ledger.name(&[]), |_: &mut u8, _| ()).await;
+            assert_eq!(began.elapsed().as_secs(), seconds);
+        }
     }
 }

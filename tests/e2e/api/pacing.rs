@@ -92,9 +92,10 @@ fn a_rate_holds_across_runs_and_can_be_narrowed_to_reads() {
         run.wait().success();
     }
     let journal = project.journal();
-    let times = Vec::from_iter(journal.calls("ReadResource").iter().map(|call| call.at_us));
-    // A run of its own would take 1.5 s. The first may have been slow to arrive.
-    assert!(times[7] - times[0] > 2_500_000, "{times:?}");
+    let configured = journal.calls("ConfigureProvider")[0].at_us;
+    // A call may come late, but never early. With a limit for each run, the last could come after 1.5 s.
+    let last = journal.calls("ReadResource")[7].at_us - configured;
+    assert!(last >= 3_500_000, "{last}");
     project
         .env("TFRELAY_SHARED_LIMIT", "sdk=1/h:reads")
         .relayed("plan -refresh=false")
