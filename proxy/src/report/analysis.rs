@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 
-use super::api::{self, Operation, Service};
+use super::api::{self, ApiService, Operation};
 use super::findings::{self, Finding};
 use super::identity::{ListedRun, RunLocation};
 use super::measure::account::Account;
@@ -17,9 +17,7 @@ use super::recording::Recording;
 use super::shortcuts::Shortcuts;
 use super::units::Time;
 use crate::command::Command;
-use crate::profile::{
-    CacheOutcome, Call, Phase, Provider, RemoteCache, Schema, Settings, StateRead,
-};
+use crate::profile::{CacheOutcome, Call, Phase, Provider, RemoteCache, Schema, Settings};
 
 /// The equal steps in which a run's course is sampled.
 const STEPS: u64 = 60;
@@ -51,9 +49,9 @@ pub struct Analysis {
     pub findings: Vec<Finding>,
     /// The longest first, like `resources`.
     pub rpcs: Vec<Rpc>,
-    pub resources: Vec<Resource>,
+    pub resources: Vec<ResourceTotal>,
     pub api: Vec<Operation>,
-    pub api_services: Vec<Service>,
+    pub api_services: Vec<ApiService>,
     pub processes: Vec<Process>,
     pub providers: Vec<Provider>,
     pub schemas: Vec<Schema>,
@@ -100,13 +98,17 @@ pub struct CacheUse {
 }
 
 /// Whether the cache had the schemas. Other misses come with any edit, and say nothing of it.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 pub enum Warmth {
     #[default]
+    #[strum(to_string = "no use of the cache")]
     Unused,
+    #[strum(to_string = "a cold cache")]
     Cold,
+    #[strum(to_string = "a partly warm cache")]
     Partial,
+    #[strum(to_string = "a warm cache")]
     Warm,
 }
 
@@ -126,7 +128,7 @@ pub struct Rpc {
 }
 
 #[derive(Serialize)]
-pub struct Resource {
+pub struct ResourceTotal {
     #[serde(flatten)]
     pub origin: CallSource,
     pub calls: u64,
@@ -152,15 +154,6 @@ pub struct StatePull {
     pub failure: Option<String>,
 }
 
-impl From<&StateRead> for StatePull {
-    fn from(pull: &StateRead) -> Self {
-        Self {
-            wall_ms: Time(pull.duration_us),
-            failure: pull.reason.clone(),
-        }
-    }
-}
-
 #[derive(Serialize)]
 pub struct Note {
     pub subject: String,
@@ -170,16 +163,22 @@ pub struct Note {
 impl Analysis {
     pub fn of(recording: &Recording) -> Self {
         let run = Measured::of(recording);
+        let header = &recording.header;
         let notes = recording.notes.iter().cloned();
+        let notes = notes.map(|(subject, text)| Note { subject, text });
+        let state_pulls = recording.state_pulls.iter().map(|pull| StatePull {
+            wall_ms: Time(pull.duration_us),
+            failure: pull.reason.clone(),
+        });
         Self {
-            core: recording.header.core.clone(),
-            command: recording.header.command.clone(),
-            location: RunLocation::of(&recording.header),
-            cpus: recording.header.cpus,
-            settings: recording.header.settings.clone(),
+            core: header.core.clone(),
+            command: header.command.clone(),
+            location: RunLocation::of(header),
+            cpus: header.cpus,
+            settings: header.settings.clone(),
             other_commands: Vec::new(),
             unreadable: Vec::new(),
-            started_unix_ms: recording.header.started_unix_ms,
+            started_unix_ms: header.started_unix_ms,
             direct: recording.direct.clone(),
             interrupted: recording.end.is_none() && recording.direct.is_none(),
             damaged_lines: recording.damaged_lines,
@@ -199,10 +198,8 @@ impl Analysis {
             processes: processes(recording),
             providers: recording.providers.clone(),
             schemas: recording.schemas.clone(),
-            state_pulls: recording.state_pulls.iter().map(Into::into).collect(),
-            notes: notes
-                .map(|(subject, text)| Note { subject, text })
-                .collect(),
+            state_pulls: state_pulls.collect(),
+            notes: notes.collect(),
         }
     }
 
@@ -234,7 +231,7 @@ fn walks(run: &Measured) -> Vec<WalkAccount> {
 
 fn concurrency(run: &Measured) -> Concurrency {
     let (wall, parallelism) = (run.recording.wall_us, run.recording.parallelism());
-    let slices = run.activity.during(0..wall).iter();
+    let slices = run.slices().iter();
     let full = slices.clone().filter(|s| s.in_flight() >= parallelism);
     let steps = (0..STEPS).map(|step| wall * step / STEPS..wall * (step + 1) / STEPS);
     let steps = steps.filter(|step| !step.is_empty());
@@ -319,7 +316,7 @@ fn rpcs(calls: &[Call]) -> Vec<Rpc> {
 }
 
 /// Calls grouped by the most that is certain of them: the instance, the block or the type.
-fn resources(run: &Measured) -> Vec<Resource> {
+fn resources(run: &Measured) -> Vec<ResourceTotal> {
     let mut groups = BTreeMap::new();
     let calls = &run.recording.calls;
     // Core's first validation is of blocks, whether or not they have instances.
@@ -329,10 +326,7 @@ fn resources(run: &Measured) -> Vec<Resource> {
             continue;
         };
         let block = || Some(&run.addresses.block_of(call)?.address);
-        let narrowed = call.arguments.and_then(|it| run.recording.origins.get(&it));
-        let narrowed = narrowed
-            .map(|origin| &origin.blocks)
-            .filter(|it| !it.is_empty());
+        let narrowed = run.addresses.narrowed(call);
         let key = (call.address.as_ref().or_else(block), kind, narrowed);
         let (_, calls, total) = groups.entry(key).or_insert((call, 0, 0));
         *calls += 1;
@@ -341,11 +335,13 @@ fn resources(run: &Measured) -> Vec<Resource> {
     let mut groups: Vec<_> = groups.into_values().collect();
     groups.sort_by_key(|&(_, _, total)| Reverse(total));
     groups.truncate(SLOWEST_RESOURCES);
-    let resources = groups.into_iter().map(|(call, calls, total)| Resource {
-        origin: run.addresses.origin(call),
-        calls,
-        total_ms: Time(total),
-    });
+    let resources = groups
+        .into_iter()
+        .map(|(call, calls, total)| ResourceTotal {
+            origin: run.addresses.origin(call),
+            calls,
+            total_ms: Time(total),
+        });
     resources.collect()
 }
 

@@ -1,18 +1,18 @@
 //! What a run asked of its APIs, and how they answered.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use serde::Serialize;
 
-use super::measure::covered;
+use super::measure::{self, covered};
 use super::recording::Recording;
 use super::units::{SECOND, Time};
 use crate::address::ProviderAddress;
 use crate::profile::ApiRequest;
 
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Serialize)]
 pub struct RequestCounts {
     pub requests: u64,
     pub throttled: u64,
@@ -33,7 +33,7 @@ pub struct Operation {
 }
 
 #[derive(Clone, Serialize)]
-pub struct Service {
+pub struct ApiService {
     pub provider: String,
     pub service: String,
     #[serde(flatten)]
@@ -47,7 +47,7 @@ pub struct Service {
 }
 
 impl RequestCounts {
-    pub fn of(requests: &[&ApiRequest]) -> Self {
+    fn of(requests: &[&ApiRequest]) -> Self {
         let sum = |part: fn(&ApiRequest) -> u64| requests.iter().map(|it| part(it)).sum();
         Self {
             requests: requests.len() as u64,
@@ -59,7 +59,7 @@ impl RequestCounts {
     }
 }
 
-impl Service {
+impl ApiService {
     pub fn name(&self) -> String {
         service_name(&self.provider, &self.service)
     }
@@ -80,11 +80,7 @@ pub fn grouped<'a, K: Ord>(
     requests: impl IntoIterator<Item = &'a ApiRequest>,
     key: impl Fn(&'a ApiRequest) -> K,
 ) -> BTreeMap<K, Vec<&'a ApiRequest>> {
-    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    requests
-        .into_iter()
-        .for_each(|it| groups.entry(key(it)).or_default().push(it));
-    groups
+    measure::grouped(requests, |it| Some(key(it)))
 }
 
 /// The longest first.
@@ -107,42 +103,37 @@ pub fn operations(recording: &Recording) -> Vec<Operation> {
 }
 
 /// The one with the highest floor first, and then the busiest.
-pub fn services(recording: &Recording) -> Vec<Service> {
+pub fn services(recording: &Recording) -> Vec<ApiService> {
     let groups = grouped(&recording.requests, |it| (&it.provider, &it.service));
-    let mut rows = Vec::from_iter(groups.into_iter().map(|((provider, service), requests)| {
+    let mut rows = Vec::new();
+    for ((provider, service), requests) in groups {
         let counts = RequestCounts::of(&requests);
-        let learned = recording
-            .service_rates
-            .iter()
-            .filter(|it| (&it.provider, &it.service) == (provider, service));
+        let learned = recording.service_rates.iter();
+        let learned = learned.filter(|it| (&it.provider, &it.service) == (provider, service));
         // Each account or region has a quota of its own.
+        let learned = learned.map(|it| it.per_second).reduce(|a, b| a + b);
         let rate = learned
-            .map(|it| it.per_second)
-            .reduce(|a, b| a + b)
-            .or_else(|| rate_under_refusal(&requests));
-        let rate = rate
+            .or_else(|| rate_under_refusal(&requests))
             .filter(|rate| *rate >= 0.05)
             .map(|rate| (rate * 10.0).round() / 10.0);
-        let types = grouped(requests.iter().copied(), |it| &it.type_name);
+        let types: BTreeSet<_> = requests.iter().map(|it| &it.type_name).collect();
         let calls = recording.calls.iter().chain(&recording.own_calls);
-        let paced = calls.filter(|it| {
-            rate.is_some() && it.provider == *provider && types.contains_key(&it.type_name)
-        });
         let refused = requests.iter().filter(|_| counts.throttled > 0);
-        let waits = paced
+        let waits = calls
+            .filter(|it| rate.is_some() && it.provider == *provider)
+            .filter(|it| types.contains(&it.type_name))
             .map(|it| it.start_us..it.start_us + it.paced_us)
             .chain(refused.map(|it| backoff_span(it)));
-        Service {
+        let accepted = (counts.requests - counts.throttled) as f64;
+        rows.push(ApiService {
             provider: provider.clone(),
             service: service.clone(),
-            floor_ms: rate.map(|rate| {
-                Time(((counts.requests - counts.throttled) as f64 / rate * 1e6) as u64)
-            }),
+            floor_ms: rate.map(|rate| Time((accepted / rate * 1e6) as u64)),
             waited_ms: Time(covered(waits)),
             rate,
             counts,
-        }
-    }));
+        });
+    }
     rows.sort_by_key(|row| Reverse((row.floor_ms, row.counts.requests)));
     rows
 }

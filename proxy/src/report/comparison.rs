@@ -9,7 +9,7 @@ use super::analysis::Analysis;
 use super::findings::Finding;
 use super::likeness::{Slowdown, Verdict, Warning, warnings};
 use super::measure::account::Part;
-use super::units::Time;
+use super::units::{Time, short_provider};
 
 #[derive(Serialize)]
 pub struct Comparison<'a> {
@@ -60,7 +60,14 @@ impl<'a> Comparison<'a> {
             baseline_ms: baseline.account.get(now.part),
             ms: now.time,
         });
-        let mut changes = Changes {
+        // A run that wasn't recorded says nothing of the other's findings.
+        let recorded = timed && run.direct.is_none() && baseline.direct.is_none();
+        let only_in = |one: &'a Analysis, other: &Analysis| {
+            let known: HashSet<_> = other.findings.iter().map(|f| (f.id, &f.subject)).collect();
+            let is_new = |f: &&Finding| recorded && !known.contains(&(f.id, &f.subject));
+            one.findings.iter().filter(is_new).collect()
+        };
+        let changes = Changes {
             speedup: timed.then(|| baseline.wall_ms.0 as f64 / run.wall_ms.0 as f64),
             verdict: Verdict::of(limits, [run.wall_ms, baseline.wall_ms], &warnings),
             warnings,
@@ -69,11 +76,6 @@ impl<'a> Comparison<'a> {
             new_findings: only_in(run, baseline),
             resolved_findings: only_in(baseline, run),
         };
-        if !timed || run.direct.is_some() || baseline.direct.is_some() {
-            // A run that wasn't recorded says nothing of the other's findings.
-            changes.new_findings.clear();
-            changes.resolved_findings.clear();
-        }
         Self {
             run,
             baseline,
@@ -82,20 +84,12 @@ impl<'a> Comparison<'a> {
     }
 }
 
-fn only_in<'a>(one: &'a Analysis, other: &Analysis) -> Vec<&'a Finding> {
-    let known: HashSet<_> = other.findings.iter().map(|f| (f.id, &f.subject)).collect();
-    let findings = one.findings.iter();
-    let only = findings.filter(|f| !known.contains(&(f.id, &f.subject)));
-    only.collect()
-}
-
 fn rpc_changes<'a>(run: &'a Analysis, baseline: &'a Analysis) -> Vec<RpcChange<'a>> {
     let mut changes = BTreeMap::new();
     for (analysis, is_baseline) in [(run, false), (baseline, true)] {
         for rpc in &analysis.rpcs {
             // The cores give one provider different registries.
-            let provider = super::units::short_provider(&rpc.provider);
-            let key = (provider, &rpc.method, &rpc.type_name);
+            let key = (short_provider(&rpc.provider), &rpc.method, &rpc.type_name);
             let change = changes.entry(key).or_insert_with(|| RpcChange {
                 provider: &rpc.provider,
                 method: &rpc.method,

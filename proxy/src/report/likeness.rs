@@ -5,8 +5,8 @@ use std::str::FromStr;
 
 use serde::Serialize;
 
-use super::analysis::{Analysis, Warmth};
-use super::units::{Time, counted};
+use super::analysis::Analysis;
+use super::units::{Time, counted, duration};
 
 #[derive(Clone, Serialize)]
 pub struct Warning {
@@ -40,7 +40,7 @@ pub fn warnings(run: &Analysis, baseline: &Analysis) -> Vec<Warning> {
     if now != then {
         // A run that went direct is slower for a reason that its change may have given it.
         let excuses = now < then && run.direct.is_none();
-        differ("warmth", excuses, &now.label(), &then.label());
+        differ("warmth", excuses, &now, &then);
     }
     if run.core != baseline.core {
         differ("core", true, &run.core, &baseline.core);
@@ -62,50 +62,26 @@ pub fn warnings(run: &Analysis, baseline: &Analysis) -> Vec<Warning> {
     warnings
 }
 
-impl Warmth {
-    fn label(self) -> &'static str {
-        match self {
-            Self::Unused => "no use of the cache",
-            Self::Cold => "a cold cache",
-            Self::Partial => "a partly warm cache",
-            Self::Warm => "a warm cache",
-        }
-    }
-}
-
 /// How much slower than its baseline a run may be.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
 pub enum Slowdown {
+    #[strum(to_string = "{0}%")]
     Percent(f64),
+    #[strum(to_string = "{0}")]
     Time(Time),
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("write a percentage such as 25%, or a time such as 10s")]
-pub struct SlowdownError;
-
 impl FromStr for Slowdown {
-    type Err = SlowdownError;
+    type Err = &'static str;
 
-    fn from_str(text: &str) -> Result<Self, SlowdownError> {
-        let slowdown = match text.trim().strip_suffix('%') {
-            Some(percent) => {
-                let percent = percent.trim().parse::<f64>().ok();
-                let percent = percent.filter(|percent| percent.is_finite() && *percent >= 0.0);
-                percent.map(Self::Percent)
-            }
-            None => super::units::duration(text).map(|time| Self::Time(time.into())),
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let percent = text.trim().strip_suffix('%');
+        let slowdown = match percent.map(|it| it.trim().parse::<f64>()) {
+            Some(Ok(it)) if it.is_finite() && it >= 0.0 => Some(Self::Percent(it)),
+            Some(_) => None,
+            None => duration(text).map(|time| Self::Time(time.into())),
         };
-        slowdown.ok_or(SlowdownError)
-    }
-}
-
-impl fmt::Display for Slowdown {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Percent(percent) => write!(out, "{percent}%"),
-            Self::Time(time) => time.fmt(out),
-        }
+        slowdown.ok_or("write a percentage such as 25%, or a time such as 10s")
     }
 }
 

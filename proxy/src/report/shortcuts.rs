@@ -9,7 +9,7 @@ use super::split_sets::{self, SplitSet};
 use super::units::Time;
 use crate::profile::{Call, ReadAheadOutcome, Shortcut};
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Shortcuts {
     /// None unless it was asked for.
     pub read_ahead: Option<ReadAhead>,
@@ -46,53 +46,45 @@ pub struct LimitWait {
 
 impl Shortcuts {
     pub fn of(recording: &Recording) -> Self {
-        let (mut merged_reads, mut limit_waits) =
-            (BTreeMap::new(), BTreeMap::<_, LimitWait>::new());
-        let mut reused_reads = ReusedReads::default();
+        let mut all = Self {
+            read_ahead: read_ahead(recording),
+            split_sets: split_sets::of(recording),
+            ..Self::default()
+        };
         for call in recording.calls.iter().chain(&recording.own_calls) {
             if call.shortcut == Some(Shortcut::Reused) {
-                reused_reads.count += 1;
-                reused_reads.oldest_ms = reused_reads.oldest_ms.max(Time(call.age_us));
+                all.reused_reads.count += 1;
+                all.reused_reads.oldest_ms = all.reused_reads.oldest_ms.max(Time(call.age_us));
             }
             if call.shortcut == Some(Shortcut::Merged) {
-                *merged_reads.entry(call.type_name.clone()).or_default() += 1;
+                *all.merged_reads.entry(call.type_name.clone()).or_default() += 1;
             }
             if call.was_held() {
-                let wait = limit_waits.entry(call.type_name.clone()).or_default();
+                let wait = all.limit_waits.entry(call.type_name.clone()).or_default();
                 wait.calls += 1;
                 wait.total_ms.0 += call.limited_us - call.paced_us;
             }
         }
-        Self {
-            read_ahead: read_ahead(recording),
-            merged_reads,
-            reused_reads,
-            split_sets: split_sets::of(recording),
-            limit_waits,
-        }
+        all
     }
 }
 
 fn read_ahead(recording: &Recording) -> Option<ReadAhead> {
     let is_read = |call: &&Call| call.method == "ReadResource";
-    let reads = recording.calls.iter().filter(is_read);
-    let used = reads
-        .clone()
-        .filter(|call| call.shortcut == Some(Shortcut::ReadAhead))
-        .count() as u64;
+    let (mut core_reads, mut used, mut dropped) = (0, 0, BTreeMap::new());
+    for read in recording.calls.iter().filter(is_read) {
+        core_reads += 1;
+        used += u64::from(read.shortcut == Some(Shortcut::ReadAhead));
+    }
+    for read in recording.own_calls.iter().filter(is_read) {
+        if let Some(fate) = read.fate.filter(|fate| *fate != ReadAheadOutcome::Used) {
+            *dropped.entry(fate).or_default() += 1;
+        }
+    }
     let settings = recording.header.settings.as_ref();
     let is_wanted = settings.is_some_and(|settings| !settings.read_ahead.is_empty());
-    let mut dropped = BTreeMap::new();
-    let fates = recording
-        .own_calls
-        .iter()
-        .filter(is_read)
-        .flat_map(|call| call.fate);
-    for fate in fates.filter(|fate| *fate != ReadAheadOutcome::Used) {
-        *dropped.entry(fate).or_default() += 1;
-    }
     (is_wanted || used > 0).then(|| ReadAhead {
-        core_reads: reads.count() as u64,
+        core_reads,
         used,
         dropped,
         obstacle: recording.no_read_ahead.clone(),

@@ -1,6 +1,6 @@
 //! `cache-miss`: what kept the cache from answering.
 
-use super::{Finding, covers, grouped, matters, selects};
+use super::{Finding, covers, grouped, is_decided, matters};
 use crate::address::ProviderAddress;
 use crate::command::Command;
 use crate::profile::{CacheOutcome, MissReason, Phase, RemoteCache, RemoteState};
@@ -23,11 +23,11 @@ const PROVIDER_WORDS: &[&str] = &[
     "TF_VAR_",
 ];
 
-pub fn find(run: &Measured) -> Vec<Finding> {
+pub fn find(run: &Measured) -> impl Iterator<Item = Finding> {
     let groups = grouped(&run.recording.calls, |call| {
         Some((&call.provider, call.miss.as_ref()?))
     });
-    let findings = groups
+    groups
         .into_iter()
         .filter_map(|((provider, reason), calls)| {
             // A hit would not have spared the run the calls and the work of core beside them.
@@ -49,36 +49,28 @@ pub fn find(run: &Measured) -> Vec<Finding> {
                 advice: advice(reason, run),
                 cost_ms: Time(lost),
             })
-        });
-    findings.collect()
+        })
 }
 
 /// What the cache keeps only on the user's word. A command that configures the provider starts it
 /// anyway, so there only a slow schema counts.
-pub fn untrusted(run: &Measured) -> Vec<Finding> {
+pub fn untrusted(run: &Measured) -> impl Iterator<Item = Finding> {
     let settings = &run.settings;
+    let options = [
+        &*settings.trust_cache,
+        &settings.no_trust_cache,
+        &settings.cache_exclude,
+    ];
     let is_validation = run.recording.header.command() == Command::Validate;
+    let spared = if is_validation { span } else { work_span };
     let groups = grouped(&run.recording.calls, |call| {
         let validates = call.phase == Phase::Validation && call.largest_set.is_none();
         let is_kept = call.phase == Phase::Schema || (is_validation && validates);
         (is_kept && call.cache == CacheOutcome::Live).then_some(&call.provider)
     });
-    let findings = groups.into_iter().filter_map(|(provider, calls)| {
-        let decided = [
-            &settings.trust_cache,
-            &settings.no_trust_cache,
-            &settings.cache_exclude,
-        ];
-        let is_decided = decided.iter().any(|globs| selects(globs, calls[0]));
-        let spans = calls.iter().map(|it| {
-            if is_validation {
-                span(it)
-            } else {
-                work_span(it)
-            }
-        });
-        let lost = run.activity.charged(spans);
-        (!settings.no_cache && !is_decided && matters(lost, run)).then(|| Finding {
+    groups.into_iter().filter_map(move |(provider, calls)| {
+        let lost = run.activity.charged(calls.iter().map(|it| spared(it)));
+        (!is_decided(run, &options, calls[0]) && matters(lost, run)).then(|| Finding {
             id: "cache-miss",
             subject: short_provider(provider).into(),
             evidence: format!(
@@ -94,15 +86,12 @@ pub fn untrusted(run: &Measured) -> Vec<Finding> {
             ),
             cost_ms: Time(lost),
         })
-    });
-    findings.collect()
+    })
 }
 
 /// Why the remote cache didn't have the entry either, if that is to the point.
-fn remote_advice(
-    RemoteCache { state, read_only }: RemoteCache,
-    reason: &MissReason,
-) -> Option<String> {
+fn remote_advice(remote: RemoteCache, reason: &MissReason) -> Option<String> {
+    let RemoteCache { state, read_only } = remote;
     let is_absent = matches!(reason, MissReason::NewPackage | MissReason::Expired);
     Some(match state {
         RemoteState::Fine | RemoteState::NotAsked if !is_absent => return None,
@@ -132,23 +121,21 @@ fn advice(reason: &MissReason, run: &Measured) -> String {
     let first = "That is normal for a first run or a new provider version. If every run starts so,";
     let advice = match reason {
         MissReason::Environment(names) => {
-            let ignored = &settings.cache_ignore_env;
-            let is_input = |name: &&String| PROVIDER_WORDS.iter().any(|word| name.contains(word));
-            if names.iter().all(|name| is_input(&name)) {
-                return "Providers read such variables, so each value needs entries of its own. Give runs the same values where you can.".into();
-            }
-            return match names
-                .iter()
-                .find(|name| !covers(ignored, name) && !is_input(name))
-            {
-                Some(name) => format!(
+            let is_input = |name: &String| PROVIDER_WORDS.iter().any(|word| name.contains(word));
+            let mut others = names.iter().filter(|name| !is_input(name));
+            if let Some(name) = others.find(|name| !covers(&settings.cache_ignore_env, name)) {
+                return format!(
                     "If a variable changes from run to run and no provider reads it, leave it out \
                      of the key: --cache-ignore-env {name}."
-                ),
-                None => "This run leaves them out of the key, and the one before it didn't. Give \
-                         every run the same options, and the next will hit."
-                    .into(),
-            };
+                );
+            }
+            if names.iter().all(is_input) {
+                "Providers read such variables, so each value needs entries of its own. Give runs \
+                 the same values where you can."
+            } else {
+                "This run leaves them out of the key, and the one before it didn't. Give every \
+                 run the same options, and the next will hit."
+            }
         }
         MissReason::NewPackage => {
             let kept = match (settings.server, has_secret) {

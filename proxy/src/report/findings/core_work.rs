@@ -40,19 +40,19 @@ impl Work {
     }
 }
 
-type Ledger<'a> = BTreeMap<ResourceKind<'a>, Work>;
+type WorkByKind<'a> = BTreeMap<ResourceKind<'a>, Work>;
 
 /// Core evaluates an instance and then calls the provider about it, so the CPU time since the
 /// call before goes to each call's kind.
-fn ledger<'a>(run: &Measured, walks: impl IntoIterator<Item = &'a [Call]>) -> Ledger<'a> {
-    let mut ledger = Ledger::new();
+fn work_in<'a>(run: &Measured, walks: impl IntoIterator<Item = &'a [Call]>) -> WorkByKind<'a> {
+    let mut by_kind = WorkByKind::new();
     for calls in walks {
         let mut instances: BTreeMap<_, u64> = BTreeMap::new();
         for (before, call) in calls.iter().zip(calls.iter().skip(1)) {
             let Some(kind) = ResourceKind::of_call(call).filter(|_| call.configured) else {
                 continue;
             };
-            let work = ledger.entry(kind).or_default();
+            let work = by_kind.entry(kind).or_default();
             work.cpu_us += run.recording.core_cpu(before.start_us, call.start_us);
             work.loaded_from_state += u64::from(call.method == "UpgradeResourceState");
             work.applied += u64::from(call.phase == Phase::Applying);
@@ -65,21 +65,24 @@ fn ledger<'a>(run: &Measured, walks: impl IntoIterator<Item = &'a [Call]>) -> Le
             }
         }
     }
-    ledger
+    by_kind
 }
 
 pub fn find(run: &Measured) -> Vec<Finding> {
     let mut findings = Vec::new();
-    let whole = ledger(run, run.calls_by_walk());
+    let whole = work_in(run, run.calls_by_walk());
     for (&kind, work) in whole.iter().filter(|(_, work)| work.instances >= MANY) {
         if let Some(cost) = work.excess(work.evaluations + work.applied, run) {
             let blocks = &likely_blocks(run, kind);
+            let shared = match blocks.len() {
+                0 | 1 => String::new(),
+                count => format!(" in {count} blocks"),
+            };
             let measured = format!(
-                "Core used {} of CPU on {} of {}{}, {} for each.",
+                "Core used {} of CPU on {} of {}{shared}, {} for each.",
                 Time(work.cpu_us),
                 counted(work.instances, "instance"),
                 kind.type_name,
-                shared(blocks),
                 Time(work.cpu_us / work.instances),
             );
             findings.extend(fan_out(run, blocks, &whole, &measured, cost));
@@ -87,9 +90,9 @@ pub fn find(run: &Measured) -> Vec<Finding> {
         }
     }
     let applies = run.walks.iter().filter(|walk| walk.stage == Stage::Apply);
-    let applies = ledger(run, applies.map(|walk| run.calls_in(walk)));
-    let revisits = applies.iter();
-    findings.extend(revisits.filter_map(|(&kind, work)| no_op_conditions(run, kind, work)));
+    for (kind, work) in work_in(run, applies.map(|walk| run.calls_in(walk))) {
+        findings.extend(no_op_conditions(run, kind, &work));
+    }
     findings
 }
 
@@ -100,35 +103,26 @@ fn likely_blocks<'a>(run: &Measured<'a>, kind: ResourceKind<'a>) -> Vec<&'a Bloc
     blocks
 }
 
-fn shared(blocks: &[&Block]) -> String {
-    match blocks.len() {
-        0 | 1 => String::new(),
-        count => format!(" in {count} blocks"),
-    }
-}
-
 /// Calls don't tell blocks of one type apart, so a finding names each that has the pattern.
 fn subject(blocks: &[&Block]) -> String {
     listed(blocks.iter().map(|b| b.address.clone()), blocks.len())
 }
 
 fn places(blocks: &[&Block]) -> String {
-    let places = blocks
-        .iter()
-        .map(|&block| BlockLocation::from(block).to_string());
+    let places = blocks.iter().map(|&b| BlockLocation::from(b).to_string());
     listed(places, blocks.len())
 }
 
 fn fan_out(
     run: &Measured,
     blocks: &[&Block],
-    ledger: &Ledger,
+    by_kind: &WorkByKind,
     measured: &str,
     cost_ms: Time,
 ) -> Option<Finding> {
     let repeated = |block: &Block| block.repetition != Repetition::Single;
     let large = |block: &&Block| {
-        let work = ledger.get(&ResourceKind::of_block(block));
+        let work = by_kind.get(&ResourceKind::of_block(block));
         repeated(block) && work.is_some_and(|work| work.instances >= MANY)
     };
     let (mut referrers, mut targets) = (Vec::new(), BTreeMap::new());
@@ -177,11 +171,7 @@ fn for_each_expression(blocks: &[&Block], measured: &str, cost_ms: Time) -> Opti
 }
 
 /// An apply loads an unchanged instance from the state only to check its conditions.
-fn no_op_conditions<'a>(
-    run: &Measured<'a>,
-    kind: ResourceKind<'a>,
-    work: &Work,
-) -> Option<Finding> {
+fn no_op_conditions(run: &Measured, kind: ResourceKind, work: &Work) -> Option<Finding> {
     let mut blocks = likely_blocks(run, kind);
     blocks.retain(|block| block.conditions);
     let unchanged = work.loaded_from_state.saturating_sub(work.applied);

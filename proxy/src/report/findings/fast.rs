@@ -1,13 +1,13 @@
 //! Advice to use `--fast`, for a run that it would have served and that doesn't use it yet.
 
-use super::{grouped, matters, selects};
+use super::{grouped, is_decided, matters, selects};
 use crate::address::ProviderAddress;
 use crate::command::Command;
 use crate::known_providers::{self, KnownProvider};
 use crate::profile::{Call, Mode};
 use crate::report::measure::addresses::ResourceKind;
 use crate::report::measure::walks::Stage;
-use crate::report::measure::{Measured, work_span, work_us};
+use crate::report::measure::{Measured, total_work_us, work_span, work_us};
 use crate::report::units::Time;
 
 /// The reads in flight that reading ahead keeps up, on an API that doesn't throttle.
@@ -15,11 +15,8 @@ const AT_ONCE: u64 = 100;
 
 /// The calls in flight that a `--limit` allows for the call's type.
 fn limit_in_flight(run: &Measured, call: &Call) -> Option<u64> {
-    let limits = run
-        .settings
-        .limits
-        .iter()
-        .chain(&run.settings.shared_limits);
+    let settings = &run.settings;
+    let limits = settings.limits.iter().chain(&settings.shared_limits);
     let limits = limits.flat_map(|it| it.trim_end_matches(":reads").split_once('='));
     let limits = limits.filter(|(glob, _)| selects(&[glob.to_string()], call));
     limits.flat_map(|(_, count)| count.parse()).min()
@@ -52,26 +49,24 @@ pub fn read_ahead(run: &Measured) -> Option<String> {
         (call.method == "ReadResource" && !call.was_held()).then_some(ResourceKind::of_call(call)?)
     });
     by_type.retain(|_, reads| !selects(&settings.no_read_ahead, reads[0]));
-    let total = |reads: &[&Call]| reads.iter().map(|it| work_us(it)).sum::<u64>();
     let reads = by_type.values().flatten().copied();
     let first = work_us(reads.clone().min_by_key(|read| read.start_us)?);
     let slowest = reads.clone().map(work_us).max()?;
     let spent = run.activity.charged(reads.map(work_span));
     let saved = |bound: u64| {
-        let times = by_type.values().map(|reads| {
-            total(reads)
-                / match is_within_parallelism(run, reads[0]) {
-                    true => bound,
-                    false => limit_in_flight(run, reads[0]).unwrap_or(AT_ONCE).max(1),
-                }
-        });
+        let at_once = |read| match is_within_parallelism(run, read) {
+            true => bound,
+            false => limit_in_flight(run, read).unwrap_or(AT_ONCE).max(1),
+        };
+        let times = by_type
+            .values()
+            .map(|it| total_work_us(it) / at_once(it[0]));
         spent.saturating_sub(first + slowest.max(times.sum()))
     };
     let (narrow, wide) = (saved(recording.parallelism().into()), saved(wider(run)));
-    let bounded = by_type
-        .values()
-        .filter(|reads| is_within_parallelism(run, reads[0]));
-    let (saved, limit, why) = match bounded.max_by_key(|reads| total(reads)) {
+    let types = by_type.values();
+    let bounded = types.filter(|reads| is_within_parallelism(run, reads[0]));
+    let (saved, limit, why) = match bounded.max_by_key(|reads| total_work_us(reads)) {
         Some(reads) if matters(wide - narrow, run) => (
             wide,
             format!(" {}", wider_limit(run, reads[0])),
@@ -90,47 +85,36 @@ pub fn read_ahead(run: &Measured) -> Option<String> {
     })
 }
 
+/// A sentence to append to other advice.
 pub fn merge_reads(run: &Measured, read: &Call) -> Option<String> {
     let (settings, type_name) = (&run.settings, &read.type_name);
-    let is_decided = settings.no_cache
-        || selects(&settings.merge_reads, read)
-        || selects(&settings.no_merge_reads, read);
+    let options = [&*settings.merge_reads, &settings.no_merge_reads];
     let advice = match known_providers::look_ups().any(|name| name == type_name) {
-        true => "Or pass --fast, which sends it once.".into(),
-        false => format!("Or pass --merge-reads {type_name}, if reading it has no effect."),
+        true => " Or pass --fast, which sends it once.".into(),
+        false => format!(" Or pass --merge-reads {type_name}, if reading it has no effect."),
     };
-    (is_planning(run, read) && !is_decided).then_some(advice)
+    (is_planning(run, read) && !is_decided(run, &options, read)).then_some(advice)
 }
 
-pub fn split_sets(run: &Measured, calls: &[&Call]) -> Option<&'static str> {
-    let settings = &run.settings;
-    let is_validation = run.recording.header.command() == Command::Validate;
+pub fn split_sets(run: &Measured, calls: &[&Call]) -> Option<String> {
+    let (recording, settings) = (run.recording, &run.settings);
+    let is_validation = recording.header.command() == Command::Validate;
     let call = calls
         .iter()
-        .find(|call| is_validation || is_planning(run, call))?;
-    let is_decided = settings.no_cache
-        || selects(&settings.split_sets, call)
-        || selects(&settings.no_split_sets, call);
-    let mut plans = run
-        .recording
-        .calls
-        .iter()
-        .filter(|it| it.method == "PlanResourceChange" && it.type_name == call.type_name);
-    let advice = match plans.clone().any(|it| it.number > 0) {
-        true => "Pass --fast, which has the provider work on the set in small pieces.",
-        false => {
-            "Pass --fast, which has the provider work on the set in small pieces, unless the type is written with SDKv2."
-        }
+        .find(|it| is_validation || is_planning(run, it))?;
+    let is_decided = is_decided(run, &[&settings.split_sets, &settings.no_split_sets], call);
+    let is_plan = |it: &&Call| it.method == "PlanResourceChange" && it.type_name == call.type_name;
+    let mut plans = recording.calls.iter().filter(is_plan);
+    let unless = match plans.clone().any(|it| it.number > 0) {
+        true => "",
+        false => ", unless the type is written with SDKv2",
     };
-    (!is_decided && call.mode == Some(Mode::Managed) && !plans.any(|it| it.legacy_sdk))
-        .then_some(advice)
+    (!is_decided && call.mode == Some(Mode::Managed) && !plans.any(|it| it.legacy_sdk)).then(|| {
+        format!("Pass --fast, which has the provider work on the set in small pieces{unless}.")
+    })
 }
 
 fn is_planning(run: &Measured, call: &Call) -> bool {
-    let walk = run
-        .walks
-        .iter()
-        .find(|walk| walk.span.contains(&call.start_us));
-    run.recording.header.command().is_operation()
-        && walk.is_some_and(|walk| walk.stage == Stage::Plan)
+    let walk = run.walks.iter().find(|it| it.span.contains(&call.start_us));
+    run.recording.header.command().is_operation() && walk.is_some_and(|it| it.stage == Stage::Plan)
 }

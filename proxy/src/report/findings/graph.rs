@@ -1,9 +1,9 @@
 //! `module-depends-on` and `many-variables`: what makes core's graphs slow to build. Like the
 //! other work inside core, they go by CPU time.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
-use super::Finding;
+use super::{Finding, grouped};
 use crate::profile::{ModuleCall, Phase};
 use crate::report::measure::Measured;
 use crate::report::measure::addresses::enclosing_modules;
@@ -113,12 +113,8 @@ fn depends_on(
 }
 
 fn many(modules: &[ModuleCall], total: u64, measured: &str, cost_ms: Time) -> Option<Finding> {
-    let mut by_source: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for call in modules {
-        // Each call of a published module has a copy in a directory of its own.
-        let calls = by_source.entry((&call.source, call.variables));
-        calls.or_default().push(call);
-    }
+    // Each call of a published module has a copy in a directory of its own.
+    let by_source = grouped(modules, |call| Some((&call.source, call.variables)));
     let nodes = |calls: &Vec<&ModuleCall>| calls.len() as u64 * u64::from(calls[0].variables);
     let calls = by_source.into_values().max_by_key(nodes)?;
     let (first, source) = (calls[0], &calls[0].source);

@@ -1,9 +1,9 @@
 //! `large-set`: a provider that compares every element of a set with every other.
 
-use super::{Finding, covers, fast, grouped, matters, selects};
+use super::{Finding, covers, fast, grouped, is_decided, matters};
 use crate::command::Command;
 use crate::profile::{CacheOutcome, Call, Phase};
-use crate::report::measure::{Measured, covered, work_span, work_us};
+use crate::report::measure::{Measured, covered_work_us, work_us};
 use crate::report::units::{Time, counted};
 
 const LARGE: u64 = 50;
@@ -14,7 +14,7 @@ fn computes_only(call: &Call) -> bool {
         || call.method == "UpgradeResourceState"
 }
 
-pub fn find(run: &Measured) -> Vec<Finding> {
+pub fn find(run: &Measured) -> impl Iterator<Item = Finding> {
     let groups = grouped(&run.recording.calls, |call| {
         let set = call.largest_set.as_ref()?;
         let slow = computes_only(call)
@@ -23,8 +23,8 @@ pub fn find(run: &Measured) -> Vec<Finding> {
             && work_us(call) >= Call::SLOW_US;
         (slow && set.elements >= LARGE).then_some((&call.type_name, &set.attribute))
     });
-    let findings = groups.into_iter().filter_map(|((type_name, set), calls)| {
-        let lost = covered(calls.iter().map(|call| work_span(call)));
+    groups.into_iter().filter_map(|((type_name, set), calls)| {
+        let lost = covered_work_us(&calls);
         let slowest = calls.iter().max_by_key(|call| work_us(call))?;
         let elements = slowest.largest_set.as_ref()?.elements;
         matters(lost, run).then(|| Finding {
@@ -48,20 +48,17 @@ pub fn find(run: &Measured) -> Vec<Finding> {
             ),
             cost_ms: Time(lost),
         })
-    });
-    findings.collect()
+    })
 }
 
 /// Offers the plan cache only to a run that it would have served, and that doesn't use it yet.
 fn plan_cache(run: &Measured, calls: &[&Call]) -> Option<String> {
-    let header = &run.recording.header;
     let settings = &run.settings;
     let plan = calls.iter().find(|call| call.phase != Phase::Validation)?;
     let type_name = &plan.type_name;
-    let is_off = settings.no_cache || settings.verify || header.command() != Command::Plan;
+    let is_off = settings.verify || run.recording.header.command() != Command::Plan;
     let is_on = plan.cache != CacheOutcome::Live || covers(&settings.cache_plan, type_name);
-    let is_excluded = selects(&settings.cache_exclude, plan);
-    (!is_off && !is_on && !is_excluded).then(|| {
+    (!is_off && !is_on && !is_decided(run, &[&settings.cache_exclude], plan)).then(|| {
         format!(
             " Or replay unchanged plans with --cache-plan {type_name}, unless this type's plan \
              depends on the clock or the network."

@@ -16,11 +16,11 @@ mod throttling;
 mod troubled_calls;
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use serde::Serialize;
 
-use super::measure::Measured;
+use super::measure::{Measured, grouped};
 use super::units::{MILLISECOND, Time};
 use crate::address::ProviderAddress;
 use crate::profile::Call;
@@ -37,6 +37,9 @@ pub struct Finding {
     /// The time that the pattern took; following the advice recovers a part of it.
     pub cost_ms: Time,
 }
+
+/// The evidence of what kept reads from ending sooner, and the advice.
+type ReadLimit = (String, String);
 
 /// Calls that hang or fail come first, and then the costliest.
 pub fn raise(run: &Measured) -> Vec<Finding> {
@@ -63,13 +66,8 @@ pub fn raise(run: &Measured) -> Vec<Finding> {
     findings.extend(slow_calls::functions(run));
     findings.extend(overhead::imports(run));
     findings.extend(overhead::state_pull(run));
-    findings.sort_by_key(|it| {
-        (
-            it.id != "stuck-call",
-            it.id != "failed-reads",
-            Reverse(it.cost_ms),
-        )
-    });
+    let rank = |it: &Finding| (it.id != "stuck-call", it.id != "failed-reads");
+    findings.sort_by_key(|it| (rank(it), Reverse(it.cost_ms)));
     let mut kept: HashMap<_, usize> = HashMap::new();
     findings.retain(|finding| {
         let kept = kept.entry(finding.id).or_default();
@@ -82,8 +80,7 @@ pub fn raise(run: &Measured) -> Vec<Finding> {
 /// Whether a loss of wall time is worth a user's attention: half a second, and a twentieth of the
 /// time that the run didn't spend at a prompt or a lock.
 fn matters(lost_us: u64, run: &Measured) -> bool {
-    let waiting = run.account.get(super::measure::account::Part::CoreWaiting);
-    lost_us >= 500 * MILLISECOND && lost_us >= (run.recording.wall_us - waiting.0) / 20
+    lost_us >= 500 * MILLISECOND && lost_us >= run.active_us() / 20
 }
 
 /// Whether one of the globs of an option covers a name.
@@ -99,16 +96,11 @@ fn selects(globs: &[String], call: &Call) -> bool {
     names.any(|name| covers(globs, name))
 }
 
-/// The calls that have a key, by that key.
-fn grouped<'a, K: Ord>(
-    calls: impl IntoIterator<Item = &'a Call>,
-    key: impl Fn(&'a Call) -> Option<K>,
-) -> BTreeMap<K, Vec<&'a Call>> {
-    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for call in calls {
-        if let Some(key) = key(call) {
-            groups.entry(key).or_default().push(call);
-        }
-    }
-    groups
+/// Whether the run has no cache, or has one of these options for the call.
+fn is_decided(run: &Measured, options: &[&[String]], call: &Call) -> bool {
+    run.settings.no_cache || options.iter().any(|globs| selects(globs, call))
+}
+
+fn is_read(call: &Call) -> bool {
+    ["ReadResource", "ReadDataSource", "ImportResourceState"].contains(&&*call.method)
 }

@@ -10,9 +10,8 @@ const MANY_IMPORTS: u64 = 3;
 
 pub fn imports(run: &Measured) -> Option<Finding> {
     let header = &run.recording.header;
-    let streak = header
-        .streak
-        .filter(|_| header.command() == Command::Import)?;
+    let is_import = header.command() == Command::Import;
+    let streak = header.streak.filter(|_| is_import)?;
     let runs = streak.runs.saturating_add(1);
     (runs >= MANY_IMPORTS && streak.wall_us >= 500 * MILLISECOND).then(|| Finding {
         id: "repeated-import",
@@ -33,33 +32,28 @@ pub fn imports(run: &Measured) -> Option<Finding> {
 pub fn state_pull(run: &Measured) -> Option<Finding> {
     let lost = run.account.get(Part::StatePull);
     let pull = run.recording.state_pulls.first()?;
-    let schemas = run.recording.schemas.iter();
-    let trimmed = schemas
-        .into_iter()
-        .any(|it| it.served_bytes < it.whole_bytes);
+    let mut schemas = run.recording.schemas.iter();
+    let trimmed = schemas.any(|it| it.served_bytes < it.whole_bytes);
     // Reading ahead needs the state too, but doesn't hold core up for it.
-    let effect = match !run.settings.read_ahead.is_empty() {
-        true => "doesn't make core wait for the pull",
-        false => "makes no pull",
+    let effect = match run.settings.read_ahead.is_empty() {
+        true => "makes no pull",
+        false => "doesn't make core wait for the pull",
     };
-    let (outcome, advice) = match (&pull.reason, trimmed) {
-        (None, true) => (
-            "It is how tfrelay learns which types it may trim from the schemas.".into(),
-            format!(
-                "Time a run with --no-trim, which {effect} but has core read whole schemas, and \
-                 keep whichever is faster. A smaller state or a nearer backend speeds up core's \
-                 own read too."
-            ),
+    let unused = "It was for nothing, since no schema was trimmed";
+    let outcome = match &pull.reason {
+        None if trimmed => {
+            "It is how tfrelay learns which types it may trim from the schemas.".into()
+        }
+        None => format!("{unused}."),
+        Some(reason) => format!("{unused}: {reason}."),
+    };
+    let advice = match trimmed && pull.reason.is_none() {
+        true => format!(
+            "Time a run with --no-trim, which {effect} but has core read whole schemas, and keep \
+             whichever is faster. A smaller state or a nearer backend speeds up core's own read \
+             too."
         ),
-        (reason, _) => (
-            format!(
-                "It was for nothing, since no schema was trimmed{}.",
-                reason
-                    .as_ref()
-                    .map_or(String::new(), |it| format!(": {it}")),
-            ),
-            format!("If this happens in every run here, set --no-trim, which {effect}."),
-        ),
+        false => format!("If this happens in every run here, set --no-trim, which {effect}."),
     };
     matters(lost.0, run).then(|| Finding {
         id: "slow-state-pull",

@@ -9,7 +9,7 @@ use crate::report::units::{Time, number, short_provider, size};
 
 const MANY_CONFIGURATIONS: usize = 5;
 
-pub fn find(run: &Measured) -> Vec<Finding> {
+pub fn find(run: &Measured) -> impl Iterator<Item = Finding> {
     let mut most_in_a_walk: BTreeMap<&str, usize> = BTreeMap::new();
     for walk in &run.walks {
         let configures = grouped(run.calls_in(walk), |call| {
@@ -23,12 +23,8 @@ pub fn find(run: &Measured) -> Vec<Finding> {
     }
     most_in_a_walk.retain(|_, configured| *configured >= MANY_CONFIGURATIONS);
     let calls = grouped(&run.recording.calls, |call| Some(call.provider.as_str()));
-    let findings = most_in_a_walk
-        .into_iter()
-        .filter_map(|(provider, configured)| {
-            finding(run, provider, configured, calls.get(provider)?)
-        });
-    findings.collect()
+    let many = most_in_a_walk.into_iter();
+    many.filter_map(move |(provider, count)| finding(run, provider, count, calls.get(provider)?))
 }
 
 fn finding(run: &Measured, provider: &str, configured: usize, calls: &[&Call]) -> Option<Finding> {

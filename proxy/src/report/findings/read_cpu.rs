@@ -2,30 +2,25 @@
 
 use std::collections::BTreeMap;
 
-use crate::profile::{Call, Phase};
+use super::{ReadLimit, is_read};
+use crate::profile::Phase;
+use crate::report::measure::activity::Slice;
 use crate::report::measure::{Measured, covered, work_span};
+use crate::report::units::{Time, counted};
 
 /// A provider's other work, such as starting, is taken to keep up to this many CPUs busy.
 const OTHER_WORK: u64 = 2;
 
-pub enum CpuBound {
-    /// With the CPU time that the reads used.
-    Computing(u64),
-    /// They mostly stood in line behind other programs.
-    BusyMachine,
-}
-
-/// None if the reads spent their time waiting for something else than a CPU.
-pub fn when_computing(run: &Measured, is_read: impl Fn(&Call) -> bool) -> Option<CpuBound> {
+/// None if the reads, `in_flight` of them on average, waited for something else than a CPU.
+pub fn limit(run: &Measured, in_flight: f64) -> Option<ReadLimit> {
     let recording = run.recording;
     let mut by_process: BTreeMap<u32, (bool, Vec<_>)> = BTreeMap::new();
     for call in recording.calls.iter().chain(&recording.own_calls) {
-        let Some(process) = call.process else {
-            continue;
-        };
-        let (reads, other) = by_process.entry(process).or_default();
-        *reads |= is_read(call);
-        other.extend((!is_read(call)).then(|| work_span(call)));
+        if let Some(process) = call.process {
+            let (reads, other) = by_process.entry(process).or_default();
+            *reads |= is_read(call);
+            other.extend((!is_read(call)).then(|| work_span(call)));
+        }
     }
     for start in &recording.process_starts {
         let (_, other) = by_process.entry(start.process).or_default();
@@ -43,13 +38,28 @@ pub fn when_computing(run: &Measured, is_read: impl Fn(&Call) -> bool) -> Option
         wanted += for_reads;
         used += for_reads / stretch;
     }
-    let cpus = recording.header.cpus.max(1);
-    let slices = run.activity.during(0..recording.wall_us).iter();
-    let possible = slices
-        .map(|slice| slice.length() * u64::from(slice.working[Phase::Refresh as usize].min(cpus)));
+    let cpus = recording.header.cpus;
+    let computing = |slice: &Slice| u64::from(slice.working[Phase::Refresh as usize].min(cpus));
+    let possible = run.slices().iter().map(|it| it.length() * computing(it));
     let half = possible.sum::<u64>() as f64 / 2.0;
-    (recording.header.cpus > 0 && wanted >= half).then_some(match used >= half / 2.0 {
-        true => CpuBound::Computing(used as u64),
-        false => CpuBound::BusyMachine,
-    })
+    if cpus == 0 || wanted < half {
+        return None;
+    }
+    if used < half / 2.0 {
+        let evidence = "The machine was busy: providers mostly stood in line for a CPU.";
+        let advice = "Run fewer things at once here, or use a machine with more CPUs.";
+        return Some((evidence.into(), advice.into()));
+    }
+    let evidence = format!(
+        "CPU is the limit: the reads were computing, not waiting. Providers used about {} of CPU \
+         time for them, with {in_flight:.1} in flight on average and {}.",
+        Time(used as u64),
+        counted(cpus.into(), "CPU"),
+    );
+    let less = "Give them less to compute, for example by building archives once, outside the plan";
+    let advice = match in_flight > f64::from(cpus) {
+        true => format!("{less}, or use a machine with more CPUs."),
+        false => format!("{less}."),
+    };
+    Some((evidence, advice))
 }

@@ -1,9 +1,9 @@
 //! `large-value` and `large-state`: megabytes that core decodes, compares and copies many times.
 
 use super::{Finding, grouped, matters};
-use crate::profile::Call;
+use crate::profile::{Call, Mode};
 use crate::report::measure::addresses::ResourceKind;
-use crate::report::measure::{Measured, covered, work_span};
+use crate::report::measure::{Measured, covered_work_us};
 use crate::report::units::{MILLISECOND, Time, counted, size};
 
 const LARGE_VALUE: u64 = 1 << 20;
@@ -40,14 +40,14 @@ fn large_values(run: &Measured, in_core: u64) -> Vec<Finding> {
     let findings = groups.into_iter().filter_map(|(kind, calls)| {
         let sizes = calls.iter().map(|it| [it.request_bytes, it.response_bytes]);
         let sent = sum(sizes.flatten());
-        let in_calls = covered(calls.iter().map(|call| work_span(call)));
+        let in_calls = covered_work_us(&calls);
         let lost = (in_calls + in_core).min((sent >> 20).saturating_mul(PER_MIB_SENT));
         let lost = lost.min(run.recording.wall_us);
         let largest = calls.iter().max_by_key(|call| larger_message(call))?;
         let named = calls.iter().filter(|call| call.address.is_some());
         let named = named.max_by_key(|call| larger_message(call));
         let advice = match (kind.mode, kind.type_name) {
-            (crate::profile::Mode::Data, _) => {
+            (Mode::Data, _) => {
                 "Ask for less, or pass on a path or a hash instead of the contents. The whole \
                  answer is kept in the state and in each plan."
             }

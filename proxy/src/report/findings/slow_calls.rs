@@ -2,22 +2,20 @@
 
 use super::{Finding, grouped, matters};
 use crate::profile::{Call, Phase};
-use crate::report::measure::account::Part;
-use crate::report::measure::{Measured, covered, span, work_span, work_us};
+use crate::report::measure::{Measured, covered_work_us, span, total_work_us, work_span, work_us};
 use crate::report::units::{SECOND, Time, counted, percent, short_provider};
 
 /// A change that others merely share the time with is no finding.
-pub fn changes(run: &Measured) -> Vec<Finding> {
+pub fn changes(run: &Measured) -> impl Iterator<Item = Finding> {
     let calls = run.recording.calls.iter();
     let changes = calls.filter(|call| call.method == "ApplyResourceChange");
-    let active = run.recording.wall_us - run.account.get(Part::CoreWaiting).0;
-    let long = changes.clone();
-    let long = long.filter(|call| work_us(call) >= SECOND.max(active / 10));
-    let findings = long.filter_map(|call| {
+    let least = SECOND.max(run.active_us() / 10);
+    let long = changes.clone().filter(move |call| work_us(call) >= least);
+    long.filter_map(move |call| {
         let slices = run.activity.during(work_span(call)).iter();
         let alone = slices.filter(|slice| slice.in_flight() == 1);
         let alone: u64 = alone.map(|slice| slice.length()).sum();
-        if alone < SECOND.max(active / 10) {
+        if alone < least {
             return None;
         }
         let later = changes.clone().filter(|it| it.start_us >= span(call).end);
@@ -37,8 +35,7 @@ pub fn changes(run: &Measured) -> Vec<Finding> {
             advice: advice(run, call, later),
             cost_ms: Time(alone),
         })
-    });
-    findings.collect()
+    })
 }
 
 fn advice(run: &Measured, call: &Call, later: u64) -> String {
@@ -67,29 +64,42 @@ pub fn types(run: &Measured, found: &[Finding]) -> Vec<Finding> {
         (computes && !call.type_name.is_empty() && work_us(call) >= SECOND / 10)
             .then_some(&call.type_name)
     });
-    let active = run.recording.wall_us - run.account.get(Part::CoreWaiting).0;
+    let active = run.active_us();
     let findings = groups.into_iter().filter_map(|(type_name, calls)| {
-  let lost = run.activity.charged(calls.iter().map(|call| work_span(call)));
-  let is_explained = found.iter().any(|it| it.subject.split('.').next() == Some(type_name)) || calls.iter().any(|call| call.was_held() || call.split.is_some());
-  let slowest = calls.iter().max_by_key(|call| work_us(call))?;
-  (!is_explained && lost >= SECOND.max(active / 3)).then(|| Finding {
-   id: "slow-type",
-   subject: type_name.clone(),
-   evidence: format!("{} to validate and plan this type took {}, {} of the run. The slowest was {}, {} for {}.", counted(calls.len() as u64, "call"), Time(lost), percent(Time(lost), Time(active)), slowest.method, Time(work_us(slowest)), run.addresses.origin(slowest)),
-   advice: "The time is the provider's own, and grows with the size and the depth of the type's blocks. Nest less, use a JSON argument where the type offers one, or move these resources to a configuration that is planned less often.".into(),
-   cost_ms: Time(lost),
-  })
- });
+        let lost = run.activity.charged(calls.iter().map(|it| work_span(it)));
+        let is_about_it = |it: &Finding| it.subject.split('.').next() == Some(type_name);
+        let is_explained = found.iter().any(is_about_it)
+            || calls.iter().any(|it| it.was_held() || it.split.is_some());
+        let slowest = calls.iter().max_by_key(|call| work_us(call))?;
+        (!is_explained && lost >= SECOND.max(active / 3)).then(|| Finding {
+            id: "slow-type",
+            subject: type_name.clone(),
+            evidence: format!(
+                "{} to validate and plan this type took {}, {} of the run. The slowest was {}, {} \
+                 for {}.",
+                counted(calls.len() as u64, "call"),
+                Time(lost),
+                percent(Time(lost), Time(active)),
+                slowest.method,
+                Time(work_us(slowest)),
+                run.addresses.origin(slowest),
+            ),
+            advice: "The time is the provider's own, and grows with the size and the depth of the \
+                     type's blocks. Nest less, use a JSON argument where the type offers one, or \
+                     move these resources to a configuration that is planned less often."
+                .into(),
+            cost_ms: Time(lost),
+        })
+    });
     findings.collect()
 }
 
-pub fn functions(run: &Measured) -> Vec<Finding> {
+pub fn functions(run: &Measured) -> impl Iterator<Item = Finding> {
     let groups = grouped(&run.recording.calls, |call| {
         (call.method == "CallFunction").then_some((&call.provider, &call.function))
     });
-    let findings = groups.into_iter().filter_map(|((provider, name), calls)| {
-        let lost = covered(calls.iter().map(|call| work_span(call)));
-        let total: u64 = calls.iter().map(|call| work_us(call)).sum();
+    groups.into_iter().filter_map(|((provider, name), calls)| {
+        let lost = covered_work_us(&calls);
         let provider = short_provider(provider);
         let subject = match (name.as_str(), provider.rsplit('/').next()?) {
             ("", _) => format!("the functions of {provider}"),
@@ -101,7 +111,7 @@ pub fn functions(run: &Measured) -> Vec<Finding> {
                 "{} of {subject} took {} each and {} of wall time, {} of the run. Each is a round \
                  trip to the provider.",
                 counted(calls.len() as u64, "call"),
-                Time(total / calls.len() as u64),
+                Time(total_work_us(&calls) / calls.len() as u64),
                 Time(lost),
                 percent(Time(lost), Time(run.recording.wall_us)),
             ),
@@ -112,6 +122,5 @@ pub fn functions(run: &Measured) -> Vec<Finding> {
                 .into(),
             cost_ms: Time(lost),
         })
-    });
-    findings.collect()
+    })
 }

@@ -3,39 +3,25 @@
 use super::{Finding, matters};
 use crate::known_providers::KnownProvider;
 use crate::profile::ApiRequest;
-use crate::report::api::Service;
+use crate::report::api::ApiService;
 use crate::report::measure::Measured;
 use crate::report::units::{counted, number};
 
-pub fn find(run: &Measured) -> Vec<Finding> {
-    let slow = run
-        .services
-        .iter()
-        .filter(|it| matters(it.waited_ms.0, run));
-    slow.map(|service| finding(run, service)).collect()
+pub fn find(run: &Measured) -> impl Iterator<Item = Finding> {
+    let is_slow = |service: &&ApiService| matters(service.waited_ms.0, run);
+    let slow = run.services.iter().filter(is_slow);
+    slow.map(|service| finding(run, service))
 }
 
-fn finding(run: &Measured, service: &Service) -> Finding {
-    let (counts, name) = (&service.counts, service.name());
-    let is_refusal = |it: &&ApiRequest| {
+fn finding(run: &Measured, service: &ApiService) -> Finding {
+    let (name, requests) = (service.name(), counted(service.counts.requests, "request"));
+    let refusal = run.recording.requests.iter().find(|it| {
         it.throttled && (&it.provider, &it.service) == (&service.provider, &service.service)
-    };
-    let refusal = run
-        .recording
-        .requests
-        .iter()
-        .find(is_refusal)
-        .and_then(ApiRequest::problem);
-    let refused = match refusal {
-        Some(code) => format!(
-            "{name} refused {} of {} ({code}).",
-            number(counts.throttled),
-            counted(counts.requests, "request")
-        ),
-        None => format!(
-            "{} to {name} were paced, as it refused some in an earlier run.",
-            counted(counts.requests, "request")
-        ),
+    });
+    let throttled = number(service.counts.throttled);
+    let refused = match refusal.and_then(ApiRequest::problem) {
+        Some(code) => format!("{name} refused {throttled} of {requests} ({code})."),
+        None => format!("{requests} to {name} were paced, as it refused some in an earlier run."),
     };
     let rate = service.rate.zip(service.floor_ms).map(|(rate, floor)| {
         format!(" About {rate} a second got through, and at that rate they take {floor}.")
@@ -53,11 +39,10 @@ fn finding(run: &Measured, service: &Service) -> Finding {
     }
 }
 
-fn advice(run: &Measured, service: &Service) -> String {
+fn advice(run: &Measured, service: &ApiService) -> String {
+    let mut refused = run.recording.requests.iter().filter(|it| it.throttled);
     let is_reading =
-        run.recording.requests.iter().any(|it| {
-            it.throttled && matches!(&*it.method, "" | "ReadResource" | "ReadDataSource")
-        });
+        refused.any(|it| ["", "ReadResource", "ReadDataSource"].contains(&&*it.method));
     let can_pace = is_reading && run.settings.read_ahead.is_empty() && !run.settings.no_cache;
     let first = match (can_pace, KnownProvider::of(&service.provider).retries) {
         (true, true) => {
@@ -67,6 +52,7 @@ fn advice(run: &Measured, service: &Service) -> String {
         _ => "Stay under the API's limit with --shared-limit GLOB=N/s. ",
     };
     format!(
-        "{first}To beat the quota's own time, ask for a higher one or read fewer objects in a run. A higher -parallelism won't help."
+        "{first}To beat the quota's own time, ask for a higher one or read fewer objects in a \
+         run. A higher -parallelism won't help."
     )
 }

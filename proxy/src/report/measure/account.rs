@@ -3,7 +3,7 @@
 use serde::Serialize;
 use strum::IntoEnumIterator;
 
-use super::activity::{Core, PHASES, Slice};
+use super::activity::{CoreUse, PHASES, Slice};
 use crate::profile::Phase;
 use crate::report::units::Time;
 
@@ -69,9 +69,7 @@ impl Account {
         let mut shares = vec![0.0; Part::iter().len()];
         for slice in slices {
             let length = slice.length() as f64;
-            attribute(slice, |part, share| {
-                shares[part.position()] += share * length
-            });
+            attribute(slice, |part, share| shares[part as usize] += share * length);
         }
         // Rounding the running total, not each part, keeps the sum exact.
         let (mut total, mut given) = (0.0, 0);
@@ -105,10 +103,10 @@ fn attribute(slice: &Slice, mut give: impl FnMut(Part, f64)) {
         Part::ProviderStarts
     };
     match slice.core {
-        Core::Absent if slice.package_checks + slice.process_starts > 0 => give(awaited, 1.0),
-        Core::Absent => give(Part::Tfrelay, 1.0),
-        Core::Waiting => give(Part::CoreWaiting, 1.0),
-        Core::Working(share) => {
+        CoreUse::Absent if slice.package_checks + slice.process_starts > 0 => give(awaited, 1.0),
+        CoreUse::Absent => give(Part::Tfrelay, 1.0),
+        CoreUse::Waiting => give(Part::CoreWaiting, 1.0),
+        CoreUse::Working(share) => {
             give(Part::Core, share);
             let each = (1.0 - share) / f64::from(slice.in_flight().max(1));
             give(awaited, each * f64::from(slice.waiting));

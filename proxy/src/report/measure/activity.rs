@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{span, work_span, work_us};
+use super::work_us;
 use crate::profile::Phase;
 use crate::report::recording::Recording;
 use crate::report::units::{MILLISECOND, SECOND, ratio};
@@ -33,11 +33,11 @@ pub struct Slice {
     pub process_starts: u32,
     pub state_pulls: u32,
     long_calls: u32,
-    pub core: Core,
+    pub core: CoreUse,
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
-pub enum Core {
+#[derive(Clone, Copy, Default)]
+pub enum CoreUse {
     #[default]
     Absent,
     /// No call is in flight and core uses no CPU: a backend, a lock, a prompt or a provisioner.
@@ -55,20 +55,20 @@ impl Slice {
         self.waiting + self.working.iter().sum::<u32>()
     }
 
-    fn counter(&mut self, counter: Counter) -> &mut u32 {
+    fn counter(&mut self, counter: Ongoing) -> &mut u32 {
         match counter {
-            Counter::Working(phase) => &mut self.working[phase as usize],
-            Counter::Waiting => &mut self.waiting,
-            Counter::PackageChecks => &mut self.package_checks,
-            Counter::ProcessStarts => &mut self.process_starts,
-            Counter::StatePulls => &mut self.state_pulls,
-            Counter::LongCalls => &mut self.long_calls,
+            Ongoing::Working(phase) => &mut self.working[phase as usize],
+            Ongoing::Waiting => &mut self.waiting,
+            Ongoing::PackageChecks => &mut self.package_checks,
+            Ongoing::ProcessStarts => &mut self.process_starts,
+            Ongoing::StatePulls => &mut self.state_pulls,
+            Ongoing::LongCalls => &mut self.long_calls,
         }
     }
 }
 
 #[derive(Clone, Copy)]
-enum Counter {
+enum Ongoing {
     Working(Phase),
     Waiting,
     PackageChecks,
@@ -77,9 +77,9 @@ enum Counter {
     LongCalls,
 }
 
-enum Event {
-    Begin(Counter),
-    End(Counter),
+enum Boundary {
+    Begin(Ongoing),
+    End(Ongoing),
     Cut,
 }
 
@@ -92,10 +92,9 @@ impl Activity {
         let mut events = events(recording);
         let samples = recording.samples.iter().map(|&(at_us, _)| at_us);
         let life = recording.core_start_us..recording.core_exit_us();
-        let cuts = cuts
-            .chain(samples)
-            .chain([life.start, life.end, recording.wall_us]);
-        events.extend(cuts.map(|at_us| (at_us, Event::Cut)));
+        let ends = [life.start, life.end, recording.wall_us];
+        let cuts = cuts.chain(samples).chain(ends);
+        events.extend(cuts.map(|at_us| (at_us, Boundary::Cut)));
         events.sort_unstable_by_key(|&(at_us, _)| at_us);
 
         let mut slices = Vec::with_capacity(events.len());
@@ -106,18 +105,16 @@ impl Activity {
                 slices.push(current.clone());
             }
             match event {
-                Event::Begin(counter) => *current.counter(counter) += 1,
-                Event::End(counter) => *current.counter(counter) -= 1,
-                Event::Cut => {}
+                Boundary::Begin(counter) => *current.counter(counter) += 1,
+                Boundary::End(counter) => *current.counter(counter) -= 1,
+                Boundary::Cut => {}
             }
         }
 
         let mut activity = Self(slices);
         let alive = activity.positions(life);
-        let sample = |slice: &Slice| {
-            let samples = &recording.samples;
-            samples.partition_point(|&(at_us, _)| at_us <= slice.span.start)
-        };
+        let samples = &recording.samples;
+        let sample = |slice: &Slice| samples.partition_point(|&(at, _)| at <= slice.span.start);
         for window in activity.0[alive].chunk_by_mut(|a, b| sample(a) == sample(b)) {
             judge_core(window, recording);
         }
@@ -140,10 +137,10 @@ impl Activity {
         let slices = spans.flat_map(|span| self.during(span));
         let shares = slices.map(|slice| match slice.core {
             _ if slice.state_pulls > 0 && slice.working[Phase::Schema as usize] > 0 => 0.0,
-            Core::Working(core) => {
+            CoreUse::Working(core) => {
                 (1.0 - core) * slice.length() as f64 / f64::from(slice.in_flight().max(1))
             }
-            Core::Absent | Core::Waiting => 0.0,
+            CoreUse::Absent | CoreUse::Waiting => 0.0,
         });
         shares.sum::<f64>() as u64
     }
@@ -158,32 +155,30 @@ impl Activity {
     }
 }
 
-fn events(recording: &Recording) -> Vec<(u64, Event)> {
+fn events(recording: &Recording) -> Vec<(u64, Boundary)> {
     let mut events = Vec::with_capacity(2 * recording.calls.len());
-    let mut count = |span: Range<u64>, counter| {
-        if !span.is_empty() {
-            events.push((span.start, Event::Begin(counter)));
-            events.push((span.end, Event::End(counter)));
+    let mut count = |start_us: u64, duration_us: u64, counter| {
+        if duration_us > 0 {
+            events.push((start_us, Boundary::Begin(counter)));
+            events.push((start_us + duration_us, Boundary::End(counter)));
         }
     };
     for call in &recording.calls {
-        count(call.start_us..work_span(call).start, Counter::Waiting);
-        count(work_span(call), Counter::Working(call.phase));
+        let working = Ongoing::Working(call.phase);
+        count(call.start_us, call.waited_us, Ongoing::Waiting);
+        count(call.start_us + call.waited_us, work_us(call), working);
         if work_us(call).max(call.waited_us) >= LONG_CALL {
-            count(span(call), Counter::LongCalls);
+            count(call.start_us, call.duration_us, Ongoing::LongCalls);
         }
     }
     for check in &recording.package_checks {
-        let span = check.start_us..check.start_us + check.duration_us;
-        count(span, Counter::PackageChecks);
+        count(check.start_us, check.duration_us, Ongoing::PackageChecks);
     }
     for start in &recording.process_starts {
-        let span = start.start_us..start.start_us + start.duration_us;
-        count(span, Counter::ProcessStarts);
+        count(start.start_us, start.duration_us, Ongoing::ProcessStarts);
     }
     for pull in &recording.state_pulls {
-        let span = pull.start_us..pull.start_us + pull.duration_us;
-        count(span, Counter::StatePulls);
+        count(pull.start_us, pull.duration_us, Ongoing::StatePulls);
     }
     events
 }
@@ -191,10 +186,7 @@ fn events(recording: &Recording) -> Vec<(u64, Event)> {
 /// Judges the slices between two samples. Time with no call in flight is core's. CPU time beyond
 /// that was used beside the calls, and claims as much of their time, unless they held core back.
 fn judge_core(window: &mut [Slice], recording: &Recording) {
-    let (Some(first), Some(last)) = (window.first(), window.last()) else {
-        return;
-    };
-    let (from, to) = (first.span.start, last.span.end);
+    let (from, to) = (window[0].span.start, window[window.len() - 1].span.end);
     let free = window.iter().filter(|slice| slice.in_flight() == 0);
     let free: u64 = free.map(Slice::length).sum();
     let beside_calls = recording.core_cpu(from, to).saturating_sub(free);
@@ -205,12 +197,12 @@ fn judge_core(window: &mut [Slice], recording: &Recording) {
     let quiet = sampled && nearby <= QUIET_SPELL / 25;
 
     for slice in window {
-        let in_flight = slice.in_flight();
-        slice.core = match in_flight {
-            0 if quiet => Core::Waiting,
-            0 => Core::Working(1.0),
-            _ if slice.long_calls > 0 || in_flight >= recording.parallelism() => Core::Working(0.0),
-            _ => Core::Working(busy),
+        slice.core = match slice.in_flight() {
+            0 if quiet => CoreUse::Waiting,
+            0 => CoreUse::Working(1.0),
+            _ if slice.long_calls > 0 => CoreUse::Working(0.0),
+            calls if calls >= recording.parallelism() => CoreUse::Working(0.0),
+            _ => CoreUse::Working(busy),
         };
     }
 }

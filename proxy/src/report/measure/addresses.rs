@@ -8,7 +8,7 @@ use crate::profile::{Block, Call, Mode, Phase, Repetition, without_keys};
 use crate::report::recording::Recording;
 use crate::report::units::{counted, listed};
 
-/// The candidates that an [`CallSource`] keeps.
+/// The candidates that a [`CallSource`] keeps.
 const CANDIDATES: usize = 20;
 
 /// All that a call says of its block.
@@ -37,7 +37,7 @@ impl<'a> ResourceKind<'a> {
     }
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Serialize)]
 pub struct BlockLocation {
     pub address: String,
     /// None for an instance that is only in the state.
@@ -64,7 +64,7 @@ impl std::fmt::Display for BlockLocation {
     }
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Serialize)]
 pub struct CallSource {
     pub type_name: String,
     /// Has an address only when that is certain.
@@ -81,18 +81,15 @@ impl std::fmt::Display for CallSource {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let names = self.candidates.iter().map(BlockLocation::to_string);
         let names = listed(names, self.candidate_count);
-        let unsure = counted(self.unsure_count as u64, "block");
+        let unsure = counted(self.unsure_count as u64, "block") + " with count or for_each";
         let type_name = &self.type_name;
         match (&self.place, self.candidate_count, self.unsure_count) {
             (Some(place), ..) => place.fmt(out),
             (None, 0, 0) => out.write_str(type_name),
-            (None, 0, _) => write!(out, "{type_name}, among {unsure} with count or for_each"),
+            (None, 0, _) => write!(out, "{type_name}, among {unsure}"),
             (None, 1, 0) => write!(out, "{type_name}, perhaps {names}"),
             (None, _, 0) => write!(out, "{type_name}, among {names}"),
-            (None, ..) => write!(
-                out,
-                "{type_name}, among {names} and {unsure} with count or for_each"
-            ),
+            (None, ..) => write!(out, "{type_name}, among {names} and {unsure}"),
         }
     }
 }
@@ -111,16 +108,12 @@ pub struct Addresses<'a> {
 impl<'a> Addresses<'a> {
     pub fn of(recording: &'a Recording) -> Self {
         let blocks = recording.blocks.iter();
-        let by_address: HashMap<_, _> = blocks.map(|it| (it.address.as_str(), it)).collect();
+        let by_address: HashMap<_, _> = blocks.clone().map(|it| (&*it.address, it)).collect();
         let empty: HashSet<_> = recording.instances.none.iter().collect();
         let mut by_kind: HashMap<_, Vec<_>> = HashMap::new();
-        for block in recording
-            .blocks
-            .iter()
-            .filter(|it| !empty.contains(&it.address))
-        {
-            let blocks = by_kind.entry(ResourceKind::of_block(block));
-            blocks.or_default().push(block);
+        for block in blocks.filter(|it| !empty.contains(&it.address)) {
+            let kind = ResourceKind::of_block(block);
+            by_kind.entry(kind).or_default().push(block);
         }
         let kinds = |wanted: fn(&Call) -> bool| -> HashSet<_> {
             let calls = recording.calls.iter().filter(|call| wanted(call));
@@ -166,21 +159,22 @@ impl<'a> Addresses<'a> {
         }
     }
 
+    /// The blocks to which its arguments narrow a call down. Empty if they don't.
+    pub fn narrowed(&self, call: &Call) -> &'a [String] {
+        let origins = &self.recording.origins;
+        let origin = call.arguments.and_then(|it| origins.get(&it));
+        origin.map_or(&[], |origin| &origin.blocks)
+    }
+
     pub fn origin(&self, call: &'a Call) -> CallSource {
         let block = self.block_of(call);
-        let place = match &call.address {
-            Some(address) => Some(BlockLocation {
-                address: address.clone(),
-                file: block.map(|block| block.file.clone()),
-                line: block.map(|block| block.line),
-            }),
-            None => block.map(BlockLocation::from),
-        };
-        let narrowed = call
-            .arguments
-            .and_then(|it| self.recording.origins.get(&it));
-        let narrowed = narrowed.map_or(&[][..], |origin| &origin.blocks);
-        let mut candidates = match (&place, ResourceKind::of_call(call), narrowed) {
+        let address = call.address.as_ref().or(block.map(|it| &it.address));
+        let place = address.map(|address| BlockLocation {
+            address: address.clone(),
+            file: block.map(|block| block.file.clone()),
+            line: block.map(|block| block.line),
+        });
+        let mut candidates = match (&place, ResourceKind::of_call(call), self.narrowed(call)) {
             (None, Some(kind), []) => self.blocks(kind).to_vec(),
             (None, _, narrowed) => narrowed.iter().filter_map(|it| self.block(it)).collect(),
             _ => Vec::new(),

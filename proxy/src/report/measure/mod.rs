@@ -5,25 +5,26 @@ pub mod activity;
 pub mod addresses;
 pub mod walks;
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::api::{self, Service};
+use super::api::{self, ApiService};
 use super::recording::Recording;
 use crate::profile::{Call, Settings};
-use account::Account;
-use activity::Activity;
+use account::{Account, Part};
+use activity::{Activity, Slice};
 use addresses::Addresses;
-use walks::Walk;
+use walks::WalkSpan;
 
 pub struct Measured<'a> {
     pub recording: &'a Recording,
     /// The defaults, if the profile names none.
     pub settings: Settings,
-    pub walks: Vec<Walk>,
+    pub walks: Vec<WalkSpan>,
     pub activity: Activity,
     pub account: Account,
     pub addresses: Addresses<'a>,
-    pub services: Vec<Service>,
+    pub services: Vec<ApiService>,
 }
 
 impl<'a> Measured<'a> {
@@ -41,6 +42,15 @@ impl<'a> Measured<'a> {
         }
     }
 
+    pub fn slices(&self) -> &[Slice] {
+        self.activity.during(0..self.recording.wall_us)
+    }
+
+    /// The wall time that the run didn't spend at a prompt or a lock.
+    pub fn active_us(&self) -> u64 {
+        self.recording.wall_us - self.account.get(Part::CoreWaiting).0
+    }
+
     /// The calls that began in each walk; all as one when the walks can't be told apart.
     pub fn calls_by_walk(&self) -> Vec<&'a [Call]> {
         if self.walks.is_empty() {
@@ -49,7 +59,7 @@ impl<'a> Measured<'a> {
         self.walks.iter().map(|walk| self.calls_in(walk)).collect()
     }
 
-    pub fn calls_in(&self, walk: &Walk) -> &'a [Call] {
+    pub fn calls_in(&self, walk: &WalkSpan) -> &'a [Call] {
         let calls = &self.recording.calls;
         let position = |at_us| calls.partition_point(|call| call.start_us < at_us);
         &calls[position(walk.span.start)..position(walk.span.end)]
@@ -69,6 +79,16 @@ pub fn work_us(call: &Call) -> u64 {
     call.duration_us - call.waited_us
 }
 
+/// The calls' work, counted in full where it overlaps.
+pub fn total_work_us(calls: &[&Call]) -> u64 {
+    calls.iter().map(|call| work_us(call)).sum()
+}
+
+/// The wall time in which at least one of the calls was worked on.
+pub fn covered_work_us(calls: &[&Call]) -> u64 {
+    covered(calls.iter().map(|call| work_span(call)))
+}
+
 /// The wall time during which at least one of the spans ran.
 pub fn covered(spans: impl IntoIterator<Item = Range<u64>>) -> u64 {
     let mut spans: Vec<_> = spans.into_iter().collect();
@@ -79,4 +99,18 @@ pub fn covered(spans: impl IntoIterator<Item = Range<u64>>) -> u64 {
         reached = reached.max(span.end);
     }
     total
+}
+
+/// The items that have a key, by that key.
+pub fn grouped<'a, T, K: Ord>(
+    items: impl IntoIterator<Item = &'a T>,
+    key: impl Fn(&'a T) -> Option<K>,
+) -> BTreeMap<K, Vec<&'a T>> {
+    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for item in items {
+        if let Some(key) = key(item) {
+            groups.entry(key).or_default().push(item);
+        }
+    }
+    groups
 }

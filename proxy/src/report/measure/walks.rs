@@ -24,13 +24,13 @@ pub enum Stage {
     Finish,
 }
 
-pub struct Walk {
+pub struct WalkSpan {
     pub stage: Stage,
     pub span: Range<u64>,
 }
 
 #[derive(Default)]
-struct Instance {
+struct InstanceCalls {
     span: Range<u64>,
     validates: bool,
     configured: bool,
@@ -38,15 +38,7 @@ struct Instance {
     applies: bool,
 }
 
-impl Instance {
-    fn add(&mut self, call: &Call) {
-        self.span.end = self.span.end.max(span(call).end);
-        self.validates |= call.phase == Phase::Validation;
-        self.configured |= call.configured || call.phase == Phase::Configuration;
-        self.plans |= call.phase == Phase::Planning || call.method.starts_with("Read");
-        self.applies |= call.phase == Phase::Applying;
-    }
-
+impl InstanceCalls {
     /// None for an instance that only serves schemas or functions, or that could be either's.
     fn stage(&self, command: Command, previous: Option<Stage>) -> Option<Stage> {
         if !self.configured {
@@ -64,8 +56,8 @@ impl Instance {
 }
 
 /// Walks that cover the wall time exactly, or none when they can't be told apart.
-pub fn find(recording: &Recording) -> Vec<Walk> {
-    let mut walks: Vec<Walk> = Vec::new();
+pub fn find(recording: &Recording) -> Vec<WalkSpan> {
+    let mut walks: Vec<WalkSpan> = Vec::new();
     for instance in instances(&recording.calls) {
         let previous = walks.last().map(|walk| walk.stage);
         let Some(stage) = instance.stage(recording.header.command(), previous) else {
@@ -85,11 +77,11 @@ pub fn find(recording: &Recording) -> Vec<Walk> {
             walk.span.end = walk.span.end.min(span.start);
             span.start = walk.span.end;
         }
-        walks.push(Walk { stage, span });
+        walks.push(WalkSpan { stage, span });
     }
     if let (Some(first), Some(last)) = (walks.first(), walks.last()) {
         let (start, finish) = (0..first.span.start, last.span.end..recording.wall_us);
-        let around = |stage, span| Walk { stage, span };
+        let around = |stage, span| WalkSpan { stage, span };
         walks.insert(0, around(Stage::Start, start));
         walks.push(around(Stage::Finish, finish));
     }
@@ -98,17 +90,18 @@ pub fn find(recording: &Recording) -> Vec<Walk> {
 }
 
 /// In order of their first call, schema calls aside.
-fn instances(calls: &[Call]) -> Vec<Instance> {
+fn instances(calls: &[Call]) -> Vec<InstanceCalls> {
     let mut instances = BTreeMap::new();
     for call in calls.iter().filter(|call| call.phase != Phase::Schema) {
-        let new = || Instance {
+        let it = instances.entry(call.connection).or_insert(InstanceCalls {
             span: span(call),
-            ..Instance::default()
-        };
-        instances
-            .entry(call.connection)
-            .or_insert_with(new)
-            .add(call);
+            ..InstanceCalls::default()
+        });
+        it.span.end = it.span.end.max(span(call).end);
+        it.validates |= call.phase == Phase::Validation;
+        it.configured |= call.configured || call.phase == Phase::Configuration;
+        it.plans |= call.phase == Phase::Planning || call.method.starts_with("Read");
+        it.applies |= call.phase == Phase::Applying;
     }
     let mut instances: Vec<_> = instances.into_values().collect();
     instances.sort_by_key(|instance| instance.span.start);
