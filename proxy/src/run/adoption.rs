@@ -7,13 +7,11 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use tokio::net::UnixStream;
-
 use super::control::to_json;
-use super::{Attachment, CannotRelay, CoreProcess, Run, RunOptions, Spec};
+use super::{Attachment, CannotRelay, CoreProcess, RunOptions, Spec};
 use crate::environment::Environment;
 use crate::platform::process::CAN_SNAPSHOT;
-use crate::relay::{Event, refuse};
+use crate::relay::Event;
 use crate::workspace::{DirectReason, EarlierState, NoReadAheadReason, WholeReason};
 
 /// What is known of a core before it connects.
@@ -21,11 +19,11 @@ pub struct Expectation {
     pub options: RunOptions,
     /// Core runs any other provider by itself.
     pub attached: Vec<Attachment>,
-    pub origin: Origin,
+    pub origin: CoreOrigin,
 }
 
-pub enum Origin {
-    Wrapped(Box<Wrapped>),
+pub enum CoreOrigin {
+    Wrapped(Box<WrappedCore>),
     /// `pinned` stands in for a core that can't be seen.
     Unwrapped {
         pinned: Option<Box<CoreProcess>>,
@@ -33,7 +31,7 @@ pub enum Origin {
 }
 
 /// tfrelay started core, or a shim that led to it.
-pub struct Wrapped {
+pub struct WrappedCore {
     pub started: CoreProcess,
     /// With what tfrelay added.
     pub environment: Environment,
@@ -58,11 +56,11 @@ impl Expectation {
     fn examine(&self, process: Option<u32>) -> Result<Adopted, CannotRelay> {
         let seen = process.and_then(CoreProcess::running);
         let (core, spec) = match (&self.origin, seen) {
-            (Origin::Unwrapped { .. }, Some(core)) => {
+            (CoreOrigin::Unwrapped { .. }, Some(core)) => {
                 let spec = self.inspect(&core, None)?;
                 (core, Arc::new(spec))
             }
-            (Origin::Unwrapped { pinned }, None) => {
+            (CoreOrigin::Unwrapped { pinned }, None) => {
                 let core = *pinned.clone().ok_or(CannotRelay::Unseen)?;
                 let mut spec = self.inspect(&core, None)?;
                 spec.header.command = "unknown".into();
@@ -70,11 +68,11 @@ impl Expectation {
                 workspace.assume_nothing(WholeReason::UnseenCommand, NoReadAheadReason::Unknown);
                 (core, Arc::new(spec))
             }
-            (Origin::Wrapped(wrapped), None) if process.is_none() => {
+            (CoreOrigin::Wrapped(wrapped), None) if process.is_none() => {
                 (wrapped.started.clone(), wrapped.spec.clone())
             }
-            (Origin::Wrapped(_), None) if CAN_SNAPSHOT => return Err(CannotRelay::Unseen),
-            (Origin::Wrapped(wrapped), seen) => self.examine_wrapped(wrapped, seen)?,
+            (CoreOrigin::Wrapped(_), None) if CAN_SNAPSHOT => return Err(CannotRelay::Unseen),
+            (CoreOrigin::Wrapped(wrapped), seen) => self.examine_wrapped(wrapped, seen)?,
         };
         Ok(Adopted {
             announcement: core.announcement(&spec.workspace),
@@ -85,7 +83,7 @@ impl Expectation {
     /// Core is unseen only on a platform where the wrapper starts no shim.
     fn examine_wrapped(
         &self,
-        wrapped: &Wrapped,
+        wrapped: &WrappedCore,
         seen: Option<CoreProcess>,
     ) -> Result<(CoreProcess, Arc<Spec>), CannotRelay> {
         // Only this one still tells where core was before `-chdir`.
@@ -117,7 +115,7 @@ impl Expectation {
 
     /// Core reads its files after it has waited for the lock, and before it asks for a variable. So
     /// only after such a wait does it refuse a version that an edit has ruled out.
-    fn was_edited(&self, wrapped: &Wrapped) -> Result<bool, CannotRelay> {
+    fn was_edited(&self, wrapped: &WrappedCore) -> Result<bool, CannotRelay> {
         let before = &wrapped.spec.workspace;
         if !before.files.have_changed() {
             return Ok(false);
@@ -133,7 +131,11 @@ impl Expectation {
         }
     }
 
-    fn inspect(&self, core: &CoreProcess, wrapped: Option<&Wrapped>) -> Result<Spec, CannotRelay> {
+    fn inspect(
+        &self,
+        core: &CoreProcess,
+        wrapped: Option<&WrappedCore>,
+    ) -> Result<Spec, CannotRelay> {
         let began = wrapped.map_or_else(Instant::now, |it| it.spec.began);
         let mut spec = Spec::of(core, &self.options, began)?;
         // In a running core's environment, tfrelay's entries have replaced the debuggers' own.
@@ -157,41 +159,6 @@ fn in_doubt(mut spec: Spec) -> Arc<Spec> {
     spec.into()
 }
 
-/// A run's providers, in this process or in a server.
-pub trait Providers {
-    fn attachments(&self) -> Vec<Attachment>;
-
-    /// Serves one connection to the provider at `index` of the attachments.
-    fn serve(&self, index: usize, stream: UnixStream) -> impl Future<Output = ()> + Send;
-}
-
-impl Providers for Run {
-    fn attachments(&self) -> Vec<Attachment> {
-        Run::attachments(self)
-    }
-
-    fn serve(&self, index: usize, stream: UnixStream) -> impl Future<Output = ()> + Send {
-        Run::serve(self, index, stream)
-    }
-}
-
-/// Gives a connection to its adopted core's run, or else a diagnostic in the words of `explain`.
-pub async fn hand_over(
-    run: Result<Arc<impl Providers>, CannotRelay>,
-    wanted: Attachment,
-    stream: UnixStream,
-    explain: fn(CannotRelay) -> String,
-) {
-    let problem = match run {
-        Err(problem) => problem,
-        Ok(run) => match run.attachments().iter().position(|had| *had == wanted) {
-            Some(index) => return run.serve(index, stream).await,
-            None => CannotRelay::OtherProvider(wanted.address),
-        },
-    };
-    refuse(stream, wanted.protocol, &explain(problem)).await;
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -207,7 +174,7 @@ mod tests {
         let expectation = Arc::new(Expectation {
             options,
             attached: Vec::new(),
-            origin: Origin::Wrapped(Box::new(Wrapped {
+            origin: CoreOrigin::Wrapped(Box::new(WrappedCore {
                 started: core,
                 environment,
                 spec,

@@ -4,9 +4,10 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use futures_util::future::join_all;
 use tokio::sync::mpsc;
 
-use super::error::OpenError;
+use super::cannot_relay::OpenError;
 use super::packages::{CheckedPackage, check_package};
 use super::reattach::Debugged;
 use super::{Run, Services, Spec};
@@ -22,32 +23,50 @@ use crate::wire::Protocol;
 use crate::workspace::LockedProvider;
 
 impl Run {
-    pub(super) async fn check(&self, locked: &LockedProvider) -> Result<CheckedPackage, OpenError> {
+    /// Those that attach are kept even if another fails, so that their processes can be stopped.
+    pub(super) async fn attach_all(
+        &mut self,
+        spec: &Spec,
+        services: &Services,
+        log: mpsc::Sender<String>,
+    ) -> Result<(), OpenError> {
+        let providers = &spec.workspace.providers;
+        // Nothing is executed until every package has passed.
+        let checks = join_all(providers.iter().map(|locked| self.check(locked))).await;
+        let packages = checks.into_iter().collect::<Result<Vec<_>, _>>()?;
+        let attach = |(locked, package)| self.attach(locked, package, spec, services, log.clone());
+        let attached = join_all(providers.iter().zip(packages).map(attach)).await;
+        let mut outcome = Ok(());
+        for provider in attached {
+            match provider {
+                Ok(provider) => self.providers.push(provider),
+                Err(reason) => outcome = Err(reason),
+            }
+        }
+        outcome
+    }
+
+    async fn check(&self, locked: &LockedProvider) -> Result<CheckedPackage, OpenError> {
         let recorder = &self.recorder;
         let (span, start_us) = (recorder.telemetry.begin_package_check(), recorder.now_us());
-        let (provider, store) = (
-            locked.clone(),
-            self.cache.as_ref().map(|cache| cache.store.clone()),
-        );
+        let provider = locked.clone();
+        let store = self.cache.as_ref().map(|cache| cache.store.clone());
         let checking =
             tokio::task::spawn_blocking(move || check_package(&provider, store.as_deref()));
         let package = checking.await.map_err(std::io::Error::other)?;
-        let (bytes, remembered) = package
-            .as_ref()
-            .map_or((0, false), |package| (package.bytes, package.remembered));
         let check = PackageCheck {
             provider: locked.address.to_string(),
             start_us,
             duration_us: recorder.now_us() - start_us,
-            bytes,
-            remembered,
+            bytes: package.as_ref().map_or(0, |package| package.bytes),
+            remembered: package.as_ref().is_ok_and(|package| package.remembered),
         };
         recorder.telemetry.end_package_check(span, &check);
         recorder.record(&Record::PackageCheck(check));
         Ok(package?)
     }
 
-    pub(super) async fn attach(
+    async fn attach(
         &self,
         locked: &LockedProvider,
         package: CheckedPackage,
@@ -56,10 +75,9 @@ impl Run {
         log: mpsc::Sender<String>,
     ) -> Result<Arc<Provider>, OpenError> {
         let (address, command_line) = (&locked.address, &spec.workspace.command_line);
-        let cache = self
-            .cache
-            .as_ref()
-            .and_then(|cache| ProviderCache::new(cache, address, &package.hash.0));
+        let run_cache = self.cache.as_ref();
+        let cache = run_cache.and_then(|cache| ProviderCache::new(cache, address, &package.hash.0));
+        let sees_requests = !spec.options.no_api_requests;
         let launch = Launch {
             address: address.clone(),
             executable: package.executable,
@@ -69,15 +87,10 @@ impl Run {
             environment: spec.environment.clone(),
             umask: spec.umask,
             served: services.processes.spares.is_some(),
-            sees_requests: !spec.options.no_api_requests,
+            sees_requests,
         };
-        let pool = Pool::new(
-            launch,
-            services.processes.clone(),
-            self.recorder.clone(),
-            log,
-            locked.most_configurations,
-        );
+        let (processes, recorder) = (services.processes.clone(), self.recorder.clone());
+        let pool = Pool::new(launch, processes, recorder, log, locked.most_configurations);
         // A provider that is only in the lock file may never be asked.
         let is_needed = !locked.named_types.is_empty()
             && cache.as_ref().is_some_and(|cache| cache.needs_process());
@@ -94,10 +107,8 @@ impl Run {
             }
         };
         self.record_provider(address, &locked.version, protocol);
-        let (upstream, types) = (
-            Upstream::Pool(pool.into()),
-            Some(locked.named_types.clone()),
-        );
+        let upstream = Upstream::Pool(pool.into());
+        let types = Some(locked.named_types.clone());
         let mut provider = Provider::new(&self.context, address, protocol, upstream, types);
         let fast = &spec.options.fast;
         let is_local = KnownProvider::of(address).is_local;
@@ -108,10 +119,7 @@ impl Run {
         }
         provider.cache = cache;
         if !fast.read_ahead.is_empty() {
-            let cache = self
-                .cache
-                .as_ref()
-                .filter(|_| !spec.options.no_api_requests);
+            let cache = run_cache.filter(|_| sees_requests);
             let store = cache.map(|cache| cache.store.clone());
             provider.pacer = Some(Pacer::new(address, &self.ledger, store, &spec.environment));
         }
@@ -152,8 +160,8 @@ async fn learn_protocol(
     if handshake.exposed {
         return Err(OpenError::Exposed(address.clone()));
     }
-    cache.inspect(|cache| {
-        cache.remember_protocol(pool.umask(), handshake.protocol, began.elapsed())
-    });
+    if let Some(cache) = cache {
+        cache.remember_protocol(pool.umask(), handshake.protocol, began.elapsed());
+    }
     Ok(handshake.protocol)
 }

@@ -4,8 +4,9 @@
 use std::io;
 use std::sync::Arc;
 
-use super::error::OpenError;
+use super::packages::PackageError;
 use crate::address::ProviderAddress;
+use crate::relay::ProcessError;
 use crate::workspace::DirectReason;
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -35,10 +36,17 @@ pub enum CannotRelay {
     Setup(Arc<io::Error>),
 }
 
-impl From<OpenError> for CannotRelay {
-    fn from(error: OpenError) -> Self {
-        Self::Providers(error.into())
-    }
+/// Why a run's providers can't be made ready.
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error(transparent)]
+    Package(#[from] PackageError),
+    #[error(transparent)]
+    Process(#[from] ProcessError),
+    #[error("{0} makes a socket that any user can reach under this umask")]
+    Exposed(ProviderAddress),
+    #[error(transparent)]
+    Io(#[from] io::Error),
 }
 
 impl From<io::Error> for CannotRelay {

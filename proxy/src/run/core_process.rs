@@ -52,29 +52,21 @@ impl CoreProcess {
 
     /// None if the process can't be seen. Its directory is the one after `-chdir`.
     pub fn running(id: u32) -> Option<Self> {
-        let process::Snapshot {
-            program,
-            arguments,
-            directory,
-            environment,
-            umask,
-        } = process::snapshot(id).ok()?;
+        let seen = process::snapshot(id).ok()?;
         let invocation = Invocation {
-            program,
-            arguments,
-            directory,
-            environment: environment.into_iter().collect(),
+            program: seen.program,
+            arguments: seen.arguments,
+            directory: seen.directory,
+            environment: seen.environment.into_iter().collect(),
         };
-        let moved = invocation
-            .arguments
-            .iter()
-            .any(|word| word.as_encoded_bytes().starts_with(b"-chdir"));
+        let mut words = invocation.arguments.iter();
+        let moved = words.any(|word| word.as_encoded_bytes().starts_with(b"-chdir"));
         let before = invocation.environment.get_os("PWD").filter(|_| moved);
         let start_directory = before.map_or_else(|| invocation.directory.clone(), PathBuf::from);
         Some(Self {
             command_line: CommandLine::of_running(&invocation),
             invocation,
-            umask: umask.unwrap_or(0o022),
+            umask: seen.umask.unwrap_or(0o022),
             start_directory,
         })
     }
@@ -105,20 +97,16 @@ impl CoreProcess {
 
     /// None means standard error, which is also where core logs when the file can't be opened.
     pub fn log(&self) -> Option<File> {
-        let path = self
-            .start_directory
-            .join(self.invocation.environment.get_os("TF_LOG_PATH")?);
+        let name = self.invocation.environment.get_os("TF_LOG_PATH")?;
+        let path = self.start_directory.join(name);
         File::options().append(true).create(true).open(path).ok()
     }
 
     pub(super) fn announcement(&self, workspace: &Workspace) -> Event {
         let blocks = workspace.blocks.iter().cloned().map(Record::Block);
         let modules = workspace.modules.iter().cloned().map(Record::Module);
-        let instances = workspace
-            .resource_index
-            .instances
-            .in_parts()
-            .map(Record::Instances);
+        let parts = workspace.resource_index.instances.in_parts();
+        let instances = parts.map(Record::Instances);
         Event::Core(Box::new(KnownCore {
             invocation: self.invocation.clone(),
             state: workspace.state.clone(),

@@ -11,23 +11,21 @@ use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
-use super::error::OpenError;
-use super::{Attachment, Services, Spec, recent_plans};
-use crate::address::ProviderAddress;
-use crate::cache::{Cache, Ledger, ProviderCache};
+use super::{Attachment, CannotRelay, Services, Spec, recent_plans};
+use crate::cache::{Cache, Ledger};
 use crate::profile::{End, Record};
 use crate::provider::logs;
 use crate::relay::{
     self, Event, Limiter, Pool, Provider, Recorder, RunContext, Scope, Upstream, Walks,
 };
 use crate::telemetry::Telemetry;
-use crate::workspace::{AddressResolver, NoReadAheadReason, Workspace};
+use crate::workspace::{AddressResolver, NoReadAheadReason};
 
 const FLUSHES_A_SECOND: u64 = 5;
 const FLUSH_INTERVAL: Duration = Duration::from_millis(1000 / FLUSHES_A_SECOND);
 
 pub struct Run {
-    providers: Vec<Arc<Provider>>,
+    pub(super) providers: Vec<Arc<Provider>>,
     pub(super) cache: Option<Arc<Cache>>,
     pub(super) recorder: Arc<Recorder>,
     pub(super) context: Arc<RunContext>,
@@ -46,40 +44,20 @@ impl Run {
         services: &Services,
         spec: Spec,
         events: mpsc::Sender<Event>,
-    ) -> Result<Self, OpenError> {
-        let Spec {
-            workspace,
-            environment,
-            options,
-            ..
-        } = &spec;
+    ) -> Result<Self, CannotRelay> {
+        let (workspace, environment, options) = (&spec.workspace, &spec.environment, &spec.options);
         let command_line = &workspace.command_line;
+        let (command, directory) = (command_line.command, &command_line.directory);
         let telemetry =
             Telemetry::start(spec.telemetry.as_ref().unwrap_or(environment), &spec.header);
         let recorder = Arc::new(Recorder::new(telemetry, spec.began, !options.no_profile));
         let store = services.store.clone().filter(|_| !options.no_cache);
-        let cache = store.map(|store| {
-            Cache::new(
-                store,
-                &options.cache,
-                command_line.command,
-                &command_line.directory,
-                environment,
-            )
-        });
-        let forbidden = [
-            (options.no_cache, "--no-cache"),
-            (options.no_trim, "--no-trim"),
-        ];
-        let scope = Scope::new(
-            workspace,
-            forbidden
-                .iter()
-                .find(|(set, _)| *set)
-                .map(|(_, reason)| *reason),
-            cache.as_ref().map(|cache| cache.store.clone()),
-            &events,
-        );
+        let cache =
+            store.map(|store| Cache::new(store, &options.cache, command, directory, environment));
+        let no_trim = options.no_trim.then_some("--no-trim");
+        let forbidden = options.no_cache.then_some("--no-cache").or(no_trim);
+        let store = cache.as_ref().map(|cache| cache.store.clone());
+        let scope = Scope::new(workspace, forbidden, store, &events);
         let (log, batches) = logs::batches();
         let (opened, ended) = (CancellationToken::new(), CancellationToken::new());
         let messenger = tokio::spawn(deliver(
@@ -95,19 +73,14 @@ impl Run {
             tokio::task::spawn_blocking(move || store.prune_reads());
         }
         let parallelism = (workspace.reads_ahead).then_some(command_line.parallelism as usize);
+        let fast = &options.fast;
         let context = Arc::new(RunContext {
-            options: options.fast.clone(),
+            options: fast.clone(),
             recorder: recorder.clone(),
             scope,
             resolver: AddressResolver::new(&workspace.resource_index).into(),
             walks: Walks::new(workspace.stages).into(),
-            limiter: Limiter::new(
-                &options.fast.limits,
-                &options.fast.shared_limits,
-                &ledger,
-                parallelism,
-            )
-            .into(),
+            limiter: Limiter::new(&fast.limits, &fast.shared_limits, &ledger, parallelism).into(),
             read_ahead_bytes: Default::default(),
             merged_bytes: Arc::default(),
         });
@@ -117,57 +90,35 @@ impl Run {
             recorder,
             context,
             ledger,
-            previewed: command_line
-                .is_preview()
-                .then(|| command_line.directory.clone()),
+            previewed: command_line.is_preview().then(|| directory.clone()),
             ended,
             messenger: Some(messenger).into(),
         };
 
-        // Nothing is executed until every package has passed.
-        let checks = join_all(workspace.providers.iter().map(|locked| run.check(locked))).await;
-        let (attached, mut failure) = match checks.into_iter().collect::<Result<Vec<_>, _>>() {
-            Ok(packages) => {
-                let providers = workspace.providers.iter().zip(packages);
-                let attach =
-                    |(locked, package)| run.attach(locked, package, &spec, services, log.clone());
-                (join_all(providers.map(attach)).await, None)
-            }
-            Err(reason) => (Vec::new(), Some(reason)),
-        };
-        for provider in attached {
-            match provider {
-                Ok(provider) => run.providers.push(provider),
-                Err(reason) => failure = Some(reason),
-            }
-        }
-        drop(log);
-        if let Some(reason) = failure {
+        if let Err(reason) = run.attach_all(&spec, services, log).await {
             // Core is about to report the same fault, so this run's own messages are dropped.
             run.ended.cancel();
             join_all(run.pools().map(|pool| pool.close(false))).await;
             run.recorder.telemetry.abandon();
-            return Err(reason);
+            return Err(CannotRelay::Providers(reason.into()));
         }
         for debugged in &spec.debugged {
             run.providers.push(run.front(debugged));
         }
-        let fronted = |address: &ProviderAddress| {
-            spec.debugged
-                .iter()
-                .any(|debugged| address.is_named(debugged.address.as_str()))
-        };
-        for (address, reason) in workspace
-            .left_to_core
-            .iter()
-            .filter(|(address, _)| !fronted(address))
-        {
-            run.recorder.record(&Record::Note {
-                subject: address.to_string(),
-                text: format!("left to core: {reason}"),
-            });
+        for (address, reason) in &workspace.left_to_core {
+            let mut fronted = spec.debugged.iter();
+            if !fronted.any(|debugged| address.is_named(debugged.address.as_str())) {
+                let (subject, text) = (address.to_string(), format!("left to core: {reason}"));
+                run.recorder.record(&Record::Note { subject, text });
+            }
         }
-        run.note_read_ahead(workspace);
+        // What is known of reading ahead before core makes any call.
+        if let Err(reason) = &workspace.owners
+            && *reason != NoReadAheadReason::NoRefresh
+        {
+            let reason = reason.to_string();
+            run.recorder.record(&Record::NoReadAhead { reason });
+        }
         for warning in options.unmatched(workspace) {
             run.recorder.messages.warn(&warning);
         }
@@ -175,23 +126,11 @@ impl Run {
         Ok(run)
     }
 
-    /// What is known of reading ahead before core makes any call.
-    fn note_read_ahead(&self, workspace: &Workspace) {
-        if let Err(reason) = &workspace.owners
-            && *reason != NoReadAheadReason::NoRefresh
-        {
-            let reason = reason.to_string();
-            self.recorder.record(&Record::NoReadAhead { reason });
-        }
-    }
-
     fn pools(&self) -> impl Iterator<Item = &Pool> {
-        self.providers
-            .iter()
-            .filter_map(|provider| match &provider.upstream {
-                Upstream::Pool(pool) => Some(&**pool),
-                Upstream::Debugged(_) => None,
-            })
+        self.providers.iter().filter_map(|it| match &it.upstream {
+            Upstream::Pool(pool) => Some(&**pool),
+            Upstream::Debugged(_) => None,
+        })
     }
 
     pub fn attachments(&self) -> Vec<Attachment> {
@@ -208,10 +147,8 @@ impl Run {
 
     /// Serves one connection to the provider at `index` of [`Self::attachments`].
     pub fn serve(&self, index: usize, stream: UnixStream) -> impl Future<Output = ()> + use<> {
-        let serving = self
-            .ended
-            .clone()
-            .run_until_cancelled_owned(relay::serve(self.providers[index].clone(), stream));
+        let serving = relay::serve(self.providers[index].clone(), stream);
+        let serving = self.ended.clone().run_until_cancelled_owned(serving);
         async { serving.await.unwrap_or_default() }
     }
 
@@ -236,10 +173,9 @@ impl Run {
         recorder.tasks.close();
         let _ = tokio::time::timeout(Duration::from_secs(1), recorder.tasks.wait()).await;
 
-        self.providers
-            .iter()
-            .flat_map(|provider| &provider.cache)
-            .for_each(ProviderCache::finish);
+        for cache in self.providers.iter().flat_map(|provider| &provider.cache) {
+            cache.finish();
+        }
         self.finish_reads().await;
         end.at_us = recorder.now_us();
         let core_us = end.at_us.saturating_sub(recorder.in_flight.busy_us());
@@ -251,16 +187,13 @@ impl Run {
         // One that was opened for nothing, before a shim, isn't counted as a run.
         let counts = end.exit_code.is_some() || recorder.had_connection();
         let warnings = tokio::join!(cache, recorder.telemetry.finish(&end, core_us, counts));
-        [warnings.0, warnings.1]
-            .iter()
-            .flatten()
-            .for_each(|warning| recorder.messages.warn(warning));
+        for warning in [warnings.0, warnings.1].iter().flatten() {
+            recorder.messages.warn(warning);
+        }
         recorder.messages.warn_of_replayed_plans();
         recorder.messages.tell_of_reused_reads();
-        recorder.record(&Record::End(End {
-            at_us: recorder.now_us(),
-            ..end
-        }));
+        end.at_us = recorder.now_us();
+        recorder.record(&Record::End(end));
 
         let messenger = self.messenger.lock().take();
         if let Some(messenger) = messenger
@@ -277,17 +210,11 @@ impl Run {
         for rate in pacers.flat_map(|pacer| pacer.finish()) {
             recorder.record(&Record::ServiceRate(rate));
         }
-        let version = self
-            .context
-            .scope
-            .state_if_read()
-            .and_then(|state| state.version.as_ref());
-        if let (Some(cache), Some(directory), Some(version), 1..) = (
-            &self.cache,
-            &self.previewed,
-            version,
-            recorder.in_flight.reads_done(),
-        ) {
+        if let (Some(cache), Some(directory)) = (&self.cache, &self.previewed)
+            && let Some(state) = self.context.scope.state_if_read()
+            && let Some(version) = &state.version
+            && recorder.in_flight.reads_done() > 0
+        {
             let count = recent_plans::count(&cache.store, directory, version);
             recorder.record(&Record::RecentPlans { count });
         }
@@ -317,11 +244,8 @@ async fn deliver(
     let records = async {
         ended.run_until_cancelled(opened.cancelled()).await;
         let mut flushes = 0;
-        while ended
-            .run_until_cancelled(tokio::time::sleep(FLUSH_INTERVAL))
-            .await
-            .is_some()
-        {
+        let pause = || ended.run_until_cancelled(tokio::time::sleep(FLUSH_INTERVAL));
+        while pause().await.is_some() {
             flush(&recorder, &events).await;
             flushes += 1;
             if flushes % FLUSHES_A_SECOND == 0 {

@@ -5,7 +5,6 @@ mod attach;
 mod cannot_relay;
 pub mod control;
 mod core_process;
-mod error;
 mod lifecycle;
 mod options;
 mod outlet;
@@ -17,7 +16,7 @@ mod recent_plans;
 mod sampling;
 mod spec;
 
-pub use adoption::{Adopted, Expectation, Origin, Providers, Wrapped, hand_over};
+pub use adoption::{Adopted, CoreOrigin, Expectation, WrappedCore};
 pub use cannot_relay::CannotRelay;
 pub use core_process::CoreProcess;
 pub use lifecycle::Run;

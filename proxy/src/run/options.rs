@@ -43,12 +43,9 @@ impl RunOptions {
         let mut warnings = Vec::new();
         let mut warn = |option: String, pattern: &str, kind, names| {
             let hint = near_match(pattern, names).map(|name| format!("; did you mean {name}?"));
-            let text = format!("{option} matches no {kind} of this run");
-            warnings.push(
-                (text + &hint.unwrap_or_default())
-                    .escape_debug()
-                    .to_string(),
-            );
+            let hint = hint.unwrap_or_default();
+            let text = format!("{option} matches no {kind} of this run{hint}");
+            warnings.push(text.escape_debug().to_string());
         };
         for name in self.bypass.iter().filter(|name| !name.is_empty()) {
             if !addresses.iter().any(|address| address.is_named(name)) {

@@ -11,41 +11,31 @@ use tokio::task::{JoinHandle, JoinSet};
 use tokio_util::sync::CancellationToken;
 
 use super::CannotRelay;
-use super::profiles::Named;
+use super::profiles::NamedProfile;
 use super::progress::Progress;
 use crate::profile::{Header, Record, StateRead};
 use crate::relay::{Event, KnownCore, StateResult};
-use crate::workspace::{Invocation, StateSource, WholeReason};
+use crate::workspace::WholeReason;
 
 /// A longer write to a pipe may be interleaved with core's.
 const ATOMIC_WRITE: usize = libc::PIPE_BUF;
 
+#[derive(Default)]
 pub struct Outlet {
     pub kept_profile: Option<File>,
     /// From `--profile`.
     pub named_profile: Option<File>,
-    standard_error: Option<File>,
+    pub standard_error: Option<File>,
     /// From `TF_LOG_PATH`.
-    log: Option<File>,
+    pub log: Option<File>,
     pub progress: Option<Progress>,
     /// A program may be reading standard error, so only failures go there.
     pub quiet: bool,
 }
 
 impl Outlet {
-    pub fn new(log: Option<File>, standard_error: Option<File>) -> Self {
-        Self {
-            kept_profile: None,
-            named_profile: None,
-            standard_error,
-            log,
-            progress: None,
-            quiet: false,
-        }
-    }
-
     /// Returns where it goes, if anywhere.
-    pub fn write_profile_to(&mut self, named: Named) -> Option<PathBuf> {
+    pub fn write_profile_to(&mut self, named: NamedProfile) -> Option<PathBuf> {
         if let Some(notice) = named.notice {
             self.write(Event::Warning(format!("tfrelay: {notice}\n")));
         }
@@ -56,9 +46,8 @@ impl Outlet {
 
     /// Writes the profile of a run that goes direct.
     pub fn record_direct(&mut self, reason: &CannotRelay) {
-        self.record([Record::Direct {
-            reason: reason.to_string(),
-        }]);
+        let reason = reason.to_string();
+        self.record([Record::Direct { reason }]);
     }
 
     pub fn record_header(&mut self, header: &Header) {
@@ -67,9 +56,9 @@ impl Outlet {
 
     fn record(&mut self, records: impl IntoIterator<Item = Record>) {
         let mut lines = Vec::new();
-        records
-            .into_iter()
-            .for_each(|record| record.append_to(&mut lines));
+        for record in records {
+            record.append_to(&mut lines);
+        }
         self.write(Event::Profile(lines));
     }
 
@@ -81,16 +70,10 @@ impl Outlet {
             let (mut reads, ended) = (JoinSet::new(), CancellationToken::new());
             while let Some(event) = events.blocking_recv() {
                 match event {
-                    Event::Core(known) => {
-                        let KnownCore {
-                            invocation,
-                            state,
-                            with_objects,
-                            records,
-                            log,
-                        } = *known;
-                        self.record(records);
-                        (core, self.log) = (Some(Arc::new((invocation, state, with_objects))), log);
+                    Event::Core(mut known) => {
+                        self.record(std::mem::take(&mut known.records));
+                        self.log = known.log.take();
+                        core = Some(Arc::<KnownCore>::from(known));
                     }
                     Event::ReadState(deadline, reply) => {
                         let Some(core) = core.clone() else { continue };
@@ -115,25 +98,21 @@ impl Outlet {
         // The kept copy is part of the cache, whose faults are silent.
         self.kept_profile
             .take_if(|file| file.write_all(lines).is_err());
-        if let Some(Err(error)) = self
-            .named_profile
-            .as_mut()
-            .map(|file| file.write_all(lines))
+        if let Some(file) = &mut self.named_profile
+            && let Err(error) = file.write_all(lines)
         {
             self.named_profile = None;
-            self.write(Event::Notice(format!(
-                "tfrelay: can't write the profile: {error}\n"
-            )));
+            let notice = format!("tfrelay: can't write the profile: {error}\n");
+            self.write(Event::Notice(notice));
         }
     }
 
     /// A full disk or a closed pipe costs that output, never the run.
     fn write(&mut self, event: Event) {
+        let standard_error = self.standard_error.as_ref();
         match event {
             Event::Profile(lines) => self.write_profile(&lines),
-            Event::Log(batch) => {
-                write_lines(self.log.as_ref().or(self.standard_error.as_ref()), &batch)
-            }
+            Event::Log(batch) => write_lines(self.log.as_ref().or(standard_error), &batch),
             Event::Warning(_) | Event::Waiting(_) if self.quiet => {}
             Event::CoreProcess(process, is_locked_out) => {
                 if let Some(progress) = &mut self.progress {
@@ -142,13 +121,10 @@ impl Outlet {
             }
             Event::Waiting(waiting) => {
                 let line = self.progress.as_mut().and_then(|it| it.line(&waiting));
-                write_lines(
-                    self.standard_error.as_ref(),
-                    line.unwrap_or_default().as_bytes(),
-                )
+                write_lines(standard_error, line.unwrap_or_default().as_bytes())
             }
             Event::Notice(text) | Event::Warning(text) => {
-                write_lines(self.standard_error.as_ref(), text.as_bytes())
+                write_lines(standard_error, text.as_bytes())
             }
             Event::Core(_) | Event::ReadState(..) => {}
         }
@@ -157,14 +133,15 @@ impl Outlet {
 
 /// Returns the records of the state's size or of why it is unknown, and of a `state pull` if it took one.
 async fn read_state(
-    core: Arc<(Invocation, StateSource, bool)>,
+    core: Arc<KnownCore>,
     deadline: Duration,
     reply: oneshot::Sender<StateResult>,
     began: Instant,
     ended: CancellationToken,
 ) -> Vec<Record> {
-    let ((invocation, state, with_objects), start) = (&*core, began.elapsed());
-    let reading = ended.run_until_cancelled(state.read(invocation, deadline, *with_objects));
+    let (state, start) = (&core.state, began.elapsed());
+    let reading = state.read(&core.invocation, deadline, core.with_objects);
+    let reading = ended.run_until_cancelled(reading);
     let summary = reading.await.unwrap_or(Err(WholeReason::PullOutlastedRun));
     let record = Record::StateRead(StateRead {
         start_us: start.as_micros() as u64,
@@ -180,19 +157,16 @@ async fn read_state(
         },
     };
     let _ = reply.send(summary);
-    [facts]
-        .into_iter()
-        .chain(state.is_remote().then_some(record))
-        .collect()
+    match state.is_remote() {
+        true => vec![facts, record],
+        false => vec![facts],
+    }
 }
 
 fn write_lines(file: Option<&File>, text: &[u8]) {
     let Some(mut file) = file else { return };
-    let limit = if file.metadata().is_ok_and(|metadata| metadata.is_file()) {
-        usize::MAX
-    } else {
-        ATOMIC_WRITE
-    };
+    let is_file = file.metadata().is_ok_and(|metadata| metadata.is_file());
+    let limit = if is_file { usize::MAX } else { ATOMIC_WRITE };
     let _ = pieces(text, limit).try_for_each(|piece| file.write_all(piece));
 }
 
@@ -202,10 +176,8 @@ fn pieces(mut text: &[u8], limit: usize) -> impl Iterator<Item = &[u8]> {
         let is_end =
             |end: &usize| *end == text.len() || (text[end - 1] == b'\n' && text[*end] != b' ');
         let within = limit.min(text.len());
-        let end = (1..=within)
-            .rev()
-            .find(is_end)
-            .or_else(|| (within + 1..=text.len()).find(is_end))?;
+        let end = (1..=within).rfind(is_end);
+        let end = end.or_else(|| (within + 1..=text.len()).find(is_end))?;
         text.split_off(..end)
     })
 }

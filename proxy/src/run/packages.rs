@@ -56,11 +56,10 @@ fn check_package_at(
     if !hash.is_allowed_by(&provider.hashes) {
         return Err(PackageError::Mismatch(address()));
     }
-    let executable = listing
-        .executable(&provider.address)
-        .map(|name| provider.package.join(name));
+    let name = listing.executable(&provider.address);
     // The hash ignores modes, and with a warm cache nothing else would try to run it.
-    let executable = executable
+    let executable = name
+        .map(|name| provider.package.join(name))
         .filter(|path| is_executable(path))
         .ok_or_else(|| PackageError::NoExecutable(address()))?;
     Ok(CheckedPackage {

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
 pub use self::header::{header, in_context, settings};
-pub use self::named::{Named, await_end};
+pub use self::named::{NamedProfile, await_end};
 use crate::platform::{create_private_directory, stopwatch};
 use crate::profile::{End, Header, ProfileName, Record, Streak, directory_hash};
 

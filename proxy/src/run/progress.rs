@@ -9,14 +9,14 @@ use crate::relay::Waiting;
 /// A call that has run this long is named even while others come and go.
 const STUCK: Duration = Duration::from_secs(10);
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy)]
 pub struct ProgressTimes {
     /// How long core must have been quiet.
     pub after: Duration,
     pub every: Duration,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 enum CoreState {
     Prompting,
     Computing,
@@ -55,14 +55,12 @@ impl Progress {
         let (then, cpu_then, written_then) = self.sample.replace((now, cpu, written))?;
         let is_computing =
             written == written_then && cpu.saturating_sub(cpu_then) > (now - then) / 4;
-        Some(
-            match (process::awaits_input(core), is_computing, is_locked_out) {
-                (true, ..) => CoreState::Prompting,
-                (_, true, _) => CoreState::Computing,
-                (.., true) => CoreState::LockedOut,
-                _ => CoreState::Other,
-            },
-        )
+        match process::awaits_input(core) {
+            true => Some(CoreState::Prompting),
+            false if is_computing => Some(CoreState::Computing),
+            false if is_locked_out => Some(CoreState::LockedOut),
+            false => Some(CoreState::Other),
+        }
     }
 
     fn decide(&mut self, waiting: &Waiting, core: CoreState, now: Instant) -> Option<String> {
@@ -84,10 +82,8 @@ impl Progress {
         let reads = waiting.reads.filter(|(done, all)| (1..*all).contains(done));
         let reads = reads.map(|(done, all)| format!("; {done} of {all} reads done"));
         // An address holds the user's `for_each` keys.
-        let what = what.replace(
-            |it: char| !it.is_ascii_graphic() && !it.is_alphanumeric(),
-            " ",
-        );
+        let is_unprintable = |it: char| !it.is_ascii_graphic() && !it.is_alphanumeric();
+        let what = what.replace(is_unprintable, " ");
         Some(format!("tfrelay: {what}{}\n", reads.unwrap_or_default()))
     }
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use super::CannotRelay;
 use crate::address::ProviderAddress;
 use crate::environment::Environment;
 use crate::relay::DebugAddress;
@@ -15,10 +16,18 @@ pub const VARIABLE: &str = "TF_REATTACH_PROVIDERS";
 const MARK: &str = "Tfrelay";
 
 /// A provider that core is to reach through the relay.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq)]
 pub struct Attachment {
     pub address: ProviderAddress,
     pub protocol: Protocol,
+}
+
+impl Attachment {
+    /// Its place among a run's attachments, which may have changed since its socket was opened.
+    pub fn index_in(&self, attachments: &[Self]) -> Result<usize, CannotRelay> {
+        let index = attachments.iter().position(|had| had == self);
+        index.ok_or_else(|| CannotRelay::OtherProvider(self.address.clone()))
+    }
 }
 
 /// A provider that the user runs.
@@ -49,7 +58,7 @@ struct NetworkAddress {
     string: String,
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct ReattachProviders(Map<String, Value>);
 
 impl ReattachProviders {
@@ -80,12 +89,11 @@ impl ReattachProviders {
                 "tcp" => DebugAddress::Tcp(entry.addr.string),
                 _ => return None,
             };
-            // Providers from before protocol 6 don't say.
-            let protocol = Protocol::from_number(if entry.protocol_version == 0 {
-                5
-            } else {
-                entry.protocol_version
-            })?;
+            let protocol = match entry.protocol_version {
+                // Providers from before protocol 6 don't say.
+                0 => Protocol::Five,
+                number => Protocol::from_number(number)?,
+            };
             Some(Debugged {
                 address: address.as_str().into(),
                 protocol,

@@ -14,9 +14,8 @@ const MOST_KEPT: usize = 100;
 pub fn count(store: &Store, directory: &Path, state_version: &str) -> u32 {
     let name = [b"recent plans", directory.as_os_str().as_bytes()];
     let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-    let stored = store
-        .recall(&name)
-        .and_then(|text| serde_json::from_slice(&text).ok());
+    let stored = store.recall(&name);
+    let stored = stored.and_then(|text| serde_json::from_slice(&text).ok());
     let mut plans: Vec<(u64, String)> = stored.unwrap_or_default();
     plans.retain(|(at, version)| now.abs_diff(*at) < WITHIN_SECONDS && version == state_version);
     plans.truncate(MOST_KEPT);

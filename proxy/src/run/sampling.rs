@@ -29,11 +29,8 @@ pub async fn sample_core(
         tokio::time::sleep(INTERVAL).await;
         if let Some(cpu) = process::cpu_time(core()) {
             cpu_us = cpu_us.max(cpu.as_micros() as u64);
-            record(Record::CoreSample {
-                at_us: now_us(),
-                cpu_us,
-            })
-            .await;
+            let at_us = now_us();
+            record(Record::CoreSample { at_us, cpu_us }).await;
         }
     }
 }

@@ -12,7 +12,6 @@ use crate::relay::ProcessSource;
 use crate::workspace::{self, Workspace};
 
 /// What outlives a run, in a server.
-#[derive(Clone)]
 pub struct Services {
     pub processes: ProcessSource,
     /// None when the user wants no cache at all.

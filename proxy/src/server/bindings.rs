@@ -1,6 +1,7 @@
 //! The sockets that `tfrelay env` hands out. A core that connects to them is adopted as a run.
 
 use std::collections::VecDeque;
+use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -14,7 +15,7 @@ use crate::environment::Environment;
 use crate::platform::process;
 use crate::profile::End;
 use crate::run::control::to_json;
-use crate::run::{Attachment, CoreProcess, Expectation, Origin, Run, Spec};
+use crate::run::{Attachment, CoreOrigin, CoreProcess, Expectation, Run, Spec};
 use crate::wire::proto::control::{BindRequest, Open, Socket};
 
 /// Beyond this many distinct ones, the one asked for longest ago is closed.
@@ -41,7 +42,7 @@ impl Bindings {
     ) -> Result<Vec<Socket>, Status> {
         let pinned = request.pin;
         let reading = tokio::task::spawn_blocking(move || read(request, peer)).await;
-        let spec = reading.map_err(std::io::Error::from)??;
+        let spec = reading.map_err(io::Error::from)??;
         let directory = &spec.workspace.command_line.directory;
         let key = BindingKey {
             attachments: probe(server, spec.clone()).await?,
@@ -55,10 +56,7 @@ impl Bindings {
             Some((_, sockets)) => sockets,
             None => listen(server, &key, spec)?,
         };
-        let messages = sockets
-            .iter()
-            .map(|socket| socket.message.clone())
-            .collect();
+        let messages = sockets.iter().map(|it| it.message.clone()).collect();
         bindings.push_front((key, sockets));
         bindings.truncate(MOST_BINDINGS);
         Ok(messages)
@@ -88,11 +86,7 @@ async fn probe(server: &Server, mut spec: Spec) -> Result<Vec<Attachment>, Statu
     Ok(run.attachments())
 }
 
-fn listen(
-    server: &Arc<Server>,
-    key: &BindingKey,
-    spec: Spec,
-) -> std::io::Result<Vec<ProviderSocket>> {
+fn listen(server: &Arc<Server>, key: &BindingKey, spec: Spec) -> io::Result<Vec<ProviderSocket>> {
     // The command is unknown, so it is taken for the one that allows least.
     let supposed = |(directory, environment, umask)| {
         CoreProcess::supposed("apply", directory, environment, umask)
@@ -100,7 +94,7 @@ fn listen(
     let expectation = Expectation {
         options: spec.options,
         attached: key.attachments.clone(),
-        origin: Origin::Unwrapped {
+        origin: CoreOrigin::Unwrapped {
             pinned: key.pin.clone().map(supposed).map(Box::new),
         },
     };

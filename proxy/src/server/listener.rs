@@ -33,22 +33,17 @@ pub struct SocketLock {
 
 pub fn listen(path: &Path) -> Result<(UnixListener, SocketLock), ListenError> {
     let directory = path.parent().unwrap_or(path);
-    if path
-        .as_os_str()
-        .len()
-        .max(directory.as_os_str().len() + NAME_ROOM)
-        > SOCKET_PATH_LIMIT
-    {
+    let longest_beside = directory.as_os_str().len() + NAME_ROOM;
+    if path.as_os_str().len().max(longest_beside) > SOCKET_PATH_LIMIT {
         return Err(ListenError::TooLong);
     }
     crate::platform::create_private_directory(directory)?;
-    let mut options = File::options();
-    options
+    let lock = File::options()
         .append(true)
         .create(true)
         .mode(0o600)
-        .custom_flags(libc::O_NOFOLLOW);
-    let lock = options.open(path.with_added_extension("lock"))?;
+        .custom_flags(libc::O_NOFOLLOW)
+        .open(path.with_added_extension("lock"))?;
     lock.try_lock().map_err(|error| match error {
         std::fs::TryLockError::WouldBlock => ListenError::Live,
         std::fs::TryLockError::Error(error) => error.into(),
@@ -57,22 +52,15 @@ pub fn listen(path: &Path) -> Result<(UnixListener, SocketLock), ListenError> {
         if !metadata.file_type().is_socket() {
             return Err(ListenError::Occupied);
         }
-        match std::os::unix::net::UnixStream::connect(path) {
-            Err(error) if error.kind() == ErrorKind::ConnectionRefused => {
-                fs_err::remove_file(path)?
-            }
+        match std::os::unix::net::UnixStream::connect(path).map_err(|error| error.kind()) {
+            Err(ErrorKind::ConnectionRefused) => fs_err::remove_file(path)?,
             _ => return Err(ListenError::Live),
         }
     }
     let listener = UnixListener::bind(path)?;
     fs_err::set_permissions(path, Permissions::from_mode(0o600))?;
-    Ok((
-        listener,
-        SocketLock {
-            path: path.into(),
-            _lock: lock,
-        },
-    ))
+    let path = path.into();
+    Ok((listener, SocketLock { path, _lock: lock }))
 }
 
 impl Drop for SocketLock {

@@ -32,10 +32,7 @@ pub async fn start(
     server: &Arc<Server>,
     mut up: Streaming<ClientMessage>,
 ) -> Result<Messages, Status> {
-    let Some(ClientMessage {
-        message: Some(Up::Open(open)),
-    }) = up.message().await?
-    else {
+    let Some(Up::Open(open)) = up.message().await?.and_then(|it| it.message) else {
         return Err(Status::invalid_argument("a run starts with Open"));
     };
     let reading = tokio::task::spawn_blocking(|| read(open)).await;
@@ -51,10 +48,8 @@ pub async fn start(
 
 fn read(open: Open) -> Result<Spec, Status> {
     let spec = Spec::try_from(open)?;
-    let packages = spec.workspace.providers.iter();
-    let needed = packages
-        .map(|provider| &provider.package)
-        .chain([&spec.workspace.command_line.directory]);
+    let packages = spec.workspace.providers.iter().map(|it| &it.package);
+    let needed = packages.chain([&spec.workspace.command_line.directory]);
     if let Some(missing) = needed.into_iter().find(|path| !path.is_dir()) {
         return Err(Status::failed_precondition(format!(
             "it can't see {}; mount that at the same path",
@@ -74,11 +69,11 @@ impl ControlStream {
             end.map(|_| run).map_err(CannotRelay::from)
         };
         let (run, ()) = tokio::join!(running, self.pass_on(receiver));
-        self.send(run.as_ref().map_or_else(
-            |reason| Down::Direct(reason.to_string()),
-            |_| Down::Finished(Finished {}),
-        ))
-        .await;
+        let last = match &run {
+            Ok(_) => Down::Finished(Finished {}),
+            Err(reason) => Down::Direct(reason.to_string()),
+        };
+        self.send(last).await;
         let _ = tokio::time::timeout(LAST_MESSAGES_TIMEOUT, self.down.closed()).await;
         if let Ok(run) = run {
             server.leave_spares(run).await;
@@ -95,27 +90,16 @@ impl ControlStream {
         let mut sockets = Vec::new();
         for (index, attachment) in run.attachments().iter().enumerate() {
             let run = run.clone();
-            sockets.push(server.listen(attachment, move |stream| {
-                drop(tokio::spawn(run.serve(index, stream)))
-            })?);
+            let serve = move |stream| drop(tokio::spawn(run.serve(index, stream)));
+            sockets.push(server.listen(attachment, serve)?);
         }
-        let messages = sockets
-            .iter()
-            .map(|socket| socket.message.clone())
-            .collect();
-        self.send(Down::Opened(Opened {
-            sockets: messages,
+        let opened = Opened {
+            sockets: sockets.iter().map(|it| it.message.clone()).collect(),
             traceparent: run.traceparent(),
-        }))
-        .await;
+        };
+        self.send(Down::Opened(opened)).await;
         loop {
-            match up
-                .message()
-                .await
-                .ok()
-                .flatten()
-                .and_then(|message| message.message)
-            {
+            match up.message().await.ok().flatten().and_then(|it| it.message) {
                 Some(Up::StateJson(json)) => {
                     let state = from_json(&json).unwrap_or(Err(WholeReason::StateUnreadable));
                     if let Some(reply) = self.awaited_state.lock().take() {
@@ -148,11 +132,7 @@ impl ControlStream {
     }
 
     async fn send(&self, message: Down) {
-        let _ = self
-            .down
-            .send(Ok(ServerMessage {
-                message: Some(message),
-            }))
-            .await;
+        let message = Some(message);
+        let _ = self.down.send(Ok(ServerMessage { message })).await;
     }
 }

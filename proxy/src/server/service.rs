@@ -6,10 +6,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
+use tokio::time::timeout;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 use tonic::transport::server::UdsConnectInfo;
 use tonic::{Request, Response, Status, Streaming};
-use tonic_health::ServingStatus;
+use tonic_health::ServingStatus::NotServing;
 
 use super::bindings::Bindings;
 use super::listener::{ListenError, listen};
@@ -40,23 +41,22 @@ pub struct ServerSettings {
     pub telemetry: Environment,
 }
 
-struct Service {
+struct ControlService {
     server: Arc<Server>,
     bindings: Arc<Bindings>,
 }
 
-impl Service {
+impl ControlService {
     fn refuse_while_draining(&self) -> Result<(), Status> {
-        if self.server.runs.is_closed() {
-            Err(Status::unavailable("it is shutting down"))
-        } else {
-            Ok(())
+        match self.server.runs.is_closed() {
+            true => Err(Status::unavailable("it is shutting down")),
+            false => Ok(()),
         }
     }
 }
 
 #[tonic::async_trait]
-impl Control for Service {
+impl Control for ControlService {
     type RunStream = served_run::Messages;
 
     async fn run(
@@ -64,24 +64,19 @@ impl Control for Service {
         request: Request<Streaming<ClientMessage>>,
     ) -> Result<Response<Self::RunStream>, Status> {
         self.refuse_while_draining()?;
-        served_run::start(&self.server, request.into_inner())
-            .await
-            .map(Response::new)
+        let messages = served_run::start(&self.server, request.into_inner()).await?;
+        Ok(Response::new(messages))
     }
 
     async fn bind(&self, request: Request<BindRequest>) -> Result<Response<BindResponse>, Status> {
         self.refuse_while_draining()?;
-        let peer = request
-            .extensions()
-            .get::<UdsConnectInfo>()
-            .and_then(|info| info.peer_cred?.pid());
+        let connection = request.extensions().get::<UdsConnectInfo>();
+        let peer = connection.and_then(|info| info.peer_cred?.pid());
         // On a task of its own, so that a client that leaves can't cut the providers' stop short.
         let (server, bindings) = (self.server.clone(), self.bindings.clone());
         let binding = async move { bindings.bind(&server, request.into_inner(), peer).await };
-        let binding = self.server.runs.spawn(binding);
-        let sockets = binding
-            .await
-            .map_err(|error| Status::internal(error.to_string()))??;
+        let bound = self.server.runs.spawn(binding).await;
+        let sockets = bound.map_err(|error| Status::internal(error.to_string()))??;
         Ok(Response::new(BindResponse { sockets }))
     }
 }
@@ -97,14 +92,12 @@ pub async fn serve(settings: ServerSettings) -> Result<(), ListenError> {
     let host = Host::new(&[])?;
     host.guard.watch_directory(sockets.path());
     let spares = Arc::new(Spares::new(settings.spares, settings.spare_lifetime));
+    let processes = ProcessSource {
+        host: host.clone(),
+        spares: Some(spares.clone()),
+    };
     let server = Arc::new(Server {
-        services: Services {
-            processes: ProcessSource {
-                host: host.clone(),
-                spares: Some(spares.clone()),
-            },
-            store,
-        },
+        services: Services { processes, store },
         profiles: Profiles::inside(&settings.store.directory),
         telemetry: settings.telemetry,
         runs: TaskTracker::new(),
@@ -113,39 +106,33 @@ pub async fn serve(settings: ServerSettings) -> Result<(), ListenError> {
     });
 
     let (health, health_service) = tonic_health::server::health_reporter();
-    health.set_serving::<ControlServer<Service>>().await;
+    health.set_serving::<ControlServer<ControlService>>().await;
     let clients = futures_util::stream::unfold(listener, |listener| async {
         Some((accept_own_user(&listener).await, listener))
     });
-    let service = Service {
+    let service = ControlService {
         server: server.clone(),
         bindings: Arc::default(),
     };
     let control = ControlServer::new(service).max_decoding_message_size(MESSAGE_LIMIT);
-    let router = tonic::transport::Server::builder()
+    let serving = tonic::transport::Server::builder()
         .add_service(health_service)
-        .add_service(control);
-    let _serving = AbortOnDropHandle::new(tokio::spawn(
-        router.serve_with_incoming(clients.map(io::Result::Ok)),
-    ));
+        .add_service(control)
+        .serve_with_incoming(clients.map(io::Result::Ok));
+    let _serving = AbortOnDropHandle::new(tokio::spawn(serving));
     let _ = writeln!(io::stderr(), "tfrelay: serving on {}", socket.display());
 
-    while tokio::time::timeout(UPKEEP_INTERVAL, signals.next())
-        .await
-        .is_err()
-    {
+    while timeout(UPKEEP_INTERVAL, signals.next()).await.is_err() {
         spares.expire();
     }
     server.runs.close();
+    health.set_service_status("", NotServing).await;
     health
-        .set_service_status("", ServingStatus::NotServing)
+        .set_not_serving::<ControlServer<ControlService>>()
         .await;
-    health.set_not_serving::<ControlServer<Service>>().await;
     if !server.runs.is_empty() {
-        let _ = writeln!(
-            io::stderr(),
-            "tfrelay: finishing the runs in progress; another signal ends them now"
-        );
+        let notice = "tfrelay: finishing the runs in progress; another signal ends them now\n";
+        let _ = io::stderr().write_all(notice.as_bytes());
     }
     let drained = tokio::select! {
         () = server.runs.wait() => true,

@@ -48,8 +48,7 @@ impl Server {
         events: mpsc::Sender<Event>,
     ) -> Result<Arc<Run>, CannotRelay> {
         spec.telemetry = telemetry(&spec.environment, &self.telemetry);
-        let run = Run::open(&self.services, spec, events).await;
-        run.map(Arc::new).map_err(CannotRelay::from)
+        Run::open(&self.services, spec, events).await.map(Arc::new)
     }
 
     pub async fn leave_spares(&self, run: Arc<Run>) {
@@ -63,20 +62,16 @@ impl Server {
         attachment: &Attachment,
         serve: impl Fn(UnixStream) + Send + 'static,
     ) -> io::Result<ProviderSocket> {
-        let (path, listener) = self
-            .sockets
-            .listen(self.socket_count.fetch_add(1, Relaxed))?;
+        let number = self.socket_count.fetch_add(1, Relaxed);
+        let (path, listener) = self.sockets.listen(number)?;
         let accepting = tokio::spawn(async move {
             loop {
                 let stream = accept_own_user(&listener).await;
                 serve(stream);
             }
         });
-        let beside_control = self
-            .sockets
-            .path()
-            .parent()
-            .and_then(|parent| path.strip_prefix(parent).ok());
+        let parent = self.sockets.path().parent();
+        let beside_control = parent.and_then(|parent| path.strip_prefix(parent).ok());
         let message = Socket {
             provider: attachment.address.to_string(),
             protocol: attachment.protocol as u32,
@@ -102,9 +97,8 @@ pub async fn accept_own_user(listener: &UnixListener) -> UnixStream {
 /// A run that sets any `OTEL_*` variable gets none of the server's, whose headers are for its own
 /// collector.
 fn telemetry(run: &Environment, server: &Environment) -> Option<Environment> {
-    let has_own = run
-        .iter()
-        .any(|(name, _)| name.as_encoded_bytes().starts_with(b"OTEL_"));
+    let mut names = run.iter().map(|(name, _)| name.as_encoded_bytes());
+    let has_own = names.any(|name| name.starts_with(b"OTEL_"));
     (!has_own).then(|| run.iter().chain(server.iter()).collect())
 }
 

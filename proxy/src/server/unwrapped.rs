@@ -14,9 +14,8 @@ use super::state::Server;
 use crate::platform::process::{self, Peer};
 use crate::profile::End;
 use crate::relay::refuse;
-use crate::run::profiles;
 use crate::run::{
-    Adopted, Attachment, CannotRelay, Expectation, Outlet, Run, Spec, hand_over, sample_core,
+    Adopted, Attachment, CannotRelay, Expectation, Outlet, Run, Spec, profiles, sample_core,
 };
 
 pub const UNSEEN: &str = "the server can't see this process, so it can't know its directory and credentials. Run \
@@ -34,7 +33,7 @@ enum CoreIdentity {
         id: u32,
         started: u64,
     },
-    /// UnwrappedCores that the server can't see can't be told apart either.
+    /// Cores that the server can't see can't be told apart either.
     Unseen,
 }
 
@@ -79,7 +78,11 @@ impl UnwrappedCores {
         });
         let this = core.clone();
         core.connections.spawn(async move {
-            hand_over(this.run.wait().await.clone(), wanted, stream, explain).await;
+            let run = this.run.wait().await.clone();
+            match run.and_then(|run| Ok((wanted.index_in(&run.attachments())?, run))) {
+                Ok((index, run)) => run.serve(index, stream).await,
+                Err(problem) => refuse(stream, wanted.protocol, &explain(problem)).await,
+            }
         });
     }
 
@@ -127,11 +130,8 @@ impl UnwrappedCores {
         loop {
             tokio::time::sleep(POLL).await;
             let mut connected = self.connected.lock();
-            idle_polls = if core.connections.is_empty() {
-                idle_polls + 1
-            } else {
-                0
-            };
+            let is_idle = core.connections.is_empty();
+            idle_polls = if is_idle { idle_polls + 1 } else { 0 };
             let gone = match identity {
                 CoreIdentity::Process { id, started } => process::start_time(id) != Some(started),
                 CoreIdentity::Unseen => idle_polls > UNSEEN_IDLE_POLLS,
@@ -145,11 +145,11 @@ impl UnwrappedCores {
 }
 
 fn outlet(server: &Server, spec: &Spec, process: Option<u32>) -> Outlet {
-    let mut outlet = Outlet::new(
-        None,
-        process.and_then(|id| process::standard_error(id).ok()),
-    );
-    outlet.quiet = spec.options.quiet || spec.workspace.command_line.writes_json();
+    let mut outlet = Outlet {
+        standard_error: process.and_then(|id| process::standard_error(id).ok()),
+        quiet: spec.options.quiet || spec.workspace.command_line.writes_json(),
+        ..Outlet::default()
+    };
     let mut header = profiles::in_context(spec.header.clone(), &spec.environment, process);
     header.settings = Some(profiles::settings(&spec.options, None));
     if !spec.options.no_profile {

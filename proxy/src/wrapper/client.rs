@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
+use tokio::io::copy_bidirectional_with_sizes;
 use tokio::net::UnixStream;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
@@ -46,11 +47,8 @@ pub enum Opening {
 impl Client {
     /// Succeeds only if the server is healthy, and this user's: it is about to be sent credentials.
     pub async fn connect(socket: &Path) -> Result<Self, Status> {
-        let unavailable = |error: &dyn std::error::Error| Status::unavailable(error.to_string());
-        let socket = std::path::absolute(socket).map_err(|error| unavailable(&error))?;
-        let stream = UnixStream::connect(&socket)
-            .await
-            .map_err(|error| unavailable(&error))?;
+        let socket = std::path::absolute(socket).map_err(unavailable)?;
+        let stream = UnixStream::connect(&socket).await.map_err(unavailable)?;
         let peer = Peer::of(&stream);
         if !peer.same_user {
             return Err(Status::permission_denied("it belongs to another user"));
@@ -60,21 +58,18 @@ impl Client {
             std::future::ready(stream.take().ok_or("the server closed the connection"))
         });
         let healthy = async {
-            let channel = Endpoint::from_static("http://localhost")
-                .connect_with_connector(once)
-                .await
-                .map_err(|error| unavailable(&error))?;
-            let health = HealthClient::new(channel.clone())
-                .check(HealthCheckRequest::default())
-                .await?;
-            match health.get_ref().status() {
+            let endpoint = Endpoint::from_static("http://localhost");
+            let connected = endpoint.connect_with_connector(once).await;
+            let channel = connected.map_err(unavailable)?;
+            let mut health = HealthClient::new(channel.clone());
+            let answer = health.check(HealthCheckRequest::default()).await?;
+            match answer.get_ref().status() {
                 ServingStatus::Serving => Ok(channel),
                 _ => Err(Status::unavailable("it is shutting down")),
             }
         };
-        let channel = tokio::time::timeout(HEALTH_TIMEOUT, healthy)
-            .await
-            .map_err(|_| Status::unavailable("it doesn't answer"))??;
+        let answered = tokio::time::timeout(HEALTH_TIMEOUT, healthy).await;
+        let channel = answered.map_err(|_| Status::unavailable("it doesn't answer"))??;
         Ok(Self {
             channel,
             directory: socket.parent().unwrap_or(&socket).into(),
@@ -96,13 +91,8 @@ impl Client {
                     "its directory must be shared, under a short path, and not only its socket",
                 ));
             }
-            Ok((
-                Attachment {
-                    address: socket.provider.into(),
-                    protocol,
-                },
-                path,
-            ))
+            let address = socket.provider.into();
+            Ok((Attachment { address, protocol }, path))
         };
         sockets.into_iter().map(locate).collect()
     }
@@ -120,11 +110,8 @@ impl Client {
     pub async fn open(&self, spec: &Spec, events: mpsc::Sender<Event>) -> Result<Opening, Status> {
         let (up, messages) = mpsc::unbounded_channel();
         send(&up, Up::Open(spec.try_into()?));
-        let mut down = self
-            .control()
-            .run(UnboundedReceiverStream::new(messages))
-            .await?
-            .into_inner();
+        let messages = UnboundedReceiverStream::new(messages);
+        let mut down = self.control().run(messages).await?.into_inner();
         let opened = match next_step(&mut down, &up, &events).await? {
             Down::Opened(opened) => opened,
             Down::Direct(reason) => return Ok(Opening::Direct(reason)),
@@ -162,13 +149,7 @@ impl ServedRun {
         let path = self.sockets[index].1.clone();
         async move {
             if let Ok(mut server) = UnixStream::connect(path).await {
-                let _ = tokio::io::copy_bidirectional_with_sizes(
-                    &mut core,
-                    &mut server,
-                    BUFFER,
-                    BUFFER,
-                )
-                .await;
+                let _ = copy_bidirectional_with_sizes(&mut core, &mut server, BUFFER, BUFFER).await;
             }
         }
     }
@@ -186,11 +167,14 @@ impl ServedRun {
     }
 }
 
+fn unavailable(error: impl ToString) -> Status {
+    Status::unavailable(error.to_string())
+}
+
 fn send(up: &mpsc::UnboundedSender<ClientMessage>, message: Up) {
+    let message = Some(message);
     // A broken stream shows on its other half.
-    let _ = up.send(ClientMessage {
-        message: Some(message),
-    });
+    let _ = up.send(ClientMessage { message });
 }
 
 /// Passes the server's events on, up to its next message about the run itself.

@@ -19,7 +19,7 @@ use crate::command::Command;
 use crate::platform::{Exit, limits, process};
 use crate::profile::Header;
 use crate::provider::Host;
-use crate::run::profiles::{self, Named, Profiles};
+use crate::run::profiles::{self, NamedProfile, Profiles};
 use crate::run::progress::{Progress, ProgressTimes};
 use crate::run::reattach::{Debugged, ReattachProviders};
 use crate::run::{CannotRelay, CoreProcess, Outlet, RunOptions, Spec};
@@ -57,10 +57,8 @@ impl Wrapper {
         // Left by `tfrelay env`, these entries would keep `init` from installing their providers.
         ReattachProviders::take_users(&mut invocation.environment);
         limits::restore_descriptor_limit();
-        WrapperError::Core(
-            invocation.program.clone(),
-            core::command(&invocation).exec(),
-        )
+        let error = core::command(&invocation).exec();
+        WrapperError::Core(invocation.program, error)
     }
 
     /// So that a job's `tfrelay report FILE` finds this run, and not an older one or none.
@@ -73,9 +71,8 @@ impl Wrapper {
         let header = profiles::header(invocation, &command_line);
         let own = Some(std::process::id());
         let header = profiles::in_context(header, &invocation.environment, own);
-        let mut outlet = Outlet::new(None, standard_error());
-        outlet.quiet = quiet || command_line.writes_json();
-        let named = Named::create(profile, &header, &invocation.directory);
+        let mut outlet = own_outlet(quiet, &command_line);
+        let named = NamedProfile::create(profile, &header, &invocation.directory);
         outlet.write_profile_to(named.map_err(WrapperError::Profile)?);
         outlet.record_header(&header);
         outlet.record_direct(&CannotRelay::Disabled);
@@ -154,15 +151,15 @@ impl Wrapper {
     ) -> Result<(Outlet, Option<PathBuf>), WrapperError> {
         let (command_line, caller) = (&core.command_line, &core.start_directory);
         let log = command_line.is_relayed().then(|| core.log()).flatten();
-        let mut outlet = Outlet::new(log, standard_error());
-        let times = self
-            .progress
-            .filter(|_| header.command() != Command::Console);
-        outlet.progress = times.map(Progress::new);
-        outlet.quiet = self.options.quiet || command_line.writes_json();
+        let mut outlet = own_outlet(self.options.quiet, command_line);
+        outlet.log = log;
+        if header.command() != Command::Console {
+            outlet.progress = self.progress.map(Progress::new);
+        }
         let mut readable = None;
         if let Some(path) = &self.profile {
-            let named = Named::create(path, header, caller).map_err(WrapperError::Profile)?;
+            let named =
+                NamedProfile::create(path, header, caller).map_err(WrapperError::Profile)?;
             readable = outlet.write_profile_to(named).filter(|path| path.is_file());
         }
         let kept = Profiles::inside(&self.store.directory);
@@ -194,10 +191,9 @@ impl Wrapper {
             .worker_threads(1)
             .enable_all()
             .build()?;
-        let words = [invocation.program.as_os_str()]
-            .into_iter()
-            .chain(invocation.arguments.iter().map(|word| &**word));
-        Ok((spec, runtime, Host::new(&Vec::from_iter(words))?))
+        let mut words = vec![invocation.program.as_os_str()];
+        words.extend(invocation.arguments.iter().map(|word| &**word));
+        Ok((spec, runtime, Host::new(&words)?))
     }
 }
 
@@ -212,10 +208,11 @@ async fn reachable(all: Vec<Debugged>) -> Vec<Debugged> {
     reachable
 }
 
-fn standard_error() -> Option<File> {
-    io::stderr()
-        .as_fd()
-        .try_clone_to_owned()
-        .ok()
-        .map(File::from)
+fn own_outlet(quiet: bool, command_line: &CommandLine) -> Outlet {
+    let standard_error = io::stderr().as_fd().try_clone_to_owned();
+    Outlet {
+        standard_error: standard_error.ok().map(File::from),
+        quiet: quiet || command_line.writes_json(),
+        ..Outlet::default()
+    }
 }

@@ -14,7 +14,7 @@ use crate::command::Command;
 use crate::platform::accept;
 use crate::platform::process::{Peer, awaits_input, descends_from};
 use crate::relay::{Event, refuse};
-use crate::run::{Adopted, Attachment, CannotRelay, Expectation, hand_over};
+use crate::run::{Adopted, Attachment, CannotRelay, Expectation};
 
 const STRANGER: &str = "This process inherited TF_REATTACH_PROVIDERS from another run of tfrelay, whose providers have \
     that run's directory and credentials. Unset the variable, or run this command through tfrelay too.";
@@ -56,11 +56,8 @@ impl Gate {
 
     /// The child may be a version manager's shim, so core is its first descendant to connect.
     fn admits(&self, stream: &UnixStream) -> bool {
-        let Peer {
-            id: Some(peer),
-            same_user: true,
-        } = Peer::of(stream)
-        else {
+        let Peer { id, same_user } = Peer::of(stream);
+        let Some(peer) = id.filter(|_| same_user) else {
             return false;
         };
         match self.core.get() {
@@ -100,10 +97,8 @@ impl Gate {
             let is_locked_out = line.waits_for_lock()
                 && self.core.get().is_none()
                 && spec.began.elapsed() > LOCK_WAIT;
-            let _ = self
-                .opener
-                .events
-                .try_send(Event::CoreProcess(self.core(), is_locked_out));
+            let event = Event::CoreProcess(self.core(), is_locked_out);
+            let _ = self.opener.events.try_send(event);
             // Only `console` keeps providers while it reads.
             if is_locked_out || (line.command != Command::Console && awaits_input(self.core())) {
                 let session = self.session.get().and_then(|it| it.as_ref().ok());
@@ -129,7 +124,13 @@ impl Gate {
         let interrupted = self.interrupted.clone();
         // The gate holds the outlet open, and a connection may outlive core.
         drop(self);
-        let mut serving = pin!(hand_over(session.clone(), wanted, stream, explain));
+        let found = session.clone();
+        let mut serving = pin!(async {
+            match found.and_then(|it| Ok((wanted.index_in(&it.attachments())?, it))) {
+                Ok((index, session)) => session.serve(index, stream).await,
+                Err(problem) => refuse(stream, wanted.protocol, &explain(problem)).await,
+            }
+        });
         let ended = interrupted.run_until_cancelled(&mut serving).await;
         if ended.is_none() {
             session.iter().for_each(|session| session.interrupt());

@@ -25,19 +25,15 @@ pub fn locate(
     if let Some(place) = candidates.iter().position(is_own).filter(|_| through_link) {
         candidates.rotate_left(place);
     }
-    candidates
-        .into_iter()
-        .find(|path| !is_tfrelay(path))
-        .map(|path| directory.join(path))
+    let core = candidates.into_iter().find(|path| !is_tfrelay(path))?;
+    Some(directory.join(core))
 }
 
 /// This installation or another.
 pub fn is_tfrelay(path: &Path) -> bool {
     let own = std::env::current_exe().and_then(|path| file_identity(&path));
     file_identity(path).is_ok_and(|it| own.is_ok_and(|own| own == it))
-        || path
-            .canonicalize()
-            .is_ok_and(|target| target.ends_with("tfrelay"))
+        || path.canonicalize().is_ok_and(|it| it.ends_with("tfrelay"))
 }
 
 #[cfg(test)]

@@ -19,6 +19,7 @@ const LONG_SHIMS: [&str; 2] = [
     "${TOFUENV_ROOT}/lib/helpers.sh",
 ];
 const VERSION_MANAGERS: [&str; 2] = ["asdf exec ", "mise x "];
+const SHELLS: [&str; 4] = ["sh", "bash", "dash", "zsh"];
 const CONFIGURATION_FILES: [&str; 3] = [".tf", ".tofu", ".hcl"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -51,11 +52,9 @@ impl CoreProgram {
             return Self::Other;
         }
         let Some(core) = only_core(&rest, environment) else {
-            let is_manager = LONG_SHIMS.iter().any(|mark| rest.contains(mark));
-            return if is_manager {
-                Self::VersionManager
-            } else {
-                Self::Other
+            return match LONG_SHIMS.iter().any(|mark| rest.contains(mark)) {
+                true => Self::VersionManager,
+                false => Self::Other,
             };
         };
         // Where the name leads back to this script, the script changes `PATH` first.
@@ -78,43 +77,28 @@ impl CoreProgram {
 /// after the `#!`.
 fn only_core(script: &str, environment: &Environment) -> Option<String> {
     let (interpreter, code) = script.split_once('\n')?;
-    let is_shell = |word: &str| {
-        matches!(
-            word.rsplit('/').next(),
-            Some("sh" | "bash" | "dash" | "zsh")
-        )
-    };
-    interpreter.split_whitespace().find(|word| is_shell(word))?;
+    let programs = interpreter.split_whitespace();
+    let mut names = programs.filter_map(|word| word.rsplit('/').next());
+    names.find(|name| SHELLS.contains(name))?;
     let (utilities, others): (Vec<_>, Vec<_>) = shell::commands(code)?
         .into_iter()
         .partition(SimpleCommand::is_utility);
-    let words = || {
-        utilities
-            .iter()
-            .flat_map(|it| it.assignments.iter().chain(&it.words))
-    };
-    let names_a_file = |word: &String| {
-        CONFIGURATION_FILES
-            .iter()
-            .any(|ending| word.contains(ending))
-    };
-    let [command] = &others[..] else { return None };
-    let arguments = command
-        .words
+    let words = utilities
         .iter()
-        .position(|word| word == "$@" || word == "${@}")?;
+        .flat_map(|it| it.assignments.iter().chain(&it.words));
+    let names_a_file = |word: &String| CONFIGURATION_FILES.iter().any(|it| word.contains(it));
+    let [command] = &others[..] else { return None };
+    let is_arguments = |word: &String| word == "$@" || word == "${@}";
+    let arguments = command.words.iter().position(is_arguments)?;
     // A program such as `env` or `asdf exec` may come before it.
     let core = command.words[..arguments].last()?;
-    if words().any(names_a_file) {
+    if words.clone().any(names_a_file) {
         return None;
     }
-    let core = match core
-        .strip_prefix('$')
-        .map(|name| name.trim_matches(['{', '}']))
-    {
+    let variable = core.strip_prefix('$');
+    let core = match variable.map(|name| name.trim_matches(['{', '}'])) {
         Some(name) if !name.contains('/') => {
-            let mut assigned =
-                words().filter_map(|word| word.strip_prefix(name)?.strip_prefix('='));
+            let mut assigned = words.filter_map(|word| word.strip_prefix(name)?.strip_prefix('='));
             assigned.next_back().or(environment.get(name))?
         }
         _ => core,

@@ -13,7 +13,7 @@ use crate::cache::{Store, StoreSettings};
 use crate::profile::End;
 use crate::provider::Host;
 use crate::relay::{Event, ProcessSource};
-use crate::run::{Attachment, CannotRelay, Providers, Run, Services, Spec};
+use crate::run::{Attachment, CannotRelay, Run, Services, Spec};
 
 const MEMORY_BYTES: u64 = 32 << 20;
 
@@ -53,9 +53,8 @@ impl Opener {
                 match event {
                     // Core may wait for its lock for long before it connects.
                     Event::Waiting(_) => send(event).await,
-                    _ if held.is_empty() && !matches!(event, Event::Profile(_)) => {
-                        send(event).await
-                    }
+                    Event::Profile(_) => held.push(event),
+                    _ if held.is_empty() => send(event).await,
                     _ => held.push(event),
                 }
             }
@@ -86,10 +85,8 @@ impl Opener {
         // A server may not reach the debugger's socket.
         if let Some(socket) = self.server.as_ref().filter(|_| spec.debugged.is_empty()) {
             let opening = async {
-                Client::connect(socket)
-                    .await?
-                    .open(spec, events.clone())
-                    .await
+                let client = Client::connect(socket).await?;
+                client.open(spec, events.clone()).await
             };
             match opening.await {
                 Ok(Opening::Relayed(run)) => return Ok(RunLocation::Served(run)),
@@ -112,35 +109,28 @@ impl Opener {
             spares: None,
         };
         let services = Services { processes, store };
-        Run::open(&services, spec.clone(), events)
-            .await
-            .map(RunLocation::Own)
-            .map_err(CannotRelay::from)
+        let run = Run::open(&services, spec.clone(), events).await?;
+        Ok(RunLocation::Own(run))
     }
 }
 
-impl Providers for Session {
-    fn attachments(&self) -> Vec<Attachment> {
+impl Session {
+    pub fn attachments(&self) -> Vec<Attachment> {
         match &self.location {
             RunLocation::Own(run) => run.attachments(),
-            RunLocation::Served(run) => run
-                .sockets
-                .iter()
-                .map(|(attachment, _)| attachment.clone())
-                .collect(),
+            RunLocation::Served(run) => run.sockets.iter().map(|(it, _)| it.clone()).collect(),
         }
     }
 
-    async fn serve(&self, index: usize, stream: UnixStream) {
+    /// Serves one connection to the provider at `index` of [`Self::attachments`].
+    pub async fn serve(&self, index: usize, stream: UnixStream) {
         self.kept.cancel();
         match &self.location {
             RunLocation::Own(run) => run.serve(index, stream).await,
             RunLocation::Served(run) => run.pipe(index, stream).await,
         }
     }
-}
 
-impl Session {
     pub fn traceparent(&self) -> Option<String> {
         match &self.location {
             RunLocation::Own(run) => run.traceparent(),

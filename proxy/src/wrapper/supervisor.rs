@@ -15,7 +15,7 @@ use crate::platform::{Exit, process};
 use crate::profile::End;
 use crate::provider::Host;
 use crate::run::reattach::ReattachProviders;
-use crate::run::{Attachment, CoreProcess, Expectation, Origin, Providers, Wrapped, sample_core};
+use crate::run::{Attachment, CoreOrigin, CoreProcess, Expectation, WrappedCore, sample_core};
 use crate::workspace::{EarlierState, Invocation};
 
 /// After a signal, how long to wait for a frozen server or a pipe that nobody reads.
@@ -44,7 +44,7 @@ pub async fn supervise(
     let expectation = Expectation {
         options: spec.options.clone(),
         attached: session.attachments(),
-        origin: Origin::Wrapped(Box::new(Wrapped {
+        origin: CoreOrigin::Wrapped(Box::new(WrappedCore {
             started,
             environment: invocation.environment,
             spec,
@@ -52,10 +52,10 @@ pub async fn supervise(
         })),
     };
     let gate = Arc::new(Gate::new(core.id(), expectation, opener, session));
-    let listeners = sockets
-        .into_iter()
-        .map(|(attachment, listener)| gate.clone().keep(attachment, listener));
-    let mut listening = JoinSet::from_iter(listeners);
+    let mut listening = JoinSet::new();
+    for (attachment, listener) in sockets {
+        listening.spawn(gate.clone().keep(attachment, listener));
+    }
     let exit = tokio::select! {
         exit = core.wait(&gate.interrupted) => exit,
         never = gate.stop_providers_while_core_waits() => match never {},
@@ -97,16 +97,10 @@ fn attach(
     for (index, attachment) in session.attachments().into_iter().enumerate() {
         let (path, listener) = host.sockets.listen(index)?;
         // By this ID core notices that a debugged provider has gone, as it would without tfrelay.
-        let owner = session
-            .spec
-            .debugged
-            .iter()
-            .find(|debugged| debugged.address == attachment.address);
-        entries.insert(
-            &attachment,
-            &path,
-            owner.map_or(std::process::id(), |debugged| debugged.process),
-        );
+        let mut debugged = session.spec.debugged.iter();
+        let debugged = debugged.find(|it| it.address == attachment.address);
+        let owner = debugged.map_or(std::process::id(), |it| it.process);
+        entries.insert(&attachment, &path, owner);
         sockets.push((attachment, listener));
     }
     entries.write_to(&mut invocation.environment);

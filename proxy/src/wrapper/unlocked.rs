@@ -41,8 +41,6 @@ pub async fn read_state(spec: &Spec, core: &Invocation, may_pull: bool) -> Optio
 
 fn package_bytes(provider: &LockedProvider) -> u64 {
     let files = provider.package.read_dir().into_iter().flatten().flatten();
-    files
-        .flat_map(|file| file.path().metadata())
-        .map(|facts| facts.len())
-        .sum()
+    let facts = files.flat_map(|file| file.path().metadata());
+    facts.map(|facts| facts.len()).sum()
 }

@@ -12,14 +12,14 @@ use crate::profile::{Header, ProfileName};
 const END_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
-pub struct Named {
+pub struct NamedProfile {
     /// None when the file holds a profile that matters more.
     pub file: Option<(PathBuf, File)>,
     /// What the user must know in order to find every profile.
     pub notice: Option<String>,
 }
 
-impl Named {
+impl NamedProfile {
     pub fn create(path: &Path, header: &Header, caller: &Path) -> io::Result<Self> {
         // Terragrunt runs each unit in a directory of its own, but they are to share this one.
         let launcher = header.launcher.as_ref();
