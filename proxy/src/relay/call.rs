@@ -115,10 +115,21 @@ impl Call {
         self.request.body().message()
     }
 
+    /// Its method and message, if it has both.
+    pub fn contents(&self) -> Option<(&'static Method, Bytes)> {
+        self.method.zip(self.message())
+    }
+
+    /// As it is on the wire, without the service.
+    pub fn method_name(&self) -> &str {
+        let path = self.request.uri().path();
+        path.rsplit('/').next().unwrap_or_default()
+    }
+
     /// Whether it plans an object that has no prior state.
     pub fn plans_a_creation(&self) -> bool {
-        let asked = self.method.zip(self.message());
-        asked.is_some_and(|(method, request)| pieces::is_creation(method, &request))
+        self.contents()
+            .is_some_and(|(method, request)| pieces::is_creation(method, &request))
     }
 }
 
@@ -173,10 +184,9 @@ impl Answer {
 
     /// By its status or by a diagnostic. One that is still being streamed isn't known to be.
     pub fn is_error(&self, method: Option<&Method>) -> bool {
-        match (self.message(), self) {
-            (Some(message), _) => method.is_some_and(|method| method.failed(&message)),
-            (None, Self::Response(response)) => response.body().is_whole(),
-            (None, Self::Message(_)) => false,
+        match self.message() {
+            Some(message) => method.is_some_and(|method| method.failed(&message)),
+            None => matches!(self, Self::Response(response) if response.body().is_whole()),
         }
     }
 

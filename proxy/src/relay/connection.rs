@@ -132,7 +132,7 @@ pub(super) fn stack(
 /// Answers core until it closes the connection, and then stops the instance's process.
 pub async fn serve(provider: Arc<Provider>, stream: UnixStream) {
     let (run, protocol) = (&provider.run, provider.protocol);
-    let state = ConnectionState::new(run.recorder.number_connection(), &run.walks);
+    let state = ConnectionState::new(run.recorder.connections.next(), &run.walks);
     let route = Arc::new(Route::new(provider.clone(), state.clone()));
     let running = route.clone();
     let forward = Arc::new(ForwardLayer {

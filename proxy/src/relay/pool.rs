@@ -20,6 +20,7 @@ pub struct ProcessSource {
     pub spares: Option<Arc<Spares>>,
 }
 
+#[derive(Default)]
 struct Workers {
     all: Vec<Arc<Worker>>,
     /// Oldest first, as are the configured.
@@ -52,13 +53,8 @@ impl Pool {
         most_configurations: Option<usize>,
     ) -> Self {
         let workers = Workers {
-            all: Vec::new(),
-            unconfigured: Vec::new(),
-            configured: Vec::new(),
-            taken: 0,
-            finished: Vec::new(),
-            taken_for_planning: None,
             log: Some(log),
+            ..Workers::default()
         };
         Self {
             launch,
@@ -91,15 +87,12 @@ impl Pool {
 
     /// Starts a process if there is none, to hear its handshake.
     pub async fn probe(&self) -> Result<Handshake, ProcessError> {
-        self.share()?.worker().handshake().await
+        self.share()?.worker.handshake().await
     }
 
     pub(super) fn has_unconfigured(&self) -> bool {
-        self.workers
-            .lock()
-            .unconfigured
-            .iter()
-            .any(|worker| !worker.is_spoiled())
+        let unconfigured = &self.workers.lock().unconfigured;
+        unconfigured.iter().any(|worker| !worker.is_spoiled())
     }
 
     pub(super) fn share(&self) -> Result<Lease, ProcessError> {
@@ -115,12 +108,9 @@ impl Pool {
 
     /// Stop cancels every call in a process, now and later, so that process is not used again.
     pub(super) fn share_for_stop(&self) -> Option<Lease> {
-        let mut workers = self.workers.lock();
-        let busy = workers
-            .unconfigured
-            .iter()
-            .position(|worker| !worker.is_idle())?;
-        Some(workers.unconfigured.remove(busy).lease())
+        let unconfigured = &mut self.workers.lock().unconfigured;
+        let busy = unconfigured.iter().position(|worker| !worker.is_idle())?;
+        Some(unconfigured.remove(busy).lease())
     }
 
     /// A process for one Configure.
@@ -135,8 +125,7 @@ impl Pool {
             worker.let_finish().await;
         }
         let mut workers = self.workers.lock();
-        let free = workers.unconfigured.iter().position(is_free);
-        let worker = match free {
+        let worker = match workers.unconfigured.iter().position(is_free) {
             Some(index) => workers.unconfigured.remove(index),
             None => self.start(&mut workers)?,
         };
@@ -168,22 +157,16 @@ impl Pool {
     /// When none is free, one that is only finishing calls which the remote cache overtook.
     fn nearly_free(&self) -> Option<Arc<Worker>> {
         let unconfigured = &self.workers.lock().unconfigured;
-        let finishing = unconfigured.iter().find(|worker| worker.is_finishing());
-        finishing
-            .filter(|_| !unconfigured.iter().any(is_free))
-            .cloned()
+        let finishing = unconfigured.iter().find(|worker| worker.is_finishing())?;
+        (!unconfigured.iter().any(is_free)).then(|| finishing.clone())
     }
 
     fn start(&self, workers: &mut Workers) -> Result<Arc<Worker>, ProcessError> {
         let log = workers.log.clone().ok_or(ProcessError::RunEnded)?;
-        let spare = self
-            .source
-            .spares
-            .as_ref()
-            .and_then(|spares| spares.take(&self.launch));
+        let ProcessSource { host, spares } = &self.source;
+        let spare = spares.as_ref().and_then(|spares| spares.take(&self.launch));
         let worker = Worker::start(&self.launch, &self.recorder, spare.is_some(), |number| {
-            let process =
-                spare.map_or_else(|| Process::spawn(&self.launch, &self.source.host), Ok)?;
+            let process = spare.map_or_else(|| Process::spawn(&self.launch, host), Ok)?;
             let recorder = self.recorder.clone();
             let on_request = Box::new(move |event| recorder.note_request(number, event));
             process.log_to(ProcessLog::new(&self.launch, log, on_request));
@@ -200,26 +183,17 @@ impl Pool {
     }
 
     pub async fn close(&self, core_failed: bool) {
-        let all = {
-            let mut workers = self.workers.lock();
-            workers.log = None;
-            workers.all.clone()
-        };
-        join_all(all.iter().map(|worker| worker.retire())).await;
-        all.iter()
-            .for_each(|worker| worker.report_crash(core_failed));
+        self.workers.lock().log = None;
+        self.stop_processes().await;
+        let all = self.workers.lock().all.clone();
+        all.iter().for_each(|it| it.report_crash(core_failed));
     }
 
     /// The next run is likely to need what this one did.
     pub fn leave_spares(&self) {
         if let Some(spares) = &self.source.spares {
-            let used = self
-                .workers
-                .lock()
-                .all
-                .iter()
-                .filter(|worker| worker.has_started())
-                .count();
+            let all = self.workers.lock().all.clone();
+            let used = all.iter().filter(|worker| worker.has_started()).count();
             spares.replenish(&self.launch, used, &self.source.host);
         }
     }

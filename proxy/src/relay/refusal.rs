@@ -9,6 +9,7 @@ use crate::wire::{Method, Protocol};
 const SUMMARY: &str = "tfrelay can't serve this run";
 
 pub async fn refuse(stream: UnixStream, protocol: Protocol, reason: &str) {
+    let text = format!("{SUMMARY}: {reason}");
     let answer = |mut request: Request| {
         let path = request.uri().path();
         let diagnostic =
@@ -16,10 +17,7 @@ pub async fn refuse(stream: UnixStream, protocol: Protocol, reason: &str) {
         let (response, is_unary) = match (answer_go_plugin(path), diagnostic) {
             (Some(response), _) => (response, false),
             (None, Some(message)) => (grpc::answer(&message), true),
-            (None, None) => (
-                grpc::failure(Code::FailedPrecondition, &format!("{SUMMARY}: {reason}")),
-                false,
-            ),
+            (None, None) => (grpc::failure(Code::FailedPrecondition, &text), false),
         };
         async move {
             // An answer that overtakes its request resets the stream.

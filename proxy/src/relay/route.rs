@@ -53,9 +53,10 @@ impl Route {
     }
 
     pub fn has_process(&self) -> bool {
-        let upstream = &self.provider.upstream;
-        self.own.get().is_some()
-            || !matches!(upstream, Upstream::Pool(pool) if !pool.has_unconfigured())
+        match &self.provider.upstream {
+            Upstream::Pool(pool) => self.own.get().is_some() || pool.has_unconfigured(),
+            Upstream::Debugged(_) => true,
+        }
     }
 
     /// None for a Stop with nothing to stop.
@@ -82,18 +83,15 @@ impl Route {
                 let worker = pool.take(instance.number, &provider.run.walks).await?;
                 self.own.get_or_init(|| worker).lease()
             }
-            (None, Role::Stop, _) => match pool.share_for_stop() {
-                Some(lease) => lease,
-                None => return Ok(None),
-            },
+            (None, Role::Stop, _) if let Some(lease) = pool.share_for_stop() => lease,
+            (None, Role::Stop, _) => return Ok(None),
             (None, ..) => pool.share()?,
         };
-        let started = lease.worker().has_started();
-        let handshake = lease.worker().handshake().await?;
-        let waited = if started {
-            Duration::ZERO
-        } else {
-            began.elapsed()
+        let started = lease.worker.has_started();
+        let handshake = lease.worker.handshake().await?;
+        let waited = match started {
+            true => Duration::ZERO,
+            false => began.elapsed(),
         };
         if handshake.protocol != provider.protocol {
             if let Some(cache) = &provider.cache {
@@ -104,7 +102,7 @@ impl Route {
             return Err(error);
         }
         if !matches!(role, Role::Schema | Role::Stop) && self.needs_schema_call() {
-            lease.worker().prime(&handshake).await;
+            lease.worker.prime(&handshake).await;
         }
         Ok(Some(CallTarget {
             channel: handshake.channel,
@@ -130,7 +128,7 @@ impl Route {
 
 impl CallTarget {
     pub fn process(&self) -> Option<u32> {
-        self.lease.as_ref().map(|lease| lease.worker().number)
+        self.lease.as_ref().map(|lease| lease.worker.number)
     }
 
     /// None if the provider is gone.
@@ -146,18 +144,18 @@ impl CallTarget {
         };
         let mut response = if self.shared && self.role == Role::Validate {
             // The remote cache may overtake it, and a cancelled call would spoil the process.
-            let response = lease.worker().detach(call).await;
-            lease.sending();
+            let response = lease.worker.detach(call).await;
+            lease.unanswered = true;
             response
         } else {
-            lease.sending();
+            lease.unanswered = true;
             call.await
         }?;
         if self.role == Role::Schema {
-            lease.worker().had_schema_call();
+            lease.worker.had_schema_call();
         }
         if response.body().is_whole() {
-            lease.answered();
+            lease.unanswered = false;
         } else {
             response.body_mut().observe(lease);
         }

@@ -87,13 +87,11 @@ impl Scope {
     /// First called when core asks for a schema, by when it has locked the state. `deadline` bounds
     /// this caller's wait for a remote one.
     pub(super) async fn state(&self, deadline: Duration) -> Result<&StateSummary, WholeReason> {
+        let state = self.state_whenever();
         if self.state_is_remote && !self.state.initialized() {
-            return self
-                .pull_timeout
-                .wait(deadline, self.state_whenever())
-                .await?;
+            return self.pull_timeout.wait(deadline, state).await?;
         }
-        self.state_whenever().await
+        state.await
     }
 
     async fn state_whenever(&self) -> Result<&StateSummary, WholeReason> {
@@ -106,10 +104,8 @@ impl Scope {
 
     /// The state's objects, however long they take: core doesn't wait for these.
     pub(super) async fn objects(&self) -> Result<Arc<Objects>, NoReadAheadReason> {
-        let state = self
-            .state_whenever()
-            .await
-            .map_err(NoReadAheadReason::State)?;
+        let state = self.state_whenever().await;
+        let state = state.map_err(NoReadAheadReason::State)?;
         if state.types.is_empty() {
             return Err(NoReadAheadReason::EmptyState);
         }
@@ -118,11 +114,8 @@ impl Scope {
             let parsing = tokio::task::spawn_blocking(move || Objects::parse(&text));
             parsing.await.ok()?.map(Arc::new)
         };
-        self.objects
-            .get_or_init(parse)
-            .await
-            .clone()
-            .ok_or(NoReadAheadReason::LargeState)
+        let objects = self.objects.get_or_init(parse).await;
+        objects.clone().ok_or(NoReadAheadReason::LargeState)
     }
 
     /// Waits for the state to be read. None if there is none, or tfrelay can't read it.
@@ -151,10 +144,7 @@ impl Scope {
         id: impl FnOnce() -> Option<String>,
     ) -> Option<String> {
         let state = self
-            .state
-            .get()?
-            .as_ref()
-            .ok()
+            .state_if_read()
             .filter(|state| state.types.contains(type_name))?;
         state.address(type_name, &id()?).map(Into::into)
     }

@@ -56,7 +56,7 @@ impl Worker {
         spawn: impl FnOnce(u32) -> Result<Process, StartError>,
     ) -> Arc<Self> {
         let (span, start_us) = (recorder.telemetry.begin_process_start(), recorder.now_us());
-        let number = recorder.number_process();
+        let number = recorder.processes.next();
         recorder.api.watch(number, launch.address.as_str());
         let worker = Arc::new(Self {
             number,
@@ -87,9 +87,8 @@ impl Worker {
                 spare,
             };
             let problem = handshake.err().filter(|_| !this.is_retired());
-            recorder
-                .telemetry
-                .end_process_start(span, &start, problem.is_some());
+            let failed = problem.is_some();
+            recorder.telemetry.end_process_start(span, &start, failed);
             recorder.record(&Record::ProcessStart(start));
             if let Some(problem) = problem {
                 recorder.messages.fail(&problem.to_string());
@@ -99,10 +98,10 @@ impl Worker {
     }
 
     pub async fn handshake(&self) -> Result<Handshake, ProcessError> {
+        if self.is_retired() {
+            return Err(ProcessError::Stopped(self.address.clone()));
+        }
         let handshake = match &self.process {
-            _ if self.is_retired() => {
-                return Err(ProcessError::Stopped(self.address.clone()));
-            }
             Ok(process) => process.handshake().await,
             Err(error) => Err(error.clone()),
         };
@@ -124,11 +123,10 @@ impl Worker {
 
     /// Waits for those, but no longer than another process would take to start.
     pub async fn let_finish(&self) {
-        let (start_time, mut detached_calls) =
-            (self.started.get().copied(), self.detached_calls.subscribe());
-        let finished = detached_calls.wait_for(|detached_calls| *detached_calls == 0);
-        let _ =
-            tokio::time::timeout(start_time.unwrap_or_default().max(LEAST_WAIT), finished).await;
+        let start_time = self.started.get().copied().unwrap_or_default();
+        let mut detached_calls = self.detached_calls.subscribe();
+        let finished = detached_calls.wait_for(|count| *count == 0);
+        let _ = tokio::time::timeout(start_time.max(LEAST_WAIT), finished).await;
     }
 
     /// Whether it is unfit for a connection that isn't using it yet.
@@ -196,53 +194,32 @@ impl Worker {
 
     /// A line that merely looks like a panic, from a provider and a run that did well, isn't shown.
     pub fn report_crash(&self, core_failed: bool) {
-        let Some(Some(Ended {
-            exit,
-            died,
-            panic_trace,
-            ..
-        })) = self.ended.get()
-        else {
+        let Some(Some(ended)) = self.ended.get() else {
             return;
         };
-        let name = &self.file_name;
-        if !panic_trace.is_empty() && (*died || core_failed || !exit.status.success()) {
-            let trace = panic_trace.join("\n");
+        let (name, exit) = (&self.file_name, &ended.exit);
+        if !ended.panic_trace.is_empty() && (ended.died || core_failed || !exit.status.success()) {
+            let trace = ended.panic_trace.join("\n");
             self.recorder.messages.tell(format!(
                 "\nStack trace from the {name} plugin:\n\n{trace}\n\nError: The {name} plugin crashed!\n\n\
                  The fault is in the provider, and its maintainers will want the trace above.\n"
             ));
-        } else if *died {
+        } else if ended.died {
             let how = match exit.status.signal() {
                 Some(signal) => format!("was killed by signal {signal}"),
                 None => format!("exited with status {}", exit.code()),
             };
-            self.recorder.messages.fail(&format!(
-                "the provider {} {how} during the run",
-                self.address
-            ));
+            let text = format!("the provider {} {how} during the run", self.address);
+            self.recorder.messages.fail(&text);
         }
     }
 }
 
 /// One call's hold on a process.
 pub struct Lease {
-    worker: Arc<Worker>,
-    unanswered: bool,
-}
-
-impl Lease {
-    pub fn worker(&self) -> &Worker {
-        &self.worker
-    }
-
-    pub fn sending(&mut self) {
-        self.unanswered = true;
-    }
-
-    pub fn answered(&mut self) {
-        self.unanswered = false;
-    }
+    pub worker: Arc<Worker>,
+    /// Dropping it while this is set spoils the process.
+    pub unanswered: bool,
 }
 
 impl Observer for Lease {

@@ -72,10 +72,7 @@ impl ExpectedReads {
         catalog: &Catalog,
     ) -> Self {
         let mut waiting = HashMap::<&str, usize>::new();
-        let all = objects
-            .resources
-            .iter()
-            .flat_map(|resource| &resource.instances);
+        let all = objects.resources.iter().flat_map(|it| &it.instances);
         for address in all.flat_map(|object| &object.dependencies) {
             *waiting.entry(address).or_default() += 1;
         }
@@ -86,9 +83,8 @@ impl ExpectedReads {
                 let (type_name, version) = (&resource.type_name, object.schema_version);
                 let json = object.attributes.as_ref().map(|json| json.get());
                 let stripped = json.and_then(|json| {
-                    catalog
-                        .stored(type_name)
-                        .filter(|current| current.version == version)?;
+                    let current = catalog.stored(type_name);
+                    current.filter(|current| current.version == version)?;
                     without_removed_attributes(&*catalog.type_of(Mode::Managed, type_name)?, json)
                 });
                 let sent = stripped.as_deref().or(json).unwrap_or_default();
@@ -124,12 +120,8 @@ impl ExpectedReads {
     }
 
     fn note_owner(&mut self, key: Hash, owner: Option<&str>) {
-        match (
-            self.owners
-                .entry(key)
-                .or_insert_with(|| Some(BTreeSet::new())),
-            owner,
-        ) {
+        let owners = self.owners.entry(key).or_insert(Some(BTreeSet::new()));
+        match (owners, owner) {
             (Some(owners), Some(owner)) => drop(owners.insert(owner.into())),
             (owners, _) => *owners = None,
         }

@@ -19,7 +19,7 @@ use super::expected::ExpectedRead;
 use super::window::WindowSlot;
 use crate::profile::ReadAheadOutcome::{self, Broken, Deferred, Diagnostic, Stopped, Used};
 use crate::profile::{Mode, OwnCallKind};
-use crate::relay::call::{Answer, OwnCalls};
+use crate::relay::call::{Answer, Call, OwnCalls};
 use crate::relay::catalog::StoredType;
 use crate::relay::pacing::InstancePacer;
 use crate::wire::grpc::{self, Code};
@@ -53,10 +53,8 @@ impl ReadAheadTask {
         let (expected, mut candidates) = (self.shared.expected().await?, None);
         let configuration = loop {
             expected.narrow(&mut candidates, &upgraded.recv().await?);
-            if let Some(only) = candidates
-                .as_ref()
-                .filter(|all| all.len() == 1 && upgraded.is_empty())
-            {
+            let only = candidates.as_ref().filter(|all| all.len() == 1);
+            if let Some(only) = only.filter(|_| upgraded.is_empty()) {
                 break only.first()?.clone();
             }
         };
@@ -68,10 +66,8 @@ impl ReadAheadTask {
         };
         let mut queues = BTreeMap::<_, Vec<_>>::new();
         for read in expected.take(&configuration) {
-            queues
-                .entry(read.type_name().to_owned())
-                .or_default()
-                .push(read);
+            let queue = queues.entry(read.type_name().to_owned()).or_default();
+            queue.push(read);
         }
         let read_all = |(type_name, queue)| self.read_all(template, type_name, queue);
         let reading = join_all(queues.into_iter().map(read_all));
@@ -98,19 +94,15 @@ impl ReadAheadTask {
             while self.paused.borrow().contains_key(type_name) {
                 drop(slot);
                 let mut paused = self.paused.subscribe();
-                drop(
-                    paused
-                        .wait_for(|paused| !paused.contains_key(type_name))
-                        .await,
-                );
+                drop(paused.wait_for(|it| !it.contains_key(type_name)).await);
                 slot = admit().await;
             }
             match Box::pin(self.read_one(template, &read, place)).await {
                 Ok(took) => {
-                    let took =
-                        Some(took).filter(|took| !took.is_zero() && !self.pacer.sees_requests());
-                    slot.into_iter()
-                        .for_each(|slot| slot.finish(type_name, took));
+                    let is_telling = !took.is_zero() && !self.pacer.sees_requests();
+                    if let Some(slot) = slot {
+                        slot.finish(type_name, is_telling.then_some(took));
+                    }
                 }
                 Err(Some(Diagnostic | Deferred | Broken)) => self.paused.send_modify(|paused| {
                     paused.insert(type_name.into(), Instant::now());
@@ -119,11 +111,8 @@ impl ReadAheadTask {
             }
         };
         let admitted = stream::iter(queue).then(|read| async {
-            (
-                places.clone().acquire_owned().await.ok(),
-                admit().await,
-                read,
-            )
+            let place = places.clone().acquire_owned().await.ok();
+            (place, admit().await, read)
         });
         admitted.for_each_concurrent(None, read).await;
     }
@@ -160,10 +149,10 @@ impl ReadAheadTask {
             return Err(None);
         }
         let meta = || value_of_json(stored.provider_meta.as_ref()?, &read.meta);
-        let provider_meta = template
-            .has_provider_meta
-            .then(|| meta().ok_or(None))
-            .transpose()?;
+        let provider_meta = match template.has_provider_meta {
+            true => Some(meta().ok_or(None)?),
+            false => None,
+        };
         let private = BASE64_STANDARD.decode(&object.private).map_err(|_| None)?;
 
         let upgrade =
@@ -171,29 +160,20 @@ impl ReadAheadTask {
         let sender = self.answers.sender(read.key).ok_or(None)?;
         // The identity comes first, so that the read has its sender before core has the upgrade.
         let identity = self.identity(read, &stored).await?;
-        let upgraded = self.ask(
-            "UpgradeResourceState",
-            upgrade,
-            Some(sender),
-            None,
-            reads::upgraded,
-        );
+        let call = self.prepare("UpgradeResourceState", upgrade)?;
+        let (state, _) = self.ask(call, Some(sender), reads::upgraded).await?;
         let request = template.fill(&ReadRequest {
             type_name: type_name.into(),
-            state: upgraded.await?.0,
+            state,
             private: private.into(),
             provider_meta: provider_meta.map(|meta| meta.encode().into()),
             identity,
         });
         let sender = reads::read_key(&of, &request).and_then(|key| self.answers.sender(key));
-        let answered = self.ask(
-            "ReadResource",
-            request,
-            Some(sender.ok_or(None)?),
-            place,
-            reads::check_read,
-        );
-        Ok(answered.await?.1)
+        let sender = sender.ok_or(None)?;
+        let mut call = self.prepare("ReadResource", request)?;
+        call.place = place;
+        Ok(self.ask(call, Some(sender), reads::check_read).await?.1)
     }
 
     async fn identity(
@@ -209,16 +189,9 @@ impl ReadAheadTask {
         let stored = object.identity_schema_version;
         if stored < *version {
             let request = reads::upgrade_request(type_name, stored, json.get());
-            let upgraded = self.ask(
-                "UpgradeResourceIdentity",
-                request,
-                None,
-                None,
-                reads::upgraded,
-            );
-            return Wrapped::decode(upgraded.await?.0)
-                .map(Some)
-                .map_err(|_| None);
+            let call = self.prepare("UpgradeResourceIdentity", request)?;
+            let (upgraded, _) = self.ask(call, None, reads::upgraded).await?;
+            return Wrapped::decode(upgraded).map(Some).map_err(|_| None);
         }
         let json = serde_json::from_str(json.get()).map_err(|_| None)?;
         let value = value_of_json(of, &json).filter(|_| stored == *version);
@@ -226,29 +199,26 @@ impl ReadAheadTask {
         Ok(Some(Wrapped { content }))
     }
 
+    /// Frees the request, of which the call has a copy.
+    fn prepare(&self, method: &str, request: Vec<u8>) -> Result<Call, NotRead> {
+        let (kind, method) = (OwnCallKind::ReadAhead, Method::named(method).ok_or(None)?);
+        Ok(self.own_calls.prepare(kind, method, &request))
+    }
+
     /// Makes one call, and leaves its answer for core if `check` passes it.
     async fn ask<T>(
         &self,
-        method: &str,
-        request: Vec<u8>,
+        mut call: Call,
         sender: Option<AnswerSender>,
-        place: Option<OwnedSemaphorePermit>,
         check: fn(&Bytes) -> Result<T, ReadAheadOutcome>,
     ) -> Result<(T, Duration), NotRead> {
-        let method = Method::named(method).ok_or(None)?;
-        let mut call = self
-            .own_calls
-            .prepare(OwnCallKind::ReadAhead, method, &request);
-        drop(request);
-        call.place = place;
         call.wanted = sender.as_ref().map(|sender| sender.wanted.clone());
         let (notes, type_name) = (call.notes.clone(), call.type_name.clone());
         notes.lock().outcome = Some(Stopped);
         let answer = self.own_calls.send(call).await.ok_or(Some(Stopped))?;
         self.mention_crash(&answer, &type_name);
-        let message = answer
-            .message()
-            .ok_or(if notes.lock().sent { Broken } else { Stopped });
+        let failure = if notes.lock().sent { Broken } else { Stopped };
+        let message = answer.message().ok_or(failure);
         let checked = message.and_then(|message| Ok((check(&message)?, message)));
         notes.lock().outcome = Some(checked.as_ref().map_or_else(|outcome| *outcome, |_| Used));
         let ((found, message), took) = (checked?, notes.lock().took);

@@ -91,16 +91,13 @@ impl WindowSize {
     fn note(&mut self, type_name: &str, took: Duration) {
         let quickest = self.quickest.entry(type_name.into()).or_insert(took);
         *quickest = took.min(*quickest);
-        let now = Instant::now();
+        let (now, round) = (Instant::now(), took.min(LONGEST_ROUND));
         if took <= *quickest * 2 + SLACK {
             self.credit += 1;
             if self.shrunk.is_none() || self.credit >= self.size {
                 (self.size, self.credit) = (MOST.min(self.size + 1), 0);
             }
-        } else if self
-            .shrunk
-            .is_none_or(|shrunk| now - shrunk >= took.min(LONGEST_ROUND))
-        {
+        } else if self.shrunk.is_none_or(|shrunk| now - shrunk >= round) {
             (self.size, self.credit, self.shrunk) = (self.size.div_ceil(2), 0, Some(now));
         }
     }

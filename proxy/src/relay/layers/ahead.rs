@@ -71,14 +71,11 @@ impl ReadAheadLayer {
     }
 
     fn key(&self, call: &Call) -> Option<Hash> {
-        let (method, request) = (call.method.filter(|_| call.own.is_none())?, call.message()?);
+        let (method, request) = call.contents().filter(|_| call.own.is_none())?;
         if method.role == Role::Read {
             self.begin(&request);
-            let of = self
-                .task
-                .shared
-                .catalog
-                .type_of(Mode::Managed, &call.type_name)?;
+            let catalog = &self.task.shared.catalog;
+            let of = catalog.type_of(Mode::Managed, &call.type_name)?;
             return reads::read_key(&of, &request);
         }
         method.request.stored_state?;
@@ -102,10 +99,8 @@ impl ReadAheadLayer {
         let _turn = self.task.turn_for_core(&call.type_name).await;
         let (type_name, began) = (call.type_name.clone(), Instant::now());
         let answer = self.next.answer(call).await;
-        if answer
-            .message()
-            .is_some_and(|message| reads::check_read(&message).is_ok())
-        {
+        let message = answer.message();
+        if message.is_some_and(|message| reads::check_read(&message).is_ok()) {
             self.task.resume(&type_name, began);
         }
         answer
@@ -116,10 +111,8 @@ impl Layer for ReadAheadLayer {
     fn answer(&self, call: Call) -> BoxFuture<'_, Answer> {
         // A state takes a while to pull and go through, which core spends on these calls.
         if let role @ (Role::Schema | Role::Configure) = call.role() {
-            let (shared, stopped) = (
-                self.task.shared.clone(),
-                self.task.own_calls.stopped.clone(),
-            );
+            let shared = self.task.shared.clone();
+            let stopped = self.task.own_calls.stopped.clone();
             tokio::spawn(stopped.run_until_cancelled_owned(async move {
                 match role {
                     Role::Schema => shared.scope.objects().await.is_ok(),

@@ -55,12 +55,8 @@ impl BackOffLayer {
             return answer;
         }
         self.halt();
-        if self
-            .stopped
-            .run_until_cancelled(self.back_off.drained())
-            .await
-            .is_none()
-        {
+        let drained = self.back_off.drained();
+        if self.stopped.run_until_cancelled(drained).await.is_none() {
             return answer;
         }
         let again = Call::new(method, grpc::request(uri.path(), &message));

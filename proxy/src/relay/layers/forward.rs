@@ -31,37 +31,27 @@ impl ForwardLayer {
         }
         let mut at_provider = target.process().map(|process| {
             let configures = (call.role() == Role::Configure).then_some(self.connection);
-            self.recorder
-                .call_sent(process, configures, as_logged(&call))
+            let logged = as_logged(&call);
+            self.recorder.call_sent(process, configures, logged)
         });
         let sent = Instant::now();
         let response = target.call(call.request).await;
         call.notes.lock().took = sent.elapsed();
-        if let Some((at_provider, response)) = at_provider.as_mut().zip(response.as_ref()) {
+        let Some(response) = response else {
+            return Answer::failure(Code::Unavailable, grpc::GONE);
+        };
+        if let Some(at_provider) = &mut at_provider {
             at_provider.answered = response.body().is_whole();
         }
-        response.map_or_else(
-            || Answer::failure(Code::Unavailable, grpc::GONE),
-            Answer::Response,
-        )
+        Answer::Response(response)
     }
 }
 
 fn as_logged(call: &Call) -> ProviderCall {
-    let read = call
-        .method
-        .filter(|method| method.role == Role::Read)
-        .zip(call.message());
+    let read = call.contents().filter(|_| call.role() == Role::Read);
     ProviderCall {
         number: call.number,
-        method: call
-            .request
-            .uri()
-            .path()
-            .rsplit('/')
-            .next()
-            .unwrap_or_default()
-            .into(),
+        method: call.method_name().into(),
         type_name: call.type_name.clone(),
         id: read.and_then(|(method, request)| method.prior_id(&request)),
         span: call.span.clone(),

@@ -35,9 +35,8 @@ impl MergeLayer {
     fn key(&self, call: &Call) -> Option<Hash> {
         let method = call.method.filter(|method| method.role == Role::ReadData)?;
         // During an apply, a change may come between two equal reads.
-        if !self.chosen.holds(&self.provider, &call.type_name)
-            || self.state.walk() != Walk::Planning
-        {
+        let is_chosen = self.chosen.holds(&self.provider, &call.type_name);
+        if !is_chosen || self.state.walk() != Walk::Planning {
             return None;
         }
         digest_message(method.request, &call.message()?).ok()
@@ -47,9 +46,8 @@ impl MergeLayer {
         let cell = self.answers.lock().entry(key).or_default().clone();
         let (mut unsent, mut own) = (Some(call), None);
         let shared = cell.get_or_init(|| async {
-            let message = own
-                .insert(self.next.answer(unsent.take()?).await)
-                .message()?;
+            let answer = self.next.answer(unsent.take()?).await;
+            let message = own.insert(answer).message()?;
             let fits = self.bytes.fetch_add(message.len(), Relaxed) < MOST_BYTES;
             (fits && reads::is_plain_data(&message)).then_some(message)
         });

@@ -20,16 +20,10 @@ pub struct PaceLayer {
 
 impl PaceLayer {
     async fn hold(&self, method: &Method, mut call: Call) -> Answer {
-        let began = Instant::now();
-        let admitted = self
-            .pacer
-            .admit(method.name(), &call.type_name, call.wanted.as_ref());
-        if self
-            .stopped
-            .run_until_cancelled(self.applying.run_until_cancelled(admitted))
-            .await
-            .is_none()
-        {
+        let (began, wanted) = (Instant::now(), call.wanted.as_ref());
+        let admitted = self.pacer.admit(method.name(), &call.type_name, wanted);
+        let released = self.applying.run_until_cancelled(admitted);
+        if self.stopped.run_until_cancelled(released).await.is_none() {
             return Answer::stopped();
         }
         call.place = None;
@@ -43,13 +37,14 @@ impl PaceLayer {
 
 impl Layer for PaceLayer {
     fn answer(&self, call: Call) -> BoxFuture<'_, Answer> {
-        match call.method.map(|method| (method.role, method)) {
-            Some((Role::Read | Role::ReadData, method)) => {
+        match (call.role(), call.method) {
+            (Role::Read | Role::ReadData, Some(method)) => {
                 return Box::pin(self.hold(method, call));
             }
-            Some((Role::Configure, method)) => self
-                .pacer
-                .configure(method, &call.message().unwrap_or_default()),
+            (Role::Configure, Some(method)) => {
+                let request = call.message().unwrap_or_default();
+                self.pacer.configure(method, &request);
+            }
             _ => {}
         }
         self.next.answer(call)

@@ -34,10 +34,8 @@ impl ReuseLayer {
         match method.role {
             Role::Read => !read_has_effects(type_name),
             Role::ReadData => {
-                KnownProvider::of(&self.provider)
-                    .look_ups
-                    .contains(&type_name)
-                    || self.merged.holds(&self.provider, type_name)
+                let look_ups = KnownProvider::of(&self.provider).look_ups;
+                look_ups.contains(&type_name) || self.merged.holds(&self.provider, type_name)
             }
             _ => false,
         }
@@ -45,49 +43,43 @@ impl ReuseLayer {
 
     async fn read(&self, method: &'static Method, request: Bytes, call: Call) -> Answer {
         let version = self.scope.state_version().await.map(String::from);
-        let account = self
-            .recorder
-            .api
-            .account(self.state.number)
-            .unwrap_or_default();
+        let api = &self.recorder.api;
+        let account = api.account(self.state.number).unwrap_or_default();
         let (reads, configuration) = (self.reads.clone(), self.configuration.get().copied());
         let looking = tokio::task::spawn_blocking(move || {
             let key = reads.key(configuration?, [&version?, &account], method, &request)?;
             Some((key, reads.find(&key)))
         });
-        let notes = call.notes.clone();
-        match looking.await.ok().flatten() {
-            None => self.next.answer(call).await,
-            Some((_, Some((message, age)))) => {
-                let mut notes = notes.lock();
-                (notes.shortcut, notes.age) = (Some(Shortcut::Reused), age);
-                Answer::Message(message)
-            }
-            Some((key, None)) => {
-                let answer = self.next.answer(call).await;
-                if let Some(message) = answer.message() {
-                    let is_plain = match method.role {
-                        Role::Read => reads::check_read(&message).is_ok(),
-                        _ => reads::is_plain_data(&message),
-                    };
-                    self.reads
-                        .keep(key, is_plain.then_some(message), notes.lock().took);
-                }
-                answer
-            }
+        let Ok(Some((key, found))) = looking.await else {
+            return self.next.answer(call).await;
+        };
+        if let Some((message, age)) = found {
+            let mut notes = call.notes.lock();
+            (notes.shortcut, notes.age) = (Some(Shortcut::Reused), age);
+            return Answer::Message(message);
         }
+        let notes = call.notes.clone();
+        let answer = self.next.answer(call).await;
+        if let Some(message) = answer.message() {
+            let is_plain = match method.role {
+                Role::Read => reads::check_read(&message).is_ok(),
+                _ => reads::is_plain_data(&message),
+            };
+            let plain = is_plain.then_some(message);
+            self.reads.keep(key, plain, notes.lock().took);
+        }
+        answer
     }
 }
 
 impl Layer for ReuseLayer {
     fn answer(&self, call: Call) -> BoxFuture<'_, Answer> {
-        let is_configured = matches!(self.state.phase(), ConnectionPhase::Configured(_));
-        let method = call
-            .method
-            .filter(|it| is_configured && self.has_no_effect(it, &call.type_name));
-        match method.and_then(|method| Some((method, call.message()?))) {
-            Some((method, request)) => Box::pin(self.read(method, request, call)),
-            None => self.next.answer(call),
+        if let ConnectionPhase::Configured(_) = self.state.phase()
+            && let Some((method, request)) = call.contents()
+            && self.has_no_effect(method, &call.type_name)
+        {
+            return Box::pin(self.read(method, request, call));
         }
+        self.next.answer(call)
     }
 }

@@ -32,7 +32,7 @@ pub struct SplitLayer {
 
 impl SplitLayer {
     fn candidate(&self, call: &Call) -> Option<(&'static Method, Arc<Outline>, Bytes)> {
-        let (method, request) = (call.method?, call.message()?);
+        let (method, request) = call.contents()?;
         // What core checks just before a change goes whole.
         let changes_nothing = match self.state.walk() {
             Walk::Validating => method.role == Role::Validate,
@@ -93,11 +93,8 @@ impl SplitLayer {
     async fn refusal(&self, type_name: &str, planning: &Method, plan: &[u8]) -> Option<Answer> {
         let (method, like) = self.validated_in_pieces.lock().get(type_name).cloned()?;
         let call = (self.own_calls).prepare(OwnCallKind::Piece, method, &like.of_plan(plan));
-        let answer = self
-            .own_calls
-            .send(call)
-            .await
-            .unwrap_or_else(Answer::stopped);
+        let answer = self.own_calls.send(call).await;
+        let answer = answer.unwrap_or_else(Answer::stopped);
         let Some(validated) = answer.message() else {
             return Some(answer);
         };
@@ -121,10 +118,8 @@ impl SplitLayer {
             let answer = self.own_calls.send(own).await;
             (piece, answer.and_then(|answer| answer.message()))
         };
-        let wanted = (0..count).take_while(|_| !is_given_up());
-        let mut answers = stream::iter(wanted)
-            .map(send)
-            .buffer_unordered(self.at_once);
+        let wanted = stream::iter((0..count).take_while(|_| !is_given_up()));
+        let mut answers = wanted.map(send).buffer_unordered(self.at_once);
         let (mut join, mut fault) = (Join::new(cut, outline), None);
         // Those in flight are left to finish, since a process with a cancelled call isn't used again.
         while let Some((piece, answer)) = answers.next().await {

@@ -9,11 +9,12 @@ use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use http_body::Frame;
 use parking_lot::Mutex;
+use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use crate::profile::{self, Mode, Phase};
 use crate::relay::call::{Answer, Call, CallNotes, Layer, Next};
 use crate::relay::catalog::Catalog;
-use crate::relay::recorder::{OpenCall, Recorder};
+use crate::relay::recorder::Recorder;
 use crate::relay::scope::Scope;
 use crate::relay::state::{ConnectionPhase, ConnectionState};
 use crate::telemetry::OpenSpan;
@@ -40,9 +41,8 @@ impl Tracer {
     /// Says which function, instance or blocks the call is about.
     fn name(&self, record: &mut profile::Call, method: &'static Method, request: &Bytes) {
         record.function = method.function_name(request).unwrap_or_default().into();
-        record.address = self
-            .scope
-            .address(&record.type_name, || method.prior_id(request));
+        let id = || method.prior_id(request);
+        record.address = self.scope.address(&record.type_name, id);
         if record.address.is_none() && record.configured && record.purpose.is_none() {
             match self.resolver.name(method, &record.type_name, request) {
                 Some(Named::Instance(address)) => record.address = Some(address),
@@ -69,7 +69,8 @@ struct TracedCall {
     tracer: Arc<Tracer>,
     method: Option<&'static Method>,
     configuration: Option<Hash>,
-    _open: OpenCall,
+    /// The run waits for its record.
+    _open: TaskTrackerToken,
     span: Option<OpenSpan>,
     record: profile::Call,
     notes: Arc<Mutex<CallNotes>>,
@@ -79,9 +80,9 @@ struct TracedCall {
     timed: bool,
 }
 
-struct Counter(Arc<AtomicU64>);
+struct ByteCounter(Arc<AtomicU64>);
 
-impl Observer for Counter {
+impl Observer for ByteCounter {
     fn frame(&mut self, frame: &Frame<Bytes>) {
         self.0
             .fetch_add(frame.data_ref().map_or(0, Bytes::len) as u64, Relaxed);
@@ -98,44 +99,45 @@ impl TracedCall {
         let request = method.and(call.message());
         let streamed_request = request.is_none().then(Arc::<AtomicU64>::default);
         if let Some(bytes) = &streamed_request {
-            call.request.body_mut().observe(Counter(bytes.clone()));
+            call.request.body_mut().observe(ByteCounter(bytes.clone()));
         }
-        let path = call.request.uri().path();
+
         let recorder = &tracer.recorder;
-        let span = recorder.telemetry.begin_call(path);
-        (call.number, call.span) = (recorder.number_call(), span.as_parent());
+        let span = recorder.telemetry.begin_call(call.request.uri().path());
+        (call.number, call.span) = (recorder.calls.next(), span.as_parent());
         let record = profile::Call {
             number: call.number,
             provider: tracer.provider.clone(),
-            method: path.rsplit('/').next().unwrap_or_default().into(),
+            method: call.method_name().into(),
             phase: call.phase(),
             type_name: call.type_name.clone(),
             mode: method.and_then(|method| method.mode),
             purpose: call.own,
             connection: tracer.state.number,
             configured: configuration.is_some(),
-            start_us: tracer.recorder.us_at(call.arrived),
+            start_us: recorder.us_at(call.arrived),
             request_bytes: request.as_ref().map_or(0, Bytes::len) as u64,
             status: Code::Cancelled as u32,
             ..profile::Call::default()
         };
-        let open = recorder.call_began(&record, || {
-            let (tracer, record, asked) =
-                (tracer.clone(), record.clone(), method.zip(request.clone()));
-            Box::new(move || {
-                let mut record = record.clone();
-                let id = asked.as_ref().and_then(|(method, request)| {
+        // Core doesn't wait for tfrelay's own calls as such.
+        if call.own.is_none() {
+            let (tracer, begun, contents) = (tracer.clone(), record.clone(), call.contents());
+            let describe = move || {
+                let mut record = begun.clone();
+                let id = contents.as_ref().and_then(|(method, request)| {
                     tracer.name(&mut record, method, request);
                     method.prior_id(request)
                 });
                 (record, id)
-            })
-        });
+            };
+            recorder.in_flight.begin(&record, Box::new(describe));
+        }
         Self {
             tracer: tracer.clone(),
             method,
             configuration,
-            _open: open,
+            _open: recorder.tasks.token(),
             span: Some(span),
             record,
             notes: call.notes.clone(),
@@ -150,15 +152,11 @@ impl TracedCall {
         if response.body().is_whole() {
             self.stop_clock();
             self.record.status = grpc::code(&response).unwrap_or(Code::Unknown) as u32;
-            self.record.failed = self
-                .method
-                .zip(response.body().message())
-                .is_some_and(|(method, message)| method.failed(&message));
-            self.record.legacy_sdk = self.record.method == "PlanResourceChange"
-                && response
-                    .body()
-                    .message()
-                    .is_some_and(|it| is_legacy_plan(&it));
+            if let Some(message) = response.body().message() {
+                self.record.failed = self.method.is_some_and(|method| method.failed(&message));
+                self.record.legacy_sdk =
+                    self.record.method == "PlanResourceChange" && is_legacy_plan(&message);
+            }
             if self.record.purpose.is_some() {
                 // Nothing will read this body frame by frame, and it may be kept for long.
                 let length = response.body().beginning().len() + grpc::FRAME_PREFIX;
@@ -201,11 +199,8 @@ impl TracedCall {
             let digest = blake3::keyed_hash(configuration.as_bytes(), request);
             record.request = Some(tracer.recorder.profile.number_request(digest));
         }
-        if record
-            .duration_us
-            .saturating_sub(record.waited_us + record.limited_us)
-            >= profile::Call::SLOW_US
-        {
+        let held_us = record.waited_us + record.limited_us;
+        if record.duration_us.saturating_sub(held_us) >= profile::Call::SLOW_US {
             let of = tracer.catalog.type_of(method.mode?, &record.type_name)?;
             record.largest_set = largest_set(method, &of, request);
         }

@@ -1,5 +1,6 @@
 //! Takes the types that the run can't touch out of the schemas that go to core.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -29,9 +30,7 @@ impl TrimLayer {
             return answer;
         };
         let kept = self.trimming.decide(&whole).await.as_ref();
-        let trim = |kept: &std::collections::BTreeSet<String>| {
-            schema::trim(&whole, |name| kept.contains(name))
-        };
+        let trim = |kept: &BTreeSet<String>| schema::trim(&whole, |name| kept.contains(name));
         let trimmed = kept.ok().and_then(trim).map(Bytes::from);
         let served = trimmed.as_ref().unwrap_or(&whole);
         if self.catalog.learn(self.protocol, served) {

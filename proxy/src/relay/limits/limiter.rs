@@ -34,13 +34,13 @@ impl LimitSet {
 }
 
 #[derive(Clone, Default)]
-struct Usage {
+struct LimitUsage {
     in_flight: usize,
     next_start: Option<Instant>,
     urgent_waiting: usize,
 }
 
-type Queue = Arc<tokio::sync::Mutex<()>>;
+type LimitQueue = Arc<tokio::sync::Mutex<()>>;
 
 /// One for a whole run, so that a limit holds across aliases.
 pub struct Limiter {
@@ -50,9 +50,9 @@ pub struct Limiter {
     ledger: Arc<Ledger>,
     /// One for each limit. A run that reads ahead has two more: `-parallelism` and [`MOST_READS`].
     bounds: Vec<Bound>,
-    usage: Mutex<Vec<Usage>>,
+    usage: Mutex<Vec<LimitUsage>>,
     /// Calls of the same limits and urgency are admitted in the order that they came.
-    queues: Mutex<HashMap<(LimitSet, bool), Queue>>,
+    queues: Mutex<HashMap<(LimitSet, bool), LimitQueue>>,
     changed: Notify,
 }
 
@@ -60,7 +60,7 @@ pub struct Limiter {
 pub struct LimitPermit {
     limiter: Arc<Limiter>,
     limits: LimitSet,
-    count: fn(&mut Usage) -> &mut usize,
+    count: fn(&mut LimitUsage) -> &mut usize,
     shared_places: Vec<DropGuard>,
 }
 
@@ -73,14 +73,12 @@ impl Limiter {
         parallelism: Option<usize>,
     ) -> Self {
         let limits = [own, shared].concat();
-        let built_in = parallelism
-            .iter()
-            .flat_map(|&cores| [cores, cores.max(MOST_READS)]);
-        let bounds = limits.iter().map(|limit| limit.bound);
-        let bounds =
-            Vec::from_iter(bounds.chain(built_in.map(|most| Bound::InFlight(most.max(1)))));
+        let mut bounds = Vec::from_iter(limits.iter().map(|limit| limit.bound));
+        if let Some(cores) = parallelism {
+            bounds.extend([cores.max(1), cores.max(MOST_READS)].map(Bound::InFlight));
+        }
         Self {
-            usage: vec![Usage::default(); bounds.len()].into(),
+            usage: vec![LimitUsage::default(); bounds.len()].into(),
             shared: own.len()..limits.len(),
             ledger: ledger.clone(),
             limits,
@@ -114,12 +112,8 @@ impl Limiter {
             self.each(limits, |usage| usage.urgent_waiting += 1);
             self.permit(limits, |usage| &mut usage.urgent_waiting)
         });
-        let queue = self
-            .queues
-            .lock()
-            .entry((limits.clone(), urgent))
-            .or_default()
-            .clone();
+        let key = (limits.clone(), urgent);
+        let queue = self.queues.lock().entry(key).or_default().clone();
         let _turn = queue.lock().await;
         let mut permit = loop {
             let changed = self.changed.notified();
@@ -129,19 +123,15 @@ impl Limiter {
                 Err(None) => changed.await,
             }
         };
-        let shared = limits
-            .indices
-            .iter()
-            .filter(|index| self.shared.contains(index));
+        let shared = limits.indices.iter().filter(|it| self.shared.contains(it));
         let mut shared = Vec::from_iter(shared.map(|index| &self.limits[*index]));
         // Every run takes counts in one order, so that no two wait for each other, and rates last.
         shared.sort_by_key(|limit| (matches!(limit.bound, Bound::Interval(_)), limit.subject()));
         shared.dedup_by_key(|limit| limit.subject());
         for limit in shared {
             let name = self.ledger.name(&[b"limit", limit.subject().as_bytes()]);
-            permit
-                .shared_places
-                .extend(shared::admit(&self.ledger, name, limit.bound).await);
+            let place = shared::admit(&self.ledger, name, limit.bound).await;
+            permit.shared_places.extend(place);
         }
         permit
     }
@@ -175,7 +165,7 @@ impl Limiter {
     fn permit(
         self: &Arc<Self>,
         limits: &LimitSet,
-        count: fn(&mut Usage) -> &mut usize,
+        count: fn(&mut LimitUsage) -> &mut usize,
     ) -> LimitPermit {
         LimitPermit {
             limiter: self.clone(),
@@ -185,12 +175,11 @@ impl Limiter {
         }
     }
 
-    fn each(&self, limits: &LimitSet, change: impl Fn(&mut Usage)) {
+    fn each(&self, limits: &LimitSet, change: impl Fn(&mut LimitUsage)) {
         let mut usage = self.usage.lock();
-        limits
-            .indices
-            .iter()
-            .for_each(|index| change(&mut usage[*index]));
+        for &index in &limits.indices {
+            change(&mut usage[index]);
+        }
     }
 }
 

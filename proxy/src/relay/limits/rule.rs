@@ -55,12 +55,8 @@ impl Limit {
 
     /// Equal for limits that count the same calls, whatever their numbers.
     pub(super) fn subject(&self) -> String {
-        format!(
-            "{} {} {}",
-            self.pattern(),
-            self.reads_only,
-            matches!(self.bound, Bound::InFlight(_))
-        )
+        let is_count = matches!(self.bound, Bound::InFlight(_));
+        format!("{} {} {is_count}", self.pattern(), self.reads_only)
     }
 
     pub fn covers(&self, provider: &ProviderAddress, type_name: &str, phase: Phase) -> bool {

@@ -19,7 +19,7 @@ const POLL: Duration = Duration::from_millis(15);
 const MOST_AHEAD: f64 = 256.0;
 
 #[derive(Default, Serialize, Deserialize)]
-struct Line {
+struct WaitingLine {
     changed: f64,
     /// For a rate: when the next call may start.
     next: f64,
@@ -27,7 +27,7 @@ struct Line {
     places: Vec<(u64, f64)>,
 }
 
-impl Line {
+impl WaitingLine {
     fn reserve(&mut self, interval: f64, now: f64) -> f64 {
         let set_back = (std::mem::replace(&mut self.changed, now) - now).max(0.0);
         let wait = (self.next - set_back - now).clamp(0.0, interval * MOST_AHEAD);
@@ -53,24 +53,16 @@ pub async fn admit(ledger: &Arc<Ledger>, name: Hash, bound: Bound) -> Option<Dro
     let most = match bound {
         Bound::InFlight(most) => most,
         Bound::Interval(interval) => {
-            let wait = ledger
-                .update(name, |line: &mut Line, now| {
-                    line.reserve(interval.as_secs_f64(), now)
-                })
-                .await;
+            let reserve = |line: &mut WaitingLine, now| line.reserve(interval.as_secs_f64(), now);
+            let wait = ledger.update(name, reserve).await;
             sleep(Duration::try_from_secs_f64(wait).unwrap_or_default()).await;
             return None;
         }
     };
     let (admitted, ended) = (CancellationToken::new(), CancellationToken::new());
     let guard = ended.clone().drop_guard();
-    ledger.tasks.spawn(hold_place(
-        ledger.clone(),
-        name,
-        most,
-        admitted.clone(),
-        ended,
-    ));
+    let holding = hold_place(ledger.clone(), name, most, admitted.clone(), ended);
+    ledger.tasks.spawn(holding);
     admitted.cancelled().await;
     Some(guard)
 }
@@ -84,26 +76,18 @@ async fn hold_place(
 ) {
     let id = getrandom::u64().unwrap_or_default();
     while !ended.is_cancelled() {
-        if ledger
-            .update(name, |line: &mut Line, now| line.renew(id, now))
-            .await
-            < most
-        {
+        let renew = |line: &mut WaitingLine, now| line.renew(id, now);
+        if ledger.update(name, renew).await < most {
             admitted.cancel();
         }
-        ended
-            .run_until_cancelled(sleep(if admitted.is_cancelled() {
-                RENEWAL
-            } else {
-                POLL
-            }))
-            .await;
+        let pause = match admitted.is_cancelled() {
+            true => RENEWAL,
+            false => POLL,
+        };
+        ended.run_until_cancelled(sleep(pause)).await;
     }
-    ledger
-        .update(name, |line: &mut Line, _| {
-            line.places.retain(|(other, _)| *other != id)
-        })
-        .await;
+    let leave = |line: &mut WaitingLine, _| line.places.retain(|(other, _)| *other != id);
+    ledger.update(name, leave).await;
 }
 
 #[cfg(test)]
@@ -112,7 +96,7 @@ mod tests {
 
     #[test]
     fn a_dead_run_loses_its_place_and_a_wrong_clock_adds_no_wait() {
-        let mut line = Line::default();
+        let mut line = WaitingLine::default();
         assert_eq!(
             [
                 line.renew(1, 100.0),

@@ -12,6 +12,9 @@ use tokio_util::sync::CancellationToken;
 use super::quota::{Grant, Quota, Usage};
 use crate::cache::Ledger;
 
+/// Stands for a service in the budget of a limit on all of them together.
+pub const ALL_SERVICES: &str = "";
+
 const REPORT_INTERVAL: Duration = Duration::from_millis(40);
 /// How soon a run learns that another was refused by a service that it doesn't pace.
 const UNPACED_FOR: Duration = Duration::from_millis(200);
@@ -21,8 +24,7 @@ const RESERVED_FOR: Duration = Duration::from_secs(3);
 pub struct Budget {
     ledger: Arc<Ledger>,
     name: Hash,
-    /// For a quota that few APIs have, which is paced only once it has refused.
-    starts_open: bool,
+    pub service: String,
     share: Mutex<RunShare>,
     turn: tokio::sync::Mutex<()>,
     /// Only one read ahead at a time stands in line with core's.
@@ -42,11 +44,11 @@ struct RunShare {
 }
 
 impl Budget {
-    pub fn new(ledger: &Arc<Ledger>, name: Hash, starts_open: bool) -> Arc<Self> {
+    pub fn new(ledger: &Arc<Ledger>, name: Hash, service: &str) -> Arc<Self> {
         let budget = Arc::new(Self {
             ledger: ledger.clone(),
             name,
-            starts_open,
+            service: service.into(),
             share: Mutex::default(),
             turn: Default::default(),
             ahead_turn: Default::default(),
@@ -80,9 +82,8 @@ impl Budget {
             return;
         }
         usage.refused += 1.0;
-        usage.retry_after = usage
-            .retry_after
-            .max(retry_after.unwrap_or_default().as_secs_f64());
+        let retry_after = retry_after.unwrap_or_default().as_secs_f64();
+        usage.retry_after = usage.retry_after.max(retry_after);
         // Room is left for the retry, since a second refusal doubles its back-off.
         usage.unreserved += 1.0;
         (share.reserved, share.credit, share.unpaced_until) = (share.reserved + 1.0, 0.0, None);
@@ -121,11 +122,8 @@ impl Budget {
             }
             share.credit -= requests;
         }
-        if share
-            .last_used
-            .replace(now)
-            .is_some_and(|used| now - used > RESERVED_FOR)
-        {
+        let last_used = share.last_used.replace(now);
+        if last_used.is_some_and(|used| now - used > RESERVED_FOR) {
             share.reserved = 0.0;
         }
         share.reserved += requests;
@@ -135,14 +133,13 @@ impl Budget {
     async fn exchange(&self, requests: f64) -> Grant {
         let usage = std::mem::take(&mut self.share.lock().unreported);
         let change = |quota: &mut Quota, now| {
-            if self.starts_open {
+            // Few APIs have such a quota, so it is paced only once it has refused.
+            if self.service == ALL_SERVICES {
                 quota.start_open(now);
             }
             quota.note(now, usage);
-            (
-                (requests > 0.0).then(|| quota.reserve(now, requests)),
-                quota.learned(),
-            )
+            let grant = (requests > 0.0).then(|| quota.reserve(now, requests));
+            (grant, quota.learned())
         };
         let (grant, learned) = self.ledger.update(self.name, change).await;
         self.share.lock().learned = learned;

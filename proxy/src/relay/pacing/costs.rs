@@ -38,29 +38,18 @@ impl Costs {
 
     pub fn of(&self, type_name: &str) -> Option<Vec<(String, f64)>> {
         let find = |name| self.earlier.get(name).or(self.own.get(name));
-        let Counts { reads, requests } = find(type_name)
-            .or(find(""))
-            .filter(|_| self.sees_requests)?;
+        let counts = find(type_name).or(find(""));
+        let Counts { reads, requests } = counts.filter(|_| self.sees_requests)?;
         let each = |count: f64| (count / reads.max(1.0)).min(MOST_REQUESTS);
-        Some(
-            requests
-                .iter()
-                .map(|(service, count)| (service.clone(), each(*count)))
-                .collect(),
-        )
+        let costs = requests.iter().map(|(to, all)| (to.clone(), each(*all)));
+        Some(costs.collect())
     }
 
     /// What the next run should start from, if this one has learned anything.
     pub fn for_next_run(&self) -> Option<Self> {
-        let earlier = self
-            .earlier
-            .clone()
-            .into_iter()
-            .chain(self.own.clone())
-            .collect();
-        (!self.own.is_empty()).then(|| Self {
-            earlier,
-            ..Self::default()
-        })
+        let mut next = Self::default();
+        next.earlier.extend(self.earlier.clone());
+        next.earlier.extend(self.own.clone());
+        (!self.own.is_empty()).then_some(next)
     }
 }

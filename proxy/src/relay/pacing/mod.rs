@@ -21,7 +21,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
-use self::budget::Budget;
+use self::budget::{ALL_SERVICES, Budget};
 use self::costs::Costs;
 use super::recorder::ApiEvent;
 use crate::address::ProviderAddress;
@@ -34,9 +34,6 @@ use crate::wire::Method;
 /// How long a new type's other reads wait for its first to show which service it uses.
 const FIRST_REQUEST: Duration = Duration::from_millis(250);
 
-/// Stands for a service in the budget of a limit on all of them together.
-const ALL_SERVICES: &str = "";
-
 /// What all the aliases of one provider share.
 pub struct Pacer {
     provider: ProviderAddress,
@@ -47,7 +44,7 @@ pub struct Pacer {
     costs: watch::Sender<Costs>,
     /// When each type's first read began.
     begun_types: Mutex<HashMap<String, Instant>>,
-    budgets: Mutex<HashMap<Hash, (String, Arc<Budget>)>>,
+    budgets: Mutex<HashMap<Hash, Arc<Budget>>>,
 }
 
 /// One provider configuration's view of the pacer.
@@ -65,21 +62,16 @@ impl Pacer {
         store: Option<Arc<Store>>,
         environment: &Environment,
     ) -> Arc<Self> {
-        let stored = store
-            .as_ref()
-            .and_then(|store| store.recall(&costs_name(provider)));
+        let name = costs_name(provider);
+        let stored = store.as_ref().and_then(|store| store.recall(&name));
         let costs = stored.and_then(|text| serde_json::from_slice(&text).ok());
+        let (_, variables) = KnownProvider::of(provider).quota_scope;
         let value = |name: &&str| environment.get(name).unwrap_or_default().into();
         Arc::new(Self {
             provider: provider.clone(),
             ledger: ledger.clone(),
             store,
-            variables: KnownProvider::of(provider)
-                .quota_scope
-                .1
-                .iter()
-                .map(value)
-                .collect(),
+            variables: variables.iter().map(value).collect(),
             costs: watch::Sender::new(costs.unwrap_or_default()),
             begun_types: Mutex::default(),
             budgets: Mutex::default(),
@@ -97,17 +89,15 @@ impl Pacer {
     /// Keeps the costs for the next run. Writes a file.
     pub fn finish(&self) -> Vec<ServiceRate> {
         let costs = self.costs.borrow().for_next_run();
-        if let Some((store, text)) = self
-            .store
-            .as_ref()
-            .zip(costs.and_then(|it| serde_json::to_vec(&it).ok()))
+        if let Some((store, costs)) = self.store.as_ref().zip(costs)
+            && let Ok(text) = serde_json::to_vec(&costs)
         {
             store.remember(&costs_name(&self.provider), text.into());
         }
-        let rate = |(service, budget): &(String, Arc<Budget>)| {
+        let rate = |budget: &Arc<Budget>| {
             Some(ServiceRate {
                 provider: self.provider.to_string(),
-                service: service.clone(),
+                service: budget.service.clone(),
                 per_second: budget.learned()?,
             })
         };
@@ -117,23 +107,16 @@ impl Pacer {
 
 impl InstancePacer {
     pub fn configure(&self, method: &Method, request: &[u8]) {
-        let Pacer {
-            provider,
-            ledger,
-            variables,
-            ..
-        } = &*self.pacer;
-        let arguments = KnownProvider::of(provider).quota_scope.0;
+        let pacer = &self.pacer;
+        let (arguments, _) = KnownProvider::of(&pacer.provider).quota_scope;
         // Both registries have the same provider.
-        let mut parts = vec![provider.short_name().as_bytes()];
-        parts.extend(
-            arguments
-                .iter()
-                .map(|name| method.argument(request, name).unwrap_or_default()),
-        );
-        parts.extend(variables.iter().map(Vec::as_slice));
+        let mut parts = vec![pacer.provider.short_name().as_bytes()];
+        for name in arguments {
+            parts.push(method.argument(request, name).unwrap_or_default());
+        }
+        parts.extend(pacer.variables.iter().map(Vec::as_slice));
         parts.extend(arguments.is_empty().then_some(request));
-        self.scope.get_or_init(|| ledger.name(&parts));
+        self.scope.get_or_init(|| pacer.ledger.name(&parts));
     }
 
     pub fn note(&self, event: ApiEvent) {
@@ -159,14 +142,11 @@ impl InstancePacer {
             } => {
                 self.budget(service).sent();
                 self.budget(ALL_SERVICES).sent();
-                self.pacer
-                    .costs
-                    .send_if_modified(|costs| !std::mem::replace(&mut costs.sees_requests, true));
+                let costs = &self.pacer.costs;
+                costs.send_if_modified(|it| !std::mem::replace(&mut it.sees_requests, true));
                 if !is_retry && matches!(method, "" | "ReadResource" | "ReadDataSource") {
                     let name = cost_name(method, type_name);
-                    self.pacer
-                        .costs
-                        .send_modify(|costs| costs.note(name, service, is_first_of_call));
+                    costs.send_modify(|costs| costs.note(name, service, is_first_of_call));
                 }
             }
         }
@@ -178,8 +158,10 @@ impl InstancePacer {
 
     /// Whether a resource type's reads wait for any service.
     pub fn is_paced(&self, type_name: &str) -> bool {
-        let costs = self.pacer.costs.borrow().of(type_name).unwrap_or_default();
-        with_total(costs).any(|(service, _)| self.budget(&service).is_paced())
+        let costs = self.costs_of(type_name);
+        costs
+            .iter()
+            .any(|(service, _)| self.budget(service).is_paced())
     }
 
     /// Waits until a read may start. `wanted` is a read ahead's.
@@ -193,54 +175,36 @@ impl InstancePacer {
             }
         };
         if let Some(first) = first.filter(|_| costs.borrow().expects_requests()) {
-            drop(
-                timeout_at(
-                    first + FIRST_REQUEST,
-                    costs.wait_for(|it| it.of(&name).is_some()),
-                )
-                .await,
-            );
+            let known = costs.wait_for(|it| it.of(&name).is_some());
+            drop(timeout_at(first + FIRST_REQUEST, known).await);
         }
-        let costs = costs.borrow().of(&name).unwrap_or_default();
+
         let take = |(service, requests): (String, f64)| async move {
             self.budget(&service).take(requests, wanted).await
         };
-        let mut costs = Vec::from_iter(with_total(costs));
+        let mut costs = self.costs_of(&name);
         // Last, so that no turn of all the services is wasted on waiting for one of them.
         let total = costs.pop();
         join_all(costs.into_iter().map(take)).await;
         join_all(total.map(take)).await;
     }
 
+    /// A read's requests to each service, and then to all of them together.
+    fn costs_of(&self, name: &str) -> Vec<(String, f64)> {
+        let mut costs = self.pacer.costs.borrow().of(name).unwrap_or_default();
+        let total = costs.iter().map(|(_, count)| *count).reduce(|a, b| a + b);
+        costs.extend(total.map(|total| (ALL_SERVICES.into(), total)));
+        costs
+    }
+
     fn budget(&self, service: &str) -> Arc<Budget> {
-        let (ledger, account) = (
-            &self.pacer.ledger,
-            self.account.get().map_or("", String::as_str),
-        );
+        let (ledger, budgets) = (&self.pacer.ledger, &self.pacer.budgets);
+        let account = self.account.get().map_or("", String::as_str);
         let scope = self.scope.get().map_or(&[][..], |scope| scope.as_bytes());
         let name = ledger.name(&[b"quota", scope, account.as_bytes(), service.as_bytes()]);
-        let mut budgets = self.pacer.budgets.lock();
-        budgets
-            .entry(name)
-            .or_insert_with(|| {
-                (
-                    service.into(),
-                    Budget::new(ledger, name, service == ALL_SERVICES),
-                )
-            })
-            .1
-            .clone()
+        let new = || Budget::new(ledger, name, service);
+        budgets.lock().entry(name).or_insert_with(new).clone()
     }
-}
-
-fn with_total(costs: Vec<(String, f64)>) -> impl Iterator<Item = (String, f64)> {
-    let total = costs
-        .iter()
-        .map(|(_, requests)| *requests)
-        .reduce(|a, b| a + b);
-    costs
-        .into_iter()
-        .chain(total.map(|total| (ALL_SERVICES.into(), total)))
 }
 
 fn costs_name(provider: &ProviderAddress) -> [&[u8]; 2] {

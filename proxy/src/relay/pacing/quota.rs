@@ -190,10 +190,8 @@ impl Quota {
             Knowledge::Guessed => (0.25, OPEN_RATE * LIFTED),
             Knowledge::Measured(rate) => {
                 let least = if self.rate < self.usual { 0.15 } else { 0.0 };
-                (
-                    (self.granted / rate / 33.0).powi(2).clamp(least, 0.5),
-                    rate.max(OPEN_RATE) * LIFTED,
-                )
+                let step = (self.granted / rate / 33.0).powi(2).clamp(least, 0.5);
+                (step, rate.max(OPEN_RATE) * LIFTED)
             }
         };
         self.rate += requests * step;
@@ -213,14 +211,13 @@ impl Quota {
                 Knowledge::Measured(rate) => measured.max(rate / 2.0).min(MARGIN * self.rate),
             };
             self.rate = rate.max(LEAST_RATE);
-            self.usual = match self.knowledge {
-                Knowledge::Measured(_) => self.usual.midpoint(self.rate).max(self.rate),
-                _ if self.was_refused() => self.rate,
-                _ => 0.0,
-            };
-            self.knowledge = match self.was_refused() {
-                true => Knowledge::Measured(self.rate),
-                false => Knowledge::Guessed,
+            (self.usual, self.knowledge) = match self.knowledge {
+                Knowledge::New | Knowledge::Open => (0.0, Knowledge::Guessed),
+                Knowledge::Guessed => (self.rate, Knowledge::Measured(self.rate)),
+                Knowledge::Measured(_) => {
+                    let usual = self.usual.midpoint(self.rate).max(self.rate);
+                    (usual, Knowledge::Measured(self.rate))
+                }
             };
             (self.since, self.accepted, self.granted, self.idle) = (end, 0.0, 0.0, 0.0);
         }

@@ -34,22 +34,18 @@ struct Calls {
 }
 
 impl CallsInFlight {
-    pub(super) fn begin(&self, call: &Call, describe: Describe) {
+    pub fn begin(&self, call: &Call, describe: Describe) {
         let (calls, start_us) = (&mut *self.0.lock(), call.start_us);
         if calls.running.is_empty() {
             calls.busy_since_us = start_us;
         }
         calls.changed_us = start_us;
-        let described = OnceLock::new();
-        calls.running.insert(
-            call.number,
-            RunningCall {
-                start_us,
-                describe,
-                described,
-            }
-            .into(),
-        );
+        let running = RunningCall {
+            start_us,
+            describe,
+            described: OnceLock::new(),
+        };
+        calls.running.insert(call.number, running.into());
     }
 
     pub(super) fn end(&self, call: &Call, now_us: u64) {
@@ -90,13 +86,7 @@ impl CallsInFlight {
 
     /// If it is a long one.
     pub(super) fn oldest(&self) -> Option<(Call, Option<String>)> {
-        self.0
-            .lock()
-            .running
-            .values()
-            .next()?
-            .described
-            .get()
-            .cloned()
+        let calls = self.0.lock();
+        calls.running.values().next()?.described.get().cloned()
     }
 }

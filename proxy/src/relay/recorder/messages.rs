@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use parking_lot::Mutex;
 
-use super::describe;
 use crate::profile::{CacheOutcome, Call, Phase, Shortcut};
 use crate::relay::event::Event;
 
@@ -44,10 +43,12 @@ impl Messages {
             (*count, *oldest_us) = (*count + 1, call.age_us.max(*oldest_us));
         }
         if call.cache == CacheOutcome::Differed {
-            self.warn(&format!(
-                "--verify: the cached answer to {} differs from the live one, and was evicted",
-                describe(call)
-            ));
+            let of = match call.type_name.is_empty() {
+                true => &call.provider,
+                false => &call.type_name,
+            };
+            let (method, of) = (&call.method, of.escape_debug());
+            self.warn(&format!("--verify: the cached answer to {method} of {of} differs from the live one, and was evicted"));
         } else if call.cache.is_cached() && matches!(call.phase, Phase::Refresh | Phase::Planning) {
             let type_name = call.type_name.clone();
             *self.replayed_plans.lock().entry(type_name).or_default() += 1;

@@ -9,11 +9,10 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use tokio_util::task::TaskTracker;
-use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use self::api::ApiRequests;
 pub use self::api::{ApiEvent, ProviderCall};
-use self::in_flight::{CallsInFlight, Describe};
+use self::in_flight::CallsInFlight;
 use self::messages::Messages;
 use self::profile_buffer::ProfileBuffer;
 use super::event::{Event, Waiting};
@@ -21,9 +20,14 @@ use crate::address::ProviderAddress;
 use crate::profile::{Call, Phase, Record};
 use crate::telemetry::Telemetry;
 
-/// A call whose record is still to be written.
-pub struct OpenCall {
-    _token: TaskTrackerToken,
+/// Gives out numbers, from 1.
+#[derive(Default)]
+pub struct Numbering(AtomicU32);
+
+impl Numbering {
+    pub fn next(&self) -> u32 {
+        self.0.fetch_add(1, Relaxed).wrapping_add(1)
+    }
 }
 
 pub struct Recorder {
@@ -35,10 +39,10 @@ pub struct Recorder {
     /// Whatever still has a record to write.
     pub tasks: TaskTracker,
     began: Instant,
-    connections: AtomicU32,
-    processes: AtomicU32,
-    calls: AtomicU32,
-    callers: AtomicU32,
+    pub(super) connections: Numbering,
+    pub(super) processes: Numbering,
+    pub(super) calls: Numbering,
+    callers: Numbering,
 }
 
 impl Recorder {
@@ -50,10 +54,10 @@ impl Recorder {
             in_flight: CallsInFlight::default(),
             tasks: TaskTracker::new(),
             began,
-            connections: 0.into(),
-            processes: 0.into(),
-            calls: 0.into(),
-            callers: 0.into(),
+            connections: Numbering::default(),
+            processes: Numbering::default(),
+            calls: Numbering::default(),
+            callers: Numbering::default(),
             api: ApiRequests::default(),
         }
     }
@@ -70,34 +74,8 @@ impl Recorder {
         self.profile.append(record);
     }
 
-    pub(super) fn number_connection(&self) -> u32 {
-        self.connections.fetch_add(1, Relaxed) + 1
-    }
-
     pub fn had_connection(&self) -> bool {
-        self.connections.load(Relaxed) > 0
-    }
-
-    pub(super) fn number_process(&self) -> u32 {
-        self.processes.fetch_add(1, Relaxed) + 1
-    }
-
-    pub(super) fn number_call(&self) -> u32 {
-        self.calls.fetch_add(1, Relaxed) + 1
-    }
-
-    fn number_caller(&self) -> u32 {
-        self.callers.fetch_add(1, Relaxed).wrapping_add(1)
-    }
-
-    pub(super) fn call_began(&self, call: &Call, describe: impl FnOnce() -> Describe) -> OpenCall {
-        // Core doesn't wait for tfrelay's own calls as such.
-        if call.purpose.is_none() {
-            self.in_flight.begin(call, describe());
-        }
-        OpenCall {
-            _token: self.tasks.token(),
-        }
+        self.connections.0.load(Relaxed) > 0
     }
 
     pub(super) fn call_ended(&self, call: Call) {
@@ -130,16 +108,14 @@ impl Recorder {
                 _ if call.type_name.is_empty() => String::new(),
                 _ => format!(" in {}", call.method),
             };
-            (
-                time,
-                format!("{}: {} s{why}", subject(&call), time.as_secs()),
-            )
+            let text = format!("{}: {} s{why}", subject(&call), time.as_secs());
+            (time, text)
         });
-        let reads = objects.map(|all| (self.in_flight.reads_done(), all));
+
         Waiting {
             quiet: since(self.in_flight.changed_us()),
             call,
-            reads,
+            reads: objects.map(|all| (self.in_flight.reads_done(), all)),
         }
     }
 }
@@ -154,13 +130,4 @@ fn subject(call: &Call) -> String {
         (None, Phase::Schema) => format!("loading the schema of {}", provider.short_name()),
         (None, _) => format!("{} of {}", call.method, provider.short_name()),
     }
-}
-
-/// A call as a message names it.
-fn describe(call: &Call) -> String {
-    let of = match call.type_name.is_empty() {
-        true => &call.provider,
-        false => &call.type_name,
-    };
-    format!("{} of {}", call.method, of.escape_debug())
 }

@@ -246,7 +246,7 @@ struct Core {
 impl Core {
     fn connect(provider: &Provider, fake: &Arc<Fake>) -> Self {
         let recorder = provider.run.recorder.clone();
-        let state = ConnectionState::new(recorder.number_connection(), &provider.run.walks);
+        let state = ConnectionState::new(recorder.connections.next(), &provider.run.walks);
         Self {
             top: stack(provider, &state, || true, fake.clone()),
             state,

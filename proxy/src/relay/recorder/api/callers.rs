@@ -20,7 +20,7 @@ pub struct ProviderCall {
     pub span: SpanParent,
 }
 
-struct Candidate {
+struct CandidateCall {
     call: ProviderCall,
     sent_us: u64,
     ended_us: Option<u64>,
@@ -29,12 +29,10 @@ struct Candidate {
     is_taken: bool,
 }
 
-impl Candidate {
+impl CandidateCall {
     fn was_running(&self, at_us: u64) -> bool {
-        self.sent_us <= at_us
-            && self
-                .ended_us
-                .is_none_or(|end| !self.answered || at_us <= end)
+        let had_ended = self.answered && self.ended_us.is_some_and(|end| end < at_us);
+        self.sent_us <= at_us && !had_ended
     }
 }
 
@@ -57,7 +55,7 @@ pub struct Caller {
 
 #[derive(Default)]
 pub struct Callers {
-    calls: BTreeMap<u32, Candidate>,
+    calls: BTreeMap<u32, CandidateCall>,
     /// A line from before this may belong to a call that is no longer here.
     forgotten_until_us: u64,
     pub by_mark: HashMap<u64, Caller>,
@@ -65,16 +63,14 @@ pub struct Callers {
 
 impl Callers {
     pub fn call_sent(&mut self, call: ProviderCall, sent_us: u64) {
-        self.calls.insert(
-            call.number,
-            Candidate {
-                call,
-                sent_us,
-                ended_us: None,
-                answered: false,
-                is_taken: false,
-            },
-        );
+        let candidate = CandidateCall {
+            call,
+            sent_us,
+            ended_us: None,
+            answered: false,
+            is_taken: false,
+        };
+        self.calls.insert(candidate.call.number, candidate);
     }
 
     pub fn call_ended(&mut self, number: u32, answered: bool, at_us: u64) {
@@ -84,15 +80,13 @@ impl Callers {
     }
 
     pub fn running(&self) -> impl Iterator<Item = &ProviderCall> {
-        self.calls
-            .values()
-            .filter(|it| it.ended_us.is_none())
-            .map(|it| &it.call)
+        let running = self.calls.values().filter(|it| it.ended_us.is_none());
+        running.map(|it| &it.call)
     }
 
     pub fn add(&mut self, mark: u64, number: u32, first: &Sent, at_us: u64) {
         let is_marked = first.call.is_some();
-        let fits = |it: &&Candidate| {
+        let fits = |it: &&CandidateCall| {
             let is_alike =
                 first.method.starts_with(&it.call.method) && first.type_name == it.call.type_name;
             at_us > self.forgotten_until_us
@@ -106,16 +100,13 @@ impl Callers {
         if is_marked && candidates.iter().any(is_named) {
             candidates.retain(|call| call.id.is_none() || is_named(call));
         }
-        let candidates = candidates.iter().map(|call| call.number).collect();
-        self.by_mark.insert(
-            mark,
-            Caller {
-                number,
-                is_whole_call: is_marked,
-                candidates,
-                ..Caller::default()
-            },
-        );
+        let caller = Caller {
+            number,
+            is_whole_call: is_marked,
+            candidates: candidates.iter().map(|call| call.number).collect(),
+            ..Caller::default()
+        };
+        self.by_mark.insert(mark, caller);
     }
 
     /// The caller wrote a line at this time.
@@ -134,13 +125,11 @@ impl Callers {
             let Some(taken) = self.assign(mark) else {
                 continue;
             };
-            for (mark, other) in self
-                .by_mark
-                .iter_mut()
-                .filter(|(_, it)| it.is_whole_call && it.call.is_none())
-            {
-                other.candidates.retain(|number| *number != taken);
-                narrowed.extend((other.candidates.len() == 1).then_some(*mark));
+            for (mark, other) in &mut self.by_mark {
+                if other.is_whole_call && other.call.is_none() {
+                    other.candidates.retain(|number| *number != taken);
+                    narrowed.extend((other.candidates.len() == 1).then_some(*mark));
+                }
             }
         }
     }
@@ -166,20 +155,15 @@ impl Callers {
             ended.is_none()
         });
         let is_done = |(mark, caller): &(&u64, &Caller)| {
+            let candidates = &caller.candidates;
             caller.seen_us < long_ago
-                && match caller.is_whole_call && !caller.candidates.is_empty() {
-                    true => !caller
-                        .candidates
-                        .iter()
-                        .any(|number| self.calls.contains_key(number)),
+                && match caller.is_whole_call && !candidates.is_empty() {
+                    true => !candidates.iter().any(|it| self.calls.contains_key(it)),
                     false => !is_waiting(**mark),
                 }
         };
-        self.by_mark
-            .iter()
-            .filter(is_done)
-            .map(|(mark, _)| *mark)
-            .collect()
+        let done = self.by_mark.iter().filter(is_done);
+        done.map(|(mark, _)| *mark).collect()
     }
 }
 

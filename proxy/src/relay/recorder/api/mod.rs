@@ -55,9 +55,8 @@ pub struct AtProvider<'a> {
 
 impl ApiRequests {
     pub fn watch(&self, process: u32, provider: &str) {
-        self.processes
-            .lock()
-            .insert(process, ProcessRequests::new(provider));
+        let requests = ProcessRequests::new(provider);
+        self.processes.lock().insert(process, requests);
     }
 
     /// Call it before the connection's Configure is sent.
@@ -68,20 +67,15 @@ impl ApiRequests {
     /// The account that the connection's provider found itself in, if it logged one.
     pub fn account(&self, connection: u32) -> Option<String> {
         let processes = self.processes.lock();
-        processes
-            .values()
-            .find(|it| it.connection == Some(connection))?
-            .account
-            .clone()
+        let is_own = |it: &&ProcessRequests| it.connection == Some(connection);
+        processes.values().find(is_own)?.account.clone()
     }
 
     /// What the API is doing about core's call, or about the read ahead that it waits for. None if
     /// no process is working on either.
     pub(super) fn explain(&self, call: &Call, id: Option<&str>) -> Option<String> {
-        self.processes
-            .lock()
-            .values()
-            .find_map(|process| process.explain(call, id))
+        let processes = self.processes.lock();
+        processes.values().find_map(|it| it.explain(call, id))
     }
 }
 
@@ -126,9 +120,8 @@ impl Recorder {
 impl Drop for AtProvider<'_> {
     fn drop(&mut self) {
         if let Some(requests) = self.recorder.api.processes.lock().get_mut(&self.process) {
-            requests
-                .callers
-                .call_ended(self.number, self.answered, self.recorder.now_us());
+            let (callers, now_us) = (&mut requests.callers, self.recorder.now_us());
+            callers.call_ended(self.number, self.answered, now_us);
         }
     }
 }

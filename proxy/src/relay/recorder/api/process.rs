@@ -58,17 +58,14 @@ impl ProcessRequests {
     }
 
     fn position(&self, exchange: u64) -> Option<usize> {
-        self.open
-            .iter()
-            .position(|open| open.sent.exchange == exchange)
+        self.open.iter().position(|it| it.sent.exchange == exchange)
     }
 
     fn sent(&mut self, mut sent: Box<Sent>, recorder: &Recorder) {
-        let (mark, start_us) = (
-            sent.call
-                .unwrap_or_else(|| self.mark_of(&sent.target, recorder)),
-            us_at(sent.at, recorder),
-        );
+        let mark = sent
+            .call
+            .unwrap_or_else(|| self.mark_of(&sent.target, recorder));
+        let start_us = us_at(sent.at, recorder);
         let is_earlier_attempt = |open: &OpenRequest| {
             sent.invocation.is_some() && open.sent.invocation == sent.invocation
         };
@@ -78,22 +75,18 @@ impl ProcessRequests {
         }
         let is_first_of_call = !self.callers.by_mark.contains_key(&mark);
         if is_first_of_call {
-            self.callers
-                .add(mark, recorder.number_caller(), &sent, start_us);
+            let number = recorder.callers.next();
+            self.callers.add(mark, number, &sent, start_us);
         }
         sent.target = String::new();
         self.callers.saw(mark, start_us);
         let Some(caller) = self.callers.by_mark.get(&mark) else {
             return;
         };
-        let failed = caller
-            .last
-            .as_ref()
-            .filter(|last| last.operation == sent.operation && is_retried(last));
-        let attempt = sent.attempt.map_or(
-            failed.map_or(1, |it| it.attempt.saturating_add(1)),
-            |(it, _)| it,
-        );
+        let last = caller.last.as_ref();
+        let failed = last.filter(|last| last.operation == sent.operation && is_retried(last));
+        let counted = failed.map_or(1, |it| it.attempt.saturating_add(1));
+        let attempt = sent.attempt.map_or(counted, |(logged, _)| logged);
         let record = ApiRequest {
             provider: self.provider.clone(),
             service: sent.service.clone(),
@@ -165,39 +158,32 @@ impl ProcessRequests {
 
     fn close(&mut self, OpenRequest { mark, sent, record }: OpenRequest, recorder: &Recorder) {
         let is_doubtful = self.may_have_missed_answers || record.start_us > recorder.now_us();
-        let Some(caller) = self
-            .callers
-            .by_mark
-            .get_mut(&mark)
-            .filter(|_| record.status != 0 || !is_doubtful)
-        else {
+        let caller = self.callers.by_mark.get_mut(&mark);
+        let Some(caller) = caller.filter(|_| record.status != 0 || !is_doubtful) else {
             return;
         };
         recorder.record(&Record::Request(record.clone()));
-        caller
-            .spans
-            .extend(recorder.telemetry.note_request(|| RequestSpan {
-                start: sent.at,
-                http_method: sent.http_method,
-                region: sent.region,
-                request: record.clone(),
-            }));
+        let span = || RequestSpan {
+            start: sent.at,
+            http_method: sent.http_method,
+            region: sent.region,
+            request: record.clone(),
+        };
+        caller.spans.extend(recorder.telemetry.note_request(span));
         caller.requests = caller.requests.saturating_add(1);
-        caller.refusals = if record.throttled {
-            caller.refusals.saturating_add(1)
-        } else {
-            0
+        caller.refusals = match record.throttled {
+            true => caller.refusals.saturating_add(1),
+            false => 0,
         };
         caller.last = Some(record);
         flush(caller, caller.spans.len() >= MOST_SPANS, recorder);
     }
 
     pub fn sweep(&mut self, is_last: bool, recorder: &Recorder) {
+        let is_waiting = |mark| self.open.iter().any(|it| it.mark == mark);
         let done = match is_last {
             true => self.callers.by_mark.keys().copied().collect(),
-            false => self.callers.done(recorder.now_us(), |mark| {
-                self.open.iter().any(|it| it.mark == mark)
-            }),
+            false => self.callers.done(recorder.now_us(), is_waiting),
         };
         for mark in done {
             for unanswered in Vec::from_iter(self.open.extract_if(.., |open| open.mark == mark)) {
@@ -219,17 +205,12 @@ impl ProcessRequests {
                 id.is_some() && it.id.as_deref() == id && it.type_name == call.type_name;
             it.number == call.number || is_same_read
         })?;
-        let callers = self.callers.by_mark.iter();
-        let own = callers.filter(|(_, it)| {
-            it.call
-                .as_ref()
-                .is_some_and(|(number, _)| *number == working.number)
+        let is_own = |it: &Caller| matches!(it.call, Some((call, _)) if call == working.number);
+        let own = self.callers.by_mark.iter().filter(|(_, it)| is_own(it));
+        let latest = own.max_by_key(|(_, it)| it.number);
+        let said = latest.and_then(|(mark, caller)| {
+            describe(caller, self.open.iter().rfind(|open| open.mark == *mark))
         });
-        let said = own
-            .max_by_key(|(_, it)| it.number)
-            .and_then(|(mark, caller)| {
-                describe(caller, self.open.iter().rfind(|open| open.mark == *mark))
-            });
         Some(said.unwrap_or_default())
     }
 }
@@ -239,25 +220,22 @@ fn is_retried(request: &ApiRequest) -> bool {
 }
 
 fn describe(caller: &Caller, open: Option<&OpenRequest>) -> Option<String> {
-    let latest = open.map(|open| &open.record).or(caller.last.as_ref())?;
+    let last = caller.last.as_ref();
+    let latest = open.map(|open| &open.record).or(last)?;
     let name = format!("{} {}", latest.service, latest.operation);
-    let failed = caller
-        .last
-        .as_ref()
-        .filter(|last| last.operation == latest.operation);
+    let failed = last.filter(|last| last.operation == latest.operation);
     let attempt = match open.and_then(|open| open.sent.attempt) {
         Some((attempt, most)) => format!("attempt {attempt} of {most}"),
         None => format!("attempt {}", latest.attempt),
     };
-    Some(
-        match (failed.and_then(ApiRequest::problem), caller.refusals) {
-            (Some(problem), 0) => format!("{name}, {problem}, {attempt}"),
-            (Some(problem), 1) => format!("{name} refused once ({problem})"),
-            (Some(problem), refusals) => format!("{name} refused {refusals} times ({problem})"),
-            (None, _) if open.is_some() => format!("{name} has not answered"),
-            (None, _) => format!("after request {}, {name}", caller.requests),
-        },
-    )
+    let problem = failed.and_then(ApiRequest::problem);
+    Some(match (problem, caller.refusals) {
+        (Some(problem), 0) => format!("{name}, {problem}, {attempt}"),
+        (Some(problem), 1) => format!("{name} refused once ({problem})"),
+        (Some(problem), refusals) => format!("{name} refused {refusals} times ({problem})"),
+        (None, _) if open.is_some() => format!("{name} has not answered"),
+        (None, _) => format!("after request {}, {name}", caller.requests),
+    })
 }
 
 /// Passes on what waited for the caller's call to be known, if it is, or if it never will be.
@@ -265,25 +243,21 @@ fn flush(caller: &mut Caller, gives_up: bool, recorder: &Recorder) {
     if let Some((call, _)) = caller.call
         && !std::mem::replace(&mut caller.is_recorded, true)
     {
-        recorder.record(&Record::Caller {
-            caller: caller.number,
-            call,
-        });
+        let caller = caller.number;
+        recorder.record(&Record::Caller { caller, call });
     }
     if gives_up || caller.call.is_some() {
         let parent = caller.call.as_ref().map(|(_, parent)| parent);
-        caller
-            .spans
-            .drain(..)
-            .for_each(|span| recorder.telemetry.export_request(span, parent));
+        for span in caller.spans.drain(..) {
+            recorder.telemetry.export_request(span, parent);
+        }
     }
 }
 
 fn us_at(moment: SystemTime, recorder: &Recorder) -> u64 {
-    match moment.elapsed() {
-        Ok(age) => recorder.now_us().saturating_sub(age.as_micros() as u64),
-        Err(ahead) => recorder
-            .now_us()
-            .saturating_add(ahead.duration().as_micros() as u64),
+    let (elapsed, now_us) = (moment.elapsed(), recorder.now_us());
+    match elapsed {
+        Ok(age) => now_us.saturating_sub(age.as_micros() as u64),
+        Err(ahead) => now_us.saturating_add(ahead.duration().as_micros() as u64),
     }
 }
