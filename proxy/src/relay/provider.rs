@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
-use super::ahead::{HeldBytes, ReadAhead};
+use super::ahead::{HeldBytes, SharedReadAhead};
 use super::catalog::Catalog;
 use super::limits::Limiter;
 use super::options::FastOptions;
@@ -44,7 +44,7 @@ pub struct Provider {
     pub pacer: Option<Arc<Pacer>>,
     pub(super) trimming: Arc<Trimming>,
     pub(super) catalog: Arc<Catalog>,
-    pub(super) read_ahead: Option<Arc<ReadAhead>>,
+    pub(super) read_ahead: Option<Arc<SharedReadAhead>>,
 }
 
 impl Provider {
@@ -71,7 +71,7 @@ impl Provider {
     }
 
     pub fn read_ahead(&mut self, owners: &Owners) {
-        self.read_ahead = Some(Arc::new(ReadAhead {
+        self.read_ahead = Some(Arc::new(SharedReadAhead {
             provider: self.address.clone(),
             owners: owners.clone(),
             chosen: self.run.options.read_ahead.clone(),

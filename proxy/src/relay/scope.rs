@@ -143,9 +143,8 @@ impl Scope {
         type_name: &str,
         id: impl FnOnce() -> Option<String>,
     ) -> Option<String> {
-        let state = self
-            .state_if_read()
-            .filter(|state| state.types.contains(type_name))?;
+        let state = self.state_if_read();
+        let state = state.filter(|state| state.types.contains(type_name))?;
         state.address(type_name, &id()?).map(Into::into)
     }
 }

@@ -32,7 +32,7 @@ use crate::selection::Selection;
 use crate::workspace::{NoReadAheadReason, Owners};
 
 /// What all the aliases of one provider share.
-pub struct ReadAhead {
+pub struct SharedReadAhead {
     pub provider: ProviderAddress,
     pub owners: Owners,
     pub chosen: Selection,
@@ -45,7 +45,7 @@ pub struct ReadAhead {
     pub expected: OnceCell<Option<ExpectedReads>>,
 }
 
-impl ReadAhead {
+impl SharedReadAhead {
     /// Call it once core has the schema, by when it has locked the state.
     pub async fn expected(self: &Arc<Self>) -> Option<&ExpectedReads> {
         let work_out = async {

@@ -13,7 +13,7 @@ use prost::Message;
 use tokio::sync::{OwnedMutexGuard, OwnedSemaphorePermit, Semaphore, mpsc, watch};
 use tokio::time::Instant;
 
-use super::ReadAhead;
+use super::SharedReadAhead;
 use super::answers::{AnswerSender, ReadAheadAnswers};
 use super::expected::ExpectedRead;
 use super::window::WindowSlot;
@@ -34,7 +34,7 @@ const WAITING_OF_A_TYPE: usize = 8;
 type NotRead = Option<ReadAheadOutcome>;
 
 pub struct ReadAheadTask {
-    pub shared: Arc<ReadAhead>,
+    pub shared: Arc<SharedReadAhead>,
     pub own_calls: Arc<OwnCalls>,
     pub answers: ReadAheadAnswers,
     pub pacer: Arc<InstancePacer>,

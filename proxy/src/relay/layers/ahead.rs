@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::profile::{Mode, Shortcut};
-use crate::relay::ahead::{HeldBytes, ReadAhead, ReadAheadAnswers, ReadAheadTask};
+use crate::relay::ahead::{HeldBytes, ReadAheadAnswers, ReadAheadTask, SharedReadAhead};
 use crate::relay::call::{Answer, Call, Layer, Next, OwnCalls};
 use crate::relay::pacing::InstancePacer;
 use crate::wire::Role;
@@ -28,7 +28,7 @@ pub struct ReadAheadLayer {
 
 impl ReadAheadLayer {
     pub fn new(
-        shared: &Arc<ReadAhead>,
+        shared: &Arc<SharedReadAhead>,
         own_calls: &Arc<OwnCalls>,
         pacer: Arc<InstancePacer>,
         bytes: &HeldBytes,

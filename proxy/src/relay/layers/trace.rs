@@ -69,7 +69,7 @@ struct TracedCall {
     tracer: Arc<Tracer>,
     method: Option<&'static Method>,
     configuration: Option<Hash>,
-    /// The run waits for its record.
+    /// The run's end waits for this call's record.
     _open: TaskTrackerToken,
     span: Option<OpenSpan>,
     record: profile::Call,
@@ -101,7 +101,6 @@ impl TracedCall {
         if let Some(bytes) = &streamed_request {
             call.request.body_mut().observe(ByteCounter(bytes.clone()));
         }
-
         let recorder = &tracer.recorder;
         let span = recorder.telemetry.begin_call(call.request.uri().path());
         (call.number, call.span) = (recorder.calls.next(), span.as_parent());

@@ -19,7 +19,7 @@ use crate::profile::Phase;
 const MOST_READS: usize = 256;
 
 /// The limits that cover a call.
-#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct LimitSet {
     /// Indices of the run's bounds.
     indices: Vec<usize>,

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use super::quota::{Grant, Quota, Usage};
+use super::quota::{Grant, Quota, QuotaUsage};
 use crate::cache::Ledger;
 
 /// Stands for a service in the budget of a limit on all of them together.
@@ -21,7 +21,7 @@ const UNPACED_FOR: Duration = Duration::from_millis(200);
 /// What reads have reserved and not sent within this time, they never will.
 const RESERVED_FOR: Duration = Duration::from_secs(3);
 
-pub struct Budget {
+pub struct ServiceBudget {
     ledger: Arc<Ledger>,
     name: Hash,
     pub service: String,
@@ -33,7 +33,7 @@ pub struct Budget {
 
 #[derive(Default)]
 struct RunShare {
-    unreported: Usage,
+    unreported: QuotaUsage,
     /// Granted, and given to no read yet.
     credit: f64,
     /// Given to reads, and not sent yet.
@@ -43,7 +43,7 @@ struct RunShare {
     learned: Option<f64>,
 }
 
-impl Budget {
+impl ServiceBudget {
     pub fn new(ledger: &Arc<Ledger>, name: Hash, service: &str) -> Arc<Self> {
         let budget = Arc::new(Self {
             ledger: ledger.clone(),
@@ -147,11 +147,11 @@ impl Budget {
     }
 }
 
-async fn report(budget: Weak<Budget>) -> Option<()> {
+async fn report(budget: Weak<ServiceBudget>) -> Option<()> {
     loop {
         sleep(REPORT_INTERVAL).await;
         let budget = budget.upgrade()?;
-        if budget.share.lock().unreported != Usage::default() {
+        if budget.share.lock().unreported != QuotaUsage::default() {
             budget.exchange(0.0).await;
         }
     }

@@ -40,9 +40,10 @@ impl Costs {
         let find = |name| self.earlier.get(name).or(self.own.get(name));
         let counts = find(type_name).or(find(""));
         let Counts { reads, requests } = counts.filter(|_| self.sees_requests)?;
-        let each = |count: f64| (count / reads.max(1.0)).min(MOST_REQUESTS);
-        let costs = requests.iter().map(|(to, all)| (to.clone(), each(*all)));
-        Some(costs.collect())
+        let per_read = |(service, count): (&String, &f64)| {
+            (service.clone(), (count / reads.max(1.0)).min(MOST_REQUESTS))
+        };
+        Some(requests.iter().map(per_read).collect())
     }
 
     /// What the next run should start from, if this one has learned anything.

@@ -1,6 +1,6 @@
 //! Paces reads by the quota of each service that they use, so that all quotas are spent side by side.
 //!
-//! The provider's log gives [`Costs`] and each service's refusals. From those a [`Budget`] keeps a
+//! The provider's log gives [`Costs`] and each service's refusals. From those a [`ServiceBudget`] keeps a
 //! [`Quota`](quota::Quota), which it shares with other runs through the [`Ledger`].
 
 mod budget;
@@ -21,7 +21,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
-use self::budget::{ALL_SERVICES, Budget};
+use self::budget::{ALL_SERVICES, ServiceBudget};
 use self::costs::Costs;
 use super::recorder::ApiEvent;
 use crate::address::ProviderAddress;
@@ -44,7 +44,7 @@ pub struct Pacer {
     costs: watch::Sender<Costs>,
     /// When each type's first read began.
     begun_types: Mutex<HashMap<String, Instant>>,
-    budgets: Mutex<HashMap<Hash, Arc<Budget>>>,
+    budgets: Mutex<HashMap<Hash, Arc<ServiceBudget>>>,
 }
 
 /// One provider configuration's view of the pacer.
@@ -94,7 +94,7 @@ impl Pacer {
         {
             store.remember(&costs_name(&self.provider), text.into());
         }
-        let rate = |budget: &Arc<Budget>| {
+        let rate = |budget: &Arc<ServiceBudget>| {
             Some(ServiceRate {
                 provider: self.provider.to_string(),
                 service: budget.service.clone(),
@@ -178,7 +178,6 @@ impl InstancePacer {
             let known = costs.wait_for(|it| it.of(&name).is_some());
             drop(timeout_at(first + FIRST_REQUEST, known).await);
         }
-
         let take = |(service, requests): (String, f64)| async move {
             self.budget(&service).take(requests, wanted).await
         };
@@ -197,12 +196,12 @@ impl InstancePacer {
         costs
     }
 
-    fn budget(&self, service: &str) -> Arc<Budget> {
+    fn budget(&self, service: &str) -> Arc<ServiceBudget> {
         let (ledger, budgets) = (&self.pacer.ledger, &self.pacer.budgets);
         let account = self.account.get().map_or("", String::as_str);
         let scope = self.scope.get().map_or(&[][..], |scope| scope.as_bytes());
         let name = ledger.name(&[b"quota", scope, account.as_bytes(), service.as_bytes()]);
-        let new = || Budget::new(ledger, name, service);
+        let new = || ServiceBudget::new(ledger, name, service);
         budgets.lock().entry(name).or_insert_with(new).clone()
     }
 }

@@ -25,7 +25,7 @@ const LIFTED: f64 = 4.0;
 /// Of the rate that got through.
 const MARGIN: f64 = 0.95;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 enum Knowledge {
     /// Never refused, and not yet sent much.
     #[default]
@@ -37,7 +37,7 @@ enum Knowledge {
     Measured(f64),
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Quota {
     knowledge: Knowledge,
     /// Requests a second.
@@ -59,7 +59,7 @@ pub struct Quota {
 
 /// What a run has seen since it last said.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Usage {
+pub struct QuotaUsage {
     pub accepted: f64,
     pub refused: f64,
     /// Requests that no read had reserved, such as retries.
@@ -97,7 +97,7 @@ impl Quota {
         }
     }
 
-    pub fn note(&mut self, now: f64, usage: Usage) {
+    pub fn note(&mut self, now: f64, usage: QuotaUsage) {
         if !(LEAST_RATE..=100_000.0).contains(&self.rate) {
             *self = Self {
                 rate: FIRST_RATE,

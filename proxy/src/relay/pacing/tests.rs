@@ -3,7 +3,7 @@
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep};
 
-use super::quota::{Grant, Quota, Usage};
+use super::quota::{Grant, Quota, QuotaUsage};
 use super::*;
 
 const LATENCY: Duration = Duration::from_millis(100);
@@ -269,13 +269,13 @@ fn a_clock_that_is_set_back_adds_no_wait() {
     let mut quota = Quota::default();
     quota.note(
         1e9,
-        Usage {
+        QuotaUsage {
             refused: 1.0,
-            ..Usage::default()
+            ..QuotaUsage::default()
         },
     );
-    quota.note(5.0, Usage::default());
+    quota.note(5.0, QuotaUsage::default());
     assert_eq!(quota.reserve(5.0, 1.0), Grant::AskAgainIn(0.5));
-    quota.note(6.0, Usage::default());
+    quota.note(6.0, QuotaUsage::default());
     assert_eq!(quota.reserve(6.0, 1.0), Grant::Requests(1.0, 0.0));
 }

@@ -8,7 +8,7 @@ use crate::profile::{CacheOutcome, Call, Phase, Shortcut};
 use crate::relay::event::Event;
 
 #[derive(Default)]
-pub struct Messages {
+pub struct UserMessages {
     unsent: Mutex<Vec<Event>>,
     said: Mutex<BTreeSet<String>>,
     /// By type.
@@ -17,7 +17,7 @@ pub struct Messages {
     reused_reads: Mutex<(u64, u64)>,
 }
 
-impl Messages {
+impl UserMessages {
     pub fn warn(&self, text: &str) {
         self.say(Event::Warning, text);
     }

@@ -13,7 +13,7 @@ use tokio_util::task::TaskTracker;
 use self::api::ApiRequests;
 pub use self::api::{ApiEvent, ProviderCall};
 use self::in_flight::CallsInFlight;
-use self::messages::Messages;
+use self::messages::UserMessages;
 use self::profile_buffer::ProfileBuffer;
 use super::event::{Event, Waiting};
 use crate::address::ProviderAddress;
@@ -33,7 +33,7 @@ impl Numbering {
 pub struct Recorder {
     pub telemetry: Telemetry,
     pub profile: ProfileBuffer,
-    pub messages: Messages,
+    pub messages: UserMessages,
     pub in_flight: CallsInFlight,
     pub api: ApiRequests,
     /// Whatever still has a record to write.
@@ -50,7 +50,7 @@ impl Recorder {
         Self {
             telemetry,
             profile: ProfileBuffer::new(wants_profile),
-            messages: Messages::default(),
+            messages: UserMessages::default(),
             in_flight: CallsInFlight::default(),
             tasks: TaskTracker::new(),
             began,

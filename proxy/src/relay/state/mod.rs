@@ -17,7 +17,7 @@ pub use self::walks::{Walk, Walks};
 
 /// What a Configure call makes of a connection.
 #[derive(Clone, Copy)]
-pub struct Instance {
+pub struct ProviderInstance {
     /// Its place among the run's instances, in the order that core configured them.
     pub number: u32,
     /// Equal for equal Configure requests.
@@ -27,14 +27,14 @@ pub struct Instance {
 #[derive(Clone, Copy)]
 pub enum ConnectionPhase {
     Unconfigured,
-    Configuring(Instance),
-    Configured(Instance),
+    Configuring(ProviderInstance),
+    Configured(ProviderInstance),
     /// Configure failed or came twice, so nothing is assumed about the provider.
-    Misconfigured(Instance),
+    Misconfigured(ProviderInstance),
 }
 
 impl ConnectionPhase {
-    pub fn instance(self) -> Option<Instance> {
+    pub fn instance(self) -> Option<ProviderInstance> {
         match self {
             Self::Unconfigured => None,
             Self::Configuring(it) | Self::Configured(it) | Self::Misconfigured(it) => Some(it),

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use futures_util::future::BoxFuture;
 
 use super::ConnectionPhase::{Configured, Configuring, Misconfigured, Unconfigured};
-use super::{ConnectionPhase, ConnectionState, Instance};
+use super::{ConnectionPhase, ConnectionState, ProviderInstance};
 use crate::profile::Phase;
 use crate::relay::call::{Answer, Call, Layer, Next};
 use crate::wire::Role;
@@ -22,11 +22,11 @@ impl TrackLayer {
         let unique = state.number.to_le_bytes();
         let configuration = blake3::hash(call.message().as_deref().unwrap_or(&unique));
         self.advance(|phase| match phase.instance() {
-            None => Configuring(Instance {
+            None => Configuring(ProviderInstance {
                 number: state.walks.add_instance(),
                 configuration,
             }),
-            Some(first) => Misconfigured(Instance {
+            Some(first) => Misconfigured(ProviderInstance {
                 configuration,
                 ..first
             }),

@@ -19,13 +19,13 @@ pub enum Walk {
 /// so each has a range of numbers, and those that plan have the lowest.
 pub struct Walks {
     stages: Stages,
-    instances: Mutex<Instances>,
+    instances: Mutex<InstanceOrder>,
     /// Cancelled by core's first call that changes something.
     pub applying: CancellationToken,
     pub(super) interrupted: CancellationToken,
 }
 
-struct Instances {
+struct InstanceOrder {
     /// For each, how many there were when core last called it. Its walk wasn't over then.
     reach: Vec<u32>,
     last_planning: u32,
@@ -41,7 +41,7 @@ impl Walks {
         let reach = Vec::new();
         Self {
             stages,
-            instances: Mutex::new(Instances {
+            instances: Mutex::new(InstanceOrder {
                 reach,
                 last_planning,
             }),

@@ -37,7 +37,7 @@ impl CandidateCall {
 }
 
 #[derive(Default)]
-pub struct Caller {
+pub struct LogCaller {
     pub number: u32,
     /// False where the log has no marks, so that this is one request and its retries.
     pub is_whole_call: bool,
@@ -54,14 +54,14 @@ pub struct Caller {
 }
 
 #[derive(Default)]
-pub struct Callers {
+pub struct LogCallers {
     calls: BTreeMap<u32, CandidateCall>,
     /// A line from before this may belong to a call that is no longer here.
     forgotten_until_us: u64,
-    pub by_mark: HashMap<u64, Caller>,
+    pub by_mark: HashMap<u64, LogCaller>,
 }
 
-impl Callers {
+impl LogCallers {
     pub fn call_sent(&mut self, call: ProviderCall, sent_us: u64) {
         let candidate = CandidateCall {
             call,
@@ -100,11 +100,11 @@ impl Callers {
         if is_marked && candidates.iter().any(is_named) {
             candidates.retain(|call| call.id.is_none() || is_named(call));
         }
-        let caller = Caller {
+        let caller = LogCaller {
             number,
             is_whole_call: is_marked,
             candidates: candidates.iter().map(|call| call.number).collect(),
-            ..Caller::default()
+            ..LogCaller::default()
         };
         self.by_mark.insert(mark, caller);
     }
@@ -154,7 +154,7 @@ impl Callers {
             self.forgotten_until_us = self.forgotten_until_us.max(ended.unwrap_or(0));
             ended.is_none()
         });
-        let is_done = |(mark, caller): &(&u64, &Caller)| {
+        let is_done = |(mark, caller): &(&u64, &LogCaller)| {
             let candidates = &caller.candidates;
             caller.seen_us < long_ago
                 && match caller.is_whole_call && !candidates.is_empty() {

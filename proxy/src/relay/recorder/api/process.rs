@@ -4,7 +4,7 @@ use std::collections::hash_map::Entry;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::SystemTime;
 
-use super::callers::{Caller, Callers};
+use super::callers::{LogCaller, LogCallers};
 use super::{ApiEvent, ApiListener};
 use crate::profile::{ApiRequest, Call, Record};
 use crate::provider::logs::requests::{Answered, RequestEvent, Sent};
@@ -28,7 +28,7 @@ pub struct ProcessRequests {
     pub connection: Option<u32>,
     pub listener: Option<ApiListener>,
     pub account: Option<String>,
-    pub callers: Callers,
+    pub callers: LogCallers,
     open: Vec<OpenRequest>,
     may_have_missed_answers: bool,
 }
@@ -205,7 +205,7 @@ impl ProcessRequests {
                 id.is_some() && it.id.as_deref() == id && it.type_name == call.type_name;
             it.number == call.number || is_same_read
         })?;
-        let is_own = |it: &Caller| matches!(it.call, Some((call, _)) if call == working.number);
+        let is_own = |it: &LogCaller| matches!(it.call, Some((call, _)) if call == working.number);
         let own = self.callers.by_mark.iter().filter(|(_, it)| is_own(it));
         let latest = own.max_by_key(|(_, it)| it.number);
         let said = latest.and_then(|(mark, caller)| {
@@ -219,7 +219,7 @@ fn is_retried(request: &ApiRequest) -> bool {
     request.throttled || !matches!(request.status, 1..500)
 }
 
-fn describe(caller: &Caller, open: Option<&OpenRequest>) -> Option<String> {
+fn describe(caller: &LogCaller, open: Option<&OpenRequest>) -> Option<String> {
     let last = caller.last.as_ref();
     let latest = open.map(|open| &open.record).or(last)?;
     let name = format!("{} {}", latest.service, latest.operation);
@@ -239,7 +239,7 @@ fn describe(caller: &Caller, open: Option<&OpenRequest>) -> Option<String> {
 }
 
 /// Passes on what waited for the caller's call to be known, if it is, or if it never will be.
-fn flush(caller: &mut Caller, gives_up: bool, recorder: &Recorder) {
+fn flush(caller: &mut LogCaller, gives_up: bool, recorder: &Recorder) {
     if let Some((call, _)) = caller.call
         && !std::mem::replace(&mut caller.is_recorded, true)
     {
