@@ -6,7 +6,7 @@ use crate::cache::housekeeping;
 use crate::report::printable;
 use crate::run::profiles::Profiles;
 
-#[derive(Clone, Copy, clap::Subcommand)]
+#[derive(clap::Subcommand)]
 pub enum CacheAction {
     /// Show the cache's place and size
     Stats,

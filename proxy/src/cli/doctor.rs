@@ -6,7 +6,7 @@ mod refresh;
 mod terragrunt;
 
 use std::ffi::{OsStr, OsString};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
 
 use self::diagnosis::Diagnosis;
@@ -16,7 +16,7 @@ use super::options::GlobalOptions;
 use super::output::{mebibytes, print};
 use super::server::{block_on, connect};
 use super::settings::{file_keys, key_of};
-use crate::cache::{self, Store, StoreSettings, housekeeping};
+use crate::cache::{self, CacheOptions, Store, StoreSettings, housekeeping};
 use crate::environment::Environment;
 use crate::profile::RemoteState;
 use crate::run::reattach::ReattachProviders;
@@ -45,7 +45,15 @@ pub fn run(
         (None, Some(_)) => TerragruntUnit::cores(&environment),
         (None, None) => CORES.map(OsString::from).into(),
     };
-    let program = find_core(&mut diagnosis, &names, &environment, &directory);
+    let find = |name: &OsString| locate(name, &environment, &directory, false);
+    let program = names.iter().find_map(find);
+    match &program {
+        Some(path) => diagnosis.add("core", path.to_string_lossy()),
+        None => diagnosis.problem(
+            format!("{} is not on PATH", names.join(" or ".as_ref()).display()),
+            "Install it, or give its path: tfrelay doctor PATH.",
+        ),
+    }
     match options.with_file(&directory) {
         Ok(with_file) => options = with_file,
         Err(error) => diagnosis.problem(
@@ -56,36 +64,26 @@ pub fn run(
     describe_links(&mut diagnosis, &environment, &directory);
     describe_settings(&mut diagnosis, &options);
     if options.server.is_some() {
+        let healthy = "healthy; its own cache settings apply, not those below";
         match block_on(connect(&options))? {
-            Ok(_) => diagnosis.add(
-                "server",
-                "healthy; its own cache settings apply, not those below",
-            ),
+            Ok(_) => diagnosis.add("server", healthy),
             Err(error) => diagnosis.problem(
                 format!("{error}; commands would run without it"),
                 "Start `tfrelay serve --socket` at that path, or leave --server out.",
             ),
         }
     }
-    let (run_options, settings) = (options.for_run(), options.store(&environment)?);
-    let store = (!run_options.no_cache)
-        .then(|| Store::open(settings.clone(), 0))
-        .transpose()?;
-    match &store {
-        Some(store) => {
-            describe_store(&mut diagnosis, store, &settings)?;
-            describe_caching(
-                &mut diagnosis,
-                &run_options,
-                &environment,
-                arguments.variables,
-            );
-        }
-        None => diagnosis.add(
-            "cache",
-            "--no-cache is set, so nothing is cached or trimmed",
-        ),
-    }
+    let (cache, settings) = (options.for_run().cache, options.store(&environment)?);
+    let store = if options.no_cache {
+        let text = "--no-cache is set, so nothing is cached or trimmed";
+        diagnosis.add("cache", text);
+        None
+    } else {
+        let store = Store::open(settings.clone(), 0)?;
+        describe_store(&mut diagnosis, &store, &settings)?;
+        describe_caching(&mut diagnosis, &cache, &environment, arguments.variables);
+        Some(store)
+    };
     let entries = ReattachProviders::take_users(&mut environment).unwrap_or_default();
     for debugged in entries.debugged() {
         let address = debugged.address;
@@ -96,7 +94,8 @@ pub fn run(
     let summary = match unit.map_or(Some(directory.clone()), |unit| unit.working_directory) {
         _ if options.disable => "--disable is set, so every command runs direct".into(),
         None => {
-            diagnosis.warn("no provider can be checked before `terragrunt init`".into());
+            let warning = "no provider can be checked before `terragrunt init`";
+            diagnosis.warnings.push(warning.into());
             "Terragrunt hasn't initialised this unit".into()
         }
         Some(directory) if !holds_configuration(&directory) => {
@@ -112,7 +111,7 @@ pub fn run(
                 diagnosis.add("unit", format!("Terragrunt runs core in {place}"));
             }
             let invocation = Invocation {
-                program,
+                program: program.unwrap_or("core".into()),
                 arguments: Vec::new(),
                 directory: working_directory,
                 environment,
@@ -122,24 +121,6 @@ pub fn run(
     };
     print(diagnosis.text(&summary))?;
     Ok(ExitCode::from(u8::from(diagnosis.has_problems())))
-}
-
-fn find_core(
-    diagnosis: &mut Diagnosis,
-    names: &[OsString],
-    environment: &Environment,
-    directory: &Path,
-) -> PathBuf {
-    let mut found = names.iter();
-    let program = found.find_map(|name| locate(name, environment, directory, false));
-    match &program {
-        Some(path) => diagnosis.add("core", path.to_string_lossy()),
-        None => diagnosis.problem(
-            format!("{} is not on PATH", names.join(" or ".as_ref()).display()),
-            "Install it, or give its path: tfrelay doctor PATH.",
-        ),
-    }
-    program.unwrap_or("core".into())
 }
 
 fn describe_links(diagnosis: &mut Diagnosis, environment: &Environment, directory: &Path) {
@@ -152,14 +133,12 @@ fn describe_links(diagnosis: &mut Diagnosis, environment: &Environment, director
         answers.push(("terragrunt", named.unwrap_or(all)));
     }
     for (name, answer) in answers {
-        match answer {
-            Some(true) => diagnosis.add("plain", format!("`{name}` goes through tfrelay")),
-            Some(false) => diagnosis.add(
-                "plain",
-                format!("`{name}` runs without tfrelay; `tfrelay setup` changes that"),
-            ),
-            None => {}
-        }
+        let text = match answer {
+            Some(true) => "goes through tfrelay",
+            Some(false) => "runs without tfrelay; `tfrelay setup` changes that",
+            None => continue,
+        };
+        diagnosis.add("plain", format!("`{name}` {text}"));
     }
 }
 
@@ -208,7 +187,8 @@ fn describe_commands(
                     let trimming = describe_trimming(&workspace, options);
                     diagnosis.add(command, format!("relayed, {trimming}"));
                     if command == "plan" {
-                        let text = refresh::describe(&workspace, &invocation, &read_ahead);
+                        let text = refresh::describe(&workspace, &invocation, &read_ahead)
+                            .unwrap_or_else(|reason| format!("can't be read ahead: {reason}"));
                         diagnosis.add("refresh", text);
                     }
                     relayed.push(command);
@@ -242,19 +222,11 @@ fn describe_store(
     store: &Store,
     settings: &StoreSettings,
 ) -> anyhow::Result<()> {
-    let (directory, used) = (
-        settings.directory.display(),
-        housekeeping::usage(&settings.directory).unwrap_or_default(),
-    );
+    let directory = settings.directory.display();
+    let used = housekeeping::usage(&settings.directory).unwrap_or_default();
+    let (used, limit) = (mebibytes(used.bytes), mebibytes(settings.size_limit));
     match store.local_problem() {
-        None => diagnosis.add(
-            "cache",
-            format!(
-                "{directory}, {} of {}",
-                mebibytes(used.bytes),
-                mebibytes(settings.size_limit)
-            ),
-        ),
+        None => diagnosis.add("cache", format!("{directory}, {used} of {limit}")),
         Some(problem) => diagnosis.problem(
             format!("{directory}: {problem}"),
             "Free some space, or point --cache-dir at a directory of your own. Set \
@@ -266,47 +238,43 @@ fn describe_store(
         (None, None) => {}
         (Some(_), _) => diagnosis.add("key", "from TFRELAY_CACHE_SECRET"),
     }
-    if let Some(remote) = block_on(store.try_remote())? {
-        match remote.state {
-            RemoteState::Fine if remote.read_only => {
-                diagnosis.add("remote", "answers; used read-only")
-            }
-            RemoteState::Fine => diagnosis.add("remote", "answers"),
-            // So does a store that two teams share, each with its own secret.
-            state @ RemoteState::OtherSecret => {
-                diagnosis.add("remote", format!("answers, and {state}"))
-            }
-            state => diagnosis.problem(
-                format!("the remote cache {state}"),
-                "Mend that, or leave --remote-cache out. Runs still work without it.",
-            ),
+    let Some(remote) = block_on(store.try_remote())? else {
+        return Ok(());
+    };
+    match remote.state {
+        RemoteState::Fine if remote.read_only => diagnosis.add("remote", "answers; used read-only"),
+        RemoteState::Fine => diagnosis.add("remote", "answers"),
+        // So does a store that two teams share, each with its own secret.
+        state @ RemoteState::OtherSecret => {
+            diagnosis.add("remote", format!("answers, and {state}"))
         }
+        state => diagnosis.problem(
+            format!("the remote cache {state}"),
+            "Mend that, or leave --remote-cache out. Runs still work without it.",
+        ),
     }
     Ok(())
 }
 
 fn describe_caching(
     diagnosis: &mut Diagnosis,
-    options: &RunOptions,
+    options: &CacheOptions,
     environment: &Environment,
     lists_variables: bool,
 ) {
     let mut kept = String::from("the schemas of known providers");
-    if !options.cache.trusted.is_empty() {
-        let [trusted, _] = options.cache.trusted.patterns();
+    if !options.trusted.is_empty() {
+        let [trusted, _] = options.trusted.patterns();
         kept += &format!("; validations and schemas of {}", trusted.join(", "));
     }
-    if !options.cache.plan_types.is_empty() {
-        kept += &format!("; plans of {}", options.cache.plan_types.join(", "));
+    if !options.plan_types.is_empty() {
+        kept += &format!("; plans of {}", options.plan_types.join(", "));
     }
     diagnosis.add("cached", kept);
-    let inputs = cache::input_variables(environment, &options.cache);
+    let names = cache::input_variables(environment, options);
     let inputs = match lists_variables {
-        true => format!(
-            "these variables (see --cache-ignore-env): {}",
-            inputs.join(", ")
-        ),
-        false => format!("{} variables, which --variables lists", inputs.len()),
+        true => "these variables (see --cache-ignore-env): ".to_owned() + &names.join(", "),
+        false => format!("{} variables, which --variables lists", names.len()),
     };
     diagnosis.add("keyed by", format!("with --trust-cache, {inputs}"));
 }
@@ -318,9 +286,7 @@ fn describe_providers(
     store: Option<&Store>,
     options: &RunOptions,
 ) -> bool {
-    for warning in options.unmatched(workspace) {
-        diagnosis.warn(warning);
-    }
+    diagnosis.warnings.extend(options.unmatched(workspace));
     for (address, reason) in &workspace.left_to_core {
         diagnosis.add("provider", format!("{address} is left to core: {reason}"));
     }
@@ -334,38 +300,29 @@ fn describe_providers(
     }
     let mut pass = true;
     for provider in &workspace.providers {
-        match check_package(provider, store) {
-            Ok(_) => {
-                let (address, version) = (&provider.address, &provider.version);
-                diagnosis.add(
-                    "provider",
-                    format!("{address} {version} passes the lock file's checks"),
-                );
-            }
-            Err(error) => {
-                let next_step = "Delete .terraform/providers and run `init` again. If the lock \
-                                 file is from another platform, run `providers lock`.";
-                diagnosis.problem(error, next_step);
-                pass = false;
-            }
+        if let Err(error) = check_package(provider, store) {
+            let next_step = "Delete .terraform/providers and run `init` again. If the lock \
+                             file is from another platform, run `providers lock`.";
+            diagnosis.problem(error, next_step);
+            pass = false;
+        } else {
+            let (address, version) = (&provider.address, &provider.version);
+            let text = format!("{address} {version} passes the lock file's checks");
+            diagnosis.add("provider", text);
         }
     }
     pass
 }
 
 fn describe_trimming(workspace: &Workspace, options: &RunOptions) -> String {
-    match &workspace.types {
+    match workspace.types.as_ref().map(|types| types.len()) {
         _ if options.no_trim || options.no_cache => "with whole schemas, as you asked".into(),
         Err(reason) => format!("with whole schemas: {reason}"),
-        Ok(types) if workspace.state.is_remote() => {
-            format!(
-                "large schemas trimmed to the types in use ({} named, and those that `state pull` shows)",
-                types.len()
-            )
-        }
-        Ok(types) => format!(
-            "schemas trimmed to the types in use ({} named, and the state's)",
-            types.len()
+        Ok(count) if workspace.state.is_remote() => format!(
+            "large schemas trimmed to the types in use ({count} named, and those that `state pull` shows)"
         ),
+        Ok(count) => {
+            format!("schemas trimmed to the types in use ({count} named, and the state's)")
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! `tfrelay env`: the variable that sends an unwrapped core to a server, quoted for its reader.
 
+use std::os::unix::process::parent_id;
 use std::time::Instant;
 
 use anyhow::{Context, anyhow, bail};
@@ -44,19 +45,15 @@ pub fn run(
     }
     let (server, sockets) = block_on(async {
         let client = connect(options).await?;
-        let sockets = client
-            .bind(&spec, pin)
-            .await
-            .map_err(|status| anyhow!("{}", status.message()))?;
+        let sockets = client.bind(&spec, pin).await;
+        let sockets = sockets.map_err(|status| anyhow!("{}", status.message()))?;
         anyhow::Ok((client.process, sockets))
     })??;
     for (attachment, path) in sockets {
         // Core needs a process that it can signal. From another PID namespace that isn't the server.
         match (server, format) {
             (Some(id), _) => entries.insert(&attachment, &path, id),
-            (None, ExportFormat::Json) => {
-                entries.insert(&attachment, &path, std::os::unix::process::parent_id())
-            }
+            (None, ExportFormat::Json) => entries.insert(&attachment, &path, parent_id()),
             (None, _) => entries.insert(&attachment, &path, SHELL_ID),
         }
     }
@@ -68,10 +65,10 @@ fn export(format: ExportFormat, json: &str) -> String {
         Vec::from_iter(json.split(SHELL_ID_IN_JSON).map(quote)).join(id)
     };
     match format {
-        ExportFormat::Sh => format!(
-            "export {VARIABLE}={}\n",
-            quoted(|text| shell_words::quote(text).into(), "$$")
-        ),
+        ExportFormat::Sh => {
+            let quote = |text: &str| shell_words::quote(text).into();
+            format!("export {VARIABLE}={}\n", quoted(quote, "$$"))
+        }
         ExportFormat::Fish => {
             let quote =
                 |text: &str| format!("'{}'", text.replace('\\', r"\\").replace('\'', r"\'"));

@@ -12,15 +12,10 @@ use crate::wrapper::{is_tfrelay, locate};
 /// A link for a core that isn't there would make Terragrunt choose it.
 pub fn cores_on_path(environment: &Environment, directory: &Path) -> BTreeSet<OsString> {
     let places = std::env::split_paths(environment.get_os("PATH").unwrap_or_default());
-    let files = places
-        .flat_map(|place| place.read_dir())
-        .flatten()
-        .flatten();
-    let names = files
-        .map(|file| file.file_name())
-        .filter(|name| names_a_core(name));
+    let files = places.flat_map(|place| place.read_dir()).flatten();
+    let names = files.flatten().map(|file| file.file_name());
     names
-        .filter(|name| locate(name, environment, directory, false).is_some())
+        .filter(|name| names_a_core(name) && locate(name, environment, directory, false).is_some())
         .collect()
 }
 

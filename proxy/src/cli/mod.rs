@@ -17,7 +17,7 @@ mod values;
 mod wrap;
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::bail;
@@ -34,11 +34,8 @@ use crate::run::profiles;
 /// changes the environment, and may start this executable again.
 pub fn main() -> ExitCode {
     let mut arguments: Vec<OsString> = std::env::args_os().collect();
-    let name = arguments
-        .first()
-        .and_then(|path| Path::new(path).file_name())
-        .unwrap_or_default()
-        .to_owned();
+    let path = PathBuf::from(arguments.first().cloned().unwrap_or_default());
+    let name = path.file_name().unwrap_or_default().to_owned();
     if name == Guard::NAME {
         return ExitCode::from(u8::from(Guard::main().is_err()));
     }

@@ -165,11 +165,9 @@ impl GlobalOptions {
     fn of(settings: SettingList) -> anyhow::Result<Self> {
         let definition = Self::definition().no_binary_name(true);
         let arguments = settings.arguments(&definition);
-        let options = Self::from_arg_matches(&definition.try_get_matches_from(arguments)?)?;
-        Ok(Self {
-            settings,
-            ..options
-        })
+        let mut options = Self::from_arg_matches(&definition.try_get_matches_from(arguments)?)?;
+        options.settings = settings;
+        Ok(options)
     }
 
     pub fn cache_directory(&self) -> PathBuf {
@@ -180,9 +178,7 @@ impl GlobalOptions {
     }
 
     pub fn store(&self, environment: &Environment) -> anyhow::Result<StoreSettings> {
-        let secret = environment
-            .get_os("TFRELAY_CACHE_SECRET")
-            .map(|secret| secret.as_encoded_bytes().to_vec());
+        let secret = environment.get_os("TFRELAY_CACHE_SECRET");
         // Parsed here because clap's error would quote the URL, password and all.
         let remote = self.remote_cache.as_deref().map(str::parse).transpose();
         let remote =
@@ -196,7 +192,7 @@ impl GlobalOptions {
         Ok(StoreSettings {
             directory: self.cache_directory(),
             size_limit: self.cache_size,
-            secret,
+            secret: secret.map(|secret| secret.as_encoded_bytes().to_vec()),
             key_file: dirs::state_dir()
                 .or_else(dirs::data_local_dir)
                 .map(|directory| directory.join("tfrelay/key")),

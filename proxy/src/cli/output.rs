@@ -9,10 +9,8 @@ use crate::report::printable;
 
 pub fn print(text: impl AsRef<[u8]>) -> anyhow::Result<()> {
     let mut stdout = io::stdout();
-    match stdout
-        .write_all(text.as_ref())
-        .and_then(|()| stdout.flush())
-    {
+    let written = stdout.write_all(text.as_ref());
+    match written.and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(()),
     }
@@ -23,6 +21,11 @@ pub fn warn(text: impl Display) {
     const HINT: &str = "\nhint: ";
     let text = Vec::from_iter(text.to_string().split(HINT).map(printable)).join(HINT);
     let _ = io::stderr().write_all(format!("tfrelay: {text}\n").as_bytes());
+}
+
+/// `render` is told whether to use colour.
+pub fn summary(render: impl FnOnce(bool) -> String) {
+    let _ = io::stderr().write_all(render(wants_colour(&io::stderr())).as_bytes());
 }
 
 /// clap quotes an argument or a variable as it is, however long.

@@ -5,7 +5,6 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use clap::builder::FalseyValueParser;
 
 use super::options::GlobalOptions;
 use super::output;
@@ -22,33 +21,28 @@ const NO_MATCH: &str = "no recorded run matches\nhint: see `tfrelay report --lis
 pub struct ReportArguments {
     /// A profile, a directory of profiles, or a directory in or below which core ran [default: .]
     path: Option<PathBuf>,
-    #[arg(long, env = "TFRELAY_FORMAT", value_enum, default_value = "text")]
+    #[arg(long, value_enum, default_value = "text")]
     format: Format,
     /// List the runs instead
-    #[arg(long, env = "TFRELAY_LIST", value_parser = FalseyValueParser::new())]
+    #[arg(long)]
     list: bool,
     /// Pick the run with this number in the list
-    #[arg(long, env = "TFRELAY_RUN", value_name = "NUMBER")]
+    #[arg(long, value_name = "NUMBER")]
     run: Option<usize>,
     /// Pick the last run of this command, such as plan or init
-    #[arg(long, env = "TFRELAY_COMMAND")]
+    #[arg(long)]
     command: Option<String>,
     /// Pick the last run that is at least this old, such as 30m or 2d
-    #[arg(long, env = "TFRELAY_AGE", value_parser = age)]
+    #[arg(long, value_parser = age)]
     age: Option<Duration>,
     /// Show the run and those that belong with it in one view
-    #[arg(long, env = "TFRELAY_ALL", value_parser = FalseyValueParser::new())]
+    #[arg(long)]
     all: bool,
     /// Compare with this earlier profile, or with the runs of this directory
-    #[arg(long, env = "TFRELAY_AGAINST", value_name = "PATH")]
+    #[arg(long, value_name = "PATH")]
     against: Option<PathBuf>,
     /// Exit with 3 if slower than the baseline by more than all of these, such as 25%,10s
-    #[arg(
-        long,
-        env = "TFRELAY_MAX_SLOWDOWN",
-        value_delimiter = ',',
-        value_name = "LIMIT"
-    )]
+    #[arg(long, value_delimiter = ',', value_name = "LIMIT")]
     max_slowdown: Vec<Slowdown>,
 }
 
@@ -79,9 +73,8 @@ pub fn run(options: &GlobalOptions, arguments: ReportArguments) -> anyhow::Resul
         }
         let chosen = catalogue.choose(&pick);
         let entries = chosen.as_ref().map(Chosen::entries).unwrap_or_default();
-        if let Some(error) = catalogue
-            .lost_successor(&entries, &pick)
-            .filter(|_| !arguments.list)
+        if !arguments.list
+            && let Some(error) = catalogue.lost_successor(&entries, &pick)
         {
             bail!(
                 "the last run can't be shown: {error}\nhint: run it again, or pick an earlier one from `tfrelay report --list`"
@@ -98,9 +91,9 @@ pub fn run(options: &GlobalOptions, arguments: ReportArguments) -> anyhow::Resul
         }
         if arguments.list {
             let entries = catalogue.matching(&pick);
-            entries
-                .iter()
-                .for_each(|(_, entry)| await_end(&entry.name.path));
+            for (_, entry) in &entries {
+                await_end(&entry.name.path);
+            }
             output::print(report::list(&entries, catalogue.unreadable(&[]), output))?;
             return Ok(ExitCode::SUCCESS);
         }

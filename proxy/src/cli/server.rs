@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, bail};
 
 use super::options::GlobalOptions;
 use crate::environment::Environment;
@@ -49,17 +49,12 @@ pub fn serve(
 }
 
 pub async fn connect(options: &GlobalOptions) -> anyhow::Result<Client> {
-    let socket = options
-        .server
-        .as_ref()
-        .context("this needs --server PATH")?;
-    let client = Client::connect(socket).await;
-    client.map_err(|status| {
-        anyhow!(
-            "can't use the server at {}: {}",
-            socket.display(),
-            status.message()
-        )
+    let Some(socket) = &options.server else {
+        bail!("this needs --server PATH");
+    };
+    Client::connect(socket).await.map_err(|status| {
+        let (socket, message) = (socket.display(), status.message());
+        anyhow!("can't use the server at {socket}: {message}")
     })
 }
 

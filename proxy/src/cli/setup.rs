@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 use clap::ValueEnum;
-use memchr::memmem;
 
 use super::output::print;
 use super::{cores, links};
@@ -43,10 +42,9 @@ enum Shell {
 impl Shell {
     /// Those that it reads last, so that the links come before any version manager's shims.
     fn files(self, home: &Path, environment: &Environment) -> Vec<PathBuf> {
-        let place = |variable, default| {
-            environment
-                .get_os(variable)
-                .map_or(home.join(default), PathBuf::from)
+        let place = |variable, default| match environment.get_os(variable) {
+            Some(path) => PathBuf::from(path),
+            None => home.join(default),
         };
         match self {
             Self::Bash => {
@@ -67,23 +65,22 @@ impl Shell {
     }
 }
 
-enum Change {
+enum FileChange {
     Link(PathBuf, PathBuf),
     Append(PathBuf, String),
     Remove(PathBuf),
     Restore(PathBuf, Vec<u8>),
 }
 
-impl Change {
+impl FileChange {
     fn describe(&self) -> String {
         let name = |path: &Path| printable(&path.to_string_lossy());
         match self {
             Self::Link(link, target) => format!("  link {} to {}\n", name(link), name(target)),
-            Self::Append(path, text) => format!(
-                "  add to {}: {}\n",
-                name(path),
-                text.lines().last().unwrap_or_default()
-            ),
+            Self::Append(path, text) => {
+                let line = text.lines().last().unwrap_or_default();
+                format!("  add to {}: {line}\n", name(path))
+            }
             Self::Remove(path) => format!("  remove {}\n", name(path)),
             Self::Restore(path, _) => format!("  take tfrelay's two lines out of {}\n", name(path)),
         }
@@ -109,12 +106,11 @@ impl Change {
             Self::Restore(path, text) => fs_err::write(path, text),
             Self::Remove(path) => {
                 fs_err::remove_file(path)?;
-                let above = path
-                    .ancestors()
-                    .skip(1)
-                    .take_while(|it| it.starts_with(home) && *it != home);
-                // This removes only empty ones.
-                above.for_each(|directory| drop(std::fs::remove_dir(directory)));
+                let above = path.ancestors().skip(1);
+                for directory in above.take_while(|it| it.starts_with(home) && *it != home) {
+                    // This removes only empty ones.
+                    let _ = std::fs::remove_dir(directory);
+                }
                 Ok(())
             }
         }
@@ -130,18 +126,13 @@ pub fn run(arguments: &SetupArguments, environment: &Environment) -> anyhow::Res
     if changes.is_empty() {
         return print("There is nothing to change.\n");
     }
-    print(format!(
-        "This will:\n{}",
-        String::from_iter(changes.iter().map(Change::describe))
-    ))?;
+    let described = String::from_iter(changes.iter().map(FileChange::describe));
+    print(format!("This will:\n{described}"))?;
     if !arguments.yes {
         print("Go on? [y/N] ")?;
         std::io::stdout().flush()?;
-        let answer = std::io::stdin()
-            .lines()
-            .next()
-            .transpose()?
-            .unwrap_or_default();
+        let mut answer = String::new();
+        std::io::stdin().read_line(&mut answer)?;
         ensure!(
             matches!(&*answer.trim().to_lowercase(), "y" | "yes"),
             "nothing was changed\nhint: --yes goes on without asking"
@@ -155,13 +146,10 @@ fn setting_up(
     home: &Path,
     shell: Option<Shell>,
     environment: &Environment,
-) -> anyhow::Result<Vec<Change>> {
+) -> anyhow::Result<Vec<FileChange>> {
     let own_shell = || {
-        Shell::from_str(
-            Path::new(environment.get("SHELL")?).file_name()?.to_str()?,
-            false,
-        )
-        .ok()
+        let name = Path::new(environment.get("SHELL")?).file_name()?;
+        Shell::from_str(name.to_str()?, false).ok()
     };
     let shell = shell
         .or_else(own_shell)
@@ -173,38 +161,33 @@ fn setting_up(
         match link.read_link() {
             Ok(target) if target == own => {}
             _ if link.exists() && !is_tfrelay(&link) => bail!("{} is in the way", link.display()),
-            _ => changes.push(Change::Link(link, own.clone())),
+            _ => changes.push(FileChange::Link(link, own.clone())),
         }
     }
     for path in shell.files(home, environment) {
         let (before, note) = match read(&path)? {
-            Some(text) if memmem::find(&text, MARK.as_bytes()).is_some() => continue,
+            Some(text) if holds(&text, MARK) => continue,
             None => ("", MADE_FILE),
             Some(text) if text.last().is_some_and(|it| *it != b'\n') => ("\n", ENDED_LINE),
             Some(_) => ("", ""),
         };
-        changes.push(Change::Append(
-            path,
-            format!("{before}{MARK}{note}.\n{}\n", shell.line()),
-        ));
+        let text = format!("{before}{MARK}{note}.\n{}\n", shell.line());
+        changes.push(FileChange::Append(path, text));
     }
     Ok(changes)
 }
 
-fn undoing(home: &Path, environment: &Environment) -> anyhow::Result<Vec<Change>> {
+fn undoing(home: &Path, environment: &Environment) -> anyhow::Result<Vec<FileChange>> {
     let links = home.join(LINKS).read_dir().into_iter().flatten().flatten();
     let links = links
         .filter(|it| cores::names_a_core(&it.file_name()))
         .map(|it| it.path());
     let own = links.filter(|it| it.is_symlink() && (is_tfrelay(it) || !it.exists()));
-    let mut changes = Vec::from_iter(own.map(Change::Remove));
-    for path in Shell::value_variants()
-        .iter()
-        .flat_map(|shell| shell.files(home, environment))
-    {
+    let mut changes = Vec::from_iter(own.map(FileChange::Remove));
+    let shells = Shell::value_variants().iter();
+    for path in shells.flat_map(|shell| shell.files(home, environment)) {
         let text = read(&path)?.unwrap_or_default();
         let mut lines = Vec::from_iter(text.split_inclusive(|byte| *byte == b'\n'));
-        let holds = |line: &[u8], text: &str| memmem::find(line, text.as_bytes()).is_some();
         let Some(at) = lines.iter().position(|line| holds(line, MARK)) else {
             continue;
         };
@@ -216,14 +199,17 @@ fn undoing(home: &Path, environment: &Environment) -> anyhow::Result<Vec<Change>
         if holds(mark, ENDED_LINE) && at == lines.len() {
             restored.pop();
         }
-        changes.push(
-            match restored.is_empty() && holds(mark, MADE_FILE) && !path.is_symlink() {
-                true => Change::Remove(path),
-                false => Change::Restore(path, restored),
-            },
-        );
+        let was_made = restored.is_empty() && holds(mark, MADE_FILE) && !path.is_symlink();
+        changes.push(match was_made {
+            true => FileChange::Remove(path),
+            false => FileChange::Restore(path, restored),
+        });
     }
     Ok(changes)
+}
+
+fn holds(bytes: &[u8], text: &str) -> bool {
+    memchr::memmem::find(bytes, text.as_bytes()).is_some()
 }
 
 fn read(path: &Path) -> std::io::Result<Option<Vec<u8>>> {

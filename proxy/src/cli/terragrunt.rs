@@ -1,9 +1,7 @@
 //! `tfrelay terragrunt ...`: puts links first on Terragrunt's `PATH`, so that each unit still picks
 //! its own core, and sums up all the units.
 
-use std::ffi::{OsStr, OsString};
-use std::io::{Write, stderr};
-use std::os::unix::process::ExitStatusExt;
+use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 use std::time::UNIX_EPOCH;
@@ -13,7 +11,7 @@ use anyhow::Context;
 use super::options::{GlobalOptions, SummaryWhen};
 use super::{links, output, wrap};
 use crate::environment::Environment;
-use crate::platform::{create_private_directory, signals};
+use crate::platform::create_private_directory;
 use crate::provider::Host;
 use crate::report::summary_of_many;
 use crate::run::profiles::{Profiles, await_end};
@@ -44,12 +42,9 @@ pub fn run(
     if options.disable {
         return Err(Wrapper::exec(invocation).into());
     }
-    let arguments = invocation.arguments.iter().map(|word| &**word);
-    let host = Host::new(&Vec::from_iter(
-        [invocation.program.as_os_str()]
-            .into_iter()
-            .chain(arguments),
-    ))?;
+    let mut command_line = vec![invocation.program.as_os_str()];
+    command_line.extend(invocation.arguments.iter().map(OsString::as_os_str));
+    let host = Host::new(&command_line)?;
     // The guard removes this directory even if tfrelay is killed.
     let own = host.sockets.path();
     let profiles = options.profile.clone().unwrap_or(own.join("profiles/"));
@@ -60,27 +55,16 @@ pub fn run(
         }
         run_to_end(&invocation, &host).context("can't run terragrunt")
     });
-    let writes_json = invocation
-        .arguments
-        .iter()
-        .any(|it| ["-json", "--json"].map(OsStr::new).contains(&&**it));
-    if options.summary != SummaryWhen::Never && !writes_json {
+    let is_json = |word: &OsString| word == "-json" || word == "--json";
+    if options.summary != SummaryWhen::Never && !invocation.arguments.iter().any(is_json) {
         let files = Profiles::at(&profiles).newest_first().into_iter();
-        let paths = Vec::from_iter(
-            files
-                .filter(|it| it.started_unix_ms >= began_ms)
-                .map(|it| it.path),
-        );
+        let recent = files.filter(|it| it.started_unix_ms >= began_ms);
+        let paths = Vec::from_iter(recent.map(|it| it.path));
         paths.iter().for_each(|path| await_end(path));
-        let _ =
-            stderr().write_all(summary_of_many(&paths, output::wants_colour(&stderr())).as_bytes());
+        output::summary(|colour| summary_of_many(&paths, colour));
     }
     host.close();
-    let exit = exit?;
-    if let Some(signal) = exit.status.signal() {
-        signals::die_of(signal);
-    }
-    Ok(ExitCode::from(exit.code() as u8))
+    exit.map(wrap::end_as)
 }
 
 fn put_links_first(place: &Path, invocation: &mut Invocation) -> anyhow::Result<()> {

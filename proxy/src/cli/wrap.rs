@@ -1,7 +1,7 @@
 //! `tfrelay terraform ...`: finds core, hands it to the wrapper, and ends as core ended.
 
 use std::ffi::OsString;
-use std::io::{IsTerminal, Write, stderr};
+use std::io::{IsTerminal, stderr};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -11,7 +11,7 @@ use anyhow::bail;
 use super::options::{GlobalOptions, SummaryWhen};
 use super::output;
 use crate::environment::Environment;
-use crate::platform::signals;
+use crate::platform::{Exit, signals};
 use crate::report::Report;
 use crate::run::CannotRelay;
 use crate::run::progress::ProgressTimes;
@@ -38,10 +38,8 @@ pub fn run(
         return Ok(NOT_FOUND.into());
     };
     if through_link {
-        let depth = environment
-            .get(DEPTH)
-            .and_then(|depth| depth.parse().ok())
-            .unwrap_or(0);
+        let depth = environment.get(DEPTH).unwrap_or_default();
+        let depth = depth.parse().unwrap_or(0);
         if depth >= DEPTH_LIMIT {
             bail!(
                 "{} leads back to tfrelay\nhint: put the real {name:?} on PATH right after the link",
@@ -65,18 +63,18 @@ pub fn run(
     if command_line.writes_json() {
         options.summary = SummaryWhen::Never;
     }
+    let quiet = options.summary == SummaryWhen::Never;
     if options.disable {
         if let Some(path) = &options.profile
-            && let Err(error) =
-                Wrapper::record_disabled(path, &invocation, options.summary == SummaryWhen::Never)
-            && options.summary != SummaryWhen::Never
+            && let Err(error) = Wrapper::record_disabled(path, &invocation, quiet)
+            && !quiet
         {
             output::warn(error);
         }
         return Err(Wrapper::exec(invocation).into());
     }
 
-    let on_terminal = stderr().is_terminal() && options.summary != SummaryWhen::Never;
+    let on_terminal = stderr().is_terminal() && !quiet;
     let summarise = on_terminal || options.summary == SummaryWhen::Always;
     let wrapper = Wrapper {
         options: options.for_run(),
@@ -93,19 +91,20 @@ pub fn run(
             Err(Wrapper::exec(invocation).into())
         }
         Outcome::Exited { exit, profile } => {
-            if let Some(Ok(report)) = profile
-                .filter(|_| summarise)
-                .map(|path| Report::open(&path))
-            {
-                let _ =
-                    stderr().write_all(report.summary(output::wants_colour(&stderr())).as_bytes());
+            if summarise && let Some(Ok(report)) = profile.as_deref().map(Report::open) {
+                output::summary(|colour| report.summary(colour));
             }
-            if let Some(signal) = exit.status.signal() {
-                signals::die_of(signal);
-            }
-            Ok(ExitCode::from(exit.code() as u8))
+            Ok(end_as(exit))
         }
     }
+}
+
+/// Doesn't return if a signal ended the child.
+pub fn end_as(exit: Exit) -> ExitCode {
+    if let Some(signal) = exit.status.signal() {
+        signals::die_of(signal);
+    }
+    ExitCode::from(exit.code() as u8)
 }
 
 fn progress_times(
@@ -113,9 +112,7 @@ fn progress_times(
     on_terminal: bool,
     environment: &Environment,
 ) -> Option<ProgressTimes> {
-    let in_ci = environment
-        .get("CI")
-        .is_some_and(|it| !matches!(it, "0" | "false"));
+    let in_ci = !matches!(environment.get("CI"), None | Some("0" | "false"));
     let (after, every) = match summary {
         SummaryWhen::Never => return None,
         _ if on_terminal && !in_ci => (3, 10),

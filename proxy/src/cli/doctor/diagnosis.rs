@@ -7,7 +7,7 @@ pub struct Diagnosis {
     /// What is broken, as opposed to left to core by design, and what to do about it.
     problems: Vec<(String, &'static str)>,
     /// What may be a mistake.
-    warnings: Vec<String>,
+    pub warnings: Vec<String>,
     details: String,
 }
 
@@ -22,10 +22,6 @@ impl Diagnosis {
         if !self.problems.contains(&problem) {
             self.problems.push(problem);
         }
-    }
-
-    pub fn warn(&mut self, text: String) {
-        self.warnings.push(text);
     }
 
     pub fn has_problems(&self) -> bool {

@@ -9,12 +9,7 @@ use crate::selection::Selection;
 use crate::workspace::{Invocation, LeftToCore, NoReadAheadReason, Objects, Workspace};
 
 /// `chosen` is what `--fast` would read ahead under the user's settings.
-pub fn describe(workspace: &Workspace, invocation: &Invocation, chosen: &Selection) -> String {
-    count(workspace, invocation, chosen)
-        .unwrap_or_else(|reason| format!("can't be read ahead: {reason}"))
-}
-
-fn count(
+pub fn describe(
     workspace: &Workspace,
     invocation: &Invocation,
     chosen: &Selection,
@@ -58,11 +53,9 @@ fn count(
         }
     }
     let ahead = all - left.values().sum::<usize>();
-    let reasons: String = left
-        .iter()
-        .map(|(reason, count)| format!("; {reason}: {count}"))
-        .collect();
-    Ok(format!(
-        "{ahead} of the state's {all} objects can be read ahead with --fast{reasons}"
-    ))
+    let mut text = format!("{ahead} of the state's {all} objects can be read ahead with --fast");
+    for (reason, count) in left {
+        text += &format!("; {reason}: {count}");
+    }
+    Ok(text)
 }

@@ -55,7 +55,8 @@ pub fn read_nearest(definition: Command, directory: &Path) -> anyhow::Result<Vec
 
     let keys = Vec::from_iter(file_keys(&definition));
     let mut parser = definition.clone().no_binary_name(true);
-    let read = |(key, value): (&Spanned<String>, &Value)| {
+    let mut settings = Vec::new();
+    for (key, value) in &entries {
         let (line, key) = (line_at(key.span().start), key.as_ref().as_str());
         let mut options = definition.get_arguments();
         let Some(option) = options.find(|it| key_of(it) == key && keys.contains(&key)) else {
@@ -69,9 +70,9 @@ pub fn read_nearest(definition: Command, directory: &Path) -> anyhow::Result<Vec
             let cause = cause.unwrap_or(error.kind().to_string());
             return Err(mistake(format!("has a bad entry: {cause}")));
         }
-        Ok(setting)
-    };
-    entries.iter().map(read).collect()
+        settings.push(setting);
+    }
+    Ok(settings)
 }
 
 /// The error's text follows the key's name.

@@ -60,19 +60,15 @@ impl SettingList {
     pub fn variables(&self, definition: &Command) -> std::io::Result<Vec<(String, OsString)>> {
         let mut variables = Vec::new();
         for option in definition.get_arguments() {
-            let value = match self.get(key_of(option)).map(|setting| &setting.value) {
+            let mut value = match self.get(key_of(option)).map(|setting| &setting.value) {
                 None => continue,
                 Some(SettingValue::Switch(truth)) => truth.to_string().into(),
                 Some(SettingValue::Words(words)) => words.join(",".as_ref()),
             };
-            let is_path = option
-                .get_value_names()
-                .is_some_and(|it| it == ["PATH"] || it == ["DIR"]);
-            let value = if is_path {
-                std::path::absolute(value)?.into()
-            } else {
-                value
-            };
+            let names = option.get_value_names().unwrap_or_default();
+            if names == ["PATH"] || names == ["DIR"] {
+                value = std::path::absolute(value)?.into();
+            }
             variables.push((variable_of(key_of(option)), value));
         }
         Ok(variables)

@@ -52,11 +52,8 @@ pub struct Setting {
 
 impl Setting {
     pub fn new(option: &Arg, source: SettingSource, value: SettingValue) -> Self {
-        Self {
-            key: key_of(option).into(),
-            value,
-            source,
-        }
+        let key = key_of(option).into();
+        Self { key, value, source }
     }
 
     pub fn of_words<'a>(
