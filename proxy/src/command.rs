@@ -87,11 +87,8 @@ impl Command {
 
     /// Whether it uses no type but those of the configuration and the state, or for `import` their twins.
     pub fn uses_named_types_only(self) -> bool {
-        self.is_operation()
-            || matches!(
-                self,
-                Self::Validate | Self::Test | Self::Show | Self::Import
-            )
+        use Command::{Import, Show, Test, Validate};
+        self.is_operation() || matches!(self, Validate | Test | Show | Import)
     }
 
     /// Whether a plain argument is a saved plan or a state.

@@ -181,11 +181,9 @@ impl KnownProvider {
             ["registry.opentofu.org", "opentofu", kind] => format!("hashicorp/{kind}"),
             [
                 "registry.terraform.io" | "registry.opentofu.org",
-                namespace,
+                owner,
                 kind,
-            ] => {
-                format!("{namespace}/{kind}")
-            }
+            ] => format!("{owner}/{kind}"),
             _ => return &CAUTIOUS,
         };
         let known = TABLE.iter().find(|known| known.names.contains(&&*name));
@@ -200,10 +198,7 @@ pub fn look_ups() -> impl Iterator<Item = &'static str> {
 
 /// Of every known provider. A fork or a mirror has the same effects, so these go by the type alone.
 pub fn reads_with_effects() -> impl Iterator<Item = &'static str> {
-    TABLE
-        .iter()
-        .flat_map(|known| known.reads_with_effects)
-        .copied()
+    TABLE.iter().flat_map(|it| it.reads_with_effects).copied()
 }
 
 #[cfg(test)]

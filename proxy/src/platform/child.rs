@@ -21,9 +21,8 @@ pub struct Exit {
 impl Exit {
     /// As a shell reports it.
     pub fn code(&self) -> i32 {
-        self.status
-            .code()
-            .unwrap_or_else(|| 128 + self.status.signal().unwrap_or(0))
+        let signal = self.status.signal().unwrap_or(0);
+        self.status.code().unwrap_or(128 + signal)
     }
 }
 
@@ -104,10 +103,10 @@ pub fn end_with_parent(command: &mut Command) {
         command.pre_exec(move || {
             #[cfg(target_os = "linux")]
             rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
-            let is_orphan = rustix::process::getppid() != Some(parent);
-            (!is_orphan)
-                .then_some(())
-                .ok_or(io::ErrorKind::Other.into())
+            if rustix::process::getppid() != Some(parent) {
+                return Err(io::ErrorKind::Other.into());
+            }
+            Ok(())
         })
     };
 }
@@ -117,10 +116,8 @@ fn reap(pid: Pid) -> Exit {
     // SAFETY: all zeroes is a valid rusage, and wait4 writes only through the two pointers.
     let (reaped, usage) = unsafe {
         let mut usage: libc::rusage = std::mem::zeroed();
-        (
-            libc::wait4(pid.as_raw_pid(), &mut status, 0, &mut usage),
-            usage,
-        )
+        let reaped = libc::wait4(pid.as_raw_pid(), &mut status, 0, &mut usage);
+        (reaped, usage)
     };
     let time = |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
     Exit {

@@ -53,8 +53,7 @@ impl Guard {
             .arg0(Self::NAME)
             .args(command_line)
             .env_clear()
-            .current_dir("/");
-        command
+            .current_dir("/")
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::null())
             .stderr(Stdio::null());

@@ -13,17 +13,10 @@ pub fn most_descriptors() -> Option<u64> {
 
 /// Core closes no connection, and each provider process takes several descriptors more.
 pub fn raise_descriptor_limit() {
-    let maximum = ORIGINAL_DESCRIPTOR_LIMIT
-        .get_or_init(|| getrlimit(Resource::Nofile))
-        .maximum;
+    let mut limit = *ORIGINAL_DESCRIPTOR_LIMIT.get_or_init(|| getrlimit(Resource::Nofile));
     // macOS refuses "unlimited" here.
-    let _ = setrlimit(
-        Resource::Nofile,
-        Rlimit {
-            current: maximum.or(Some(10_240)),
-            maximum,
-        },
-    );
+    limit.current = limit.maximum.or(Some(10_240));
+    let _ = setrlimit(Resource::Nofile, limit);
 }
 
 /// Async-signal-safe, for use just before `exec`.

@@ -22,19 +22,15 @@ impl SocketDirectory {
             && preferred.as_os_str().len() + NAME_ROOM <= SOCKET_PATH_LIMIT
             // The path goes into JSON, into `PATH`, and into a handshake whose fields `|` divides.
             && preferred.to_str().is_some_and(|path| !path.contains(['|', ':', '\n']));
-        Self::inside(if usable {
-            &preferred
-        } else {
-            Path::new("/tmp")
-        })
+        Self::inside(if usable { &preferred } else { "/tmp".as_ref() })
     }
 
     pub fn inside(parent: &Path) -> io::Result<Self> {
-        let mut builder = tempfile::Builder::new();
-        builder
+        tempfile::Builder::new()
             .prefix("tfrelay-")
-            .permissions(Permissions::from_mode(0o700));
-        builder.tempdir_in(parent).map(Self)
+            .permissions(Permissions::from_mode(0o700))
+            .tempdir_in(parent)
+            .map(Self)
     }
 
     pub fn path(&self) -> &Path {

@@ -54,24 +54,22 @@ impl Handshake {
         let line = String::from_utf8_lossy(&line);
         let (protocol, socket) = parse(&line)?;
 
-        let unreachable =
-            |error: &dyn std::error::Error| StartError::Unreachable(error.to_string());
-        let metadata = std::fs::symlink_metadata(socket).map_err(|error| unreachable(&error))?;
-        let stream = UnixStream::connect(socket)
-            .await
-            .map_err(|error| unreachable(&error))?;
+        let metadata = std::fs::symlink_metadata(socket).map_err(unreachable)?;
+        let stream = UnixStream::connect(socket).await.map_err(unreachable)?;
         // There is never a second connection, so nobody else needs a way in.
         if metadata.file_type().is_socket() {
             let _ = std::fs::remove_file(socket);
         }
         Ok(Self {
             protocol,
-            channel: Channel::over(stream)
-                .await
-                .map_err(|error| unreachable(&error))?,
+            channel: Channel::over(stream).await.map_err(unreachable)?,
             exposed: !socket.starts_with(private) && metadata.permissions().mode() & 0o002 != 0,
         })
     }
+}
+
+fn unreachable(error: impl ToString) -> StartError {
+    StartError::Unreachable(error.to_string())
 }
 
 fn parse(line: &str) -> Result<(Protocol, &Path), StartError> {

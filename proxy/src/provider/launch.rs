@@ -56,16 +56,13 @@ pub struct Launch {
 
 impl Launch {
     pub fn file_name(&self) -> String {
-        self.executable
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned()
+        let name = self.executable.file_name().unwrap_or_default();
+        name.to_string_lossy().into_owned()
     }
 
     pub(super) fn command(&self, host: &Host) -> Command {
         let mut environment = self.environment.clone();
-        logs::silence_if_off(&mut environment, self.address.as_str(), self.sees_requests);
+        logs::silence_if_off(&mut environment, &self.address, self.sees_requests);
         environment.set("TF_PLUGIN_MAGIC_COOKIE", MAGIC_COOKIE);
         environment.set("PLUGIN_PROTOCOL_VERSIONS", "5,6");
         environment.set("PLUGIN_UNIX_SOCKET_DIR", host.sockets.path());

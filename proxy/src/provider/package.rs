@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 use std::time::SystemTime;
 
-use base64::Engine;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use sha2::{Digest, Sha256};
 
 use crate::address::ProviderAddress;
@@ -44,42 +44,28 @@ impl PackageListing {
         for entry in walkdir::WalkDir::new(&root).min_depth(1) {
             let entry = entry?;
             if !entry.file_type().is_dir() {
-                files.push(
-                    entry
-                        .path()
-                        .strip_prefix(&root)
-                        .map_err(io::Error::other)?
-                        .to_owned(),
-                );
+                let relative = entry.path().strip_prefix(&root);
+                files.push(relative.map_err(io::Error::other)?.to_owned());
             }
         }
         files.sort_by(|a, b| a.as_os_str().as_bytes().cmp(b.as_os_str().as_bytes()));
 
         let (mut identity, mut bytes, mut is_reliable) = (blake3::Hasher::new(), 0, true);
         for file in &files {
-            let (name, stat) = (
-                file.as_os_str().as_bytes(),
-                fs_err::metadata(root.join(file))?,
-            );
+            let name = file.as_os_str().as_bytes();
+            let stat = fs_err::metadata(root.join(file))?;
             if !stat.is_file() || name.contains(&b'\n') {
-                return Err(io::Error::other(format!(
-                    "{} can't be hashed",
-                    file.display()
-                )));
+                let problem = format!("{} can't be hashed", file.display());
+                return Err(io::Error::other(problem));
             }
             identity.update(name).update(&[0]);
-            let times = [
-                stat.mtime(),
-                stat.mtime_nsec(),
-                stat.ctime(),
-                stat.ctime_nsec(),
-            ];
-            for number in [stat.dev(), stat.ino(), stat.size()]
-                .into_iter()
-                .chain(times.map(|time| time as u64))
-            {
+            for number in [stat.dev(), stat.ino(), stat.size()] {
                 identity.update(&number.to_le_bytes());
             }
+            identity.update(&stat.mtime().to_le_bytes());
+            identity.update(&stat.mtime_nsec().to_le_bytes());
+            identity.update(&stat.ctime().to_le_bytes());
+            identity.update(&stat.ctime_nsec().to_le_bytes());
             is_reliable &= ctime_is_reliable(&stat, now);
             bytes += stat.size();
         }
@@ -104,22 +90,17 @@ impl PackageListing {
         if Self::read(&self.root, SystemTime::now())?.identity != self.identity {
             return Err(io::Error::other("the package changed while it was read"));
         }
-        let encoded = base64::engine::general_purpose::STANDARD.encode(summary.finalize());
+        let encoded = BASE64_STANDARD.encode(summary.finalize());
         Ok(PackageHash(format!("h1:{encoded}")))
     }
 
     /// The name of the file that core would run for the provider of this address.
     pub fn executable(&self, address: &ProviderAddress) -> Option<&Path> {
         let prefix = format!("terraform-provider-{}", address.short_name());
-        let mut top_level = self
-            .files
-            .iter()
-            .filter(|file| file.components().count() == 1);
-        let found = top_level.find(|file| {
+        self.files.iter().map(PathBuf::as_path).find(|file| {
             let rest = file.as_os_str().as_bytes().strip_prefix(prefix.as_bytes());
-            matches!(rest, Some([] | [b'_' | b'.', ..]))
-        });
-        found.map(PathBuf::as_path)
+            file.components().count() == 1 && matches!(rest, Some([] | [b'_' | b'.', ..]))
+        })
     }
 }
 
@@ -137,9 +118,8 @@ fn hash_file(path: &Path) -> io::Result<[u8; 32]> {
         let reader = scope.spawn(move || {
             for mut block in to_fill {
                 block.clear();
-                if file.file_mut().take(BLOCK).read_to_end(&mut block)? == 0
-                    || filled.send(block).is_err()
-                {
+                let length = file.file_mut().take(BLOCK).read_to_end(&mut block)?;
+                if length == 0 || filled.send(block).is_err() {
                     break;
                 }
             }

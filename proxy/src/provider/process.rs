@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
 use parking_lot::Mutex;
-use tokio::io::BufReader;
+use tokio::io::{BufReader, copy_buf, sink};
 use tokio::net::unix::pipe;
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
@@ -48,9 +48,9 @@ impl Process {
         tokio::spawn(exit.map(move |_| guarding.guard.forget(id)));
 
         let receiver = |pipe: Option<OwnedFd>| pipe::Receiver::from_owned_fd(pipe?).ok();
-        let pipes = receiver(child.stdout.take().map(Into::into))
-            .zip(receiver(child.stderr.take().map(Into::into)));
-        let Some((stdout, stderr)) = pipes else {
+        let stdout = receiver(child.stdout.take().map(Into::into));
+        let stderr = receiver(child.stderr.take().map(Into::into));
+        let (Some(stdout), Some(stderr)) = (stdout, stderr) else {
             child.signal(Signal::KILL);
             return Err(StartError::Spawn("its output can't be read".into()));
         };
@@ -59,9 +59,7 @@ impl Process {
         let handshake = async move {
             let mut stdout = BufReader::new(stdout);
             let handshake = Handshake::perform(&mut stdout, &private).await;
-            tokio::spawn(
-                async move { tokio::io::copy_buf(&mut stdout, &mut tokio::io::sink()).await },
-            );
+            tokio::spawn(async move { copy_buf(&mut stdout, &mut sink()).await });
             handshake
         };
         let handshake = handshake.boxed().shared();
@@ -96,28 +94,20 @@ impl Process {
 
     /// Whether it is starting or taking calls.
     pub fn is_sound(&self) -> bool {
-        let connected = |handshake: &Result<Handshake, _>| {
-            handshake
-                .as_ref()
-                .is_ok_and(|ready| !ready.channel.is_closed())
-        };
+        let is_open = |ready: &Handshake| !ready.channel.is_closed();
+        let connected = |handshake: &Result<_, _>| handshake.as_ref().is_ok_and(is_open);
         self.child.is_alive() && self.handshake.peek().is_none_or(connected)
     }
 
     pub async fn stop(&self) -> Ended {
-        let ready = self
-            .handshake
-            .peek()
-            .and_then(|handshake| handshake.as_ref().ok());
+        let ready = self.handshake.peek().and_then(|it| it.as_ref().ok());
         let queued_percent = crate::platform::process::queued_percent(self.child.id());
         let died = ready.is_some() && !self.is_sound();
         if let Some(ready) = ready {
             let shutdown = async {
+                let request = grpc::request("/plugin.GRPCController/Shutdown", &[]);
                 // The provider usually exits before it answers.
-                ready
-                    .channel
-                    .call(grpc::request("/plugin.GRPCController/Shutdown", &[]), None)
-                    .await;
+                ready.channel.call(request, None).await;
                 self.child.exit().await
             };
             let _ = tokio::time::timeout(SHUTDOWN_GRACE, shutdown).await;

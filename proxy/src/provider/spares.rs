@@ -41,10 +41,7 @@ impl Spares {
     /// Brings the spares for `launch` up to `count`, at the cost of the oldest others.
     pub fn replenish(&self, launch: &Launch, count: usize, host: &Arc<Host>) {
         let mut waiting = self.waiting.lock();
-        let present = waiting
-            .iter()
-            .filter(|spare| spare.launch == *launch)
-            .count();
+        let present = waiting.iter().filter(|it| it.launch == *launch).count();
         for _ in present..count.min(self.limit) {
             if waiting.len() >= self.limit {
                 let other = waiting.iter().position(|spare| spare.launch != *launch);

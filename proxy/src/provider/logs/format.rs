@@ -7,13 +7,13 @@ use serde_json::{Map, Value};
 
 use super::level::Level;
 
-pub struct Entry {
+pub struct LogEntry {
     pub level: Level,
     pub message: String,
     pub fields: Vec<(String, Value)>,
 }
 
-impl Entry {
+impl LogEntry {
     pub fn plain(level: Level, message: &str) -> Self {
         Self {
             level,
@@ -27,36 +27,26 @@ impl Entry {
         if let Ok(object) = serde_json::from_str(line) {
             return Self::structured(object).unwrap_or_else(|| Self::plain(Level::Debug, line));
         }
-        let tag = line
-            .strip_prefix('[')
-            .and_then(|rest| rest.split_once(']'))
-            .map(|(tag, _)| tag);
-        let tagged = Level::SHOWN
-            .into_iter()
-            .find(|level| tag == Some(level.name()));
+        let tag = line.strip_prefix('[').and_then(|rest| rest.split_once(']'));
+        let tagged = tag.and_then(|(tag, _)| Level::of_entry(tag).filter(|it| it.name() == tag));
         Self::plain(tagged.unwrap_or(untagged), line)
     }
 
     fn structured(mut object: Map<String, Value>) -> Option<Self> {
-        let mut take = |name: &str| {
-            object
-                .remove(name)
-                .and_then(|value| value.as_str().map(str::to_owned))
-        };
-        let level = Level::named(take("@level")?.trim()).filter(|level| *level != Level::Off)?;
+        let mut take = |name: &str| Some(object.remove(name)?.as_str()?.to_owned());
+        let level = Level::of_entry(take("@level")?.trim())?;
         let message = take("@message").unwrap_or_default();
         let timestamp = match take("@timestamp") {
             // From microseconds and `+01:00` to milliseconds and `+0100`.
             Some(time) => format!("{}{}", time.get(..23)?, time.get(26..)?.replace(':', "")),
             None => "0001-01-01T00:00:00.000Z".into(),
         };
-        let fields = object
-            .into_iter()
-            .chain([("timestamp".into(), timestamp.into())]);
+        let mut fields = Vec::from_iter(object);
+        fields.push(("timestamp".into(), timestamp.into()));
         Some(Self {
             level,
             message,
-            fields: fields.collect(),
+            fields,
         })
     }
 
@@ -103,13 +93,8 @@ fn write_field(out: &mut String, name: &str, value: &Value) {
                 text if text.contains([' ', '\t', '\n', '\r']) => format!("{text:?}"),
                 text => text,
             };
-            (
-                format!(
-                    "[{}]",
-                    items.iter().map(item).collect::<Vec<_>>().join(", ")
-                ),
-                true,
-            )
+            let items = Vec::from_iter(items.iter().map(item));
+            (format!("[{}]", items.join(", ")), true)
         }
         other => (go_text(other), false),
     };
@@ -132,30 +117,23 @@ fn go_text(value: &Value) -> String {
         Value::Bool(truth) => truth.to_string(),
         Value::String(text) => text.clone(),
         Value::Number(number) => go_float(number.as_f64().unwrap_or_default()),
-        Value::Array(items) => format!(
-            "[{}]",
-            items.iter().map(go_text).collect::<Vec<_>>().join(" ")
-        ),
+        Value::Array(items) => format!("[{}]", Vec::from_iter(items.iter().map(go_text)).join(" ")),
         Value::Object(members) => {
-            let members = members
-                .iter()
-                .map(|(name, value)| format!("{name}:{}", go_text(value)));
-            format!("map[{}]", members.collect::<Vec<_>>().join(" "))
+            let member = |(name, value)| format!("{name}:{}", go_text(value));
+            let members = Vec::from_iter(members.iter().map(member));
+            format!("map[{}]", members.join(" "))
         }
     }
 }
 
 fn go_float(number: f64) -> String {
     let scientific = format!("{number:e}");
-    match scientific
-        .split_once('e')
-        .map(|(digits, exponent)| (digits, exponent.parse::<i32>()))
+    if let Some((digits, exponent)) = scientific.split_once('e')
+        && let Ok(exponent @ (..-4 | 6..)) = exponent.parse::<i32>()
     {
-        Some((digits, Ok(exponent))) if !(-4..6).contains(&exponent) => {
-            format!("{digits}e{exponent:+03}")
-        }
-        _ => number.to_string(),
+        return format!("{digits}e{exponent:+03}");
     }
+    number.to_string()
 }
 
 fn escape(text: &str) -> String {
@@ -181,7 +159,7 @@ mod tests {
 
     fn text(line: &str) -> String {
         let now = "2026-01-02T03:04:05.678901+01:00[+01:00]".parse().unwrap();
-        Entry::parse(line, Level::Debug).to_text("provider.p", &now)
+        LogEntry::parse(line, Level::Debug).to_text("provider.p", &now)
     }
 
     #[test]
@@ -205,12 +183,12 @@ mod tests {
         #[test]
         fn any_message_survives(message in ".{1,20}", time in ".{0,32}") {
             let line = serde_json::json!({"@level": "warn", "@message": message, "@timestamp": time}).to_string();
-            let entry = Entry::parse(&line, Level::Debug);
+            let entry = LogEntry::parse(&line, Level::Debug);
             prop_assert!(entry.message == message || entry.message == line);
             // Only a time that can't be read may leave the line as it is.
             let time = "2026-01-02T03:04:05.123456Z";
             let line = serde_json::json!({"@level": "warn", "@message": message, "@timestamp": time}).to_string();
-            prop_assert_eq!(Entry::parse(&line, Level::Debug).message, message);
+            prop_assert_eq!(LogEntry::parse(&line, Level::Debug).message, message);
         }
     }
 }

@@ -10,8 +10,8 @@ use prost::Message;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 use tokio::sync::mpsc;
 
-use super::format::Entry;
-use super::level::{Level, Settings};
+use super::format::LogEntry;
+use super::level::{Level, LogSettings};
 use super::requests::{RequestEvent, RequestLog};
 use crate::known_providers::KnownProvider;
 use crate::platform::Exit;
@@ -29,7 +29,7 @@ const LINGER: Duration = Duration::from_millis(100);
 
 /// Where one process's entries go, and under which name.
 pub struct ProcessLog {
-    settings: Settings,
+    settings: LogSettings,
     address: String,
     logger: String,
     entries: mpsc::Sender<String>,
@@ -44,24 +44,21 @@ impl ProcessLog {
         let requests = RequestLog::new(form, launch.address.short_name());
         Self {
             requests: launch.sees_requests.then(|| (requests.into(), on_request)),
-            settings: Settings::of(&launch.environment),
+            settings: LogSettings::of(&launch.environment),
             address: launch.address.to_string(),
             logger: format!("provider.{}", launch.file_name()),
             entries,
         }
     }
 
-    async fn write(&self, entry: &Entry, logger: &str, threshold: Level) {
+    async fn write(&self, entry: &LogEntry, logger: &str, threshold: Level) {
         if entry.level >= threshold {
-            let format = if self.settings.json {
-                Entry::to_json
-            } else {
-                Entry::to_text
+            let now = jiff::Zoned::now();
+            let text = match self.settings.json {
+                true => entry.to_json(logger, &now),
+                false => entry.to_text(logger, &now),
             };
-            let _ = self
-                .entries
-                .send(format(entry, logger, &jiff::Zoned::now()))
-                .await;
+            let _ = self.entries.send(text).await;
         }
     }
 }
@@ -118,14 +115,10 @@ async fn standard_error(
         let text = String::from_utf8_lossy(&line);
         let text = text.lines().next().unwrap_or_default();
 
-        let entry = Entry::parse(
-            text,
-            if panicking {
-                Level::Error
-            } else {
-                Level::Debug
-            },
-        );
+        let entry = match panicking {
+            true => LogEntry::parse(text, Level::Error),
+            false => LogEntry::parse(text, Level::Debug),
+        };
         log.write(&entry, &log.logger, log.settings.provider).await;
         if panicking && entry.level == Level::Error && trace.len() < TRACE_LINES {
             trace.push(entry.message);
@@ -145,16 +138,14 @@ async fn stray_output(log: &ProcessLog, channel: Channel) -> Option<()> {
             if chunk.data.len() > STRAY_OUTPUT_LIMIT {
                 chunk.data.splice(STRAY_OUTPUT_LIMIT.., *b"...");
             }
-            let stream = if chunk.stream() == Stream::Stdout {
-                "stdout"
-            } else {
-                "stderr"
+            let stream = match chunk.stream() {
+                Stream::Stdout => "stdout",
+                _ => "stderr",
             };
-            let mut entry = Entry::plain(Level::Warn, "unexpected data");
+            let mut entry = LogEntry::plain(Level::Warn, "unexpected data");
             let text = String::from_utf8_lossy(&chunk.data);
-            entry
-                .fields
-                .push((format!("{}:{stream}", log.address), text.trim().into()));
+            let name = format!("{}:{stream}", log.address);
+            entry.fields.push((name, text.trim().into()));
             log.write(&entry, "", log.settings.core).await;
         }
     }

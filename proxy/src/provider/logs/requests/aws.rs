@@ -1,5 +1,6 @@
 //! The lines of aws-sdk-go-base. It logs nothing when an attempt gets no answer.
 
+use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 
 use super::{Answered, CallFields, RequestEvent, Sent, class_of, hash, holds, name, seconds};
@@ -11,7 +12,7 @@ const THROTTLING_CODES: &str = "BandwidthLimitExceeded EC2ThrottledException Lim
     ThrottlingException TooManyRequestsException TransactionInProgressException";
 
 #[derive(Deserialize)]
-struct Line {
+struct AwsLine {
     #[serde(rename = "@message")]
     message: String,
     #[serde(rename = "rpc.service", alias = "aws.service")]
@@ -43,13 +44,10 @@ struct Line {
 
 pub fn read(line: &[u8]) -> Option<RequestEvent> {
     if !holds(line, "\"HTTP Re") {
-        let is_error = holds(
-            line,
-            "Disabling retries after next request due to networking error",
-        );
-        return is_error.then(|| RequestEvent::NetworkError(class_of(line), None));
+        let error = "Disabling retries after next request due to networking error";
+        return holds(line, error).then(|| RequestEvent::NetworkError(class_of(line), None));
     }
-    let line: Line = serde_json::from_slice(line).ok()?;
+    let line: AwsLine = serde_json::from_slice(line).ok()?;
     let (service, operation) =
         (line.operation.split_once('/')).or(line.service.as_deref().zip(Some(&line.operation)))?;
     let exchange = hash((&line.call.tf_req_id, service, operation));
@@ -61,9 +59,7 @@ pub fn read(line: &[u8]) -> Option<RequestEvent> {
                 region: name(&line.region).unwrap_or_default(),
                 invocation: line.invocation.as_ref().map(hash),
                 attempt: attempt(&line.attempt),
-                target: percent_encoding::percent_decode_str(&target)
-                    .decode_utf8_lossy()
-                    .into(),
+                target: percent_decode_str(&target).decode_utf8_lossy().into(),
                 ..line.call.sent(exchange, service, &line.http_method)?
             };
             Some(RequestEvent::Sent(sent.into()))
@@ -87,17 +83,12 @@ pub fn read(line: &[u8]) -> Option<RequestEvent> {
 
 /// From `attempt=2; max=25`.
 fn attempt(header: &str) -> Option<(u32, u32)> {
-    let number = |key| {
-        header
-            .split("; ")
-            .find_map(|it| it.strip_prefix(key))?
-            .parse()
-            .ok()
-    };
+    let field = |key| header.split("; ").find_map(|it| it.strip_prefix(key));
+    let number = |key| field(key)?.parse().ok();
     number("attempt=").zip(number("max="))
 }
 
-fn error_code(line: &Line) -> Option<String> {
+fn error_code(line: &AwsLine) -> Option<String> {
     let in_json = || {
         let body: serde_json::Value = serde_json::from_str(&line.body).ok()?;
         Some(body["__type"].as_str()?.to_owned())

@@ -22,11 +22,8 @@ impl Dump {
         match (heading, words.next()?, words.next()?) {
             (Self::Request, method, path) => Some(vec![sent(now, method, path)?]),
             (Self::Response(exchange), version, status) if version.starts_with("HTTP/") => {
-                Some(vec![RequestEvent::Answered(Answered::new(
-                    now,
-                    exchange,
-                    status.parse().ok()?,
-                ))])
+                let answer = Answered::new(now, exchange, status.parse().ok()?);
+                Some(vec![RequestEvent::Answered(answer)])
             }
             (_, "[DEBUG]", "AzureRM") => {
                 *self = match words.next()? {
@@ -37,14 +34,9 @@ impl Dump {
                 None
             }
             (_, "[ERR]", _) => {
-                let (path, error) = (
-                    path_of(words.next()?)?,
-                    line.split_once(" request failed: ")?.1,
-                );
-                Some(vec![RequestEvent::NetworkError(
-                    class_of(error.as_bytes()),
-                    Some(hash(path)),
-                )])
+                let exchange = hash(path_of(words.next()?)?);
+                let class = class_of(line.split_once(" request failed: ")?.1.as_bytes());
+                Some(vec![RequestEvent::NetworkError(class, Some(exchange))])
             }
             (_, "[DEBUG]", method) => retry(now, method, path_of(words.next()?)?, line),
             _ => None,
@@ -57,36 +49,26 @@ fn retry(now: SystemTime, method: &str, path: &str, line: &str) -> Option<Vec<Re
     let (before, after) = line.split_once(": retrying in ")?;
     let wait: jiff::SignedDuration = after.split(' ').next()?.parse().ok()?;
     let wait = Duration::try_from(wait).ok()?;
-    let status = before
-        .strip_suffix(')')
-        .and_then(|it| it.rsplit_once("(status: "));
-    let answer = status
-        .and_then(|(_, status)| status.parse().ok())
-        .map(|status| {
-            RequestEvent::Answered(Answered {
-                retry_after: Some(wait),
-                ..Answered::new(now, hash(path), status)
-            })
-        });
-    Some(
-        answer
-            .into_iter()
-            .chain([sent(now.checked_add(wait)?, method, path)?])
-            .collect(),
-    )
+    let mut events = Vec::new();
+    if let Some((_, status)) = before.rsplit_once("(status: ")
+        && let Some(Ok(status)) = status.strip_suffix(')').map(str::parse)
+    {
+        let mut answer = Answered::new(now, hash(path), status);
+        answer.retry_after = Some(wait);
+        events.push(RequestEvent::Answered(answer));
+    }
+    events.push(sent(now.checked_add(wait)?, method, path)?);
+    Some(events)
 }
 
 fn sent(at: SystemTime, method: &str, path: &str) -> Option<RequestEvent> {
     let is_managed = path.starts_with("/subscriptions") || path.starts_with("/providers/");
-    let service = if is_managed {
-        "Resource Manager"
-    } else {
-        "data plane"
+    let service = match is_managed {
+        true => "Resource Manager",
+        false => "data plane",
     };
-    let sent = Sent {
-        target: path.into(),
-        ..Sent::new(at, hash(path), service, method)?
-    };
+    let mut sent = Sent::new(at, hash(path), service, method)?;
+    sent.target = path.into();
     Some(RequestEvent::Sent(sent.into()))
 }
 

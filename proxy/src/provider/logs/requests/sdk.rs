@@ -2,10 +2,10 @@
 
 use serde::Deserialize;
 
-use super::{Answered, CallFields, RequestEvent, Sent, hash, holds, seconds};
+use super::{Answered, CallFields, RequestEvent, hash, holds, seconds};
 
 #[derive(Deserialize)]
-struct Line {
+struct SdkLine {
     tf_http_op_type: String,
     tf_http_trans_id: String,
     #[serde(default)]
@@ -25,17 +25,14 @@ pub fn read(line: &[u8], service: &str) -> Option<RequestEvent> {
     if !holds(line, "\"tf_http_op_type\"") {
         return None;
     }
-    let line: Line = serde_json::from_slice(line).ok()?;
+    let line: SdkLine = serde_json::from_slice(line).ok()?;
     let exchange = hash(&line.tf_http_trans_id);
     match line.tf_http_op_type.as_str() {
         "request" => {
-            let sent = line
-                .call
-                .sent(exchange, service, &line.tf_http_req_method)?;
-            Some(RequestEvent::Sent(Box::new(Sent {
-                target: line.tf_http_req_uri,
-                ..sent
-            })))
+            let method = &line.tf_http_req_method;
+            let mut sent = line.call.sent(exchange, service, method)?;
+            sent.target = line.tf_http_req_uri;
+            Some(RequestEvent::Sent(sent.into()))
         }
         "response" => {
             let mut answer =
