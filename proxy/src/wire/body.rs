@@ -5,11 +5,12 @@ use std::task::{Context, Poll, ready};
 
 use bytes::{BufMut, Bytes, BytesMut};
 use http::HeaderMap;
-use http_body::Frame;
+use http_body::{Body, Frame};
 use http_body_util::BodyExt;
 use http_body_util::combinators::BoxBody;
 
 type Error = Box<dyn std::error::Error + Send + Sync>;
+type NextFrame = Option<Result<Frame<Bytes>, Error>>;
 
 /// A compression flag and a length come before each message.
 pub const PREFIX: usize = 5;
@@ -20,7 +21,7 @@ pub trait Observer: Send + Sync {
 }
 
 #[derive(Default)]
-pub struct Body {
+pub struct GrpcBody {
     head: Bytes,
     rest: Option<BoxBody<Bytes, Error>>,
     trailers: Option<HeaderMap>,
@@ -29,7 +30,7 @@ pub struct Body {
     observers: Vec<Box<dyn Observer>>,
 }
 
-impl Body {
+impl GrpcBody {
     pub fn of_message(message: &[u8], trailers: Option<HeaderMap>) -> Self {
         let mut head = BytesMut::with_capacity(PREFIX + message.len());
         head.put_u8(0);
@@ -44,7 +45,7 @@ impl Body {
 
     pub fn streaming<B>(body: B) -> Self
     where
-        B: http_body::Body<Data = Bytes, Error: Into<Error>> + Send + Sync + 'static,
+        B: Body<Data = Bytes, Error: Into<Error>> + Send + Sync + 'static,
     {
         // A status that came with the headers must leave with them, not with an empty frame.
         let rest = (!body.is_end_stream()).then(|| body.map_err(Into::into).boxed());
@@ -105,15 +106,12 @@ impl Body {
         self.observers.push(Box::new(observer));
     }
 
-    fn poll_next(
-        &mut self,
-        context: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Bytes>, Error>>> {
+    fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<NextFrame> {
         if !self.head.is_empty() {
             return Poll::Ready(Some(Ok(Frame::data(std::mem::take(&mut self.head)))));
         }
         if let Some(rest) = &mut self.rest {
-            match ready!(http_body::Body::poll_frame(Pin::new(rest), context)) {
+            match ready!(Pin::new(rest).poll_frame(context)) {
                 Some(Err(_)) if self.broken_trailers.is_some() => {
                     self.trailers = self.broken_trailers.take();
                 }
@@ -126,19 +124,14 @@ impl Body {
     }
 }
 
-impl http_body::Body for Body {
+impl Body for GrpcBody {
     type Data = Bytes;
     type Error = Error;
 
-    fn poll_frame(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Bytes>, Error>>> {
+    fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<NextFrame> {
         let next = ready!(self.poll_next(context));
         if let Some(Ok(frame)) = &next {
-            self.observers
-                .iter_mut()
-                .for_each(|observer| observer.frame(frame));
+            self.observers.iter_mut().for_each(|it| it.frame(frame));
         }
         Poll::Ready(next)
     }
@@ -167,11 +160,11 @@ mod tests {
 
     use super::*;
 
-    fn in_pieces(bytes: &[u8], piece: usize, last: Result<Frame<Bytes>, Error>) -> Body {
+    fn in_pieces(bytes: &[u8], piece: usize, last: Result<Frame<Bytes>, Error>) -> GrpcBody {
         let data = bytes
             .chunks(piece)
             .map(|chunk| Ok(Frame::data(Bytes::copy_from_slice(chunk))));
-        Body::streaming(StreamBody::new(stream::iter(
+        GrpcBody::streaming(StreamBody::new(stream::iter(
             data.chain([last]).collect::<Vec<_>>(),
         )))
     }
@@ -180,7 +173,7 @@ mod tests {
         HeaderMap::from_iter([("grpc-status".parse().unwrap(), 3.into())])
     }
 
-    fn drain(body: Body) -> (Option<HeaderMap>, Bytes) {
+    fn drain(body: GrpcBody) -> (Option<HeaderMap>, Bytes) {
         let all = body.collect().now_or_never().unwrap().unwrap();
         (all.trailers().cloned(), all.to_bytes())
     }
@@ -197,7 +190,7 @@ mod tests {
 
         #[test]
         fn a_message_is_seen_up_to_the_limit(message in any::<Vec<u8>>(), piece in 1usize..20, limit in 0usize..120) {
-            let framed = Body::of_message(&message, None).head;
+            let framed = GrpcBody::of_message(&message, None).head;
             let mut body = in_pieces(&framed, piece, Ok(Frame::trailers(trailers())));
             body.gather(limit).now_or_never().unwrap().unwrap();
             prop_assert_eq!(body.message(), (message.len() <= limit).then(|| message.into()));
@@ -212,9 +205,9 @@ mod tests {
             b"\0\0\0\0\0\0\0\0\0\0",
             b"\0\0",
         ] {
-            let body = Body {
+            let body = GrpcBody {
                 head: Bytes::from_static(frames),
-                ..Body::default()
+                ..GrpcBody::default()
             };
             assert_eq!(body.message(), None);
         }

@@ -47,7 +47,7 @@ fn hash_dynamic_value(value: &[u8], hasher: &mut Hasher) -> Result<(), Malformed
     for field in fields::read(value) {
         let field = field?;
         if field.number != 1 {
-            hash_bytes(b'o', field.encoded, hasher);
+            hash_part(hasher, b'o', field.encoded);
             continue;
         }
         let mut reader = MsgpackReader(field.payload);
@@ -68,15 +68,15 @@ fn hash_value(
         return Err(Malformed);
     }
     match reader.item()? {
-        Item::Null => hash_bytes(b'n', &[], hasher),
-        Item::Bool(truth) => hash_bytes(b't', &[truth.into()], hasher),
-        Item::Integer(number) => hash_bytes(b'i', &number.to_le_bytes(), hasher),
-        Item::Float(number) => hash_bytes(b'f', &number.to_le_bytes(), hasher),
-        Item::String(text) => hash_bytes(b's', text, hasher),
-        Item::Binary(bytes) => hash_bytes(b'b', bytes, hasher),
-        Item::Extension(bytes) => hash_bytes(b'x', bytes, hasher),
+        Item::Null => hash_part(hasher, b'n', &[]),
+        Item::Bool(truth) => hash_part(hasher, b't', &[truth.into()]),
+        Item::Integer(number) => hash_part(hasher, b'i', &number.to_le_bytes()),
+        Item::Float(number) => hash_part(hasher, b'f', &number.to_le_bytes()),
+        Item::String(text) => hash_part(hasher, b's', text),
+        Item::Binary(bytes) => hash_part(hasher, b'b', bytes),
+        Item::Extension(bytes) => hash_part(hasher, b'x', bytes),
         Item::Array(length) => {
-            hash_bytes(b'a', &(length as u64).to_le_bytes(), hasher);
+            hash_part(hasher, b'a', &(length as u64).to_le_bytes());
             for _ in 0..length {
                 hash_value(reader, hasher, depth + 1)?;
             }
@@ -91,17 +91,16 @@ fn hash_value(
                 members.push(*member.finalize().as_bytes());
             }
             members.sort_unstable();
-            hash_bytes(b'm', members.as_flattened(), hasher);
+            hash_part(hasher, b'm', members.as_flattened());
         }
     }
     Ok(())
 }
 
-fn hash_bytes(kind: u8, bytes: &[u8], hasher: &mut Hasher) {
-    hasher
-        .update(&[kind])
-        .update(&(bytes.len() as u32).to_le_bytes())
-        .update(bytes);
+/// Parts are kept apart by their kinds and lengths.
+pub fn hash_part(hasher: &mut Hasher, kind: u8, bytes: &[u8]) {
+    let length = (bytes.len() as u32).to_le_bytes();
+    hasher.update(&[kind]).update(&length).update(bytes);
 }
 
 /// The distinct strings among a message's values that `wanted` accepts. Member names aren't values.
@@ -119,12 +118,10 @@ pub fn strings_in(
     for field in fields::read(message) {
         let field = field?;
         if layout.stored_state == Some(field.number) {
-            json_strings(
-                fields::get(field.payload, 1).unwrap_or_default(),
-                &mut found,
-            )?;
+            let json = fields::get(field.payload, 1).unwrap_or_default();
+            json_strings(json, &mut found)?;
         } else if layout.values.contains(&field.number) {
-            let value = DynamicValue::decode(field.payload).map_err(|_| Malformed)?;
+            let value = DynamicValue::decode(field.payload)?;
             json_strings(&value.json, &mut found)?;
             if !value.msgpack.is_empty() {
                 msgpack_strings(&mut MsgpackReader(&value.msgpack), &mut found, 0)?;

@@ -1,6 +1,8 @@
 //! A protobuf message's top-level fields as slices. Generated types would drop the fields that
 //! `proto/` doesn't name, and those must reach the other side.
 
+use prost::encoding::{decode_varint, encode_varint};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the message is malformed or nested too deeply")]
 pub struct Malformed;
@@ -60,23 +62,23 @@ pub fn without(message: &[u8], numbers: &[u32]) -> Vec<u8> {
 /// A length-delimited field.
 pub fn encode(number: u32, payload: &[u8]) -> Vec<u8> {
     let mut out = Vec::with_capacity(payload.len() + 8);
-    prost::encoding::encode_varint(u64::from(number) << 3 | DELIMITED, &mut out);
-    prost::encoding::encode_varint(payload.len() as u64, &mut out);
+    encode_varint(u64::from(number) << 3 | DELIMITED, &mut out);
+    encode_varint(payload.len() as u64, &mut out);
     out.extend_from_slice(payload);
     out
 }
 
 fn first(message: &[u8]) -> Result<Field<'_>, Malformed> {
     let mut rest = message;
-    let tag = varint(&mut rest)?;
+    let tag = decode_varint(&mut rest)?;
     let length = match tag & 7 {
         VARINT => {
             let mut after = rest;
-            varint(&mut after)?;
+            decode_varint(&mut after)?;
             rest.len() - after.len()
         }
         FIXED_64 => 8,
-        DELIMITED => usize::try_from(varint(&mut rest)?).map_err(|_| Malformed)?,
+        DELIMITED => usize::try_from(decode_varint(&mut rest)?).map_err(|_| Malformed)?,
         FIXED_32 => 4,
         _ => return Err(Malformed),
     };
@@ -85,10 +87,6 @@ fn first(message: &[u8]) -> Result<Field<'_>, Malformed> {
         payload: rest.get(..length).ok_or(Malformed)?,
         encoded: &message[..message.len() - rest.len() + length],
     })
-}
-
-fn varint(bytes: &mut &[u8]) -> Result<u64, Malformed> {
-    prost::encoding::decode_varint(bytes).map_err(|_| Malformed)
 }
 
 #[cfg(test)]

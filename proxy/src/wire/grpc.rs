@@ -10,11 +10,11 @@ use hyper_util::rt::{TokioExecutor, TokioIo};
 use tokio::io::{AsyncRead, AsyncWrite};
 pub use tonic::Code;
 
-use super::body::Body;
+use super::body::GrpcBody;
 pub use super::body::{PREFIX as FRAME_PREFIX, split_message};
 
-pub type Request = http::Request<Body>;
-pub type Response = http::Response<Body>;
+pub type Request = http::Request<GrpcBody>;
+pub type Response = http::Response<GrpcBody>;
 
 /// Larger requests and answers are streamed through without a look inside.
 pub const INSPECTION_LIMIT: usize = 16 << 20;
@@ -29,26 +29,25 @@ const HEADER_LIMIT: u32 = 16 << 20;
 const GRPC: HeaderValue = HeaderValue::from_static("application/grpc");
 
 pub fn request(path: &str, message: &[u8]) -> Request {
-    let mut request = Request::new(Body::of_message(message, None));
+    let mut request = Request::new(GrpcBody::of_message(message, None));
     *request.method_mut() = http::Method::POST;
     let uri = http::Uri::builder()
         .scheme("http")
         .authority("localhost")
         .path_and_query(path);
     *request.uri_mut() = uri.build().unwrap_or_default();
-    request.headers_mut().insert(CONTENT_TYPE, GRPC);
-    request
-        .headers_mut()
-        .insert(TE, HeaderValue::from_static("trailers"));
+    let headers = request.headers_mut();
+    headers.insert(CONTENT_TYPE, GRPC);
+    headers.insert(TE, HeaderValue::from_static("trailers"));
     request
 }
 
 pub fn answer(message: &[u8]) -> Response {
-    response(Body::of_message(message, Some(trailers(Code::Ok, ""))))
+    response(GrpcBody::of_message(message, Some(trailers(Code::Ok, ""))))
 }
 
 pub fn failure(code: Code, text: &str) -> Response {
-    let mut response = response(Body::default());
+    let mut response = response(GrpcBody::default());
     response.headers_mut().extend(trailers(code, text));
     response
 }
@@ -56,10 +55,10 @@ pub fn failure(code: Code, text: &str) -> Response {
 /// A stream that stays open and says nothing.
 pub fn silence() -> Response {
     let frames = futures_util::stream::pending::<Result<_, Infallible>>();
-    response(Body::streaming(http_body_util::StreamBody::new(frames)))
+    response(GrpcBody::streaming(http_body_util::StreamBody::new(frames)))
 }
 
-fn response(body: Body) -> Response {
+fn response(body: GrpcBody) -> Response {
     let mut response = Response::new(body);
     response.headers_mut().insert(CONTENT_TYPE, GRPC);
     response
@@ -83,15 +82,13 @@ pub fn code(response: &Response) -> Option<Code> {
 
 /// The one message of a call that succeeded.
 pub fn message(response: &Response) -> Option<bytes::Bytes> {
-    response
-        .body()
-        .message()
-        .filter(|_| code(response) == Some(Code::Ok))
+    let message = response.body().message()?;
+    (code(response) == Some(Code::Ok)).then_some(message)
 }
 
 /// A connection to a provider. It has no timeout and is never made again.
 #[derive(Clone)]
-pub struct Channel(client::SendRequest<Body>);
+pub struct Channel(client::SendRequest<GrpcBody>);
 
 impl Channel {
     pub async fn over(
@@ -110,20 +107,14 @@ impl Channel {
 
     /// Makes the call, and gathers an answer of up to `gather` bytes. None if the provider is gone.
     pub async fn call(&self, request: Request, gather: Option<usize>) -> Option<Response> {
-        let mut response = self
-            .0
-            .clone()
-            .send_request(request)
-            .await
-            .ok()?
-            .map(Body::streaming);
+        let response = self.0.clone().send_request(request).await.ok()?;
+        let mut response = response.map(GrpcBody::streaming);
+        let body = response.body_mut();
         if let Some(limit) = gather {
-            response.body_mut().gather(limit).await.ok()?;
+            body.gather(limit).await.ok()?;
         }
-        if !response.body().is_whole() {
-            response
-                .body_mut()
-                .when_broken(trailers(Code::Unavailable, GONE));
+        if !body.is_whole() {
+            body.when_broken(trailers(Code::Unavailable, GONE));
         }
         Some(response)
     }
@@ -141,7 +132,7 @@ where
     F: Future<Output = Response> + Send + 'static,
 {
     let service = hyper::service::service_fn(|request: http::Request<hyper::body::Incoming>| {
-        let response = answer(request.map(Body::streaming));
+        let response = answer(request.map(GrpcBody::streaming));
         async { Ok::<_, Infallible>(response.await) }
     });
     // No limit may end in a GOAWAY: core would reconnect, and look like a new instance. An error

@@ -27,10 +27,7 @@ fn members<'a>(
     visit: &mut impl FnMut(&[&str], Leaf),
 ) -> Option<()> {
     for _ in 0..length {
-        let Ok(Item::String(name)) = reader.item() else {
-            return None;
-        };
-        path.push(std::str::from_utf8(name).ok()?);
+        path.push(str::from_utf8(reader.string().ok()?).ok()?);
         let mut value = MsgpackReader(reader.value().ok()?);
         match value.item().ok()? {
             Item::Map(length) if path.len() < MOST_DEPTH => {

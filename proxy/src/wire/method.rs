@@ -1,5 +1,7 @@
 //! The method table: what each call of both protocols is, and whether it may be cached.
 
+use std::num::NonZeroU32;
+
 use prost::Message;
 
 use super::digest::Layout;
@@ -17,7 +19,7 @@ impl Protocol {
     pub fn from_number(number: u32) -> Option<Self> {
         [Self::Five, Self::Six]
             .into_iter()
-            .find(|protocol| *protocol as u32 == number)
+            .find(|it| *it as u32 == number)
     }
 
     pub fn schema_path(self) -> &'static str {
@@ -30,9 +32,7 @@ impl Protocol {
 
 /// Whether the answer to a plan has `legacy_type_system`, which only SDKv2 sets.
 pub fn is_legacy_plan(answer: &[u8]) -> bool {
-    fields::read(answer)
-        .map_while(Result::ok)
-        .any(|field| field.number == 5)
+    fields::get(answer, 5).is_some()
 }
 
 /// How the relay treats a method.
@@ -71,7 +71,7 @@ pub struct Method {
     /// Whether it may call the cloud's API about a resource, and so counts against `--limit`.
     pub reaches_api: bool,
     /// The answer's field for diagnostics.
-    diagnostics: Option<u32>,
+    diagnostics: Option<NonZeroU32>,
     pub request: Layout,
     pub response: Layout,
 }
@@ -83,11 +83,7 @@ const fn method(name: &'static str, role: Role, phase: Phase, diagnostics: u32) 
         phase,
         mode: None,
         reaches_api: false,
-        diagnostics: if diagnostics == 0 {
-            None
-        } else {
-            Some(diagnostics)
-        },
+        diagnostics: NonZeroU32::new(diagnostics),
         request: Layout::OPAQUE,
         response: Layout::OPAQUE,
     }
@@ -220,9 +216,7 @@ impl Method {
         }
         if let Some(field) = self.request.stored_state {
             let json = fields::get(fields::get(request, field)?, 1)?;
-            return serde_json::from_slice::<Identified>(json)
-                .ok()
-                .map(|state| state.id);
+            return Some(serde_json::from_slice::<Identified>(json).ok()?.id);
         }
         String::from_utf8(self.argument(request, "id")?.to_vec()).ok()
     }
@@ -242,7 +236,7 @@ impl Method {
 
     /// The answer's errors and warnings, each still encoded.
     pub fn diagnostics<'a>(&self, response: &'a [u8]) -> impl Iterator<Item = &'a [u8]> + use<'a> {
-        (self.diagnostics.into_iter()).flat_map(|field| fields::all(response, field))
+        (self.diagnostics.into_iter()).flat_map(|field| fields::all(response, field.get()))
     }
 
     /// An answer that has these diagnostics and nothing else.
@@ -250,7 +244,7 @@ impl Method {
         &self,
         diagnostics: impl IntoIterator<Item = &'a [u8]>,
     ) -> Option<Vec<u8>> {
-        let field = self.diagnostics?;
+        let field = self.diagnostics?.get();
         let encode = |diagnostic| fields::encode(field, diagnostic);
         Some(diagnostics.into_iter().flat_map(encode).collect())
     }
@@ -268,16 +262,13 @@ impl Method {
     /// What may be stored of an answer; none of an error or a deferral.
     pub fn storable(&self, response: bytes::Bytes) -> Option<bytes::Bytes> {
         let deferred = self.phase == Phase::Planning && fields::get(&response, DEFERRED).is_some();
-        if deferred || self.failed(&response) || fields::read(&response).any(|field| field.is_err())
-        {
+        let is_broken = || fields::read(&response).any(|field| field.is_err());
+        if deferred || self.failed(&response) || is_broken() {
             return None;
         }
         if self.role == Role::Validate && self.mode.is_none() {
             // Field 1 is the prepared configuration, credentials and all. Core ignores it.
-            let kept = fields::read(&response)
-                .flatten()
-                .filter(|field| field.number != 1);
-            return Some(kept.flat_map(|field| field.encoded).copied().collect());
+            return Some(fields::without(&response, &[1]).into());
         }
         Some(response)
     }

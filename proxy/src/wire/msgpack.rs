@@ -69,6 +69,14 @@ impl<'a> MsgpackReader<'a> {
         })
     }
 
+    /// Takes an item that must be a string, such as a member's name.
+    pub fn string(&mut self) -> Result<&'a [u8], Malformed> {
+        match self.item()? {
+            Item::String(text) => Ok(text),
+            _ => Err(Malformed),
+        }
+    }
+
     /// Takes one whole value, as bytes.
     pub fn value(&mut self) -> Result<&'a [u8], Malformed> {
         let start = self.0;
@@ -89,10 +97,8 @@ impl<'a> MsgpackReader<'a> {
     }
 
     fn unsigned(&mut self, width: usize) -> Result<u64, Malformed> {
-        Ok(self
-            .take(width)?
-            .iter()
-            .fold(0, |number, byte| number << 8 | u64::from(*byte)))
+        let bytes = self.take(width)?.iter();
+        Ok(bytes.fold(0, |number, byte| number << 8 | u64::from(*byte)))
     }
 
     fn sized(&mut self, width: usize, extra: usize) -> Result<&'a [u8], Malformed> {
@@ -101,24 +107,16 @@ impl<'a> MsgpackReader<'a> {
     }
 }
 
-/// The members of an object or map; none of any other value.
-fn members(value: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
-    let mut reader = MsgpackReader(value);
-    let length = if let Ok(Item::Map(length)) = reader.item() {
-        length
-    } else {
-        0
-    };
-    (0..length).map_while(move |_| match reader.item() {
-        Ok(Item::String(name)) => Some((name, reader.value().ok()?)),
-        _ => None,
-    })
-}
-
 pub fn member_string<'a>(object: &'a [u8], name: &[u8]) -> Option<&'a [u8]> {
-    let (_, value) = members(object).find(|(member, _)| *member == name)?;
-    match MsgpackReader(value).item() {
-        Ok(Item::String(text)) => Some(text),
-        _ => None,
+    let mut reader = MsgpackReader(object);
+    let Ok(Item::Map(length)) = reader.item() else {
+        return None;
+    };
+    for _ in 0..length {
+        if reader.string().ok()? == name {
+            return reader.string().ok();
+        }
+        reader.value().ok()?;
     }
+    None
 }

@@ -44,21 +44,19 @@ pub fn read_key(of: &Type, request: &[u8]) -> Option<Hash> {
         values: &[PROVIDER_META],
         ..Layout::OPAQUE
     };
-    let state = Value::decode(of, fields::get(request, STATE)?).ok()?;
+    let state = Value::decode(of, fields::get(request, STATE)?)
+        .ok()?
+        .digest();
     let rest = digest_message(layout, &fields::without(request, &[STATE])).ok()?;
-    Some(blake3::keyed_hash(
-        rest.as_bytes(),
-        state.digest().as_bytes(),
-    ))
+    Some(blake3::keyed_hash(rest.as_bytes(), state.as_bytes()))
 }
 
 pub fn upgrade_request(type_name: &str, version: u64, json: &str) -> Vec<u8> {
+    let content = Bytes::copy_from_slice(json.as_bytes());
     let request = UpgradeRequest {
         type_name: type_name.into(),
         version: version as i64,
-        stored_json: Some(Wrapped {
-            content: Bytes::copy_from_slice(json.as_bytes()),
-        }),
+        stored_json: Some(Wrapped { content }),
     };
     request.encode_to_vec()
 }
@@ -66,13 +64,10 @@ pub fn upgrade_request(type_name: &str, version: u64, json: &str) -> Vec<u8> {
 /// Equal for requests about equal stored objects, however their JSON is indented. None if the
 /// request holds anything else, such as state in the flat form of old.
 pub fn upgrade_key(request: &[u8]) -> Option<Hash> {
-    let decoded = UpgradeRequest::decode(request).ok();
-    let decoded = decoded.filter(|decoded| decoded.encoded_len() == request.len())?;
-    Some(stored_key(
-        &decoded.type_name,
-        decoded.version as u64,
-        &decoded.stored_json?.content,
-    ))
+    let decoded = UpgradeRequest::decode(request).ok()?;
+    let json = &decoded.stored_json.as_ref()?.content;
+    (decoded.encoded_len() == request.len())
+        .then(|| stored_key(&decoded.type_name, decoded.version as u64, json))
 }
 
 /// The [`upgrade_key`] of a request about this object.

@@ -53,34 +53,25 @@ pub fn first_missing<'a>(schema: &[u8], wanted: &'a BTreeSet<(Mode, String)>) ->
     let names =
         |(mode, _)| entries(schema, mode).filter_map(move |entry| Some((mode, entry_name(entry)?)));
     let present: HashSet<_> = MAPS.into_iter().flat_map(names).collect();
-    let mut wanted = wanted.iter().map(|(mode, name)| (*mode, name.as_str()));
-    wanted
-        .find(|wanted| !present.contains(wanted))
-        .map(|(_, name)| name)
+    let lacks = |(mode, name): &&(Mode, String)| !present.contains(&(*mode, name.as_str()));
+    Some(&wanted.iter().find(lacks)?.1)
 }
 
 /// The resource types with the same attributes and blocks, by name, as one of `types`.
 pub fn twins<'a>(schema: &'a [u8], types: &BTreeSet<String>) -> impl Iterator<Item = &'a str> {
-    let shapes = || {
-        entries(schema, Mode::Managed)
-            .filter_map(|entry| Some((entry_name(entry)?, member_names(entry))))
-    };
     let named = entries(schema, Mode::Managed)
         .filter(|entry| entry_name(entry).is_some_and(|name| types.contains(name)));
     let wanted: HashSet<_> = named.map(member_names).collect();
-    shapes()
-        .filter(move |(_, shape)| wanted.contains(shape))
-        .map(|(name, _)| name)
+    entries(schema, Mode::Managed)
+        .filter(move |entry| wanted.contains(&member_names(entry)))
+        .filter_map(entry_name)
 }
 
 fn member_names(entry: &[u8]) -> BTreeSet<&[u8]> {
     let block = fields::get(entry, 2).and_then(|schema| fields::get(schema, 2));
-    let members = [2, 3]
-        .into_iter()
-        .flat_map(|number| fields::all(block.unwrap_or_default(), number));
-    members
-        .filter_map(|member| fields::get(member, 1))
-        .collect()
+    let [attributes, blocks] = [2, 3].map(|number| fields::all(block.unwrap_or_default(), number));
+    let members = attributes.chain(blocks);
+    members.filter_map(|it| fields::get(it, 1)).collect()
 }
 
 pub fn of_type(schema: &Bytes, mode: Mode, type_name: &str) -> Option<Bytes> {

@@ -10,7 +10,8 @@ use crate::profile::SetSize;
 pub fn largest_set(method: &Method, of: &Type, request: &[u8]) -> Option<SetSize> {
     let mut largest = SetSize::default();
     for field in method.request.values {
-        if let Some(Ok(value)) = fields::get(request, *field).map(|value| Value::decode(of, value))
+        if let Some(message) = fields::get(request, *field)
+            && let Ok(value) = Value::decode(of, message)
         {
             measure(&value, &mut Vec::new(), &mut largest);
         }
@@ -27,22 +28,15 @@ fn measure<'a>(value: &'a Value, path: &mut Vec<&'a str>, largest: &mut SetSize)
                 path.pop();
             }
         }
-        Value::Map(members) => members
-            .values()
-            .for_each(|member| measure(member, path, largest)),
-        Value::List(elements) | Value::Set(elements) => {
-            elements
-                .iter()
-                .for_each(|element| measure(element, path, largest));
-            if matches!(value, Value::Set(_)) && elements.len() as u64 > largest.elements {
-                *largest = SetSize {
-                    attribute: path.join("."),
-                    elements: elements.len() as u64,
-                };
-            }
-        }
         // The names inside a dynamic value are the user's.
-        _ => {}
+        Value::Dynamic(..) => {}
+        _ => value.parts().for_each(|part| measure(part, path, largest)),
+    }
+    if let Value::Set(elements) = value
+        && elements.len() as u64 > largest.elements
+    {
+        largest.attribute = path.join(".");
+        largest.elements = elements.len() as u64;
     }
 }
 

@@ -34,12 +34,9 @@ impl Type {
 
     /// The version and the type of one resource's identity.
     pub fn of_identity(schema: &[u8]) -> Result<(u64, Self), Malformed> {
-        let IdentitySchema {
-            version,
-            attributes,
-        } = IdentitySchema::decode(schema)?;
-        let members = Self::of_attributes(Protocol::Five, &attributes, 0)?;
-        Ok((version as u64, Self::Object(members)))
+        let schema = IdentitySchema::decode(schema)?;
+        let members = Self::of_attributes(Protocol::Five, &schema.attributes, 0)?;
+        Ok((schema.version as u64, Self::Object(members)))
     }
 
     /// From the JSON in which schemas and dynamic values give a type.
@@ -57,17 +54,18 @@ impl Type {
             (Some("list"), _) => Self::List(element()?),
             (Some("set"), _) => Self::Set(element()?),
             (Some("map"), _) => Self::Map(element()?),
-            (Some("tuple"), Json::Array(elements)) => Self::Tuple(
-                elements
-                    .iter()
-                    .map(Self::of_json)
-                    .collect::<Result<_, _>>()?,
-            ),
+            (Some("tuple"), Json::Array(elements)) => {
+                let elements = elements.iter().map(Self::of_json);
+                Self::Tuple(elements.collect::<Result<_, _>>()?)
+            }
             (Some("object"), Json::Object(members)) => {
-                let members = members
-                    .iter()
-                    .map(|(name, of)| Ok((name.clone(), Self::of_json(of)?)));
-                Self::Object(members.collect::<Result<_, Malformed>>()?)
+                let member = |(name, of): (&String, _)| Ok((name.clone(), Self::of_json(of)?));
+                Self::Object(
+                    members
+                        .iter()
+                        .map(member)
+                        .collect::<Result<_, Malformed>>()?,
+                )
             }
             _ => return Err(Malformed),
         })
@@ -77,9 +75,10 @@ impl Type {
         let mut members = Self::of_attributes(protocol, &block.attributes, 0)?;
         for inner in &block.blocks {
             let object = Self::of_block(protocol, inner.block.as_ref().ok_or(Malformed)?)?;
+            let may_vary = || object.holds(|of| *of == Self::Dynamic);
             let of = match inner.nesting() {
                 // Such blocks may differ in type, so core makes a tuple or an object of them.
-                Nesting::List | Nesting::Map if object.holds_dynamic() => Self::Dynamic,
+                Nesting::List | Nesting::Map if may_vary() => Self::Dynamic,
                 nesting => object.nested(nesting)?,
             };
             members.insert(inner.name.clone(), of);
@@ -103,8 +102,8 @@ impl Type {
             };
             let of = match inner {
                 Some(inner) => {
-                    Self::Object(Self::of_attributes(protocol, &inner.attributes, depth + 1)?)
-                        .nested(inner.nesting())?
+                    let members = Self::of_attributes(protocol, &inner.attributes, depth + 1)?;
+                    Self::Object(members).nested(inner.nesting())?
                 }
                 None => Self::parse(&attribute.type_json)?,
             };
@@ -125,10 +124,6 @@ impl Type {
 
     pub fn holds_set(&self) -> bool {
         self.holds(|of| matches!(of, Self::Set(_)))
-    }
-
-    fn holds_dynamic(&self) -> bool {
-        self.holds(|of| *of == Self::Dynamic)
     }
 
     fn holds(&self, is_it: fn(&Self) -> bool) -> bool {

@@ -7,6 +7,7 @@ use blake3::{Hash, Hasher};
 use prost::Message;
 use rmp::encode::{self, ByteBuf};
 
+use super::digest::hash_part;
 use super::fields::Malformed;
 use super::msgpack::{DEPTH_LIMIT, Item, MsgpackReader};
 use super::proto::tfplugin::DynamicValue;
@@ -89,10 +90,8 @@ impl Value {
         }
         let read = |of: &Type, reader: &mut MsgpackReader| Self::read(of, reader, depth + 1);
         let text = |bytes: &[u8]| String::from_utf8(bytes.into()).map_err(|_| Malformed);
-        let elements = |of: &Type, length: usize, reader: &mut MsgpackReader| {
-            (0..length)
-                .map(|_| read(of, reader))
-                .collect::<Result<_, _>>()
+        let elements = |of: &Type, length, reader: &mut MsgpackReader| -> Result<_, _> {
+            (0..length).map(|_| read(of, reader)).collect()
         };
         Ok(match (of, reader.item()?) {
             (_, Item::Null) => Self::Null,
@@ -111,10 +110,7 @@ impl Value {
             (Type::Map(_) | Type::Object(_), Item::Map(length)) => {
                 let mut members = BTreeMap::new();
                 for _ in 0..length {
-                    let Item::String(name) = reader.item()? else {
-                        return Err(Malformed);
-                    };
-                    let name = text(name)?;
+                    let name = text(reader.string()?)?;
                     let member = match of {
                         Type::Object(types) => types.get(&name),
                         Type::Map(element) => Some(&**element),
@@ -172,40 +168,36 @@ impl Value {
     }
 
     fn hash(&self, hasher: &mut Hasher) {
-        fn part(hasher: &mut Hasher, kind: u8, bytes: &[u8]) {
-            let length = (bytes.len() as u32).to_le_bytes();
-            hasher.update(&[kind]).update(&length).update(bytes);
-        }
         match self {
-            Self::Null => part(hasher, b'n', &[]),
-            Self::Unknown(bytes) => part(hasher, b'x', bytes),
-            Self::Bool(truth) => part(hasher, b'b', &[(*truth).into()]),
-            Self::Integer(number) => part(hasher, b'i', &number.to_le_bytes()),
+            Self::Null => hash_part(hasher, b'n', &[]),
+            Self::Unknown(bytes) => hash_part(hasher, b'x', bytes),
+            Self::Bool(truth) => hash_part(hasher, b'b', &[(*truth).into()]),
+            Self::Integer(number) => hash_part(hasher, b'i', &number.to_le_bytes()),
             // The SDKs write some whole numbers as floats, where core writes integers.
             Self::Float(number) if number.fract() == 0.0 && number.abs() < 2e19 => {
                 Self::Integer(*number as i128).hash(hasher)
             }
-            Self::Float(number) => part(hasher, b'f', &number.to_le_bytes()),
-            Self::Decimal(digits) => part(hasher, b'd', digits.as_bytes()),
-            Self::String(text) => part(hasher, b's', text.as_bytes()),
+            Self::Float(number) => hash_part(hasher, b'f', &number.to_le_bytes()),
+            Self::Decimal(digits) => hash_part(hasher, b'd', digits.as_bytes()),
+            Self::String(text) => hash_part(hasher, b's', text.as_bytes()),
             Self::List(elements) => {
-                part(hasher, b'l', &elements.len().to_le_bytes());
+                hash_part(hasher, b'l', &elements.len().to_le_bytes());
                 elements.iter().for_each(|element| element.hash(hasher));
             }
             Self::Set(elements) => {
                 let mut digests: Vec<_> = elements.iter().map(|e| *e.digest().as_bytes()).collect();
                 digests.sort_unstable();
-                part(hasher, b'u', digests.as_flattened());
+                hash_part(hasher, b'u', digests.as_flattened());
             }
             Self::Map(members) | Self::Object(members) => {
-                part(hasher, b'm', &members.len().to_le_bytes());
+                hash_part(hasher, b'm', &members.len().to_le_bytes());
                 for (name, member) in members {
-                    part(hasher, b'k', name.as_bytes());
+                    hash_part(hasher, b'k', name.as_bytes());
                     member.hash(hasher);
                 }
             }
             Self::Dynamic(json, value) => {
-                part(hasher, b't', json);
+                hash_part(hasher, b't', json);
                 value.hash(hasher);
             }
         }

@@ -8,7 +8,7 @@ use prost::Message;
 
 use super::chunks::Chunk;
 use super::large_sets::LargeSet;
-use super::mask::{Key, Mask};
+use super::mask::Key;
 use super::outline::Outline;
 use super::{Cut, Kind, PRIOR, PROPOSED, stored};
 use crate::profile::Fallback;
@@ -26,7 +26,7 @@ impl From<Malformed> for Fallback {
 }
 
 /// All of an answer but its large sets' elements.
-struct Frame {
+struct CommonPart {
     other_fields: Vec<u8>,
     /// None for a validation.
     state: Option<Value>,
@@ -38,7 +38,7 @@ pub struct Join<'a> {
     outline: &'a Outline,
     /// The request's first form, decoded as an answer is. Only a set within a set needs it.
     asked: OnceCell<Value>,
-    frame: Option<Frame>,
+    common: Option<CommonPart>,
     /// For each set, the answer at each of its places.
     answers: Vec<Vec<Option<Value>>>,
 }
@@ -50,7 +50,7 @@ impl<'a> Join<'a> {
             cut,
             outline,
             asked: OnceCell::new(),
-            frame: None,
+            common: None,
             answers: cut.sets.iter().map(unanswered).collect(),
         }
     }
@@ -63,16 +63,14 @@ impl<'a> Join<'a> {
             Kind::Validation => None,
             _ => Some(self.take_elements(piece, answer)?),
         };
-        let digests = (
-            digest_message(Layout::OPAQUE, &other_fields)?,
-            state.as_ref().map(Value::digest),
-        );
-        let frame = self.frame.get_or_insert(Frame {
+        let rest = digest_message(Layout::OPAQUE, &other_fields)?;
+        let digests = (rest, state.as_ref().map(Value::digest));
+        let common = self.common.get_or_insert(CommonPart {
             other_fields,
             state,
             digests,
         });
-        match frame.digests == digests {
+        match common.digests == digests {
             true => Ok(()),
             false => Err(Fallback::Disagreement),
         }
@@ -80,9 +78,9 @@ impl<'a> Join<'a> {
 
     /// Once every piece has been added.
     pub fn finish(self) -> Result<Vec<u8>, Fallback> {
-        let (cut, frame) = (self.cut, self.frame.ok_or(Fallback::Failed)?);
-        let Some(mut state) = frame.state else {
-            return Ok(frame.other_fields);
+        let (cut, common) = (self.cut, self.common.ok_or(Fallback::Failed)?);
+        let Some(mut state) = common.state else {
+            return Ok(common.other_fields);
         };
         if cut.kind == Kind::Plan && !keeps_configuration(cut, &state) {
             return Err(Fallback::Rewritten);
@@ -96,7 +94,7 @@ impl<'a> Join<'a> {
         if cut.kind == Kind::Plan && is_own_change(cut, &state) {
             return Err(Fallback::OwnChange);
         }
-        Ok([fields::encode(STATE, &state.encode()), frame.other_fields].concat())
+        Ok([fields::encode(STATE, &state.encode()), common.other_fields].concat())
     }
 
     fn check_plain(&self, answer: &[u8]) -> Result<(), Fallback> {
@@ -182,15 +180,13 @@ fn place_by_key(
 /// Core's rule for a planned value, outside the sets: it is the configured one or the prior one,
 /// but for what the provider may fill in. Where it is broken, core is to quote the whole's answer.
 fn keeps_configuration(cut: &Cut, planned: &Value) -> bool {
-    fn keeps(mask: &Mask, planned: &Value, proposed: &Value, prior: &Value) -> bool {
-        mask.key(planned) == mask.key(proposed) || planned == prior
-    }
-    let (Value::Object(planned), forms) = (planned, &cut.forms) else {
+    let Value::Object(planned) = planned else {
         return false;
     };
     planned.iter().all(|(name, planned)| {
-        let [proposed, prior] = [PROPOSED, PRIOR].map(|form| forms[form].member(name));
-        keeps(cut.mask.member(name), planned, proposed, prior)
+        let [proposed, prior] = [PROPOSED, PRIOR].map(|form| cut.forms[form].member(name));
+        let mask = cut.mask.member(name);
+        mask.key(planned) == mask.key(proposed) || planned == prior
     })
 }
 

@@ -44,26 +44,19 @@ struct Search {
 impl Search {
     fn visit(&mut self, forms: &[&Value], mask: &Mask, is_in_set: bool) {
         let mut descend = |step: Step, mask: &Mask, is_in_set: bool| {
-            let part = |form| step.take(form).unwrap_or(&Value::Null);
-            let parts: Vec<_> = forms.iter().copied().map(part).collect();
+            let parts: Vec<_> = forms.iter().map(|form| step.take(form)).collect();
             self.path.push(step);
             self.visit(&parts, mask, is_in_set);
             self.path.pop();
         };
         match forms[0] {
             Value::Object(members) => {
-                for (name, _) in members
-                    .iter()
-                    .filter(|(_, member)| may_hold_a_large_set(member))
-                {
+                for (name, _) in members.iter().filter(may_hold_a_large_set) {
                     descend(Step::Attribute(name.clone()), mask.member(name), is_in_set);
                 }
             }
             Value::Map(members) => {
-                for (key, _) in members
-                    .iter()
-                    .filter(|(_, member)| may_hold_a_large_set(member))
-                {
+                for (key, _) in members.iter().filter(may_hold_a_large_set) {
                     descend(Step::MapKey(key.clone()), mask, is_in_set);
                 }
             }
@@ -82,8 +75,8 @@ impl Search {
     }
 }
 
-fn may_hold_a_large_set(value: &Value) -> bool {
-    value.node_count() > LARGE
+fn may_hold_a_large_set((_, member): &(&String, &Value)) -> bool {
+    member.node_count() > LARGE
 }
 
 /// Whether each element of a set has the same place in all forms, and stays unlike the others
@@ -97,24 +90,22 @@ fn are_in_step(forms: &[&Value], mask: &Mask) -> bool {
 }
 
 impl Step {
-    fn take<'a>(&self, value: &'a Value) -> Option<&'a Value> {
-        match (self, value) {
+    /// Null if the value has no such part.
+    fn take<'a>(&self, value: &'a Value) -> &'a Value {
+        let part = match (self, value) {
             (Self::Attribute(name), Value::Object(members))
             | (Self::MapKey(name), Value::Map(members)) => members.get(name),
-            (Self::Index(index), Value::List(elements) | Value::Set(elements)) => {
-                elements.get(*index)
-            }
+            (Self::Index(at), Value::List(parts) | Value::Set(parts)) => parts.get(*at),
             _ => None,
-        }
+        };
+        part.unwrap_or(&Value::Null)
     }
 
     fn take_mut<'a>(&self, value: &'a mut Value) -> Option<&'a mut Value> {
         match (self, value) {
             (Self::Attribute(name), Value::Object(members))
             | (Self::MapKey(name), Value::Map(members)) => members.get_mut(name),
-            (Self::Index(index), Value::List(elements) | Value::Set(elements)) => {
-                elements.get_mut(*index)
-            }
+            (Self::Index(at), Value::List(parts) | Value::Set(parts)) => parts.get_mut(*at),
             _ => None,
         }
     }
@@ -168,8 +159,7 @@ impl LargeSet {
     ) -> bool {
         self.path.iter().all(|step| {
             let is_set = matches!(answered, Value::Set(_));
-            [asked, answered] =
-                [asked, answered].map(|value| step.take(value).unwrap_or(&Value::Null));
+            (asked, answered) = (step.take(asked), step.take(answered));
             if let Step::Attribute(name) = step {
                 mask = mask.member(name);
             }
@@ -177,25 +167,14 @@ impl LargeSet {
         })
     }
 
-    pub fn empty_in(&self, forms: &mut [Value]) {
-        for form in forms {
-            if let Some(Value::Set(elements)) = self.within(form) {
-                *elements = Vec::new();
-            }
-        }
-    }
-
-    /// The schema's names on the way to it. A map's keys are the user's.
-    fn names(&self) -> impl Iterator<Item = &str> {
-        self.path.iter().filter_map(|step| match step {
+    pub fn size(&self) -> SetSize {
+        // Only the schema's names. A map's keys are the user's.
+        let names = self.path.iter().filter_map(|step| match step {
             Step::Attribute(name) => Some(name.as_str()),
             _ => None,
-        })
-    }
-
-    pub fn size(&self) -> SetSize {
+        });
         SetSize {
-            attribute: self.names().collect::<Vec<_>>().join("."),
+            attribute: Vec::from_iter(names).join("."),
             elements: self.elements(0).len() as u64,
         }
     }

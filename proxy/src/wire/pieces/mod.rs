@@ -116,19 +116,19 @@ impl Cut {
                 Kind::Plan => pairing::divide(&set, outline.traits.holds_computed()),
                 _ => Some(chunks::by_content(set.elements(0), &set.keys)),
             };
-            match chunks {
-                Some(chunks) => {
-                    set.chunks = chunks;
-                    set.empty_in(&mut forms);
-                    sets.push(set);
+            let Some(chunks) = chunks else {
+                uncut.push(set.size());
+                continue;
+            };
+            set.chunks = chunks;
+            for form in &mut forms {
+                if let Some(Value::Set(elements)) = set.within(form) {
+                    *elements = Vec::new();
                 }
-                None => uncut.push(set.size()),
             }
+            sets.push(set);
         }
-        if sets.is_empty() && uncut.is_empty() {
-            return None;
-        }
-        Some(Self {
+        (!sets.is_empty() || !uncut.is_empty()).then(|| Self {
             method,
             kind,
             other_fields: fields::without(request, kind.fields()),
@@ -161,9 +161,9 @@ impl Cut {
             let again = |size: usize| if set.is_in_set { size.min(1000) } else { 1 };
             let of = |size: usize| size * inside + size * size * nodes / BREAK_EVEN * again(size);
             whole += of(elements.len());
-            pieces += (0..count)
-                .map(|piece| of(set.chunk(piece).picks[0].len()))
-                .sum::<usize>();
+            for piece in 0..count {
+                pieces += of(set.chunk(piece).picks[0].len());
+            }
         }
         match pieces * 100 <= whole * MOST_COST {
             true => Ok(count),
@@ -182,7 +182,7 @@ impl Cut {
                 }
             }
             let payload = match self.kind {
-                Kind::Upgrade => fields::encode(1, &stored::write(&value)),
+                Kind::Upgrade => fields::encode(1, stored::text(&value).as_bytes()),
                 _ => value.encode(),
             };
             request.extend(fields::encode(*field, &payload));

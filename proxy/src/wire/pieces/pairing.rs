@@ -107,10 +107,8 @@ impl<'a> Pairing<'a> {
 
     /// Where these proposed elements are, in any form.
     fn relatives(&self, proposed: &[usize]) -> BTreeSet<usize> {
-        let forms = [PROPOSED, CONFIGURED, PRIOR].into_iter();
-        forms
-            .flat_map(|form| self.in_form(form, proposed))
-            .collect()
+        let places = [PROPOSED, CONFIGURED, PRIOR].map(|form| self.in_form(form, proposed));
+        places.into_iter().flatten().collect()
     }
 
     fn in_form(&self, form: usize, proposed: &[usize]) -> BTreeSet<usize> {
@@ -179,12 +177,10 @@ impl<'a> Pairing<'a> {
             let own = self.places_of(form, &keys[PROPOSED][place]).first();
             let (before, after) = keys[form].split_at(own.copied().unwrap_or_default());
             let lacks = |key: &&Key| !held.contains(*key);
-            let nearest = before
-                .iter()
-                .rfind(lacks)
-                .into_iter()
-                .chain(after.iter().find(lacks));
-            places.extend(nearest.flat_map(|key| self.places_of(PROPOSED, key)));
+            let nearest = [before.iter().rfind(lacks), after.iter().find(lacks)];
+            for key in nearest.into_iter().flatten() {
+                places.extend(self.places_of(PROPOSED, key));
+            }
         }
         places
     }

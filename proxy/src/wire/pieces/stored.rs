@@ -17,17 +17,11 @@ pub fn read(of: &Type, json: &[u8]) -> Result<Value, Malformed> {
     parser.0.trim().is_empty().then_some(value).ok_or(Malformed)
 }
 
-pub fn write(value: &Value) -> Vec<u8> {
-    text(value).into_bytes()
-}
-
 /// With its leaves decoded too, well enough to recognise an element in an answer.
 pub fn decode(value: &Value) -> Value {
     let members = |members: &BTreeMap<String, Value>| {
-        members
-            .iter()
-            .map(|(name, member)| (name.clone(), decode(member)))
-            .collect()
+        let decoded = members.iter().map(|(name, it)| (name.clone(), decode(it)));
+        decoded.collect()
     };
     match value {
         Value::List(elements) => Value::List(elements.iter().map(decode).collect()),
@@ -46,19 +40,15 @@ pub fn decode(value: &Value) -> Value {
     }
 }
 
-fn text(value: &Value) -> String {
+pub fn text(value: &Value) -> String {
     match value {
         Value::List(elements) | Value::Set(elements) => {
             format!("[{}]", Vec::from_iter(elements.iter().map(text)).join(","))
         }
         Value::Map(members) | Value::Object(members) => {
-            let member = |(name, value): (&String, _)| {
-                format!("{}:{}", Json::from(name.as_str()), text(value))
-            };
-            format!(
-                "{{{}}}",
-                Vec::from_iter(members.iter().map(member)).join(",")
-            )
+            let member = |(name, it): (&String, _)| format!("{}:{}", Json::from(&**name), text(it));
+            let members = Vec::from_iter(members.iter().map(member));
+            format!("{{{}}}", members.join(","))
         }
         Value::String(json) => json.clone(),
         _ => "null".into(),
@@ -106,12 +96,11 @@ impl<'a> StateParser<'a> {
     }
 
     fn has_more(&mut self, is_first: bool, end: char) -> Result<bool, Malformed> {
-        if self.skip(end) {
-            return Ok(false);
+        match self.skip(end) {
+            true => Ok(false),
+            false if is_first || self.skip(',') => Ok(true),
+            false => Err(Malformed),
         }
-        (is_first || self.skip(','))
-            .then_some(true)
-            .ok_or(Malformed)
     }
 
     fn skip(&mut self, mark: char) -> bool {
