@@ -51,12 +51,8 @@ impl Disk {
 
     pub fn read(&self, name: &Hash) -> Option<Vec<u8>> {
         let path = self.path(name);
-        let length = path
-            .metadata()
-            .ok()
-            .filter(std::fs::Metadata::is_file)?
-            .len()
-            .min(SEALED_LIMIT);
+        let metadata = path.metadata().ok().filter(std::fs::Metadata::is_file)?;
+        let length = metadata.len().min(SEALED_LIMIT);
         let file = std::fs::File::open(path).ok()?;
         let mut sealed = Vec::with_capacity(length as usize);
         (&file).take(length).read_to_end(&mut sealed).ok()?;
@@ -70,8 +66,8 @@ impl Disk {
         self.prepare_once();
         let result = write_whole(&self.path(name), sealed);
         if result.is_ok() {
-            self.written
-                .fetch_add((sealed.len() as u64).next_multiple_of(BLOCK), Relaxed);
+            let bytes = (sealed.len() as u64).next_multiple_of(BLOCK);
+            self.written.fetch_add(bytes, Relaxed);
         }
         self.failed.store(result.is_err(), Relaxed);
     }
@@ -116,12 +112,10 @@ impl Disk {
             [ENTRIES, "profiles", "CACHEDIR.TAG"].contains(&name.as_str())
                 || name.starts_with(PARTIAL_PREFIX)
         };
-        let tagged = if self.directory.read_dir()?.flatten().all(ours) {
-            &self.directory
-        } else {
-            &entries
+        let tag = match self.directory.read_dir()?.flatten().all(ours) {
+            true => self.directory.join("CACHEDIR.TAG"),
+            false => entries.join("CACHEDIR.TAG"),
         };
-        let tag = tagged.join("CACHEDIR.TAG");
         if !tag.exists() {
             write_whole(&tag, TAG.as_bytes())?;
         }

@@ -4,8 +4,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use blake3::Hash;
 use bytes::{Buf, BufMut, Bytes};
+use chacha20poly1305::XChaCha20Poly1305;
 use chacha20poly1305::aead::{Aead, KeyInit, Payload};
-use chacha20poly1305::{XChaCha20Poly1305, XNonce};
 
 use super::keyring::EntryKey;
 
@@ -81,30 +81,14 @@ impl CacheEntry {
 
         let mut nonce = [0; NONCE];
         getrandom::fill(&mut nonce).ok()?;
-        let sealed = cipher(key)
-            .encrypt(
-                &nonce.into(),
-                Payload {
-                    msg: &plain,
-                    aad: MARK,
-                },
-            )
-            .ok()?;
+        let sealed = cipher(key).encrypt(&nonce.into(), marked(&plain)).ok()?;
         Some([MARK, &nonce, &sealed].concat())
     }
 
     /// None for anything that was not sealed under this very key, in this format.
     pub fn open(key: &EntryKey, sealed: &[u8]) -> Option<Self> {
         let (nonce, sealed) = sealed.strip_prefix(MARK)?.split_first_chunk::<NONCE>()?;
-        let plain = cipher(key)
-            .decrypt(
-                &XNonce::from(*nonce),
-                Payload {
-                    msg: sealed,
-                    aad: MARK,
-                },
-            )
-            .ok()?;
+        let plain = cipher(key).decrypt(&(*nonce).into(), marked(sealed)).ok()?;
         let mut plain = plain.as_slice();
         let created = UNIX_EPOCH.checked_add(Duration::from_secs(plain.try_get_u64().ok()?))?;
         let took = Duration::from_micros(plain.try_get_u64().ok()?);
@@ -112,14 +96,18 @@ impl CacheEntry {
         if u64::from(u32::from_le_bytes(*compressed.first_chunk()?)) > SEALED_LIMIT {
             return None;
         }
-        let message = lz4_flex::decompress_size_prepended(compressed).ok()?.into();
         Some(Self {
             created,
             took,
             paths: Hash::from_bytes(*paths),
-            message,
+            message: lz4_flex::decompress_size_prepended(compressed).ok()?.into(),
         })
     }
+}
+
+/// The format's mark is authenticated along with the message.
+fn marked(msg: &[u8]) -> Payload<'_, 'static> {
+    Payload { msg, aad: MARK }
 }
 
 fn cipher(key: &EntryKey) -> XChaCha20Poly1305 {

@@ -32,11 +32,7 @@ pub struct History {
 }
 
 /// What a stored call's key holds besides the package and the request.
-#[derive(Clone, Copy, PartialEq)]
-pub struct KeyContext {
-    pub scope: KeyScope,
-    pub configuration: Option<Configuration>,
-}
+pub type KeyContext = (KeyScope, Option<Configuration>);
 
 impl History {
     /// Reads files.
@@ -53,12 +49,11 @@ impl History {
     }
 
     pub fn explain(&self, package: &str, now: &Fingerprint, context: KeyContext) -> MissReason {
-        let machine = &self.machine;
+        let (machine, (scope, configuration)) = (&self.machine, context);
         if !machine.packages.iter().any(|known| known == package) {
             return MissReason::NewPackage;
         }
-        let last = self.directory.get(&context.scope);
-        let Some(last) = last.or(machine.last.get(&context.scope)) else {
+        let Some(last) = self.directory.get(&scope).or(machine.last.get(&scope)) else {
             return MissReason::NewRequest;
         };
         let mut changed: BTreeSet<_> = last.keys().chain(now.keys()).cloned().collect();
@@ -66,20 +61,20 @@ impl History {
         let is_new = |new: Configuration| !machine.configurations.contains(&new.0.to_string());
         if !changed.is_empty() {
             MissReason::Environment(changed.into_iter().take(NAMED_VARIABLES).collect())
-        } else if context.configuration.is_some_and(is_new) {
+        } else if configuration.is_some_and(is_new) {
             MissReason::Configuration
         } else {
             MissReason::NewRequest
         }
     }
 
-    pub fn note(&mut self, package: &str, now: &Fingerprint, context: KeyContext) {
+    pub fn note(&mut self, package: &str, now: &Fingerprint, (scope, configuration): KeyContext) {
         remember(&mut self.machine.packages, package.into());
-        if let Some(Configuration(digest)) = context.configuration {
+        if let Some(Configuration(digest)) = configuration {
             remember(&mut self.machine.configurations, digest.to_string());
         }
-        self.machine.last.insert(context.scope, now.clone());
-        self.directory.insert(context.scope, now.clone());
+        self.machine.last.insert(scope, now.clone());
+        self.directory.insert(scope, now.clone());
     }
 
     /// Writes what differs from `before`.

@@ -16,12 +16,12 @@ const ABANDONED: Duration = Duration::from_mins(10);
 const RECOUNT_SECONDS: u64 = 24 * 3600;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Usage {
+pub struct DiskUsage {
     pub entries: u64,
     pub bytes: u64,
 }
 
-impl Usage {
+impl DiskUsage {
     fn add(&mut self, file: &OwnFile) {
         self.entries += u64::from(!file.partial);
         self.bytes += file.bytes;
@@ -36,8 +36,8 @@ struct OwnFile {
     partial: bool,
 }
 
-pub fn usage(directory: &Path) -> io::Result<Usage> {
-    let (mut usage, entries) = (Usage::default(), directory.join(ENTRIES));
+pub fn usage(directory: &Path) -> io::Result<DiskUsage> {
+    let (mut usage, entries) = (DiskUsage::default(), directory.join(ENTRIES));
     for files in [own_files(&entries)?, own_files(&entries.join(READS))?] {
         files.iter().for_each(|file| usage.add(file));
     }
@@ -45,18 +45,16 @@ pub fn usage(directory: &Path) -> io::Result<Usage> {
 }
 
 /// Removes what has expired, then the least recently used beyond `limit`. Returns what went.
-pub fn prune(directory: &Path, limit: u64) -> io::Result<Usage> {
+pub fn prune(directory: &Path, limit: u64) -> io::Result<DiskUsage> {
     let mut files = own_files(&directory.join(ENTRIES))?;
     // An entry that could never fit goes first, and takes no others with it.
     files.sort_by_key(|file| (file.bytes > limit, file.unused_for));
     let (mut kept, mut removed) = (0, prune_reads(directory, limit == 0)?);
     for file in files {
-        let stale = file.unused_for
-            > if file.partial {
-                ABANDONED
-            } else {
-                EntryKind::Schema.lifetime()
-            };
+        let stale = match file.partial {
+            true => file.unused_for > ABANDONED,
+            false => file.unused_for > EntryKind::Schema.lifetime(),
+        };
         kept += if stale { 0 } else { file.bytes };
         if stale || kept > limit || limit == 0 {
             match fs_err::remove_file(&file.path) {
@@ -70,8 +68,8 @@ pub fn prune(directory: &Path, limit: u64) -> io::Result<Usage> {
 }
 
 /// Removes the stored reads that have expired, or all.
-pub fn prune_reads(directory: &Path, all: bool) -> io::Result<Usage> {
-    let (mut removed, now) = (Usage::default(), SystemTime::now());
+pub fn prune_reads(directory: &Path, all: bool) -> io::Result<DiskUsage> {
+    let (mut removed, now) = (DiskUsage::default(), SystemTime::now());
     for file in own_files(&directory.join(ENTRIES).join(READS))? {
         let has_expired = match file.partial && !file.unused_for.is_zero() {
             true => file.unused_for > ABANDONED,
@@ -86,7 +84,7 @@ pub fn prune_reads(directory: &Path, all: bool) -> io::Result<Usage> {
 }
 
 /// Removes every entry, from the memory of servers too.
-pub fn clear(directory: &Path) -> io::Result<Usage> {
+pub fn clear(directory: &Path) -> io::Result<DiskUsage> {
     let removed = prune(directory, 0);
     end_generation(directory);
     removed
@@ -96,12 +94,8 @@ pub fn clear(directory: &Path) -> io::Result<Usage> {
 pub(super) fn account(directory: &Path, written: u64, limit: u64) -> io::Result<()> {
     let mut ledger = open_own(directory, "usage")?;
     // A stopped process may hold the lock, and must not hold up this one.
-    let locked = (0..20).any(|_| {
-        ledger
-            .try_lock()
-            .inspect_err(|_| std::thread::sleep(Duration::from_millis(5)))
-            .is_ok()
-    });
+    let pause = |_: &_| std::thread::sleep(Duration::from_millis(5));
+    let locked = (0..20).any(|_| ledger.try_lock().inspect_err(pause).is_ok());
     let mut bytes = [[0; 8]; 2];
     let known = locked && ledger.read_exact(bytes.as_flattened_mut()).is_ok();
     let [total, mut counted] = bytes.map(u64::from_le_bytes);
@@ -127,19 +121,14 @@ fn own_files(directory: &Path) -> io::Result<Vec<OwnFile>> {
         let name = entry.file_name().into_string().ok()?;
         let partial = name.starts_with(PARTIAL_PREFIX);
         // This doesn't follow links.
-        let metadata = entry
-            .metadata()
-            .ok()
-            .filter(|metadata| metadata.is_file())?;
+        let metadata = entry.metadata().ok().filter(std::fs::Metadata::is_file)?;
+        let modified = metadata.modified().ok();
+        let unused_for = modified.and_then(|used| now.duration_since(used).ok());
         (partial || blake3::Hash::from_hex(&name).is_ok()).then(|| OwnFile {
             path: entry.path(),
             bytes: metadata.len().max(metadata.blocks() * 512),
-            modified: metadata.modified().unwrap_or(UNIX_EPOCH),
-            unused_for: metadata
-                .modified()
-                .ok()
-                .and_then(|used| now.duration_since(used).ok())
-                .unwrap_or_default(),
+            modified: modified.unwrap_or(UNIX_EPOCH),
+            unused_for: unused_for.unwrap_or_default(),
             partial,
         })
     };

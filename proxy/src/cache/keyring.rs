@@ -53,9 +53,8 @@ impl Keyring {
     pub fn digest(&self, parts: &[&[u8]]) -> Hash {
         let mut hasher = blake3::Hasher::new_keyed(&self.0);
         for part in parts {
-            hasher
-                .update(&(part.len() as u64).to_le_bytes())
-                .update(part);
+            hasher.update(&(part.len() as u64).to_le_bytes());
+            hasher.update(part);
         }
         hasher.finalize()
     }
@@ -63,10 +62,8 @@ impl Keyring {
     pub fn key(&self, parts: &[&[u8]]) -> EntryKey {
         let digest = self.digest(parts);
         let derive = |purpose: &[u8]| blake3::keyed_hash(digest.as_bytes(), purpose);
-        EntryKey {
-            name: derive(b"name"),
-            seal: derive(b"seal"),
-        }
+        let (name, seal) = (derive(b"name"), derive(b"seal"));
+        EntryKey { name, seal }
     }
 }
 

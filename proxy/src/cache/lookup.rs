@@ -13,6 +13,7 @@ use tokio::task::spawn_blocking;
 
 use super::entry::{AnswerKey, CacheEntry, EntryKind, NO_PATHS};
 use super::history::{History, KeyContext};
+use super::keyring::EntryKey;
 use super::paths::PathSnapshot;
 use super::policy::{self, CacheRequest, Configuration, KeyScope, Retention};
 use super::reply;
@@ -69,18 +70,20 @@ impl<T: Future<Output = (Response, Duration)>> LiveCall for T {}
 impl ProviderCache {
     /// `package` is its hash. None for a provider that the user excluded, by any of its names.
     pub fn new(cache: &Arc<Cache>, address: &ProviderAddress, package: &str) -> Option<Arc<Self>> {
-        let prefixes = KnownProvider::of(address).schema_variables;
-        (!cache.policy.excludes(address)).then(|| {
-            Arc::new(Self {
-                cache: cache.clone(),
-                address: address.clone(),
-                package: package.into(),
-                schema_environment: (cache.variables)
-                    .with_prefixes(cache.keyring(), prefixes.unwrap_or_default()),
-                history: OnceCell::new(),
-                contexts: Mutex::default(),
-            })
-        })
+        if cache.policy.excludes(address) {
+            return None;
+        }
+        let prefixes = KnownProvider::of(address)
+            .schema_variables
+            .unwrap_or_default();
+        Some(Arc::new(Self {
+            cache: cache.clone(),
+            address: address.clone(),
+            package: package.into(),
+            schema_environment: cache.variables.with_prefixes(cache.keyring(), prefixes),
+            history: OnceCell::new(),
+            contexts: Mutex::default(),
+        }))
     }
 
     /// Whether a run that uses this provider is sure to ask a live process.
@@ -106,7 +109,9 @@ impl ProviderCache {
             cache.paths.earn(took);
             (response, took)
         });
-        match (self.key(call, kind, retention).await, retention) {
+        let this = self.clone();
+        let keying = spawn_blocking(move || this.key(call, kind, retention));
+        match (keying.await.ok().flatten(), retention) {
             (Some(request), Retention::Run) if !cache.verify => self.share(&request, live).await,
             (Some(request), Retention::Stored(scope)) if cache.verify => {
                 self.verify(&request, scope, live.await).await
@@ -153,8 +158,8 @@ impl ProviderCache {
         self.cache.tiers.spawn_blocking(move || {
             let (cache, before) = (&this.cache, this.read_history());
             let mut history = before.clone();
-            for context in contexts {
-                let variables = &this.environment(context.scope).variables;
+            for context @ (scope, _) in contexts {
+                let variables = &this.environment(scope).variables;
                 history.note(&this.package, variables, context);
             }
             let address = this.address.as_str();
@@ -170,15 +175,14 @@ impl ProviderCache {
         }
     }
 
-    fn stored_key(&self, scope: KeyScope, request: Hash, paths: Hash) -> AnswerKey {
-        let entry = self.cache.keyring().key(&[
+    fn stored_key(&self, scope: KeyScope, request: Hash) -> EntryKey {
+        self.cache.keyring().key(&[
             b"stored answer",
             self.package.as_bytes(),
             &[scope as u8],
             self.environment(scope).digest.as_bytes(),
             request.as_bytes(),
-        ]);
-        AnswerKey { entry, paths }
+        ])
     }
 
     fn protocol_key(&self, umask: u32) -> Option<AnswerKey> {
@@ -186,63 +190,57 @@ impl ProviderCache {
         // The entry also vouches that the provider's socket is closed to other users.
         let others_may_write = [u8::from(umask & 0o002 == 0)];
         let request = (self.cache.keyring()).digest(&[b"protocol", &others_may_write]);
-        Some(self.stored_key(scope, request, NO_PATHS))
+        let (entry, paths) = (self.stored_key(scope, request), NO_PATHS);
+        Some(AnswerKey { entry, paths })
     }
 
-    async fn key(
-        self: &Arc<Self>,
+    /// Reads files.
+    fn key(
+        &self,
         call: CacheRequest,
         kind: EntryKind,
         retention: Retention,
     ) -> Option<KeyedRequest> {
-        let this = self.clone();
-        let keying = spawn_blocking(move || {
-            let (cache, method, configuration) = (&this.cache, call.method, call.configuration);
-            let paths = cache.paths.snapshot(method, &call.request)?;
-            // The request holds the type name and the client's capabilities.
-            let request = cache.keyring().digest(&[
-                &[call.protocol as u8],
-                method.name().as_bytes(),
-                configuration.as_ref().map_or(&[], |it| it.0.as_bytes()),
-                digest_message(method.request, &call.request)
-                    .ok()?
-                    .as_bytes(),
-            ]);
-            let key = match retention {
-                Retention::Stored(scope) => {
-                    let context = KeyContext {
-                        scope,
-                        configuration,
-                    };
-                    let mut contexts = this.contexts.lock();
-                    if !contexts.contains(&context) {
-                        contexts.push(context);
-                    }
-                    drop(contexts);
-                    this.stored_key(scope, request, paths.digest)
+        let (cache, method, configuration) = (&self.cache, call.method, call.configuration);
+        let paths = Arc::new(cache.paths.snapshot(method, &call.request)?);
+        // The request holds the type name and the client's capabilities.
+        let value = digest_message(method.request, &call.request).ok()?;
+        let request = cache.keyring().digest(&[
+            &[call.protocol as u8],
+            method.name().as_bytes(),
+            configuration.as_ref().map_or(&[], |it| it.0.as_bytes()),
+            value.as_bytes(),
+        ]);
+        let entry = match retention {
+            Retention::Stored(scope) => {
+                let mut contexts = self.contexts.lock();
+                if !contexts.contains(&(scope, configuration)) {
+                    contexts.push((scope, configuration));
                 }
-                Retention::Run => {
-                    // Core holds to the first schema that it gets.
-                    let effects = match kind {
-                        EntryKind::Schema => 0,
-                        _ => cache.effects.load(SeqCst),
-                    };
-                    let address = this.address.as_str().as_bytes();
-                    let parts = [address, request.as_bytes(), &effects.to_le_bytes()];
-                    AnswerKey {
-                        entry: cache.keyring().key(&parts),
-                        paths: paths.digest,
-                    }
-                }
-            };
-            Some(KeyedRequest {
-                call,
-                kind,
-                key,
-                paths: paths.into(),
-            })
-        });
-        keying.await.ok()?
+                drop(contexts);
+                self.stored_key(scope, request)
+            }
+            Retention::Run => {
+                // Core holds to the first schema that it gets.
+                let effects = match kind {
+                    EntryKind::Schema => 0,
+                    _ => cache.effects.load(SeqCst),
+                };
+                let address = self.address.as_str().as_bytes();
+                let parts = [address, request.as_bytes(), &effects.to_le_bytes()];
+                cache.keyring().key(&parts)
+            }
+        };
+        let key = AnswerKey {
+            entry,
+            paths: paths.digest,
+        };
+        Some(KeyedRequest {
+            call,
+            kind,
+            key,
+            paths,
+        })
     }
 
     /// Gives the run's equal calls the answer to the first of them.
@@ -430,10 +428,7 @@ impl ProviderCache {
         if history.is_empty() && disk.was_written_under_another_key() {
             return MissReason::OtherKey;
         }
-        let context = KeyContext {
-            scope,
-            configuration: request.call.configuration,
-        };
+        let context = (scope, request.call.configuration);
         history.explain(&self.package, &self.environment(scope).variables, context)
     }
 }

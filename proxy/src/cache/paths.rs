@@ -118,9 +118,8 @@ impl Paths {
                 }
                 Err(_) => continue,
             };
-            hasher
-                .update(blake3::hash(text.as_bytes()).as_bytes())
-                .update(found.as_bytes());
+            hasher.update(blake3::hash(text.as_bytes()).as_bytes());
+            hasher.update(found.as_bytes());
         }
         Some(hasher.finalize())
     }
@@ -148,11 +147,10 @@ impl Paths {
     }
 
     fn resolve(&self, text: &str) -> PathBuf {
+        let local = text.strip_prefix("file://").unwrap_or(text);
         match (&self.home, text.strip_prefix("~/")) {
             (Some(home), Some(rest)) => home.join(rest),
-            _ => self
-                .directory
-                .join(text.strip_prefix("file://").unwrap_or(text)),
+            _ => self.directory.join(local),
         }
     }
 }
@@ -202,9 +200,8 @@ impl FileTree {
             // It is read no further than its size, since it may grow for ever.
             let read = std::fs::File::open(path)
                 .and_then(|opened| content.update_reader(opened.take(file.len())).map(drop));
-            hasher
-                .update(content.finalize().as_bytes())
-                .update(&[read.is_ok().into()]);
+            hasher.update(content.finalize().as_bytes());
+            hasher.update(&[read.is_ok().into()]);
         })
     }
 
@@ -213,10 +210,8 @@ impl FileTree {
         let mut hasher = Hasher::new();
         for (path, metadata) in &self.entries {
             let name = path.as_os_str().as_bytes();
-            hasher
-                .update(name.get(self.root.as_os_str().len()..).unwrap_or(name))
-                .update(&[0])
-                .update(&metadata.mode().to_le_bytes());
+            hasher.update(name.get(self.root.as_os_str().len()..).unwrap_or(name));
+            hasher.update(&[0]).update(&metadata.mode().to_le_bytes());
             if metadata.is_file() {
                 add_file(path, metadata, &mut hasher);
             }

@@ -97,7 +97,7 @@ impl CachePolicy {
     ) -> Option<(EntryKind, Retention)> {
         let type_name = call.method.type_name(&call.request);
         let configured = call.configuration.is_some();
-        if type_name.is_some_and(|name| self.excluded.is_match(name))
+        if type_name.is_some_and(|name| self.excludes_type(name))
             || (configured && !self.caches_configured_calls())
         {
             return None;

@@ -60,10 +60,8 @@ impl StoredReads {
             method.name().as_bytes(),
             digest_message(method.request, request).ok()?.as_bytes(),
         ]);
-        Some(AnswerKey {
-            entry,
-            paths: cache.paths.snapshot(method, request)?.digest,
-        })
+        let paths = cache.paths.snapshot(method, request)?.digest;
+        Some(AnswerKey { entry, paths })
     }
 
     /// The answer and its age. Reads a file.
@@ -98,14 +96,8 @@ impl StoredReads {
     }
 
     fn path(&self, key: &AnswerKey) -> PathBuf {
-        let directory = self
-            .provider
-            .cache
-            .store
-            .settings
-            .directory
-            .join(ENTRIES)
-            .join(READS);
-        directory.join(key.entry.name.to_hex().as_str())
+        let directory = &self.provider.cache.store.settings.directory;
+        let name = key.entry.name.to_hex();
+        directory.join(ENTRIES).join(READS).join(name.as_str())
     }
 }

@@ -2,7 +2,7 @@
 
 use std::hash::Hash;
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -12,7 +12,7 @@ use super::disk::{self, Disk, Generation};
 use super::entry::{AnswerKey, CacheEntry, NO_PATHS};
 use super::keyring::{EntryKey, Keyring};
 use super::options::StoreSettings;
-use super::remote::{RemoteReport, RemoteSession, RemoteStore};
+use super::remote::{BucketClient, RemoteReport, RemoteSession};
 use crate::profile::{RemoteCache, RemoteState};
 
 #[derive(Debug, thiserror::Error)]
@@ -36,34 +36,26 @@ pub struct Store {
     generation: Mutex<Generation>,
     /// None when there is nowhere to keep a key.
     pub(super) disk: Option<Disk>,
-    /// None also without the secret.
-    remote: Option<Arc<RemoteStore>>,
+    /// What a server keeps of the remote store between its runs.
+    bucket: OnceLock<Arc<BucketClient>>,
     pub(super) settings: StoreSettings,
 }
 
 impl Store {
     /// Reads a file.
     pub fn open(settings: StoreSettings, memory_bytes: u64) -> io::Result<Arc<Self>> {
-        let lasting = match &settings.secret {
-            Some(secret) => Some(Keyring::from_secret(secret)),
-            None => settings
-                .key_file
-                .as_ref()
-                .and_then(|path| Keyring::from_file(path).ok()),
+        let lasting = match (&settings.secret, &settings.key_file) {
+            (Some(secret), _) => Some(Keyring::from_secret(secret)),
+            (None, Some(path)) => Keyring::from_file(path).ok(),
+            (None, None) => None,
         };
-        let disk = lasting
-            .as_ref()
-            .map(|keyring| Disk::new(&settings.directory, keyring.digest(&[b"mark"])));
+        let mark = lasting.as_ref().map(|keyring| keyring.digest(&[b"mark"]));
         Ok(Arc::new(Self {
             keyring: lasting.map_or_else(Keyring::random, Ok)?,
             memory: memory(memory_bytes),
             generation: Mutex::default(),
-            disk,
-            remote: settings
-                .remote
-                .clone()
-                .filter(|_| settings.secret.is_some())
-                .map(|address| RemoteStore::new(address, settings.remote_read_only).into()),
+            disk: mark.map(|mark| Disk::new(&settings.directory, mark)),
+            bucket: OnceLock::new(),
             settings,
         }))
     }
@@ -71,15 +63,14 @@ impl Store {
     /// A fact about this machine, such as a package's hash. Sealed like any entry, so that whoever
     /// can only write to the cache can't vouch for a package. Reads a file.
     pub fn recall(&self, name: &[&[u8]]) -> Option<Bytes> {
-        Some(self.read(&self.keyring.key(name))?.message)
+        let key = self.keyring.key(name);
+        Some(CacheEntry::open(&key, &self.read_sealed(&key)?)?.message)
     }
 
     /// Writes a file.
     pub fn remember(&self, name: &[&[u8]], fact: Bytes) {
-        self.write(
-            &self.keyring.key(name),
-            &CacheEntry::new(fact, Duration::ZERO, NO_PATHS),
-        );
+        let entry = CacheEntry::new(fact, Duration::ZERO, NO_PATHS);
+        self.write(&self.keyring.key(name), &entry);
     }
 
     /// Reads a directory.
@@ -108,10 +99,15 @@ impl Store {
         Some(remote.finish().await.record)
     }
 
-    /// For one run.
+    /// For one run. None also without the secret.
     pub(super) fn open_remote(&self) -> Option<Arc<RemoteSession>> {
+        self.settings.secret.as_ref()?;
+        let (address, read_only) = (
+            self.settings.remote.as_ref()?,
+            self.settings.remote_read_only,
+        );
         let mark = self.keyring.digest(&[b"remote mark"]);
-        Some(RemoteSession::new(self.remote.clone()?, mark))
+        Some(RemoteSession::new(address, read_only, mark, &self.bucket))
     }
 
     /// It has no warning, since the command line gave one before the run.
@@ -138,8 +134,8 @@ impl Store {
         now
     }
 
-    pub(super) fn read(&self, key: &EntryKey) -> Option<CacheEntry> {
-        CacheEntry::open(key, &self.disk.as_ref()?.read(&key.name)?)
+    pub(super) fn read_sealed(&self, key: &EntryKey) -> Option<Vec<u8>> {
+        self.disk.as_ref()?.read(&key.name)
     }
 
     /// Returns the entry as sealed.

@@ -40,11 +40,7 @@ impl Tiers {
     /// The answer's key in memory. What a server holds from before the disk's last eviction is out
     /// of a later run's reach.
     pub async fn in_memory(&self, key: AnswerKey) -> (Generation, AnswerKey) {
-        let read = || async {
-            let store = self.store.clone();
-            let reading = spawn_blocking(move || store.current_generation());
-            reading.await.unwrap_or_default()
-        };
+        let read = || async { self.with_store(Store::current_generation).await.flatten() };
         (*self.generation.get_or_init(read).await, key)
     }
 
@@ -54,13 +50,8 @@ impl Tiers {
         kind: EntryKind,
         key: AnswerKey,
     ) -> Result<CacheEntry, Option<MissReason>> {
-        let store = self.store.clone();
-        let read = spawn_blocking(move || {
-            let sealed = store
-                .disk
-                .as_ref()
-                .and_then(|disk| disk.read(&key.entry.name))
-                .ok_or(None)?;
+        let read = self.with_store(move |store| {
+            let sealed = store.read_sealed(&key.entry).ok_or(None)?;
             accept(kind, key, &sealed).map_err(Some)
         });
         read.await.unwrap_or(Err(None))
@@ -79,13 +70,12 @@ impl Tiers {
         } else {
             remote.wait_for(&key.entry.name).await?
         };
-        let store = self.store.clone();
-        let opened = spawn_blocking(move || {
+        let opened = self.with_store(move |store| {
             let entry = accept(kind, key, &sealed).ok()?;
             store.disk.as_ref()?.write(&key.entry.name, &sealed);
             Some(entry)
         });
-        opened.await.ok()?.inspect(|entry| remote.saved(entry.took))
+        opened.await?.inspect(|entry| remote.saved(entry.took))
     }
 
     /// From the disk, or else from the remote store.
@@ -107,18 +97,15 @@ impl Tiers {
     }
 
     pub async fn evict(&self, key: AnswerKey) {
-        self.store
-            .memory
-            .invalidate(&self.in_memory(key).await)
-            .await;
-        let store = self.store.clone();
-        let _ = spawn_blocking(move || {
+        let in_memory = self.in_memory(key).await;
+        self.store.memory.invalidate(&in_memory).await;
+        let remove = move |store: &Store| {
             if let Some(disk) = &store.disk {
                 disk.remove(&key.entry.name);
             }
             disk::end_generation(&store.settings.directory);
-        })
-        .await;
+        };
+        self.with_store(remove).await;
         if let Some(remote) = &self.remote {
             remote.update(&key.entry.name, None);
         }
@@ -134,13 +121,20 @@ impl Tiers {
         self.tasks.wait().await;
         let written = self.store.disk.as_ref().map_or(0, Disk::end_run);
         if written > 0 {
-            let store = self.store.clone();
-            let _ = spawn_blocking(move || {
-                let settings = &store.settings;
+            let account = move |Store { settings, .. }: &Store| {
                 housekeeping::account(&settings.directory, written, settings.size_limit)
-            })
-            .await;
+            };
+            self.with_store(account).await;
         }
+    }
+
+    /// Runs work that reads or writes files on a thread of its own. None if it panicked.
+    async fn with_store<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Store) -> T + Send + 'static,
+    ) -> Option<T> {
+        let store = self.store.clone();
+        spawn_blocking(move || work(&store)).await.ok()
     }
 }
 

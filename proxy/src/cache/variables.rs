@@ -163,8 +163,8 @@ impl Variables {
         let variables = counted.map(|it| it.unconfigured(keyring)).collect();
         let is_relaxed = [u8::from(matching().any(|it| it.is_overridden))];
         // Another version of tfrelay may know other prefixes.
-        let salt = [prefixes.join(" ").into_bytes(), is_relaxed.into()];
-        KeyedEnvironment::new(keyring, variables, &[&salt[0], &salt[1]])
+        let prefixes = prefixes.join(" ");
+        KeyedEnvironment::new(keyring, variables, &[prefixes.as_bytes(), &is_relaxed])
     }
 
     pub fn unconfigured(&self, keyring: &Keyring) -> KeyedEnvironment {
@@ -231,10 +231,9 @@ fn patterns(lists: &'static [&str]) -> impl Iterator<Item = &'static str> {
 }
 
 fn classify(name: &str, value: &str, noise: &[&str]) -> VariableClass {
-    let matches = |pattern: &str| {
-        pattern
-            .strip_suffix('*')
-            .map_or(name == pattern, |prefix| name.starts_with(prefix))
+    let matches = |pattern: &str| match pattern.strip_suffix('*') {
+        Some(prefix) => name.starts_with(prefix),
+        None => name == pattern,
     };
     // `SOME_USE_TOKEN=true` is a switch, whatever its name suggests.
     let is_switch = SWITCHES.iter().any(|word| value.eq_ignore_ascii_case(word));
@@ -254,17 +253,15 @@ fn classify(name: &str, value: &str, noise: &[&str]) -> VariableClass {
 
 /// Kubernetes gives a pod such variables for every service that exists when it starts.
 fn is_service_link(name: &str, value: &str) -> bool {
+    let is_port = |text: &str| text.parse::<u16>().is_ok();
+    let starts = |text: &str, words: [&str; 3]| words.iter().any(|word| text.starts_with(word));
     let port = name
         .rsplit_once("_PORT_")
         .and_then(|(_, rest)| rest.split_once('_'));
-    port.is_some_and(|(port, rest)| {
-        port.parse::<u16>().is_ok() && ["TCP", "UDP", "SCTP"].iter().any(|p| rest.starts_with(p))
-    }) || (name.ends_with("_SERVICE_HOST") && value.parse::<std::net::IpAddr>().is_ok())
-        || (name.contains("_SERVICE_PORT") && value.parse::<u16>().is_ok())
-        || (name.ends_with("_PORT")
-            && ["tcp://", "udp://", "sctp://"]
-                .iter()
-                .any(|scheme| value.starts_with(scheme)))
+    port.is_some_and(|(port, rest)| is_port(port) && starts(rest, ["TCP", "UDP", "SCTP"]))
+        || (name.ends_with("_SERVICE_HOST") && value.parse::<std::net::IpAddr>().is_ok())
+        || (name.contains("_SERVICE_PORT") && is_port(value))
+        || (name.ends_with("_PORT") && starts(value, ["tcp://", "udp://", "sctp://"]))
 }
 
 #[cfg(test)]

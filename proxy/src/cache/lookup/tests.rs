@@ -209,22 +209,14 @@ misses! {
     a_plan_expires_after_an_hour: planned(), |run, root| age(run, root, 2) => Expired;
 }
 
-async fn key_of(provider: &Arc<ProviderCache>, call: &CacheRequest) -> AnswerKey {
+fn key_of(provider: &Arc<ProviderCache>, call: &CacheRequest) -> AnswerKey {
     let (kind, retention) = provider.cache.policy.of(&provider.address, call).unwrap();
-    provider
-        .key(call.clone(), kind, retention)
-        .await
-        .unwrap()
-        .key
+    provider.key(call.clone(), kind, retention).unwrap().key
 }
 
 fn rewrite(run: &Run, root: &Path, content: impl FnOnce(AnswerKey) -> Vec<u8>) {
     let (provider, call) = run.open(root).unwrap();
-    let keying = || {
-        let runtime = tokio::runtime::Builder::new_current_thread().build();
-        runtime.unwrap().block_on(key_of(&provider, &call))
-    };
-    let key = std::thread::scope(|scope| scope.spawn(keying).join().unwrap());
+    let key = key_of(&provider, &call);
     provider
         .cache
         .store
@@ -466,7 +458,7 @@ async fn an_entry_expires_in_memory_too() {
     for (hours, expected) in [(23, Hit), (25, Miss)] {
         let root = tempfile::tempdir().unwrap();
         let (provider, call) = unconfigured().open(root.path()).unwrap();
-        let key = key_of(&provider, &call).await;
+        let key = key_of(&provider, &call);
         let (in_memory, entry) = (provider.cache.tiers.in_memory(key).await, aged(key, hours));
         provider.cache.store.memory.insert(in_memory, entry).await;
         let live = async { (grpc::answer(&[]), Duration::ZERO) };

@@ -44,14 +44,13 @@ impl FromStr for RemoteAddress {
         if url.host_str().is_none_or(str::is_empty) {
             return Err(AddressError::NoHost);
         }
-        if url
-            .query_pairs()
-            .any(|(name, _)| !parameters.contains(&&*name))
-        {
+        let mut names = url.query_pairs().map(|(name, _)| name);
+        if names.any(|name| !parameters.contains(&&*name)) {
             return Err(AddressError::Parameter(parameters));
         }
         let address = Self(url);
-        if address.is_redis() && address.database().is_none() {
+        let database = address.0.path().trim_matches('/');
+        if address.is_redis() && !database.is_empty() && database.parse::<i64>().is_err() {
             return Err(AddressError::Database);
         }
         address.parsed_timeout().ok_or(AddressError::Timeout)?;
@@ -65,10 +64,8 @@ impl RemoteAddress {
     }
 
     pub(super) fn parameter(&self, wanted: &str) -> Option<String> {
-        self.0
-            .query_pairs()
-            .find(|(name, _)| name == wanted)
-            .map(|(_, value)| value.into_owned())
+        let (_, value) = self.0.query_pairs().find(|(name, _)| name == wanted)?;
+        Some(value.into_owned())
     }
 
     pub fn timeout(&self) -> Duration {
@@ -81,13 +78,6 @@ impl RemoteAddress {
         };
         let timeout = Duration::try_from(text.parse::<jiff::SignedDuration>().ok()?).ok()?;
         (timeout <= Duration::from_hours(1)).then_some(timeout)
-    }
-
-    fn database(&self) -> Option<i64> {
-        match self.0.path().trim_matches('/') {
-            "" => Some(0),
-            number => number.parse().ok(),
-        }
     }
 }
 

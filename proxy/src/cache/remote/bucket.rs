@@ -12,14 +12,14 @@ use crate::cache::entry::SEALED_LIMIT;
 use crate::profile::RemoteState;
 
 /// The client, made on first use and kept between a server's runs, with its credentials.
-pub struct Bucket {
+pub struct BucketClient {
     address: RemoteAddress,
     operator: OnceCell<Operator>,
     /// How many are running.
     pub credential_processes: watch::Sender<usize>,
 }
 
-impl Bucket {
+impl BucketClient {
     pub fn new(address: &RemoteAddress) -> Self {
         Self {
             address: address.clone(),
@@ -90,6 +90,12 @@ fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
+/// The URL's parameter, or else the first of these variables that has a value.
+fn setting(address: &RemoteAddress, parameter: &str, variables: &[&str]) -> Option<String> {
+    let from_environment = || variables.iter().copied().find_map(variable);
+    address.parameter(parameter).or_else(from_environment)
+}
+
 fn gcs(address: &RemoteAddress) -> services::Gcs {
     let gcs = services::Gcs::default().endpoint(&address.parameter("endpoint").unwrap_or_default());
     // The google provider and the gcs backend take a token from there too.
@@ -100,13 +106,10 @@ fn gcs(address: &RemoteAddress) -> services::Gcs {
 }
 
 fn azblob(address: &RemoteAddress) -> Result<services::Azblob, RemoteState> {
-    let account = address
-        .parameter("account")
-        .or(variable("AZURE_STORAGE_ACCOUNT_NAME"));
+    let account = setting(address, "account", &["AZURE_STORAGE_ACCOUNT_NAME"]);
     let account = account.ok_or(RemoteState::Misconfigured)?;
-    let endpoint = address
-        .parameter("endpoint")
-        .unwrap_or(format!("https://{account}.blob.core.windows.net"));
+    let usual = format!("https://{account}.blob.core.windows.net");
+    let endpoint = address.parameter("endpoint").unwrap_or(usual);
     let key = variable("AZURE_STORAGE_ACCOUNT_KEY").unwrap_or_default();
     Ok(services::Azblob::default()
         .endpoint(&endpoint)
@@ -115,14 +118,12 @@ fn azblob(address: &RemoteAddress) -> Result<services::Azblob, RemoteState> {
 }
 
 fn s3(address: &RemoteAddress, processes: watch::Sender<usize>) -> services::S3 {
-    let region = address
-        .parameter("region")
-        .or(variable("AWS_REGION"))
-        .or(variable("AWS_DEFAULT_REGION"));
-    let endpoint = address
-        .parameter("endpoint")
-        .or(variable("AWS_ENDPOINT_URL_S3"))
-        .or(variable("AWS_ENDPOINT_URL"));
+    let region = setting(address, "region", &["AWS_REGION", "AWS_DEFAULT_REGION"]);
+    let endpoint = setting(
+        address,
+        "endpoint",
+        &["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"],
+    );
     let use_metadata_service = !variable("AWS_EC2_METADATA_DISABLED")
         .is_some_and(|value| value.eq_ignore_ascii_case("true"));
     let credentials = Credentials::new(use_metadata_service, processes);

@@ -13,9 +13,9 @@ struct BudgetState {
     since: Instant,
 }
 
-pub struct Budget(Mutex<BudgetState>);
+pub struct WaitBudget(Mutex<BudgetState>);
 
-impl Budget {
+impl WaitBudget {
     pub fn new(left: Duration) -> Self {
         Self(Mutex::new(BudgetState {
             left,
@@ -27,7 +27,7 @@ impl Budget {
 
     /// None if the budget runs out first.
     pub async fn spend<T>(&self, work: impl Future<Output = T>) -> Option<T> {
-        struct Waiting<'a>(&'a Budget);
+        struct Waiting<'a>(&'a WaitBudget);
         impl Drop for Waiting<'_> {
             fn drop(&mut self) {
                 self.0.update(|state| state.waiters -= 1);
@@ -64,7 +64,7 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn only_waiting_counts_and_overlaps_count_once() {
         let (budget, step) = (
-            Budget::new(Duration::from_millis(1000)),
+            WaitBudget::new(Duration::from_millis(1000)),
             Duration::from_millis(400),
         );
         assert_eq!(

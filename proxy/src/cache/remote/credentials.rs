@@ -54,11 +54,9 @@ impl CommandExecute for CredentialProcess {
         let _running = Running(&self.0);
 
         let mut command = tokio::process::Command::new(program);
+        command.args(arguments).kill_on_drop(true);
         // Stdin is core's.
-        command
-            .args(arguments)
-            .stdin(Stdio::null())
-            .kill_on_drop(true);
+        command.stdin(Stdio::null());
         match tokio::time::timeout(PROCESS_TIMEOUT, command.output()).await {
             Ok(Ok(output)) => Ok(CommandOutput {
                 status: output.status.code().unwrap_or(-1),

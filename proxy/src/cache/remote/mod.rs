@@ -9,4 +9,5 @@ mod session;
 
 pub use self::redis::Redis;
 pub use address::RemoteAddress;
-pub use session::{RemoteReport, RemoteSession, RemoteStore};
+pub use bucket::BucketClient;
+pub use session::{RemoteReport, RemoteSession};

@@ -45,10 +45,8 @@ impl Redis {
     /// With the server's time in seconds, which all runners agree on.
     pub async fn read_with_time(&self, path: &str) -> Result<(Vec<u8>, f64), RemoteState> {
         let (mut connection, mut commands) = (self.connection().await?, redis::pipe());
-        let reading = commands
-            .get(self.key(path))
-            .cmd("TIME")
-            .query_async(&mut connection);
+        commands.get(self.key(path)).cmd("TIME");
+        let reading = commands.query_async(&mut connection);
         let (text, (seconds, micros)): (Option<Vec<u8>>, (f64, f64)) =
             reading.await.map_err(state_of)?;
         Ok((text.unwrap_or_default(), seconds + micros / 1e6))
@@ -59,12 +57,7 @@ impl Redis {
         const SCRIPT: &str = "if (redis.call('GET', KEYS[1]) or '') ~= ARGV[1] then return 0 end \
     redis.call('SET', KEYS[1], ARGV[2], 'EX', ARGV[3]) return 1";
         let (mut connection, mut command) = (self.connection().await?, redis::cmd("EVAL"));
-        command
-            .arg(SCRIPT)
-            .arg(1)
-            .arg(self.key(path))
-            .arg(old)
-            .arg(new);
+        command.arg((SCRIPT, 1, self.key(path))).arg(old).arg(new);
         command.arg(EntryKind::Schema.lifetime().as_secs());
         command.query_async(&mut connection).await.map_err(state_of)
     }

@@ -11,33 +11,16 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::address::RemoteAddress;
-use super::bucket::Bucket;
-use super::budget::Budget;
+use super::bucket::BucketClient;
+use super::budget::WaitBudget;
 use super::redis::Redis;
 use crate::profile::{RemoteCache, RemoteState};
 
 const PARALLEL_UPLOADS: usize = 8;
 
-/// What a server keeps between its runs.
-pub struct RemoteStore {
-    address: RemoteAddress,
-    read_only: bool,
-    bucket: Option<Arc<Bucket>>,
-}
-
-impl RemoteStore {
-    pub fn new(address: RemoteAddress, read_only: bool) -> Self {
-        Self {
-            bucket: (!address.is_redis()).then(|| Bucket::new(&address).into()),
-            address,
-            read_only,
-        }
-    }
-}
-
 enum RemoteBackend {
     Redis(Box<Redis>),
-    Bucket(Arc<Bucket>),
+    Bucket(Arc<BucketClient>),
 }
 
 impl RemoteBackend {
@@ -85,7 +68,7 @@ pub struct RemoteSession {
     read_only: bool,
     /// Tells this secret's entries from another's, and says nothing else about the secret.
     mark: Hash,
-    budget: Budget,
+    budget: WaitBudget,
     given_up: CancellationToken,
     /// A store that refuses writes may still serve reads.
     uploads_over: CancellationToken,
@@ -98,16 +81,23 @@ pub struct RemoteSession {
 }
 
 impl RemoteSession {
-    pub fn new(store: Arc<RemoteStore>, mark: Hash) -> Arc<Self> {
+    /// `bucket` keeps a bucket's client for later runs.
+    pub fn new(
+        address: &RemoteAddress,
+        read_only: bool,
+        mark: Hash,
+        bucket: &OnceLock<Arc<BucketClient>>,
+    ) -> Arc<Self> {
         let given_up = CancellationToken::new();
+        let client = || BucketClient::new(address).into();
         Arc::new(Self {
-            backend: match &store.bucket {
-                Some(bucket) => RemoteBackend::Bucket(bucket.clone()),
-                None => RemoteBackend::Redis(Redis::new(&store.address).into()),
+            backend: match address.is_redis() {
+                true => RemoteBackend::Redis(Redis::new(address).into()),
+                false => RemoteBackend::Bucket(bucket.get_or_init(client).clone()),
             },
-            read_only: store.read_only,
+            read_only,
             mark,
-            budget: Budget::new(store.address.timeout()),
+            budget: WaitBudget::new(address.timeout()),
             uploads_over: given_up.child_token(),
             given_up,
             fault: OnceLock::new(),
@@ -183,10 +173,8 @@ impl RemoteSession {
         };
         self.given_up.cancel();
         let read_only = self.read_only;
-        RemoteReport {
-            record: RemoteCache { state, read_only },
-            warning,
-        }
+        let record = RemoteCache { state, read_only };
+        RemoteReport { record, warning }
     }
 
     /// Names under another secret can't be guessed, so the last run that found nothing and filled
@@ -234,9 +222,9 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn the_time_of_a_credential_process_is_not_the_stores() {
-        let store = Arc::new(RemoteStore::new("s3://unused".parse().unwrap(), false));
-        let processes = store.bucket.as_ref().unwrap().credential_processes.clone();
-        let session = RemoteSession::new(store, blake3::hash(b""));
+        let (address, bucket) = ("s3://unused".parse().unwrap(), OnceLock::new());
+        let session = RemoteSession::new(&address, false, blake3::hash(b""), &bucket);
+        let processes = bucket.get().unwrap().credential_processes.clone();
         let long = Duration::from_secs(3);
         let logging_in = async {
             processes.send_replace(1);
