@@ -49,7 +49,8 @@ impl History {
     }
 
     pub fn explain(&self, package: &str, now: &Fingerprint, context: KeyContext) -> MissReason {
-        let (machine, (scope, configuration)) = (&self.machine, context);
+        let machine = &self.machine;
+        let (scope, configuration) = context;
         if !machine.packages.iter().any(|known| known == package) {
             return MissReason::NewPackage;
         }

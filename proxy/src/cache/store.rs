@@ -102,10 +102,8 @@ impl Store {
     /// For one run. None also without the secret.
     pub(super) fn open_remote(&self) -> Option<Arc<RemoteSession>> {
         self.settings.secret.as_ref()?;
-        let (address, read_only) = (
-            self.settings.remote.as_ref()?,
-            self.settings.remote_read_only,
-        );
+        let address = self.settings.remote.as_ref()?;
+        let read_only = self.settings.remote_read_only;
         let mark = self.keyring.digest(&[b"remote mark"]);
         Some(RemoteSession::new(address, read_only, mark, &self.bucket))
     }

@@ -19,7 +19,7 @@ impl Protocol {
     pub fn from_number(number: u32) -> Option<Self> {
         [Self::Five, Self::Six]
             .into_iter()
-            .find(|it| *it as u32 == number)
+            .find(|protocol| *protocol as u32 == number)
     }
 
     pub fn schema_path(self) -> &'static str {

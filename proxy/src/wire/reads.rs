@@ -44,10 +44,9 @@ pub fn read_key(of: &Type, request: &[u8]) -> Option<Hash> {
         values: &[PROVIDER_META],
         ..Layout::OPAQUE
     };
-    let state = Value::decode(of, fields::get(request, STATE)?)
-        .ok()?
-        .digest();
+    let state = Value::decode(of, fields::get(request, STATE)?).ok()?;
     let rest = digest_message(layout, &fields::without(request, &[STATE])).ok()?;
+    let state = state.digest();
     Some(blake3::keyed_hash(rest.as_bytes(), state.as_bytes()))
 }
 

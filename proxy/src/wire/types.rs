@@ -60,12 +60,8 @@ impl Type {
             }
             (Some("object"), Json::Object(members)) => {
                 let member = |(name, of): (&String, _)| Ok((name.clone(), Self::of_json(of)?));
-                Self::Object(
-                    members
-                        .iter()
-                        .map(member)
-                        .collect::<Result<_, Malformed>>()?,
-                )
+                let members: Result<_, Malformed> = members.iter().map(member).collect();
+                Self::Object(members?)
             }
             _ => return Err(Malformed),
         })

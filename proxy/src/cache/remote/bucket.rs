@@ -119,11 +119,8 @@ fn azblob(address: &RemoteAddress) -> Result<services::Azblob, RemoteState> {
 
 fn s3(address: &RemoteAddress, processes: watch::Sender<usize>) -> services::S3 {
     let region = setting(address, "region", &["AWS_REGION", "AWS_DEFAULT_REGION"]);
-    let endpoint = setting(
-        address,
-        "endpoint",
-        &["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"],
-    );
+    let endpoint_variables = ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"];
+    let endpoint = setting(address, "endpoint", &endpoint_variables);
     let use_metadata_service = !variable("AWS_EC2_METADATA_DISABLED")
         .is_some_and(|value| value.eq_ignore_ascii_case("true"));
     let credentials = Credentials::new(use_metadata_service, processes);
