@@ -129,10 +129,8 @@ impl Header {
     /// A profile's first record, read without the rest.
     pub fn read(file: impl std::io::Read) -> Option<Self> {
         let first = std::io::BufReader::new(file.take(1 << 20));
-        match serde_json::Deserializer::from_reader(first)
-            .into_iter()
-            .next()?
-        {
+        let mut records = serde_json::Deserializer::from_reader(first).into_iter();
+        match records.next()? {
             Ok(Record::Run(header)) if header.format == FORMAT => Some(*header),
             _ => None,
         }
@@ -255,9 +253,7 @@ pub struct Schema {
 }
 
 /// What a method is for, whichever protocol names it.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
-)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Phase {
     Schema,
@@ -311,7 +307,7 @@ impl CacheOutcome {
 }
 
 #[derive(
-    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, thiserror::Error,
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, thiserror::Error,
 )]
 #[serde(rename_all = "snake_case")]
 pub enum MissReason {

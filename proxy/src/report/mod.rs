@@ -21,7 +21,7 @@ mod split_sets;
 mod tests;
 mod units;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
@@ -32,7 +32,7 @@ pub use likeness::{Slowdown, Verdict};
 use overview::Overview;
 pub use recording::OpenError;
 use recording::Recording;
-use render::Document;
+use render::ReportDocument;
 pub use selection::{Catalogue, Chosen, Pick, ProfileFile};
 pub use units::{duration, printable};
 
@@ -113,12 +113,10 @@ pub enum AnyReport {
 }
 
 /// A few lines on the runs of one Terragrunt command. Empty if there were none.
-pub fn summary_of_many(profiles: &[std::path::PathBuf], colour: bool) -> String {
+pub fn summary_of_many(profiles: &[PathBuf], colour: bool) -> String {
     let reports = profiles.iter().flat_map(|path| Report::open(path));
-    render::text::summary_of_many(
-        &Overview::of(reports.map(|it| it.analysis).collect(), Vec::new()),
-        colour,
-    )
+    let all = Overview::of(reports.map(|it| it.analysis).collect(), Vec::new());
+    render::summary_of_many(&all, colour)
 }
 
 impl AnyReport {
@@ -148,10 +146,7 @@ impl AnyReport {
     pub fn baseline_in(&self, catalogue: &mut Catalogue) -> Pick {
         let runs: Vec<_> = match self {
             Self::One(report) => vec![&report.analysis],
-            Self::Many(overview) => {
-                let runs = overview.units.iter().flat_map(|unit| &unit.runs);
-                runs.map(|run| &run.analysis).collect()
-            }
+            Self::Many(overview) => overview.runs().map(|run| &run.analysis).collect(),
         };
         catalogue.retain(|header| {
             let is_it = |run: &&Analysis| {
@@ -209,30 +204,18 @@ pub fn list(entries: &[(usize, &ProfileFile)], unreadable: Vec<String>, output: 
         runs: Vec<ListedRun>,
         unreadable: Vec<String>,
     }
-    let runs = entries.iter();
-    let runs = runs.map(|(number, entry)| ListedRun::of(entry, Some(*number)));
-    let list = List {
-        runs: runs.collect(),
-        unreadable,
-    };
-    write(
-        &list,
-        render::list(&list.runs, &list.unreadable),
-        None,
-        output,
-    )
+    let listed = |&(number, entry)| ListedRun::of(entry, Some(number));
+    let runs = Vec::from_iter(entries.iter().map(listed));
+    let document = render::list(&runs, &unreadable);
+    write(&List { runs, unreadable }, document, None, output)
 }
 
 /// `run` has the calls for a page's timeline.
-fn write<Facts: Serialize>(
-    facts: &Facts,
-    mut document: Document,
+fn write(
+    facts: &impl Serialize,
+    mut document: ReportDocument,
     run: Option<&Report>,
-    Output {
-        format,
-        colour,
-        note,
-    }: Output,
+    output: Output,
 ) -> String {
     #[derive(Serialize)]
     struct Noted<'a, Facts> {
@@ -241,9 +224,10 @@ fn write<Facts: Serialize>(
         #[serde(skip_serializing_if = "Option::is_none")]
         note: Option<&'a str>,
     }
+    let note = output.note;
     document.lead.extend(note.map(String::from));
-    match format {
-        Format::Text => render::text(&document, colour),
+    match output.format {
+        Format::Text => render::text(&document, output.colour),
         Format::Json => render::json(&Noted { facts, note }),
         Format::Markdown => render::markdown(&document),
         Format::Html => render::html(&document, run.map(|run| (&run.recording, &run.analysis))),

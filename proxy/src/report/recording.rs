@@ -83,9 +83,9 @@ enum Signature {
     Run { format: String, version: u64 },
 }
 
-struct Lines<'a>(&'a Path, BufReader<File>);
+struct ProfileLines<'a>(&'a Path, BufReader<File>);
 
-impl<'a> Lines<'a> {
+impl<'a> ProfileLines<'a> {
     /// Reads the first.
     fn open(path: &'a Path) -> Result<(Self, Header), OpenError> {
         let file = File::open(path).map_err(|cause| OpenError::Unreadable(path.into(), cause))?;
@@ -102,12 +102,12 @@ impl<'a> Lines<'a> {
 }
 
 pub fn read_header(path: &Path) -> Result<Header, OpenError> {
-    Ok(Lines::open(path)?.1)
+    Ok(ProfileLines::open(path)?.1)
 }
 
 impl Recording {
     pub fn open(path: &Path) -> Result<Self, OpenError> {
-        let ((mut lines, header), mut line) = (Lines::open(path)?, Vec::new());
+        let ((mut lines, header), mut line) = (ProfileLines::open(path)?, Vec::new());
         let mut recording = Self {
             header,
             ..Self::default()
@@ -174,31 +174,19 @@ impl Recording {
             call.address.is_some() && (&it.address, &it.method) == (&call.address, &call.method)
         });
         let numbers = Vec::from_iter(ahead.chain([call]).map(|it| it.number));
-        self.requests
-            .iter()
-            .filter(|it| {
-                self.callers
-                    .get(&it.caller)
-                    .is_some_and(|call| numbers.contains(call))
-            })
-            .collect()
+        let call_of = |request: &ApiRequest| self.callers.get(&request.caller);
+        let is_its = |it: &&ApiRequest| call_of(it).is_some_and(|call| numbers.contains(call));
+        self.requests.iter().filter(is_its).collect()
     }
 
     fn put_in_order(&mut self) {
         for call in &self.calls {
             self.started_calls.remove(&call.number);
         }
-        for (_, call) in self.started_calls.drain() {
-            let duration_us = self.wall_us - call.start_us;
-            self.calls.push(
-                Call {
-                    duration_us,
-                    status: 0,
-                    unfinished: true,
-                    ..call
-                }
-                .within_bounds(),
-            );
+        for (_, mut call) in self.started_calls.drain() {
+            call.duration_us = self.wall_us - call.start_us;
+            (call.status, call.unfinished) = (0, true);
+            self.calls.push(call.within_bounds());
         }
         self.requests.sort_by_key(|request| request.start_us);
         for call in self.calls.iter_mut().filter(|call| call.address.is_none()) {
@@ -231,9 +219,8 @@ impl Recording {
     }
 
     fn cpu_at(&self, at_us: u64) -> u64 {
-        let (before, after) = self
-            .samples
-            .split_at(self.samples.partition_point(|&(at, _)| at <= at_us));
+        let next = self.samples.partition_point(|&(at, _)| at <= at_us);
+        let (before, after) = self.samples.split_at(next);
         match (before.last(), after.first()) {
             (Some(&(from, low)), Some(&(to, high))) => {
                 low + ((high - low) as f64 * (at_us - from) as f64 / (to - from) as f64) as u64

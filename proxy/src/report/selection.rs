@@ -25,10 +25,9 @@ pub enum Rank {
 
 impl Rank {
     pub fn of(command: Command) -> Self {
-        use Command::{Query, Validate};
         match command {
             _ if command.configures_providers() => Self::Main,
-            Validate | Query => Self::Main,
+            Command::Validate | Command::Query => Self::Main,
             _ if command.is_relayed() => Self::Aside,
             _ => Self::Chore,
         }
@@ -137,9 +136,7 @@ impl Catalogue {
         let (mut entries, mut lost) = (Vec::new(), Vec::new());
         for name in names {
             let written = name.path.metadata().and_then(|facts| facts.modified());
-            let written = written
-                .ok()
-                .and_then(|at| at.duration_since(UNIX_EPOCH).ok());
+            let written = written.unwrap_or(UNIX_EPOCH).duration_since(UNIX_EPOCH);
             match read_header(&name.path) {
                 Ok(header) => entries.push(ProfileFile {
                     name,
@@ -219,8 +216,8 @@ impl Catalogue {
 
         let mut batch = self.batch_of(run);
         batch.reverse();
-        let peers = batch.iter().filter(|entry| entry.rank() >= rank);
-        let several = peers.into_iter().any(|peer| peer.place() != run.place());
+        let mut peers = batch.iter().filter(|entry| entry.rank() >= rank);
+        let several = peers.any(|peer| peer.place() != run.place());
         let mut lost = self.lost_beside(&batch).into_iter();
         let lost_a_peer = lost.any(|it| it.rank() >= rank && it.name.module != run.name.module);
         if pick.all || ((several || lost_a_peer) && !run.own && pick.number.is_none()) {
@@ -245,12 +242,10 @@ impl Catalogue {
             last.is_some_and(|last| last < lost.name.started_unix_ms)
                 || Some(lost.rank()) > least_rank
         };
-        let mut lost = self
-            .lost
-            .iter()
-            .filter(|it| it.is_inside && pick.number.is_none());
-        let lost = lost.find(|lost| {
-            pick.admits(lost.name.command().name(), lost.name.started_unix_ms)
+        let lost = self.lost.iter().find(|lost| {
+            lost.is_inside
+                && pick.number.is_none()
+                && pick.admits(lost.name.command().name(), lost.name.started_unix_ms)
                 && Some(lost.rank()) >= least_rank
                 && replaces(lost)
         });
@@ -264,9 +259,8 @@ impl Catalogue {
     }
 
     fn lost_beside(&self, chosen: &[&ProfileFile]) -> Vec<&LostProfile> {
-        let times = chosen
-            .iter()
-            .flat_map(|it| [it.name.started_unix_ms, it.written_unix_ms]);
+        let times = |it: &&ProfileFile| [it.name.started_unix_ms, it.written_unix_ms];
+        let times = chosen.iter().flat_map(times);
         let (first, last) = (times.clone().min(), times.max());
         let near = first.unwrap_or(0).saturating_sub(PAUSE_MS)
             ..last.map_or(u64::MAX, |it| it.saturating_add(PAUSE_MS));

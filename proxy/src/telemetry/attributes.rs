@@ -97,10 +97,10 @@ pub fn call_labels(method: Arc<str>, call: &Call) -> [KeyValue; 6] {
 }
 
 pub fn call_details(call: &Call) -> impl Iterator<Item = KeyValue> {
-    let time = |name, us| (us > 0).then(|| KeyValue::new(name, seconds(us)));
-    let typed = !call.type_name.is_empty();
-    [
-        typed.then(|| KeyValue::new("tfrelay.type_name", call.type_name.clone())),
+    let limited_us = call.limited_us.saturating_sub(call.paced_us);
+    let fallback = call.split.as_ref().and_then(|split| split.fallback);
+    let details = [
+        text("tfrelay.type_name", &call.type_name),
         (call.address.clone()).map(|address| KeyValue::new("tfrelay.address", address)),
         Some(count("tfrelay.request.size", call.request_bytes)),
         Some(count("tfrelay.response.size", call.response_bytes)),
@@ -109,21 +109,16 @@ pub fn call_details(call: &Call) -> impl Iterator<Item = KeyValue> {
         (call.miss.as_ref()).map(|why| KeyValue::new("tfrelay.cache.miss_reason", why.to_string())),
         time("tfrelay.cache.saved", call.saved_us),
         time("tfrelay.process.wait", call.waited_us),
-        time(
-            "tfrelay.limit.wait",
-            call.limited_us.saturating_sub(call.paced_us),
-        ),
+        time("tfrelay.limit.wait", limited_us),
         time("tfrelay.quota.wait", call.paced_us),
         time("tfrelay.reuse.age", call.age_us),
         (call.purpose).map(|purpose| KeyValue::new("tfrelay.own_call", purpose.into_str())),
         (call.fate).map(|fate| KeyValue::new("tfrelay.read_ahead.fate", fate.into_str())),
         (call.shortcut).map(|shortcut| KeyValue::new("tfrelay.shortcut", shortcut.into_str())),
         (call.split.as_ref()).map(|split| count("tfrelay.split.pieces", split.pieces.into())),
-        (call.split.as_ref().and_then(|split| split.fallback))
-            .map(|why| KeyValue::new("tfrelay.split.fallback", why.into_str())),
-    ]
-    .into_iter()
-    .flatten()
+        fallback.map(|why| KeyValue::new("tfrelay.split.fallback", why.into_str())),
+    ];
+    details.into_iter().flatten()
 }
 
 pub fn request_labels(request: &ApiRequest) -> [KeyValue; 3] {
@@ -142,45 +137,28 @@ pub fn request_labels(request: &ApiRequest) -> [KeyValue; 3] {
 /// The name and the attributes, by the conventions for the AWS SDK or else for HTTP. Those ask for the
 /// URL and the server too, which can hold secrets.
 pub fn request(span: &RequestSpan) -> (String, Vec<KeyValue>) {
-    let ApiRequest {
-        service,
-        operation,
-        status,
-        ..
-    } = &span.request;
-    let (request, is_aws) = (&span.request, operation != span.http_method);
-    let text = |name, text: &str| (!text.is_empty()).then(|| KeyValue::new(name, text.to_owned()));
-    let number = |name, number: u64| (number > 0).then(|| count(name, number));
-    let error = request
-        .problem()
-        .map(|it| it.trim_start_matches("status ").to_owned());
+    let request = &span.request;
+    let (service, operation) = (&request.service, &request.operation);
+    let is_aws = operation != span.http_method;
+    let number = |name, number: u32| (number > 0).then(|| count(name, number.into()));
+    let (resends, problem) = (request.attempt.saturating_sub(1), request.problem());
     let details = [
         text("http.request.method", span.http_method),
-        number("http.response.status_code", (*status).into()),
-        number(
-            "http.request.resend_count",
-            request.attempt.saturating_sub(1).into(),
-        ),
+        number("http.response.status_code", request.status.into()),
+        number("http.request.resend_count", resends),
         is_aws.then(|| KeyValue::new("rpc.system.name", "aws-api")),
         is_aws.then(|| KeyValue::new("rpc.method", format!("{service}/{operation}"))),
         text("cloud.region", &span.region),
         text("tfrelay.type_name", &request.type_name),
-        (request.backoff_us > 0)
-            .then(|| KeyValue::new("tfrelay.api.backoff", seconds(request.backoff_us))),
-        error.map(|error| KeyValue::new("error.type", error)),
+        time("tfrelay.api.backoff", request.backoff_us),
+        problem.map(|it| KeyValue::new("error.type", it.trim_start_matches("status ").to_owned())),
     ];
-    let name = if is_aws {
-        format!("{service}.{operation}")
-    } else {
-        operation.clone()
+    let name = match is_aws {
+        true => format!("{service}.{operation}"),
+        false => operation.clone(),
     };
-    (
-        name,
-        request_labels(request)
-            .into_iter()
-            .chain(details.into_iter().flatten())
-            .collect(),
-    )
+    let labels = request_labels(request).into_iter();
+    (name, labels.chain(details.into_iter().flatten()).collect())
 }
 
 /// The kind of failure alone: a status's message and a diagnostic's text can quote values.
@@ -205,6 +183,14 @@ pub fn seconds(microseconds: u64) -> f64 {
 
 fn status_name(status: u32) -> &'static str {
     STATUS_NAMES.get(status as usize).unwrap_or(&"UNKNOWN")
+}
+
+fn text(name: &'static str, text: &str) -> Option<KeyValue> {
+    (!text.is_empty()).then(|| KeyValue::new(name, text.to_owned()))
+}
+
+fn time(name: &'static str, us: u64) -> Option<KeyValue> {
+    (us > 0).then(|| KeyValue::new(name, seconds(us)))
 }
 
 fn count(name: &'static str, number: u64) -> KeyValue {

@@ -15,7 +15,7 @@ pub const FLUSH_TIMEOUT: Duration = Duration::from_millis(800);
 /// How long it waits for one that is working through a backlog.
 const LIMIT: Duration = Duration::from_secs(10);
 
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub struct Delivery {
     flush_timeout: Duration,
     bad_settings: Vec<String>,

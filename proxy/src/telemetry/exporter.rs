@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use http::HeaderMap;
 use opentelemetry_otlp::{
-    Compression, ExporterBuildError, MetricExporter, RetryPolicy, SpanExporter, WithExportConfig,
+    Compression, MetricExporter, Protocol, RetryPolicy, SpanExporter, WithExportConfig,
     WithHttpConfig, WithTonicConfig,
 };
 use opentelemetry_sdk::error::OTelSdkError;
@@ -13,12 +13,6 @@ use opentelemetry_sdk::metrics::Temporality;
 use tonic::metadata::MetadataMap;
 use tonic::transport::{Certificate, ClientTlsConfig, Endpoint, Identity};
 use url::Url;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Protocol {
-    Grpc,
-    Http,
-}
 
 /// Where one signal goes. Has no `Debug`, because headers hold credentials.
 pub struct Destination {
@@ -52,12 +46,6 @@ pub enum ExportError {
     Send(String),
 }
 
-impl From<ExporterBuildError> for ExportError {
-    fn from(_: ExporterBuildError) -> Self {
-        Self::Build
-    }
-}
-
 impl From<OTelSdkError> for ExportError {
     fn from(error: OTelSdkError) -> Self {
         Self::Send(match error {
@@ -81,22 +69,20 @@ impl Destination {
 
     pub fn span_exporter(&self) -> Result<SpanExporter, ExportError> {
         let builder = SpanExporter::builder();
-        Ok(match self.protocol {
-            Protocol::Grpc => self.over_grpc(builder.with_tonic())?.build()?,
-            Protocol::Http => (self.over_http(builder.with_http())?)
-                .with_protocol(opentelemetry_otlp::Protocol::HttpBinary)
-                .build()?,
-        })
+        let exporter = match self.protocol {
+            Protocol::Grpc => self.over_grpc(builder.with_tonic())?.build(),
+            _ => self.over_http(builder.with_http())?.build(),
+        };
+        exporter.or(Err(ExportError::Build))
     }
 
     pub fn metric_exporter(&self, temporality: Temporality) -> Result<MetricExporter, ExportError> {
         let builder = MetricExporter::builder().with_temporality(temporality);
-        Ok(match self.protocol {
-            Protocol::Grpc => self.over_grpc(builder.with_tonic())?.build()?,
-            Protocol::Http => (self.over_http(builder.with_http())?)
-                .with_protocol(opentelemetry_otlp::Protocol::HttpBinary)
-                .build()?,
-        })
+        let exporter = match self.protocol {
+            Protocol::Grpc => self.over_grpc(builder.with_tonic())?.build(),
+            _ => self.over_http(builder.with_http())?.build(),
+        };
+        exporter.or(Err(ExportError::Build))
     }
 
     fn over_grpc<B>(&self, mut builder: B) -> Result<B, ExportError>
@@ -153,6 +139,7 @@ impl Destination {
         }
         Ok(builder
             .with_http_client(client.build().or(Err(ExportError::Tls))?)
+            .with_protocol(Protocol::HttpBinary)
             .with_endpoint(self.url.as_str())
             .with_retry_policy(retries())
             .with_timeout(self.timeout))

@@ -39,7 +39,7 @@ pub struct Metrics {
 
 impl Metrics {
     pub fn start(settings: MetricSettings, header: &Header, delivery: &Arc<Delivery>) -> Self {
-        let sender = Sender {
+        let sender = MetricSender {
             destination: settings.destination,
             temporality: settings.temporality,
             delivery: delivery.clone(),
@@ -111,7 +111,7 @@ impl Metrics {
 
     pub fn finish(&self) {
         let provider = self.provider.clone();
-        // This blocks over the last export, whose failure `Sender` reports.
+        // This blocks over the last export, whose failure `MetricSender` reports.
         self.delivery.spawn(move || drop(provider.shutdown()));
     }
 }
@@ -125,13 +125,13 @@ fn record(histogram: &Histogram<f64>, us: u64, labels: &[KeyValue], error: Optio
 
 /// Called on the reader's thread, which has no runtime. Most runs export once, so it keeps no
 /// connection between exports.
-struct Sender {
+struct MetricSender {
     destination: Destination,
     temporality: Temporality,
     delivery: Arc<Delivery>,
 }
 
-impl PushMetricExporter for Sender {
+impl PushMetricExporter for MetricSender {
     async fn export(&self, metrics: &ResourceMetrics) -> OTelSdkResult {
         self.delivery.send(&self.destination.origin(), async {
             let exporter = self.destination.metric_exporter(self.temporality)?;

@@ -21,7 +21,7 @@ use opentelemetry::{InstrumentationScope, KeyValue};
 
 use self::delivery::Delivery;
 use self::metrics::Metrics;
-use self::settings::Settings;
+use self::settings::TelemetrySettings;
 use self::spans::Spans;
 use crate::environment::Environment;
 use crate::profile::{ApiRequest, Call, End, Header, PackageCheck, ProcessStart};
@@ -68,7 +68,7 @@ impl Telemetry {
     /// Reads the `OTEL_*` variables and `TRACEPARENT` from `environment` alone. Needs a Tokio
     /// runtime, and never waits for the network.
     pub fn start(environment: &Environment, header: &Header) -> Self {
-        let settings = Settings::read(environment);
+        let settings = TelemetrySettings::read(environment);
         let delivery = Arc::new(Delivery::new(settings.flush_timeout, settings.problems));
         Self {
             spans: (settings.traces).and_then(|traces| Spans::start(traces, header, &delivery)),
@@ -83,7 +83,7 @@ impl Telemetry {
     }
 
     pub fn begin_package_check(&self) -> OpenSpan {
-        self.begin_step("check package")
+        self.begin("check package", "internal")
     }
 
     pub fn end_package_check(&self, span: OpenSpan, check: &PackageCheck) {
@@ -93,7 +93,7 @@ impl Telemetry {
     }
 
     pub fn begin_process_start(&self) -> OpenSpan {
-        self.begin_step("start provider")
+        self.begin("start provider", "internal")
     }
 
     pub fn end_process_start(&self, span: OpenSpan, start: &ProcessStart, failed: bool) {
@@ -113,8 +113,8 @@ impl Telemetry {
         }
         let method = path.trim_start_matches('/');
         OpenSpan {
-            span: self.begin(method, "client"),
             method: Some(method.into()),
+            ..self.begin(method, "client")
         }
     }
 
@@ -169,15 +169,9 @@ impl Telemetry {
         self.delivery.abandon();
     }
 
-    fn begin_step(&self, name: &str) -> OpenSpan {
-        OpenSpan {
-            span: self.begin(name, "internal"),
-            method: None,
-        }
-    }
-
-    fn begin(&self, name: &str, kind: &str) -> Option<tracing::Span> {
-        self.spans.as_ref()?.begin(name, kind)
+    fn begin(&self, name: &str, kind: &str) -> OpenSpan {
+        let span = self.spans.as_ref().and_then(|it| it.begin(name, kind));
+        OpenSpan { span, method: None }
     }
 }
 

@@ -14,6 +14,7 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 use opentelemetry::propagation::TextMapPropagator;
 use opentelemetry::trace::TraceContextExt;
 use opentelemetry::{Context, KeyValue};
+use opentelemetry_otlp::Protocol::{Grpc, HttpBinary};
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::metrics::Temporality;
 use opentelemetry_sdk::propagation::TraceContextPropagator;
@@ -22,11 +23,11 @@ use opentelemetry_sdk::trace::Sampler;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use super::exporter::{Destination, Protocol};
+use super::exporter::Destination;
 use crate::environment::Environment;
 
 #[derive(Default)]
-pub struct Settings {
+pub struct TelemetrySettings {
     pub traces: Option<TraceSettings>,
     pub metrics: Option<MetricSettings>,
     /// How long the end of the run waits for a batch, if the user has said.
@@ -48,7 +49,7 @@ pub struct MetricSettings {
     pub interval: Duration,
 }
 
-impl Settings {
+impl TelemetrySettings {
     pub fn read(environment: &Environment) -> Self {
         let mut parser = VariableParser {
             environment,
@@ -122,18 +123,18 @@ impl VariableParser<'_> {
             return None;
         }
 
-        let protocols = [("grpc", Protocol::Grpc), ("http/protobuf", Protocol::Http)];
-        let protocol = (self.choose(&variable("PROTOCOL"), &protocols)).unwrap_or(Protocol::Http);
+        let protocols = [("grpc", Grpc), ("http/protobuf", HttpBinary)];
+        let protocol = (self.choose(&variable("PROTOCOL"), &protocols)).unwrap_or(HttpBinary);
         let insecure = self.choose(&variable("INSECURE"), &[("true", true), ("false", false)]);
         let mut url = self.parse(&endpoint, "an http:// or https:// URL", |text| {
             let text = match (text.contains("://"), protocol, insecure) {
-                (false, Protocol::Grpc, Some(true)) => format!("http://{text}"),
-                (false, Protocol::Grpc, _) => format!("https://{text}"),
+                (false, Grpc, Some(true)) => format!("http://{text}"),
+                (false, Grpc, _) => format!("https://{text}"),
                 _ => text.to_owned(),
             };
             (Url::parse(&text).ok()).filter(|url| matches!(url.scheme(), "http" | "https"))
         })?;
-        if protocol == Protocol::Http && endpoint == "OTEL_EXPORTER_OTLP_ENDPOINT" {
+        if protocol == HttpBinary && endpoint == "OTEL_EXPORTER_OTLP_ENDPOINT" {
             let base = url.path().trim_end_matches('/');
             url.set_path(&format!("{base}/v1/{}", signal.to_ascii_lowercase()));
         }

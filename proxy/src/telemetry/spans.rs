@@ -55,7 +55,7 @@ impl Spans {
     ) -> Option<Self> {
         let (queue, waiting) = mpsc::channel(QUEUE_SPANS);
         let finished = CancellationToken::new();
-        let sender = Sender {
+        let sender = SpanSender {
             waiting,
             finished: finished.clone(),
             delivery: delivery.clone(),
@@ -68,7 +68,7 @@ impl Spans {
         let delivery = delivery.clone();
         let provider = SdkTracerProvider::builder()
             .with_sampler(settings.sampler)
-            .with_span_processor(Queue { queue, delivery })
+            .with_span_processor(SpanQueue { queue, delivery })
             .build();
         let tracer = provider.tracer_with_scope(scope());
         let layer = tracing_opentelemetry::layer()
@@ -175,12 +175,13 @@ fn describe(span: &Span, attributes: impl Iterator<Item = KeyValue>) {
 
 /// Takes the place of the SDK's batch processor, which can't drive an asynchronous exporter and
 /// doesn't tell of failures or progress.
-struct Queue {
+#[derive(Debug)]
+struct SpanQueue {
     queue: mpsc::Sender<SpanData>,
     delivery: Arc<Delivery>,
 }
 
-impl SpanProcessor for Queue {
+impl SpanProcessor for SpanQueue {
     fn on_start(&self, _: &mut opentelemetry_sdk::trace::Span, _: &Context) {}
 
     fn on_end(&self, mut span: SpanData) {
@@ -202,19 +203,13 @@ impl SpanProcessor for Queue {
     }
 }
 
-impl std::fmt::Debug for Queue {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.write_str("Queue")
-    }
-}
-
-struct Sender {
+struct SpanSender {
     waiting: mpsc::Receiver<SpanData>,
     finished: CancellationToken,
     delivery: Arc<Delivery>,
 }
 
-impl Sender {
+impl SpanSender {
     fn run(self, destination: &Destination, resource: &Resource) {
         let delivery = self.delivery.clone();
         delivery.send(&destination.origin(), self.send_all(destination, resource));

@@ -4,10 +4,11 @@ use std::net::TcpListener;
 use std::time::Duration;
 
 use opentelemetry::Key;
+use opentelemetry_otlp::Protocol;
 use opentelemetry_sdk::metrics::Temporality;
 
 use super::delivery::FLUSH_TIMEOUT;
-use super::exporter::{Destination, Protocol};
+use super::exporter::Destination;
 use super::spans::QUEUE_SPANS;
 use super::*;
 
@@ -17,8 +18,8 @@ const HEADERS: &str = "OTEL_EXPORTER_OTLP_HEADERS";
 const COLLECTOR: (&str, &str) = (ENDPOINT, "http://collector.test:4318");
 const PARENT: &str = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01";
 
-fn read(variables: &[(&str, &str)]) -> Settings {
-    Settings::read(&variables.iter().copied().collect())
+fn read(variables: &[(&str, &str)]) -> TelemetrySettings {
+    TelemetrySettings::read(&variables.iter().copied().collect())
 }
 
 fn traces(variables: &[(&str, &str)]) -> Destination {

@@ -1,7 +1,7 @@
 //! Works out from the times alone which commands waited for which, back from the last to end.
 //! That covers a wait for a free slot as well as one for a dependency.
 
-use super::{Run, Unit};
+use super::{Unit, UnitRun};
 use crate::report::selection::Rank;
 use crate::report::units::{MILLISECOND, SECOND};
 
@@ -14,19 +14,17 @@ const NEAR: u64 = SECOND;
 type Position = (usize, usize);
 
 pub fn find(units: &[Unit]) -> Vec<Position> {
-    let all = units.iter().enumerate();
-    let all = all.flat_map(|(index, unit)| (0..unit.runs.len()).map(move |run| (index, run)));
-    let all: Vec<_> = all.collect();
+    let positions = |unit: usize| (0..units[unit].runs.len()).map(move |run| (unit, run));
+    let all = Vec::from_iter((0..units.len()).flat_map(positions));
     let run = |(unit, run): Position| &units[unit].runs[run];
     let end = |position: &Position| run(*position).span().end;
     // Terragrunt reads a dependency's outputs, in that unit, just before it needs them.
-    let is_output = |run: &Run| run.analysis.command == "output";
+    let is_output = |run: &UnitRun| run.analysis.command == "output";
     let is_dependency = Vec::from_iter(units.iter().map(|unit| unit.runs.iter().any(is_output)));
-    let last_work = units.iter().map(|unit| {
+    let last_work = Vec::from_iter(units.iter().map(|unit| {
         let worked = unit.runs.iter().rposition(|run| run.rank() > Rank::Chore);
         worked.or(unit.runs.len().checked_sub(1))
-    });
-    let last_work: Vec<_> = last_work.collect();
+    }));
 
     let before = |current: &Position| {
         let (start, wants_outputs) = (run(*current).span().start, is_output(run(*current)));

@@ -38,18 +38,10 @@ pub struct UnitChange<'a> {
 impl<'a> UnitsComparison<'a> {
     pub fn of(runs: &'a Overview, baseline: &'a Overview, limits: &[Slowdown]) -> Self {
         let twin = |unit: &Unit, among: &'a Overview| {
-            among
-                .units
-                .iter()
-                .find(|other| other.location.is(&unit.location))
+            among.units.iter().find(|it| it.location.is(&unit.location))
         };
-        let present = runs.units.iter();
-        let present = present.map(|unit| (unit, Some(unit), twin(unit, baseline)));
-        let gone = baseline.units.iter();
-        let gone = gone.filter(|unit| twin(unit, runs).is_none());
-        let pairs = present.chain(gone.map(|unit| (unit, None, Some(unit))));
-        let units = pairs.map(|(unit, now, then)| {
-            let [now, then] = [now, then].map(|unit| unit.and_then(Unit::main_run));
+        let change = |unit: &'a Unit, sides: [Option<&Unit>; 2]| {
+            let [now, then] = sides.map(|unit| unit.and_then(Unit::main_run));
             let warnings = now.zip(then).map(|(now, then)| warnings(now, then));
             let warnings = warnings.unwrap_or_default();
             let [ms, baseline_ms] = [now, then].map(|run| run.map(|run| run.wall_ms));
@@ -61,8 +53,11 @@ impl<'a> UnitsComparison<'a> {
                 ms,
                 warnings,
             }
-        });
-        let mut units: Vec<_> = units.collect();
+        };
+        let present = |unit: &'a Unit| change(unit, [Some(unit), twin(unit, baseline)]);
+        let mut units = Vec::from_iter(runs.units.iter().map(present));
+        let gone = baseline.units.iter().filter(|it| twin(it, runs).is_none());
+        units.extend(gone.map(|it| change(it, [None, Some(it)])));
         units.sort_by_key(|unit| {
             let [now, then] = [unit.ms, unit.baseline_ms].map(Option::unwrap_or_default);
             Reverse(now.0.abs_diff(then.0))

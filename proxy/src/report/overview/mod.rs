@@ -38,7 +38,7 @@ pub struct Overview {
 }
 
 /// A part of the account, or a command that ran direct.
-#[derive(Clone, Serialize)]
+#[derive(Serialize)]
 pub struct Cost {
     pub name: String,
     pub ms: Time,
@@ -62,11 +62,11 @@ pub struct Unit {
     pub main_cost: Option<Cost>,
     pub findings: Vec<Finding>,
     /// The oldest first.
-    pub runs: Vec<Run>,
+    pub runs: Vec<UnitRun>,
 }
 
 #[derive(Serialize)]
-pub struct Run {
+pub struct UnitRun {
     pub start_ms: Time,
     pub on_chain: bool,
     #[serde(flatten)]
@@ -81,7 +81,7 @@ pub struct Link {
     pub wall_ms: Time,
 }
 
-impl Run {
+impl UnitRun {
     pub fn span(&self) -> Range<u64> {
         self.start_ms.0..self.start_ms.0.saturating_add(self.analysis.wall_ms.0)
     }
@@ -100,6 +100,10 @@ impl Unit {
 }
 
 impl Overview {
+    pub fn runs(&self) -> impl Iterator<Item = &UnitRun> {
+        self.units.iter().flat_map(|unit| &unit.runs)
+    }
+
     pub fn of(mut analyses: Vec<Analysis>, unreadable: Vec<String>) -> Self {
         analyses.sort_by_key(|analysis| analysis.started_unix_ms);
         let started_unix_ms = analyses.first().map_or(0, |first| first.started_unix_ms);
@@ -108,7 +112,7 @@ impl Overview {
         for analysis in analyses {
             let offset_ms = analysis.started_unix_ms - started_unix_ms;
             let runs = by_name.entry(analysis.location.name_in(&root)).or_default();
-            runs.push(Run {
+            runs.push(UnitRun {
                 start_ms: Time(offset_ms.saturating_mul(MILLISECOND)),
                 on_chain: false,
                 analysis,
@@ -133,7 +137,7 @@ impl Overview {
             directory: root.to_string_lossy().into(),
             started_unix_ms,
             wall_ms: Time(runs.clone().map(|run| run.span().end).max().unwrap_or(0)),
-            covered_ms: Time(covered(runs.clone().map(Run::span))),
+            covered_ms: Time(covered(runs.clone().map(UnitRun::span))),
             costs: costs(runs),
             findings: shared_findings(&units),
             chain,
@@ -143,7 +147,7 @@ impl Overview {
     }
 }
 
-fn unit((name, runs): (String, Vec<Run>)) -> Unit {
+fn unit((name, runs): (String, Vec<UnitRun>)) -> Unit {
     let findings = runs.iter().flat_map(|run| &run.analysis.findings);
     let mut findings: Vec<_> = findings.cloned().collect();
     findings.sort_by_key(|finding| Reverse(finding.cost_ms));
@@ -160,10 +164,10 @@ fn unit((name, runs): (String, Vec<Run>)) -> Unit {
     }
 }
 
-fn costs<'a>(runs: impl Iterator<Item = &'a Run>) -> Vec<Cost> {
-    let mut totals: BTreeMap<String, u64> = BTreeMap::new();
-    for run @ Run { analysis, .. } in runs {
-        let mut add = |name, time: Time| *totals.entry(name).or_default() += time.0;
+fn costs<'a>(runs: impl Iterator<Item = &'a UnitRun>) -> Vec<Cost> {
+    let mut totals: BTreeMap<String, Time> = BTreeMap::new();
+    for run @ UnitRun { analysis, .. } in runs {
+        let mut add = |name, time: Time| totals.entry(name).or_default().0 += time.0;
         match (&analysis.direct, run.rank()) {
             (Some(_), Rank::Chore) => add(analysis.command.clone(), analysis.wall_ms),
             (Some(_), _) => add(format!("direct {}", analysis.command), analysis.wall_ms),
@@ -173,23 +177,18 @@ fn costs<'a>(runs: impl Iterator<Item = &'a Run>) -> Vec<Cost> {
             }
         }
     }
-    totals.retain(|_, total| *total > 0);
-    let costs = totals.into_iter().map(|(name, total)| Cost {
-        name,
-        ms: Time(total),
-    });
-    let mut costs: Vec<_> = costs.collect();
+    let mut costs = Vec::from_iter(totals.into_iter().map(|(name, ms)| Cost { name, ms }));
+    costs.retain(|cost| cost.ms.0 > 0);
     costs.sort_by_key(|cost| Reverse(cost.ms));
     costs
 }
 
 /// Units made from one module raise the same findings, which are told once.
 fn shared_findings(units: &[Unit]) -> Vec<SharedFinding> {
-    let all = units.iter().flat_map(|unit| {
-        let findings = unit.findings.iter();
-        findings.map(move |finding| (&unit.name, finding))
-    });
-    let mut all: Vec<_> = all.collect();
+    let mut all = Vec::new();
+    for unit in units {
+        all.extend(unit.findings.iter().map(|finding| (&unit.name, finding)));
+    }
     all.sort_by_key(|(_, finding)| Reverse(finding.cost_ms));
     let mut shared = BTreeMap::new();
     for (unit, finding) in all {

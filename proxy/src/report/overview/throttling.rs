@@ -22,10 +22,8 @@ pub fn give_one_verdict(findings: &mut Vec<SharedFinding>, units: &[Unit]) {
     for unit in units {
         for service in unit.runs.iter().flat_map(|run| &run.analysis.api_services) {
             let (refused, all) = counts.entry(service.name()).or_default();
-            (*refused, *all) = (
-                *refused + service.counts.throttled,
-                *all + service.counts.requests,
-            );
+            *refused += service.counts.throttled;
+            *all += service.counts.requests;
         }
         // The waits for its services overlap.
         if let Some(worst) = unit.findings.iter().find(|it| it.id == "throttling") {
@@ -33,26 +31,19 @@ pub fn give_one_verdict(findings: &mut Vec<SharedFinding>, units: &[Unit]) {
             cost_us += worst.cost_ms.0;
         }
     }
-    let (refused, all) = counts
-        .values()
-        .fold((0, 0), |sum, it| (sum.0 + it.0, sum.1 + it.1));
-    let mut services = Vec::from_iter(
-        counts
-            .iter()
-            .filter(|(name, _)| throttled.iter().any(|it| it.finding.subject == **name)),
-    );
-    services.sort_by_key(|(_, counts)| Reverse(**counts));
+    let refused = number(counts.values().map(|it| it.0).sum());
+    let all = counted(counts.values().map(|it| it.1).sum(), "request");
+    counts.retain(|name, _| throttled.iter().any(|it| it.finding.subject == *name));
+    let mut services = Vec::from_iter(counts);
+    services.sort_by_key(|(_, counts)| Reverse(*counts));
     let each = services
         .iter()
         .map(|(name, (refused, all))| format!("{name} {} of {}", number(*refused), number(*all)));
+    let each = listed(each, services.len());
     let mut finding = costliest.finding.clone();
     finding.subject = listed(services.iter().map(|it| it.0.clone()), services.len());
-    finding.evidence = format!(
-        "The units share their quotas, and had {} of {} refused: {}.",
-        number(refused),
-        counted(all, "request"),
-        listed(each, services.len())
-    );
+    finding.evidence =
+        format!("The units share their quotas, and had {refused} of {all} refused: {each}.");
     finding.cost_ms = Time(cost_us);
     findings.push(SharedFinding {
         finding,

@@ -1,35 +1,25 @@
 //! The section on API requests.
 
-use super::{Item, ROWS, Row, left_out};
+use super::{Item, Row, or_dash, short_table};
 use crate::report::analysis::Analysis;
 use crate::report::units::{number, percent};
 
 pub fn api(run: &Analysis) -> Vec<Item> {
-    let rows = run.api_services.iter().take(ROWS).map(|service| {
-        let counts = &service.counts;
-        let [requests, throttled, failed] =
-            [counts.requests, counts.throttled, counts.failed].map(number);
-        let rate = service.rate.map_or("-".into(), |rate| format!("{rate}/s"));
-        let floor = service.floor_ms.map_or("-".into(), |time| time.to_string());
-        Row::new(
-            service.name(),
-            [
-                requests,
-                throttled,
-                failed,
-                counts.backoff_ms.to_string(),
-                rate,
-                floor,
-            ],
-        )
+    let rows = run.api_services.iter().map(|service| {
+        let figures = [
+            number(service.counts.requests),
+            number(service.counts.throttled),
+            number(service.counts.failed),
+            service.counts.backoff_ms.to_string(),
+            or_dash(service.rate.map(|rate| format!("{rate}/s"))),
+            or_dash(service.floor_ms),
+        ];
+        Row::new(service.name(), figures)
     });
-    let mut items = vec![Item::table(
-        &[
-            "service", "requests", "refused", "failed", "back-off", "rate", "floor",
-        ],
-        rows,
-    )];
-    items.extend(left_out(run.api_services.len(), "service"));
+    let columns = &[
+        "service", "requests", "refused", "failed", "back-off", "rate", "floor",
+    ];
+    let mut items = short_table(columns, rows, run.api_services.len(), "service");
     if let Some(service) = run.api_services.first()
         && let Some(floor) = service.floor_ms
     {

@@ -2,7 +2,7 @@
 
 use askama::Template;
 
-use super::{Document, Item, timeline};
+use super::{Item, ReportDocument, timeline};
 use crate::report::analysis::Analysis;
 use crate::report::recording::Recording;
 use crate::report::units::printable;
@@ -10,13 +10,13 @@ use crate::report::units::printable;
 #[derive(Template)]
 #[template(path = "page.html")]
 struct Page<'a> {
-    document: &'a Document,
+    document: &'a ReportDocument,
     timeline: String,
     style: &'static str,
     script: &'static str,
 }
 
-pub fn html(document: &Document, run: Option<(&Recording, &Analysis)>) -> String {
+pub fn html(document: &ReportDocument, run: Option<(&Recording, &Analysis)>) -> String {
     let timeline = run.map(|(recording, analysis)| timeline::json(recording, analysis));
     let page = Page {
         document,

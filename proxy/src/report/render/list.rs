@@ -1,27 +1,21 @@
 //! The list of recorded runs.
 
-use super::{Document, Item, Row};
+use super::{Item, ReportDocument, Row, or_dash};
 use crate::report::identity::{ListedRun, RunLocation};
 use crate::report::units::{counted, moment};
 
-pub fn list(runs: &[ListedRun], unreadable: &[String]) -> Document {
+pub fn list(runs: &[ListedRun], unreadable: &[String]) -> ReportDocument {
     let root = RunLocation::root_of(runs.iter().map(|run| &run.location));
-    let mut document = Document {
-        title: format!(
-            "{} in {}",
-            counted(runs.len() as u64, "run"),
-            root.display()
-        ),
-        lead: vec!["`tfrelay report --run NUMBER` opens one.".into()],
-        sections: Vec::new(),
-    };
+    let count = counted(runs.len() as u64, "run");
+    let lead = vec!["`tfrelay report --run NUMBER` opens one.".into()];
+    let mut document = ReportDocument::new(format!("{count} in {}", root.display()), lead);
     document.lead.extend(super::unreadable(unreadable));
     let rows = runs.iter().map(|run| {
         let figures = [
             run.number.unwrap_or_default().to_string(),
             moment(run.started_unix_ms),
-            run.wall_ms.map_or("-".into(), |time| time.to_string()),
-            run.exit_code.map_or("-".into(), |code| code.to_string()),
+            or_dash(run.wall_ms),
+            or_dash(run.exit_code),
         ];
         let name = format!("{} in {}", run.command, run.location.name_in(&root));
         Row::new(name, figures)

@@ -4,30 +4,22 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::one_run::caveats;
 use super::two_runs::{change, verdict};
-use super::{Bar, Document, Item, Lane, ROWS, Row, left_out};
-use crate::report::analysis::Analysis;
-use crate::report::findings::Finding;
+use super::{Bar, Item, Lane, ROWS, ReportDocument, Row, left_out, or_dash};
 use crate::report::likeness::{Slowdown, Verdict};
 use crate::report::overview::comparison::UnitsComparison;
 use crate::report::overview::{Overview, Unit};
 use crate::report::selection::Rank;
 use crate::report::units::{Time, counted, listed, moment, percent, ratio};
 
-pub fn many_runs(all: &Overview) -> Document {
-    let runs = all.units.iter().map(|unit| unit.runs.len() as u64);
-    let mut document = Document {
-        title: title(all),
-        lead: vec![
-            format!("In {}, {}.", all.directory, workspaces(all)),
-            format!(
-                "Started {} UTC. {} ran, and none for {} of the time.",
-                moment(all.started_unix_ms),
-                counted(runs.sum(), "command"),
-                percent(Time(all.wall_ms.0 - all.covered_ms.0), all.wall_ms),
-            ),
-        ],
-        sections: Vec::new(),
-    };
+pub fn many_runs(all: &Overview) -> ReportDocument {
+    let started = moment(all.started_unix_ms);
+    let commands = counted(all.runs().count() as u64, "command");
+    let idle = percent(Time(all.wall_ms.0 - all.covered_ms.0), all.wall_ms);
+    let lead = vec![
+        format!("In {}, {}.", all.directory, workspaces(all)),
+        format!("Started {started} UTC. {commands} ran, and none for {idle} of the time."),
+    ];
+    let mut document = ReportDocument::new(title(all), lead);
     document.lead.extend(troubles(all));
     let columns = &["unit", "time", "main cost", "findings"];
     let more = Item::Paragraph("`tfrelay report UNIT` has the details of one.".into());
@@ -40,12 +32,8 @@ pub fn many_runs(all: &Overview) -> Document {
     document
 }
 
-pub fn many_against(comparison: &UnitsComparison, limits: &[Slowdown]) -> Document {
-    let UnitsComparison {
-        runs,
-        baseline,
-        changes,
-    } = comparison;
+pub fn many_against(comparison: &UnitsComparison, limits: &[Slowdown]) -> ReportDocument {
+    let (runs, baseline, changes) = (comparison.runs, comparison.baseline, &comparison.changes);
     let mut document = many_runs(runs);
     document.title = format!("{}, against {}", title(runs), title(baseline));
     let mut unlike: BTreeMap<_, (_, Vec<_>)> = BTreeMap::new();
@@ -55,30 +43,25 @@ pub fn many_against(comparison: &UnitsComparison, limits: &[Slowdown]) -> Docume
             (None, _) => Some(("gone", "Only the baseline has this unit.")),
             _ => None,
         };
-        let warnings = unit
-            .warnings
-            .iter()
-            .map(|it| (it.differs, it.text.as_str()));
+        let warnings = unit.warnings.iter().map(|it| (it.differs, &*it.text));
         for (kind, text) in warnings.chain(one_sided) {
             let (_, units) = unlike.entry(kind).or_insert((text, Vec::new()));
             units.push(unit.name);
         }
     }
     let warnings = unlike.into_values();
-    let warnings = warnings.map(|(text, units)| format!("Warning for {}: {text}", names(&units)));
+    let warnings = warnings.map(|(text, units)| format!("Warning for {}: {text}", names(units)));
     document.lead.extend(warnings);
     let over = changes.units.iter();
     let over = over.filter(|unit| unit.verdict == Some(Verdict::Regression));
-    let over = names(&Vec::from_iter(over.map(|unit| unit.name)));
+    let over = names(over.map(|unit| unit.name));
     let judged = changes.verdict.map(|it| verdict(it, limits, &over));
     document.lead.splice(..0, judged);
 
     let rows = changes.units.iter().map(|unit| {
         let [then, now] = [unit.baseline_ms, unit.ms];
         let change = then.zip(now).map(|(then, now)| change(then, now));
-        let [then, now] = [then, now].map(|time| time.map(|time| time.to_string()));
-        let figures = [then, now, change].map(|figure| figure.unwrap_or("-".into()));
-        Row::new(unit.name, figures)
+        Row::new(unit.name, [or_dash(then), or_dash(now), or_dash(change)])
     });
     let table = Item::table(&["unit", "baseline", "this run", "change"], rows);
     document.add("Each unit's main command, against the baseline", [table]);
@@ -87,29 +70,23 @@ pub fn many_against(comparison: &UnitsComparison, limits: &[Slowdown]) -> Docume
 }
 
 fn title(all: &Overview) -> String {
-    let runs = all.units.iter().flat_map(|unit| &unit.runs);
-    let rank = runs.clone().map(|run| run.rank()).max();
-    let main = runs.filter(|run| Some(run.rank()) == rank);
-    let commands: BTreeSet<_> = main.map(|run| run.analysis.command.as_str()).collect();
+    let rank = all.runs().map(|run| run.rank()).max();
+    let main = all.runs().filter(|run| Some(run.rank()) == rank);
+    let commands = names(BTreeSet::from_iter(main.map(|run| &run.analysis.command)));
     let units = counted(all.units.len() as u64, "unit");
-    let commands = names(&Vec::from_iter(commands));
     format!("{commands} in {units}: {}", all.wall_ms)
 }
 
-fn names(all: &[impl ToString]) -> String {
+fn names(all: impl IntoIterator<Item = impl ToString>) -> String {
+    let all = Vec::from_iter(all);
     listed(all.iter().map(ToString::to_string), all.len())
 }
 
 fn workspaces(all: &Overview) -> String {
-    let all = all
-        .units
-        .iter()
-        .map(|unit| unit.location.workspace.as_str());
-    let all = all.map(|name| if name.is_empty() { "unknown" } else { name });
-    match &Vec::from_iter(BTreeSet::from_iter(all))[..] {
-        [only] => format!("workspace {only}"),
-        several => format!("workspaces {}", names(several)),
-    }
+    let all = all.units.iter().map(|unit| &*unit.location.workspace);
+    let all = BTreeSet::from_iter(all.map(|name| if name.is_empty() { "unknown" } else { name }));
+    let plural = if all.len() == 1 { "" } else { "s" };
+    format!("workspace{plural} {}", names(all))
 }
 
 /// What a report on each run would say first, once for all the units that share it.
@@ -117,8 +94,7 @@ fn troubles(all: &Overview) -> Vec<String> {
     let mut troubles: BTreeMap<String, BTreeSet<&str>> = BTreeMap::new();
     for unit in &all.units {
         for run in unit.runs.iter().filter(|run| run.rank() > Rank::Chore) {
-            let Analysis { command, .. } = &run.analysis;
-            let failed = run.analysis.failed();
+            let (command, failed) = (&run.analysis.command, run.analysis.failed());
             let failed = failed.then(|| format!("The {command} failed."));
             for trouble in caveats(&run.analysis).into_iter().chain(failed) {
                 troubles.entry(trouble).or_default().insert(&unit.name);
@@ -126,8 +102,7 @@ fn troubles(all: &Overview) -> Vec<String> {
         }
     }
     let troubles = troubles.into_iter().take(ROWS);
-    let troubles =
-        troubles.map(|(text, units)| format!("{}: {text}", names(&Vec::from_iter(units))));
+    let troubles = troubles.map(|(text, units)| format!("{}: {text}", names(units)));
     troubles.chain(super::unreadable(&all.unreadable)).collect()
 }
 
@@ -140,7 +115,7 @@ fn unit(unit: &Unit) -> Row {
         [first, rest @ ..] => format!("{} +{}", first.id, rest.len()),
     };
     let time = unit.wall_ms.to_string();
-    Row::new(&unit.name, [time, cost.unwrap_or("-".into()), findings])
+    Row::new(&unit.name, [time, or_dash(cost), findings])
 }
 
 fn timeline(all: &Overview) -> [Item; 2] {
@@ -166,21 +141,16 @@ fn timeline(all: &Overview) -> [Item; 2] {
 fn chain(all: &Overview) -> [Item; 2] {
     let steps = all.chain.chunk_by(|a, b| a.unit == b.unit);
     let rows = steps.map(|links| {
-        let commands: Vec<_> = links.iter().map(|link| &link.command).collect();
+        let (first, commands) = (&links[0], names(links.iter().map(|link| &link.command)));
         let time = Time(links.iter().map(|link| link.wall_ms.0).sum());
-        let name = format!("{}: {}", links[0].unit, names(&commands));
         let share = percent(time, all.wall_ms);
-        Row::new(
-            name,
-            [links[0].start_ms.to_string(), time.to_string(), share],
-        )
+        let figures = [first.start_ms.to_string(), time.to_string(), share];
+        Row::new(format!("{}: {commands}", first.unit), figures)
     });
     let sentence = "Going by the times, each of these waited for the one above it. The total \
                     falls when they get faster, or when one no longer has to wait.";
-    [
-        Item::table(&["unit", "start", "time", "share"], rows),
-        Item::Paragraph(sentence.into()),
-    ]
+    let table = Item::table(&["unit", "start", "time", "share"], rows);
+    [table, Item::Paragraph(sentence.into())]
 }
 
 fn costs(all: &Overview) -> Item {
@@ -197,15 +167,12 @@ fn findings(all: &Overview) -> Vec<Item> {
         return vec![Item::Paragraph(none.into())];
     }
     let findings = all.findings.iter().take(ROWS).map(|shared| {
-        let finding = shared.finding.clone();
-        Item::Finding(Finding {
-            subject: format!("{} in {}", finding.subject, names(&shared.units)),
-            evidence: match &shared.units[..] {
-                [first, _, ..] => format!("In {first}: {}", finding.evidence),
-                _ => finding.evidence,
-            },
-            ..finding
-        })
+        let mut finding = shared.finding.clone();
+        finding.subject += &format!(" in {}", names(&shared.units));
+        if let [first, _, ..] = &shared.units[..] {
+            finding.evidence = format!("In {first}: {}", finding.evidence);
+        }
+        Item::Finding(finding)
     });
     let rest = left_out(all.findings.len(), "finding");
     findings.chain(rest).collect()

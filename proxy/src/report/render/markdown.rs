@@ -1,9 +1,9 @@
 //! Writes a document as GitHub-flavoured Markdown.
 
-use super::{Document, Item, Lane, Table, bar};
+use super::{Item, Lane, ReportDocument, Table, bar};
 use crate::report::units::printable;
 
-pub fn markdown(document: &Document) -> String {
+pub fn markdown(document: &ReportDocument) -> String {
     let mut blocks = vec![format!("## {}", escaped(&document.title))];
     blocks.extend(document.lead.iter().map(|sentence| paragraph(sentence)));
     for section in &document.sections {
@@ -28,16 +28,12 @@ fn item(item: &Item) -> String {
         Item::Lanes(lanes) => {
             let row = |lane: &Lane| format!("| {} | `{}` |\n", escaped(&lane.name), lane.strip());
             let rows: String = lanes.iter().map(row).collect();
-            format!(
-                "| unit | {} |\n|---|---|\n{}",
-                Lane::LEGEND,
-                rows.trim_end()
-            )
+            let legend = Lane::LEGEND;
+            format!("| unit | {legend} |\n|---|---|\n{}", rows.trim_end())
         }
         Item::Course(all) => {
-            let lines = all.iter();
-            let lines = lines.map(|series| format!("{:12}{}\n", series.label, series.sparkline()));
-            format!("```text\n{}```", lines.collect::<String>())
+            let line = |(label, sparkline): &(&str, String)| format!("{label:12}{sparkline}\n");
+            format!("```text\n{}```", all.iter().map(line).collect::<String>())
         }
     }
 }

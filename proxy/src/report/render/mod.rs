@@ -1,4 +1,4 @@
-//! Lays a report out once, as a [`Document`], and writes that as text, Markdown or HTML.
+//! Lays a report out once, as a [`ReportDocument`], and writes that as text, Markdown or HTML.
 //! A document holds names as they were recorded: each writer escapes them in its own way.
 
 mod api;
@@ -9,7 +9,7 @@ mod many_runs;
 mod markdown;
 mod one_run;
 mod shortcuts;
-pub mod text;
+mod text;
 mod timeline;
 mod two_runs;
 
@@ -19,7 +19,7 @@ pub use list::list;
 pub use many_runs::{many_against, many_runs};
 pub use markdown::markdown;
 pub use one_run::one_run;
-pub use text::{summary, text};
+pub use text::{summary, summary_of_many, text};
 pub use two_runs::two_runs;
 
 use super::findings::Finding;
@@ -29,13 +29,13 @@ use super::units::counted;
 /// The rows of a table that could grow with the run.
 const ROWS: usize = 12;
 
-pub struct Document {
+pub struct ReportDocument {
     title: String,
     pub lead: Vec<String>,
-    sections: Vec<Section>,
+    sections: Vec<ReportSection>,
 }
 
-struct Section {
+struct ReportSection {
     heading: &'static str,
     items: Vec<Item>,
 }
@@ -44,8 +44,8 @@ enum Item {
     Paragraph(String),
     Table(Table),
     Finding(Finding),
-    /// The run's course: small charts in text, the timeline on a page.
-    Course(Vec<Series>),
+    /// The run's course: labelled sparklines in text, the timeline on a page.
+    Course([(&'static str, String); 2]),
     /// Many runs on one timeline.
     Lanes(Vec<Lane>),
 }
@@ -63,12 +63,6 @@ struct Row {
     bar: Option<(Part, f64)>,
 }
 
-struct Series {
-    label: &'static str,
-    /// From 0 to 1.
-    levels: Vec<f64>,
-}
-
 struct Lane {
     name: String,
     bars: Vec<Bar>,
@@ -84,13 +78,21 @@ struct Bar {
     chore: bool,
 }
 
-impl Document {
+impl ReportDocument {
+    fn new(title: String, lead: Vec<String>) -> Self {
+        Self {
+            title,
+            lead,
+            sections: Vec::new(),
+        }
+    }
+
     /// Leaves out empty tables, and then an empty section.
     fn add(&mut self, heading: &'static str, items: impl IntoIterator<Item = Item>) {
         let empty = |item: &Item| matches!(item, Item::Table(table) if table.rows.is_empty());
         let items: Vec<_> = items.into_iter().filter(|item| !empty(item)).collect();
         if !items.is_empty() {
-            self.sections.push(Section { heading, items });
+            self.sections.push(ReportSection { heading, items });
         }
     }
 }
@@ -109,14 +111,6 @@ impl Row {
             figures: figures.into(),
             bar: None,
         }
-    }
-}
-
-impl Series {
-    fn sparkline(&self) -> String {
-        const BARS: [char; 9] = ['·', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
-        let bar = |level: &f64| BARS[(level.clamp(0.0, 1.0) * 8.0).ceil() as usize];
-        self.levels.iter().map(bar).collect()
     }
 }
 
@@ -141,6 +135,17 @@ impl Lane {
     }
 }
 
+/// A table of the first [`ROWS`] rows, and how many are left out.
+fn short_table(
+    columns: &'static [&str],
+    rows: impl Iterator<Item = Row>,
+    total: usize,
+    noun: &str,
+) -> Vec<Item> {
+    let table = Item::table(columns, rows.take(ROWS));
+    [table].into_iter().chain(left_out(total, noun)).collect()
+}
+
 fn left_out(rows: usize, noun: &str) -> Option<Item> {
     let rest = rows.checked_sub(ROWS).filter(|&rest| rest > 0)?;
     let rest = counted(rest as u64, &format!("more {noun}"));
@@ -150,6 +155,10 @@ fn left_out(rows: usize, noun: &str) -> Option<Item> {
 fn unreadable(causes: &[String]) -> impl Iterator<Item = String> {
     let causes = causes.iter().take(ROWS);
     causes.map(|cause| format!("Left out: {cause}."))
+}
+
+fn or_dash(figure: Option<impl ToString>) -> String {
+    figure.map_or("-".into(), |figure| figure.to_string())
 }
 
 fn bar(share: f64) -> String {

@@ -5,18 +5,14 @@ use std::path::Path;
 
 use super::api::api;
 use super::shortcuts::shortcuts;
-use super::{Document, Item, ROWS, Row, Series, left_out};
+use super::{Item, ROWS, ReportDocument, Row, or_dash, short_table};
 use crate::profile::{CacheOutcome, RemoteState};
 use crate::report::analysis::{Analysis, Process};
 use crate::report::measure::account::Part;
 use crate::report::units::{Time, counted, moment, number, percent, ratio, short_provider, size};
 
-pub fn one_run(run: &Analysis) -> Document {
-    let mut document = Document {
-        title: title(run),
-        lead: vec![location(run), overview(run)],
-        sections: Vec::new(),
-    };
+pub fn one_run(run: &Analysis) -> ReportDocument {
+    let mut document = ReportDocument::new(title(run), vec![location(run), overview(run)]);
     document.lead.extend(caveats(run));
     if run.direct.is_none() {
         document.add("Where the time went", [account(run), walks(run)]);
@@ -70,11 +66,10 @@ pub fn caveats(run: &Analysis) -> Vec<String> {
         caveats.push(format!("Core ran without the relay, so {known}: {reason}."));
     }
     caveats.extend(remote_trouble(run));
-    let failures = run.state_pulls.iter().filter_map(|it| it.failure.as_ref());
-    caveats
-        .extend(failures.map(|why| {
-            format!("tfrelay couldn't read the state, so it trimmed no schema: {why}.")
-        }));
+    for why in run.state_pulls.iter().flat_map(|it| &it.failure) {
+        let caveat = format!("tfrelay couldn't read the state, so it trimmed no schema: {why}.");
+        caveats.push(caveat);
+    }
     if run.interrupted {
         caveats.push(
             "The profile has no end: the run was interrupted or is still going, or the disk was \
@@ -100,32 +95,26 @@ fn overview(run: &Analysis) -> String {
 
 fn other_commands(run: &Analysis) -> Vec<Item> {
     let others = &run.other_commands;
+    let above = Path::new(&run.location.directory).parent();
+    let above = above.unwrap_or(Path::new(""));
     let rows = others.iter().rev().take(ROWS).rev().map(|other| {
-        let name = match other.location.is(&run.location) {
-            true => other.command.clone(),
-            false => {
-                let above = Path::new(&run.location.directory).parent();
-                let place = other.location.name_in(above.unwrap_or(Path::new("")));
-                format!("{} in {place}", other.command)
-            }
-        };
-        let time = other.wall_ms.map_or("-".into(), |time| time.to_string());
-        Row::new(name, [moment(other.started_unix_ms), time])
+        let mut name = other.command.clone();
+        if !other.location.is(&run.location) {
+            name += &format!(" in {}", other.location.name_in(above));
+        }
+        let figures = [moment(other.started_unix_ms), or_dash(other.wall_ms)];
+        Row::new(name, figures)
     });
-    let table = Item::table(&["command", "started (UTC)", "wall time"], rows);
-    let rest = left_out(others.len(), "command");
-    [table].into_iter().chain(rest).collect()
+    let columns = &["command", "started (UTC)", "wall time"];
+    short_table(columns, rows, others.len(), "command")
 }
 
 pub fn cache_line(run: &Analysis) -> String {
     let calls = counted(run.cache.calls, "provider call");
+    let (cached, saved) = (number(run.cache.cached), run.cache.saved_ms);
     match run.cache.cached {
         0 => format!("{calls}, none from the cache."),
-        cached => format!(
-            "{calls}, {} from the cache, which saved providers {}.",
-            number(cached),
-            run.cache.saved_ms,
-        ),
+        _ => format!("{calls}, {cached} from the cache, which saved providers {saved}."),
     }
 }
 
@@ -175,7 +164,6 @@ pub fn findings(run: &Analysis) -> Vec<Item> {
 
 pub fn concurrency(run: &Analysis) -> [Item; 2] {
     let concurrency = &run.concurrency;
-    let limit = f64::from(concurrency.parallelism);
     let sentence = format!(
         "{:.1} on average and {} at most, against -parallelism={}. The limit was reached for {}, \
          and no call was in flight for {}.",
@@ -185,18 +173,16 @@ pub fn concurrency(run: &Analysis) -> [Item; 2] {
         concurrency.at_limit_ms,
         run.core_ms,
     );
-    let in_flight = Series {
-        label: "calls",
-        levels: concurrency.in_flight.iter().map(|n| n / limit).collect(),
-    };
-    let cpu = Series {
-        label: "core's CPU",
-        levels: concurrency.core_cpus.clone(),
-    };
-    [
-        Item::Paragraph(sentence),
-        Item::Course(vec![in_flight, cpu]),
-    ]
+    let calls = sparkline(&concurrency.in_flight, concurrency.parallelism.into());
+    let cpu = sparkline(&concurrency.core_cpus, 1.0);
+    let course = Item::Course([("calls", calls), ("core's CPU", cpu)]);
+    [Item::Paragraph(sentence), course]
+}
+
+fn sparkline(levels: &[f64], top: f64) -> String {
+    const BARS: [char; 9] = ['·', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+    let bar = |level: &f64| BARS[((level / top).clamp(0.0, 1.0) * 8.0).ceil() as usize];
+    levels.iter().map(bar).collect()
 }
 
 pub fn rpc_name(provider: &str, method: &str, type_name: &str) -> String {
@@ -221,19 +207,16 @@ fn rpcs(run: &Analysis) -> Vec<Item> {
         let figures = [number(count), number(cached), Time(total).to_string()];
         Row::new(name.trim_end(), figures)
     });
-    let methods = run.rpcs.iter().take(ROWS).map(|rpc| {
+    let methods = run.rpcs.iter().map(|rpc| {
         let name = rpc_name(&rpc.provider, &rpc.method, &rpc.type_name);
         let [total, slowest] = [rpc.total_ms, rpc.slowest_ms].map(|time| time.to_string());
-        Row::new(
-            name,
-            [number(rpc.count), number(rpc.cached), total, slowest],
-        )
+        let [count, cached] = [rpc.count, rpc.cached].map(number);
+        Row::new(name, [count, cached, total, slowest])
     });
-    let mut items = vec![
-        Item::table(&["provider", "calls", "cached", "total"], providers),
-        Item::table(&["method", "calls", "cached", "total", "slowest"], methods),
-    ];
-    items.extend(left_out(run.rpcs.len(), "row"));
+    let columns = &["provider", "calls", "cached", "total"];
+    let mut items = vec![Item::table(columns, providers)];
+    let columns = &["method", "calls", "cached", "total", "slowest"];
+    items.extend(short_table(columns, methods, run.rpcs.len(), "row"));
     let failed: u64 = run.rpcs.iter().map(|rpc| rpc.failed).sum();
     let failed = (failed > 0).then(|| format!("{} ended in an error.", counted(failed, "call")));
     items.extend(failed.map(Item::Paragraph));
@@ -273,12 +256,10 @@ fn cache(run: &Analysis) -> Vec<Item> {
     let mut items = vec![Item::table(&["outcome", "calls"], outcomes.chain(misses))];
     for schema in &run.schemas {
         let (provider, whole) = (short_provider(&schema.provider), size(schema.whole_bytes));
+        let served = size(schema.served_bytes);
         items.push(Item::Paragraph(match &schema.whole_because {
             Some(reason) => format!("Core got the whole schema of {provider}, {whole}: {reason}."),
-            None => format!(
-                "The schema of {provider} was trimmed from {whole} to {}.",
-                size(schema.served_bytes),
-            ),
+            None => format!("The schema of {provider} was trimmed from {whole} to {served}."),
         }));
     }
     items
@@ -294,19 +275,14 @@ fn processes(run: &Analysis) -> Vec<Item> {
             Some(number) => format!("{} #{number}", short_provider(&process.name)),
             None => process.name.clone(),
         };
-        let startup = match process.spare {
-            true => Some("spare".into()),
-            false => process.startup_ms.map(|time| time.to_string()),
+        let start = match process.spare {
+            true => "spare".into(),
+            false => or_dash(process.startup_ms),
         };
-        let figures = [
-            startup,
-            process.calls.map(number),
-            process.cpu_ms.map(|time| time.to_string()),
-            process.peak_bytes.map(size),
-        ];
-        Row::new(name, figures.map(|figure| figure.unwrap_or("-".into())))
+        let calls = or_dash(process.calls.map(number));
+        let memory = or_dash(process.peak_bytes.map(size));
+        Row::new(name, [start, calls, or_dash(process.cpu_ms), memory])
     });
-    let table = Item::table(&["process", "start", "calls", "CPU", "peak memory"], rows);
-    let rest = left_out(run.processes.len(), "row");
-    [table].into_iter().chain(rest).collect()
+    let columns = &["process", "start", "calls", "CPU", "peak memory"];
+    short_table(columns, rows, run.processes.len(), "row")
 }

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::{Item, ROWS, Row, left_out};
+use super::{Item, ROWS, Row, left_out, short_table};
 use crate::profile::ReadAheadOutcome;
 use crate::report::shortcuts::{ReadAhead, Shortcuts};
 use crate::report::split_sets::SplitSet;
@@ -10,26 +10,31 @@ use crate::report::units::{counted, number};
 
 pub fn shortcuts(shortcuts: &Shortcuts) -> Vec<Item> {
     let mut sentences = Vec::from_iter(shortcuts.read_ahead.iter().flat_map(read_ahead));
-    sentences.extend(shortcuts.merged_reads.iter().map(|(type_name, &count)| {
+    for (type_name, &count) in &shortcuts.merged_reads {
         let reads = counted(count, "read");
-        format!("{reads} of data.{type_name} shared the answer to an equal one.")
-    }));
+        sentences.push(format!(
+            "{reads} of data.{type_name} shared the answer to an equal one."
+        ));
+    }
     let reused = &shortcuts.reused_reads;
-    sentences.extend((reused.count > 0).then(|| format!("{} came from an earlier plan, the oldest from {} before. Drift since then doesn't show.", counted(reused.count, "answer"), reused.oldest_ms)));
+    if reused.count > 0 {
+        let (answers, age) = (counted(reused.count, "answer"), reused.oldest_ms);
+        sentences.push(format!(
+            "{answers} came from an earlier plan, the oldest from {age} before. Drift since then \
+             doesn't show."
+        ));
+    }
     sentences.extend(shortcuts.split_sets.iter().take(ROWS).map(split_set));
     let mut items = Vec::from_iter(sentences.into_iter().map(Item::Paragraph));
     items.extend(left_out(shortcuts.split_sets.len(), "set"));
 
     let mut waits = Vec::from_iter(&shortcuts.limit_waits);
     waits.sort_by_key(|(_, wait)| Reverse(wait.total_ms));
-    let rows = waits.iter().take(ROWS);
-    let rows =
-        rows.map(|(name, wait)| Row::new(*name, [number(wait.calls), wait.total_ms.to_string()]));
-    items.push(Item::table(
-        &["held back by a limit", "calls", "total wait"],
-        rows,
-    ));
-    items.extend(left_out(waits.len(), "type"));
+    let rows = waits
+        .iter()
+        .map(|(name, it)| Row::new(*name, [number(it.calls), it.total_ms.to_string()]));
+    let columns = &["held back by a limit", "calls", "total wait"];
+    items.extend(short_table(columns, rows, waits.len(), "type"));
     items
 }
 
@@ -62,8 +67,6 @@ fn split_set(row: &SplitSet) -> String {
         Some(reason) => format!("sent whole, because {reason}"),
     };
     let (elements, calls) = (counted(row.elements, "element"), counted(row.calls, "call"));
-    format!(
-        "{}.{} ({elements}): {calls} {outcome}.",
-        row.type_name, row.set
-    )
+    let (type_name, set) = (&row.type_name, &row.set);
+    format!("{type_name}.{set} ({elements}): {calls} {outcome}.")
 }

@@ -4,11 +4,11 @@ use anstyle::{AnsiColor, Style};
 use textwrap::core::display_width;
 
 use super::one_run::{cache_line, remote_trouble};
-use super::{Document, Item, Lane, Table, bar};
+use super::{Item, Lane, ReportDocument, Table, bar};
 use crate::report::analysis::Analysis;
+use crate::report::findings::Finding;
 use crate::report::overview::Overview;
-use crate::report::units::counted;
-use crate::report::units::{percent, printable};
+use crate::report::units::{counted, percent, printable};
 
 const WIDTH: usize = 80;
 const PLAIN: Style = Style::new();
@@ -17,7 +17,7 @@ const DIM: Style = Style::new().dimmed();
 const BAR: Style = AnsiColor::Cyan.on_default();
 const FINDING: Style = AnsiColor::Yellow.on_default().bold();
 
-pub fn text(document: &Document, colour: bool) -> String {
+pub fn text(document: &ReportDocument, colour: bool) -> String {
     let mut screen = Screen::new(colour);
     screen.paragraph(BOLD, "", "", &document.title);
     for sentence in &document.lead {
@@ -37,65 +37,51 @@ pub fn text(document: &Document, colour: bool) -> String {
 }
 
 pub fn summary_of_many(all: &Overview, colour: bool) -> String {
-    let (mut screen, first, rest) = (Screen::new(colour), "tfrelay: ", "         ");
+    let mut screen = Screen::new(colour);
     let Some(slowest) = all.units.first() else {
         return screen.text;
     };
     let units = counted(all.units.len() as u64, "unit");
-    screen.paragraph(
-        BOLD,
-        first,
-        rest,
-        &format!(
-            "{units} in {}; the slowest was {} ({})",
-            all.wall_ms, slowest.name, slowest.wall_ms
-        ),
-    );
+    let slowest = format!("the slowest was {} ({})", slowest.name, slowest.wall_ms);
+    screen.remark(BOLD, &format!("{units} in {}; {slowest}", all.wall_ms));
     for shared in all.findings.iter().take(3) {
-        let (finding, units) = (&shared.finding, counted(shared.units.len() as u64, "unit"));
-        screen.paragraph(
-            FINDING,
-            rest,
-            rest,
-            &format!(
-                "{}: {} ({} in {units})",
-                finding.id, finding.subject, finding.cost_ms
-            ),
-        );
+        let (it, units) = (&shared.finding, counted(shared.units.len() as u64, "unit"));
+        let line = format!("{}: {} ({} in {units})", it.id, it.subject, it.cost_ms);
+        screen.remark(FINDING, &line);
     }
-    screen.paragraph(DIM, rest, rest, "`tfrelay report` has each unit.");
+    screen.remark(DIM, "`tfrelay report` has each unit.");
     screen.text
 }
 
 pub fn summary(run: &Analysis, colour: bool) -> String {
     let mut screen = Screen::new(colour);
-    let (first, rest) = ("tfrelay: ", "         ");
     if let Some(reason) = &run.direct {
-        screen.paragraph(PLAIN, first, rest, &format!("ran direct: {reason}"));
+        screen.remark(PLAIN, &format!("ran direct: {reason}"));
         return screen.text;
     }
     if run.interrupted {
-        screen.paragraph(PLAIN, first, rest, "the profile couldn't be written whole");
+        screen.remark(PLAIN, "the profile couldn't be written whole");
         return screen.text;
     }
     let parts = run.account.largest_first().into_iter().take(3);
     let parts = parts.map(|e| format!("{} {}", e.part.into_str(), percent(e.time, run.wall_ms)));
     let parts = parts.collect::<Vec<_>>().join(", ");
-    screen.paragraph(BOLD, first, rest, &format!("{}: {parts}", run.wall_ms));
-    screen.paragraph(PLAIN, rest, rest, &cache_line(run));
-    if let Some(trouble) = remote_trouble(run) {
-        screen.paragraph(FINDING, rest, rest, &trouble);
-    }
-    for finding in run.findings.iter().take(3) {
-        let line = format!("{}: {} ({})", finding.id, finding.subject, finding.cost_ms);
-        screen.paragraph(FINDING, rest, rest, &line);
+    screen.remark(BOLD, &format!("{}: {parts}", run.wall_ms));
+    screen.remark(PLAIN, &cache_line(run));
+    let findings = run.findings.iter().take(3).map(headline);
+    for line in remote_trouble(run).into_iter().chain(findings) {
+        screen.remark(FINDING, &line);
     }
     let more = match run.findings.len() {
         0 => "`tfrelay report` has the details.",
         _ => "`tfrelay report` has the evidence and what to change.",
     };
-    screen.paragraph(DIM, rest, rest, more);
+    screen.remark(DIM, more);
     screen.text
+}
+
+fn headline(finding: &Finding) -> String {
+    format!("{}: {} ({})", finding.id, finding.subject, finding.cost_ms)
 }
 
 struct Screen {
@@ -128,21 +114,29 @@ impl Screen {
         }
     }
 
+    /// A paragraph of a summary. The first names tfrelay, and the rest line up with it.
+    fn remark(&mut self, style: Style, text: &str) {
+        let (name, indent) = ("tfrelay: ", "         ");
+        let first = if self.text.is_empty() { name } else { indent };
+        self.paragraph(style, first, indent, text);
+    }
+
     fn item(&mut self, item: &Item) {
         match item {
             Item::Paragraph(text) => self.paragraph(PLAIN, "  ", "  ", text),
             Item::Table(table) => self.table(table),
             Item::Finding(finding) => {
-                let title = format!("{}: {} ({})", finding.id, finding.subject, finding.cost_ms);
-                self.paragraph(FINDING, "  ", "    ", &title);
+                self.paragraph(FINDING, "  ", "    ", &headline(finding));
                 self.paragraph(PLAIN, "    ", "    ", &finding.evidence);
                 self.paragraph(PLAIN, "    Advice: ", "    ", &finding.advice);
             }
             Item::Lanes(lanes) => self.lanes(lanes),
             Item::Course(all) => {
-                for series in all {
-                    let chart = self.styled(BAR, &series.sparkline());
-                    self.line(PLAIN, &format!("  {:12}{chart}", series.label));
+                for (label, sparkline) in all {
+                    self.line(
+                        PLAIN,
+                        &format!("  {label:12}{}", self.styled(BAR, sparkline)),
+                    );
                 }
             }
         }

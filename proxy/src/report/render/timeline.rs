@@ -22,7 +22,7 @@ struct Timeline<'a> {
     walks: Vec<(&'static str, u64, u64)>,
     samples: &'a [(u64, u64)],
     labels: Vec<Label>,
-    lanes: Vec<Lane>,
+    lanes: Vec<TimelineLane>,
     services: Vec<ServiceRequests>,
     operations: Vec<String>,
 }
@@ -37,7 +37,7 @@ struct Label {
 }
 
 #[derive(Serialize)]
-struct Lane {
+struct TimelineLane {
     name: String,
     /// Start, duration, wait, label and the call's number, in order of start.
     bars: Vec<[u64; 5]>,
@@ -59,16 +59,6 @@ enum Track {
     /// Core's calls that a part of `--fast` answered.
     Shortcuts,
     Process(u32),
-}
-
-impl Track {
-    fn of(call: &Call) -> Self {
-        match (call.process, call.shortcut) {
-            (Some(number), _) => Self::Process(number),
-            (None, Some(_)) => Self::Shortcuts,
-            (None, None) => Self::Cache,
-        }
-    }
 }
 
 pub fn json(recording: &Recording, analysis: &Analysis) -> String {
@@ -100,30 +90,23 @@ pub fn json(recording: &Recording, analysis: &Analysis) -> String {
         let what = (&call.provider, &call.method, &call.type_name, &call.address);
         let narrowed = call.arguments.and_then(|it| recording.origins.get(&it));
         let narrowed = narrowed.map(|origin| &origin.blocks);
-        let key = (
-            what,
-            narrowed,
-            &call.function,
-            call.cache,
-            call.went_wrong(),
-            outcome(call),
-        );
+        let ending = (call.cache, call.went_wrong(), outcome(call));
+        let key = (what, narrowed, &call.function, ending);
         let new = || add_label(describe(call, &addresses));
         let label = *known.entry(key).or_insert_with(new);
-        let lane = lanes.entry(Some((&call.provider, Track::of(call))));
-        let bar = [
-            call.start_us,
-            call.duration_us,
-            call.waited_us + call.limited_us,
-            label,
-            call.number.into(),
-        ];
-        lane.or_default().push(bar);
+        let track = match (call.process, call.shortcut) {
+            (Some(number), _) => Track::Process(number),
+            (None, Some(_)) => Track::Shortcuts,
+            (None, None) => Track::Cache,
+        };
+        let (wait, number) = (call.waited_us + call.limited_us, call.number.into());
+        let lane = lanes.entry(Some((&call.provider, track))).or_default();
+        lane.push([call.start_us, call.duration_us, wait, label, number]);
     }
     let lanes = lanes.into_iter().map(|(key, mut bars)| {
         bars.sort_unstable();
         let name = printable(&lane_name(key));
-        Lane { name, bars }
+        TimelineLane { name, bars }
     });
     let walks = analysis.walks.iter();
     let walks = walks.map(|walk| (walk.walk.into_str(), walk.start_ms.0, walk.wall_ms.0));
@@ -145,26 +128,23 @@ pub fn json(recording: &Recording, analysis: &Analysis) -> String {
 
 fn requests(recording: &Recording) -> (Vec<ServiceRequests>, Vec<String>) {
     let (mut operations, mut known, mut services) = (Vec::new(), HashMap::new(), Vec::new());
-    for ((provider, service), requests) in
-        api::grouped(&recording.requests, |it| (&it.provider, &it.service))
-    {
+    let by_service = api::grouped(&recording.requests, |it| (&it.provider, &it.service));
+    for ((provider, service), requests) in by_service {
         let requests = requests.into_iter().map(|it| {
-            let outcome = it
-                .problem()
-                .unwrap_or_else(|| format!("status {}", it.status));
-            let operation = *known
-                .entry(format!("{service} {}, {outcome}", it.operation))
-                .or_insert_with_key(|text| {
-                    operations.push(printable(text));
-                    operations.len() as u64 - 1
-                });
+            let outcome = it.problem().unwrap_or(format!("status {}", it.status));
+            let text = format!("{service} {}, {outcome}", it.operation);
+            let operation = *known.entry(text).or_insert_with_key(|text| {
+                operations.push(printable(text));
+                operations.len() as u64 - 1
+            });
             let call = recording.callers.get(&it.caller).copied().unwrap_or(0);
+            let (start, duration, refused) = (it.start_us, it.duration_us, it.throttled.into());
             [
-                it.start_us,
-                it.duration_us,
+                start,
+                duration,
                 it.backoff_us,
                 operation,
-                it.throttled.into(),
+                refused,
                 call.into(),
             ]
         });

@@ -1,25 +1,17 @@
 //! The sections of a comparison of two runs.
 
 use super::one_run::{caveats, concurrency, findings, location, rpc_name, title};
-use super::{Document, Item, ROWS, Row, left_out};
+use super::{Item, ReportDocument, Row, short_table};
 use crate::report::comparison::Comparison;
 use crate::report::findings::Finding;
 use crate::report::likeness::{Slowdown, Verdict};
 use crate::report::units::{Time, number};
 
-pub fn two_runs(comparison: &Comparison, limits: &[Slowdown]) -> Document {
-    let Comparison {
-        run,
-        baseline,
-        changes,
-    } = comparison;
-    let mut document = Document {
-        title: format!("{}, against {}", title(run), title(baseline)),
-        lead: Vec::new(),
-        sections: Vec::new(),
-    };
+pub fn two_runs(comparison: &Comparison, limits: &[Slowdown]) -> ReportDocument {
+    let (run, baseline, changes) = (comparison.run, comparison.baseline, &comparison.changes);
+    let title = format!("{}, against {}", title(run), title(baseline));
     let judged = changes.verdict.map(|it| verdict(it, limits, "this run"));
-    document.lead.extend(judged);
+    let mut document = ReportDocument::new(title, Vec::from_iter(judged));
     document.lead.push(match changes.speedup {
         None => "The runs can't be compared, because one of them wasn't timed.".into(),
         Some(_) if !changes.warnings.is_empty() => {
@@ -33,13 +25,13 @@ pub fn two_runs(comparison: &Comparison, limits: &[Slowdown]) -> Document {
             1.0 / speedup
         ),
     });
-    let warnings = changes.warnings.iter();
-    let warnings = warnings.map(|warning| format!("Warning: {}", warning.text));
-    document.lead.extend(warnings);
+    for warning in &changes.warnings {
+        document.lead.push(format!("Warning: {}", warning.text));
+    }
     for (name, analysis) in [("This run", run), ("Baseline", baseline)] {
-        let sentences = [location(analysis)].into_iter().chain(caveats(analysis));
-        let sentences = sentences.map(|sentence| format!("{name}: {sentence}"));
-        document.lead.extend(sentences);
+        for sentence in [location(analysis)].into_iter().chain(caveats(analysis)) {
+            document.lead.push(format!("{name}: {sentence}"));
+        }
     }
     if changes.speedup.is_none() || run.direct.is_some() || baseline.direct.is_some() {
         if run.direct.is_none() {
@@ -60,7 +52,7 @@ pub fn two_runs(comparison: &Comparison, limits: &[Slowdown]) -> Document {
     items.extend(named("No longer raised", &changes.resolved_findings));
     document.add("Findings", items);
 
-    let rpcs = changes.rpcs.iter().take(ROWS).map(|rpc| {
+    let rpcs = changes.rpcs.iter().map(|rpc| {
         let name = rpc_name(rpc.provider, rpc.method, rpc.type_name);
         let mut row = times(&name, rpc.baseline_total_ms, rpc.total_ms);
         row.figures.push(match rpc.baseline_count == rpc.count {
@@ -69,9 +61,9 @@ pub fn two_runs(comparison: &Comparison, limits: &[Slowdown]) -> Document {
         });
         row
     });
-    let table = Item::table(&["method", "baseline", "this run", "change", "calls"], rpcs);
-    let rest = left_out(changes.rpcs.len(), "row");
-    document.add("Provider calls", [table].into_iter().chain(rest));
+    let columns = &["method", "baseline", "this run", "change", "calls"];
+    let table = short_table(columns, rpcs, changes.rpcs.len(), "row");
+    document.add("Provider calls", table);
 
     let cached = [baseline, run].map(|one| number(one.cache.cached));
     let saved = [baseline, run].map(|one| one.cache.saved_ms.to_string());
