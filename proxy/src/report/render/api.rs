@@ -1,10 +1,10 @@
 //! The section on API requests.
 
-use super::{Item, Row, or_dash, short_table};
+use super::{Content, Row, or_dash, short_table};
 use crate::report::analysis::Analysis;
 use crate::report::units::{number, percent};
 
-pub fn api(run: &Analysis) -> Vec<Item> {
+pub fn api(run: &Analysis) -> Vec<Content> {
     let rows = run.api_services.iter().map(|service| {
         let figures = [
             number(service.counts.requests),
@@ -24,7 +24,7 @@ pub fn api(run: &Analysis) -> Vec<Item> {
         && let Some(floor) = service.floor_ms
     {
         let floor = floor.min(run.wall_ms);
-        items.push(Item::Paragraph(format!(
+        items.push(Content::Paragraph(format!(
             "The quota of {} made {floor} unavoidable, which is {} of this run's time.",
             service.name(),
             percent(floor, run.wall_ms),

@@ -2,7 +2,7 @@
 
 use askama::Template;
 
-use super::{Item, ReportDocument, timeline};
+use super::{Content, ReportDocument, timeline};
 use crate::report::analysis::Analysis;
 use crate::report::recording::Recording;
 use crate::report::units::printable;

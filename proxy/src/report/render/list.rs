@@ -1,6 +1,6 @@
 //! The list of recorded runs.
 
-use super::{Item, ReportDocument, Row, or_dash};
+use super::{Content, ReportDocument, Row, or_dash};
 use crate::report::identity::{ListedRun, RunLocation};
 use crate::report::units::{counted, moment};
 
@@ -21,6 +21,6 @@ pub fn list(runs: &[ListedRun], unreadable: &[String]) -> ReportDocument {
         Row::new(name, figures)
     });
     let columns = &["command", "number", "started (UTC)", "wall time", "exit"];
-    document.add("The newest first", [Item::table(columns, rows)]);
+    document.add("The newest first", [Content::table(columns, rows)]);
     document
 }

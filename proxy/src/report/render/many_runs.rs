@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::one_run::caveats;
 use super::two_runs::{change, verdict};
-use super::{Bar, Item, Lane, ROWS, ReportDocument, Row, left_out, or_dash};
+use super::{Bar, Content, Lane, ROWS, ReportDocument, Row, left_out, or_dash};
 use crate::report::likeness::{Slowdown, Verdict};
 use crate::report::overview::comparison::UnitsComparison;
 use crate::report::overview::{Overview, Unit};
@@ -22,8 +22,8 @@ pub fn many_runs(all: &Overview) -> ReportDocument {
     let mut document = ReportDocument::new(title(all), lead);
     document.lead.extend(troubles(all));
     let columns = &["unit", "time", "main cost", "findings"];
-    let more = Item::Paragraph("`tfrelay report UNIT` has the details of one.".into());
-    let units = Item::table(columns, all.units.iter().map(unit));
+    let more = Content::Paragraph("`tfrelay report UNIT` has the details of one.".into());
+    let units = Content::table(columns, all.units.iter().map(unit));
     document.add("Units", [units, more]);
     document.add("Timeline", timeline(all));
     document.add("The chain that set the total", chain(all));
@@ -63,7 +63,7 @@ pub fn many_against(comparison: &UnitsComparison, limits: &[Slowdown]) -> Report
         let change = then.zip(now).map(|(then, now)| change(then, now));
         Row::new(unit.name, [or_dash(then), or_dash(now), or_dash(change)])
     });
-    let table = Item::table(&["unit", "baseline", "this run", "change"], rows);
+    let table = Content::table(&["unit", "baseline", "this run", "change"], rows);
     document.add("Each unit's main command, against the baseline", [table]);
     document.sections.rotate_right(1);
     document
@@ -118,7 +118,7 @@ fn unit(unit: &Unit) -> Row {
     Row::new(&unit.name, [time, or_dash(cost), findings])
 }
 
-fn timeline(all: &Overview) -> [Item; 2] {
+fn timeline(all: &Overview) -> [Content; 2] {
     let mut units: Vec<_> = all.units.iter().collect();
     units.sort_by_key(|unit| unit.runs.first().map(|run| run.start_ms));
     let lanes = units.into_iter().map(|unit| {
@@ -134,11 +134,11 @@ fn timeline(all: &Overview) -> [Item; 2] {
             bars: bars.collect(),
         }
     });
-    let span = Item::Paragraph(format!("From the start to {}.", all.wall_ms));
-    [span, Item::Lanes(lanes.collect())]
+    let span = Content::Paragraph(format!("From the start to {}.", all.wall_ms));
+    [span, Content::Lanes(lanes.collect())]
 }
 
-fn chain(all: &Overview) -> [Item; 2] {
+fn chain(all: &Overview) -> [Content; 2] {
     let steps = all.chain.chunk_by(|a, b| a.unit == b.unit);
     let rows = steps.map(|links| {
         let (first, commands) = (&links[0], names(links.iter().map(|link| &link.command)));
@@ -149,22 +149,22 @@ fn chain(all: &Overview) -> [Item; 2] {
     });
     let sentence = "Going by the times, each of these waited for the one above it. The total \
                     falls when they get faster, or when one no longer has to wait.";
-    let table = Item::table(&["unit", "start", "time", "share"], rows);
-    [table, Item::Paragraph(sentence.into())]
+    let table = Content::table(&["unit", "start", "time", "share"], rows);
+    [table, Content::Paragraph(sentence.into())]
 }
 
-fn costs(all: &Overview) -> Item {
+fn costs(all: &Overview) -> Content {
     let total = Time(all.costs.iter().map(|cost| cost.ms.0).sum());
     let row = |name: &str, time: Time| Row::new(name, [time.to_string(), percent(time, total)]);
     let rows = all.costs.iter().map(|cost| row(&cost.name, cost.ms));
     let rows = rows.chain([row("all units together", total)]);
-    Item::table(&["part", "time", "share"], rows)
+    Content::table(&["part", "time", "share"], rows)
 }
 
-fn findings(all: &Overview) -> Vec<Item> {
+fn findings(all: &Overview) -> Vec<Content> {
     if all.findings.is_empty() {
         let none = "None: no known pattern cost these runs much time.";
-        return vec![Item::Paragraph(none.into())];
+        return vec![Content::Paragraph(none.into())];
     }
     let findings = all.findings.iter().take(ROWS).map(|shared| {
         let mut finding = shared.finding.clone();
@@ -172,7 +172,7 @@ fn findings(all: &Overview) -> Vec<Item> {
         if let [first, _, ..] = &shared.units[..] {
             finding.evidence = format!("In {first}: {}", finding.evidence);
         }
-        Item::Finding(finding)
+        Content::Finding(finding)
     });
     let rest = left_out(all.findings.len(), "finding");
     findings.chain(rest).collect()

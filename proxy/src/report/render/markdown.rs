@@ -1,6 +1,6 @@
 //! Writes a document as GitHub-flavoured Markdown.
 
-use super::{Item, Lane, ReportDocument, Table, bar};
+use super::{Content, Lane, ReportDocument, Table, bar};
 use crate::report::units::printable;
 
 pub fn markdown(document: &ReportDocument) -> String {
@@ -13,11 +13,11 @@ pub fn markdown(document: &ReportDocument) -> String {
     blocks.join("\n\n") + "\n"
 }
 
-fn item(item: &Item) -> String {
+fn item(item: &Content) -> String {
     match item {
-        Item::Paragraph(text) => paragraph(text),
-        Item::Table(rows) => table(rows),
-        Item::Finding(finding) => format!(
+        Content::Paragraph(text) => paragraph(text),
+        Content::Table(rows) => table(rows),
+        Content::Finding(finding) => format!(
             "#### {}: {} ({})\n\n{}\n\n**Advice:** {}",
             finding.id,
             escaped(&finding.subject),
@@ -25,13 +25,13 @@ fn item(item: &Item) -> String {
             paragraph(&finding.evidence),
             escaped(&finding.advice),
         ),
-        Item::Lanes(lanes) => {
+        Content::Lanes(lanes) => {
             let row = |lane: &Lane| format!("| {} | `{}` |\n", escaped(&lane.name), lane.strip());
             let rows: String = lanes.iter().map(row).collect();
             let legend = Lane::LEGEND;
             format!("| unit | {legend} |\n|---|---|\n{}", rows.trim_end())
         }
-        Item::Course(all) => {
+        Content::Course(all) => {
             let line = |(label, sparkline): &(&str, String)| format!("{label:12}{sparkline}\n");
             format!("```text\n{}```", all.iter().map(line).collect::<String>())
         }

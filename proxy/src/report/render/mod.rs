@@ -37,10 +37,10 @@ pub struct ReportDocument {
 
 struct ReportSection {
     heading: &'static str,
-    items: Vec<Item>,
+    items: Vec<Content>,
 }
 
-enum Item {
+enum Content {
     Paragraph(String),
     Table(Table),
     Finding(Finding),
@@ -88,8 +88,8 @@ impl ReportDocument {
     }
 
     /// Leaves out empty tables, and then an empty section.
-    fn add(&mut self, heading: &'static str, items: impl IntoIterator<Item = Item>) {
-        let empty = |item: &Item| matches!(item, Item::Table(table) if table.rows.is_empty());
+    fn add(&mut self, heading: &'static str, items: impl IntoIterator<Item = Content>) {
+        let empty = |item: &Content| matches!(item, Content::Table(table) if table.rows.is_empty());
         let items: Vec<_> = items.into_iter().filter(|item| !empty(item)).collect();
         if !items.is_empty() {
             self.sections.push(ReportSection { heading, items });
@@ -97,7 +97,7 @@ impl ReportDocument {
     }
 }
 
-impl Item {
+impl Content {
     fn table(columns: &'static [&'static str], rows: impl IntoIterator<Item = Row>) -> Self {
         let rows = rows.into_iter().collect();
         Self::Table(Table { columns, rows })
@@ -141,15 +141,15 @@ fn short_table(
     rows: impl Iterator<Item = Row>,
     total: usize,
     noun: &str,
-) -> Vec<Item> {
-    let table = Item::table(columns, rows.take(ROWS));
+) -> Vec<Content> {
+    let table = Content::table(columns, rows.take(ROWS));
     [table].into_iter().chain(left_out(total, noun)).collect()
 }
 
-fn left_out(rows: usize, noun: &str) -> Option<Item> {
+fn left_out(rows: usize, noun: &str) -> Option<Content> {
     let rest = rows.checked_sub(ROWS).filter(|&rest| rest > 0)?;
     let rest = counted(rest as u64, &format!("more {noun}"));
-    Some(Item::Paragraph(format!("--format json has {rest}.")))
+    Some(Content::Paragraph(format!("--format json has {rest}.")))
 }
 
 fn unreadable(causes: &[String]) -> impl Iterator<Item = String> {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::api::api;
 use super::shortcuts::shortcuts;
-use super::{Item, ROWS, ReportDocument, Row, or_dash, short_table};
+use super::{Content, ROWS, ReportDocument, Row, or_dash, short_table};
 use crate::profile::{CacheOutcome, RemoteState};
 use crate::report::analysis::{Analysis, Process};
 use crate::report::measure::account::Part;
@@ -26,7 +26,7 @@ pub fn one_run(run: &Analysis) -> ReportDocument {
         document.add("Processes", processes(run));
     }
     let notes = run.notes.iter();
-    let notes = notes.map(|note| Item::Paragraph(format!("{}: {}", note.subject, note.text)));
+    let notes = notes.map(|note| Content::Paragraph(format!("{}: {}", note.subject, note.text)));
     document.add("Notes", notes);
     document.add("Other commands", other_commands(run));
     document
@@ -93,7 +93,7 @@ fn overview(run: &Analysis) -> String {
     sentences.join(" ")
 }
 
-fn other_commands(run: &Analysis) -> Vec<Item> {
+fn other_commands(run: &Analysis) -> Vec<Content> {
     let others = &run.other_commands;
     let above = Path::new(&run.location.directory).parent();
     let above = above.unwrap_or(Path::new(""));
@@ -118,7 +118,7 @@ pub fn cache_line(run: &Analysis) -> String {
     }
 }
 
-fn account(run: &Analysis) -> Item {
+fn account(run: &Analysis) -> Content {
     let row = |name, time: Time| Row::new(name, [time.to_string(), percent(time, run.wall_ms)]);
     let entries = run.account.largest_first().into_iter();
     let rows = entries.map(|entry| Row {
@@ -126,11 +126,11 @@ fn account(run: &Analysis) -> Item {
         ..row(entry.part.into_str(), entry.time)
     });
     let rows = rows.chain([row("total", run.wall_ms)]);
-    Item::table(&["part", "wall time", "share"], rows)
+    Content::table(&["part", "wall time", "share"], rows)
 }
 
 /// A test's many walks share one row for each kind.
-fn walks(run: &Analysis) -> Item {
+fn walks(run: &Analysis) -> Content {
     let mut stages: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for walk in &run.walks {
         stages.entry(walk.walk as u8).or_default().push(walk);
@@ -151,18 +151,18 @@ fn walks(run: &Analysis) -> Item {
         Row::new(name, [wall, core, cpu, number(calls)])
     });
     let columns = &["walk", "wall time", "inside core", "core's CPU", "calls"];
-    Item::table(columns, rows)
+    Content::table(columns, rows)
 }
 
-pub fn findings(run: &Analysis) -> Vec<Item> {
+pub fn findings(run: &Analysis) -> Vec<Content> {
     if run.findings.is_empty() {
         let none = "None: no known pattern cost this run much time.";
-        return vec![Item::Paragraph(none.into())];
+        return vec![Content::Paragraph(none.into())];
     }
-    run.findings.iter().cloned().map(Item::Finding).collect()
+    run.findings.iter().cloned().map(Content::Finding).collect()
 }
 
-pub fn concurrency(run: &Analysis) -> [Item; 2] {
+pub fn concurrency(run: &Analysis) -> [Content; 2] {
     let concurrency = &run.concurrency;
     let sentence = format!(
         "{:.1} on average and {} at most, against -parallelism={}. The limit was reached for {}, \
@@ -175,8 +175,8 @@ pub fn concurrency(run: &Analysis) -> [Item; 2] {
     );
     let calls = sparkline(&concurrency.in_flight, concurrency.parallelism.into());
     let cpu = sparkline(&concurrency.core_cpus, 1.0);
-    let course = Item::Course([("calls", calls), ("core's CPU", cpu)]);
-    [Item::Paragraph(sentence), course]
+    let course = Content::Course([("calls", calls), ("core's CPU", cpu)]);
+    [Content::Paragraph(sentence), course]
 }
 
 fn sparkline(levels: &[f64], top: f64) -> String {
@@ -192,7 +192,7 @@ pub fn rpc_name(provider: &str, method: &str, type_name: &str) -> String {
     }
 }
 
-fn rpcs(run: &Analysis) -> Vec<Item> {
+fn rpcs(run: &Analysis) -> Vec<Content> {
     let mut providers: BTreeMap<&str, [u64; 3]> = BTreeMap::new();
     for rpc in &run.rpcs {
         let [count, cached, total] = providers.entry(&rpc.provider).or_default();
@@ -214,16 +214,16 @@ fn rpcs(run: &Analysis) -> Vec<Item> {
         Row::new(name, [count, cached, total, slowest])
     });
     let columns = &["provider", "calls", "cached", "total"];
-    let mut items = vec![Item::table(columns, providers)];
+    let mut items = vec![Content::table(columns, providers)];
     let columns = &["method", "calls", "cached", "total", "slowest"];
     items.extend(short_table(columns, methods, run.rpcs.len(), "row"));
     let failed: u64 = run.rpcs.iter().map(|rpc| rpc.failed).sum();
     let failed = (failed > 0).then(|| format!("{} ended in an error.", counted(failed, "call")));
-    items.extend(failed.map(Item::Paragraph));
+    items.extend(failed.map(Content::Paragraph));
     items
 }
 
-fn resources(run: &Analysis) -> Vec<Item> {
+fn resources(run: &Analysis) -> Vec<Content> {
     let rows = run.resources.iter().take(ROWS).map(|resource| {
         let figures = [number(resource.calls), resource.total_ms.to_string()];
         Row::new(resource.origin.to_string(), figures)
@@ -233,12 +233,12 @@ fn resources(run: &Analysis) -> Vec<Item> {
     let sentence = "A call names only a type. Where a row has no address, nothing that tfrelay \
                     could read told the instances apart. When a saved plan is applied, it tells \
                     apart the changes whose values differ.";
-    let table = Item::table(&["resource", "calls", "total"], rows);
-    let sentence = vague.then(|| Item::Paragraph(sentence.into()));
+    let table = Content::table(&["resource", "calls", "total"], rows);
+    let sentence = vague.then(|| Content::Paragraph(sentence.into()));
     [table].into_iter().chain(sentence).collect()
 }
 
-fn cache(run: &Analysis) -> Vec<Item> {
+fn cache(run: &Analysis) -> Vec<Content> {
     let outcomes = run.cache.outcomes.iter().filter_map(|(outcome, &count)| {
         let name = match outcome {
             CacheOutcome::Live => "not cacheable",
@@ -253,11 +253,14 @@ fn cache(run: &Analysis) -> Vec<Item> {
     });
     let misses = run.cache.misses.iter();
     let misses = misses.map(|(why, &count)| Row::new(format!("miss: {why}"), [number(count)]));
-    let mut items = vec![Item::table(&["outcome", "calls"], outcomes.chain(misses))];
+    let mut items = vec![Content::table(
+        &["outcome", "calls"],
+        outcomes.chain(misses),
+    )];
     for schema in &run.schemas {
         let (provider, whole) = (short_provider(&schema.provider), size(schema.whole_bytes));
         let served = size(schema.served_bytes);
-        items.push(Item::Paragraph(match &schema.whole_because {
+        items.push(Content::Paragraph(match &schema.whole_because {
             Some(reason) => format!("Core got the whole schema of {provider}, {whole}: {reason}."),
             None => format!("The schema of {provider} was trimmed from {whole} to {served}."),
         }));
@@ -265,7 +268,7 @@ fn cache(run: &Analysis) -> Vec<Item> {
     items
 }
 
-fn processes(run: &Analysis) -> Vec<Item> {
+fn processes(run: &Analysis) -> Vec<Content> {
     let mut shown: Vec<&Process> = run.processes.iter().collect();
     shown.sort_by_key(|process| (process.process.is_some(), std::cmp::Reverse(process.cpu_ms)));
     shown.truncate(ROWS);

@@ -2,13 +2,13 @@
 
 use std::cmp::Reverse;
 
-use super::{Item, ROWS, Row, left_out, short_table};
+use super::{Content, ROWS, Row, left_out, short_table};
 use crate::profile::ReadAheadOutcome;
 use crate::report::shortcuts::{ReadAhead, Shortcuts};
 use crate::report::split_sets::SplitSet;
 use crate::report::units::{counted, number};
 
-pub fn shortcuts(shortcuts: &Shortcuts) -> Vec<Item> {
+pub fn shortcuts(shortcuts: &Shortcuts) -> Vec<Content> {
     let mut sentences = Vec::from_iter(shortcuts.read_ahead.iter().flat_map(read_ahead));
     for (type_name, &count) in &shortcuts.merged_reads {
         let reads = counted(count, "read");
@@ -25,7 +25,7 @@ pub fn shortcuts(shortcuts: &Shortcuts) -> Vec<Item> {
         ));
     }
     sentences.extend(shortcuts.split_sets.iter().take(ROWS).map(split_set));
-    let mut items = Vec::from_iter(sentences.into_iter().map(Item::Paragraph));
+    let mut items = Vec::from_iter(sentences.into_iter().map(Content::Paragraph));
     items.extend(left_out(shortcuts.split_sets.len(), "set"));
 
     let mut waits = Vec::from_iter(&shortcuts.limit_waits);

@@ -4,7 +4,7 @@ use anstyle::{AnsiColor, Style};
 use textwrap::core::display_width;
 
 use super::one_run::{cache_line, remote_trouble};
-use super::{Item, Lane, ReportDocument, Table, bar};
+use super::{Content, Lane, ReportDocument, Table, bar};
 use crate::report::analysis::Analysis;
 use crate::report::findings::Finding;
 use crate::report::overview::Overview;
@@ -121,22 +121,20 @@ impl Screen {
         self.paragraph(style, first, indent, text);
     }
 
-    fn item(&mut self, item: &Item) {
+    fn item(&mut self, item: &Content) {
         match item {
-            Item::Paragraph(text) => self.paragraph(PLAIN, "  ", "  ", text),
-            Item::Table(table) => self.table(table),
-            Item::Finding(finding) => {
+            Content::Paragraph(text) => self.paragraph(PLAIN, "  ", "  ", text),
+            Content::Table(table) => self.table(table),
+            Content::Finding(finding) => {
                 self.paragraph(FINDING, "  ", "    ", &headline(finding));
                 self.paragraph(PLAIN, "    ", "    ", &finding.evidence);
                 self.paragraph(PLAIN, "    Advice: ", "    ", &finding.advice);
             }
-            Item::Lanes(lanes) => self.lanes(lanes),
-            Item::Course(all) => {
+            Content::Lanes(lanes) => self.lanes(lanes),
+            Content::Course(all) => {
                 for (label, sparkline) in all {
-                    self.line(
-                        PLAIN,
-                        &format!("  {label:12}{}", self.styled(BAR, sparkline)),
-                    );
+                    let chart = self.styled(BAR, sparkline);
+                    self.line(PLAIN, &format!("  {label:12}{chart}"));
                 }
             }
         }

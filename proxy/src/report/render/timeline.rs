@@ -137,16 +137,9 @@ fn requests(recording: &Recording) -> (Vec<ServiceRequests>, Vec<String>) {
                 operations.push(printable(text));
                 operations.len() as u64 - 1
             });
-            let call = recording.callers.get(&it.caller).copied().unwrap_or(0);
-            let (start, duration, refused) = (it.start_us, it.duration_us, it.throttled.into());
-            [
-                start,
-                duration,
-                it.backoff_us,
-                operation,
-                refused,
-                call.into(),
-            ]
+            let call = recording.callers.get(&it.caller).map_or(0, |&n| n.into());
+            let (start, backoff, refused) = (it.start_us, it.backoff_us, it.throttled.into());
+            [start, it.duration_us, backoff, operation, refused, call]
         });
         services.push(ServiceRequests {
             name: printable(&api::service_name(provider, service)),

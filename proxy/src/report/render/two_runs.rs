@@ -1,7 +1,7 @@
 //! The sections of a comparison of two runs.
 
 use super::one_run::{caveats, concurrency, findings, location, rpc_name, title};
-use super::{Item, ReportDocument, Row, short_table};
+use super::{Content, ReportDocument, Row, short_table};
 use crate::report::comparison::Comparison;
 use crate::report::findings::Finding;
 use crate::report::likeness::{Slowdown, Verdict};
@@ -45,7 +45,7 @@ pub fn two_runs(comparison: &Comparison, limits: &[Slowdown]) -> ReportDocument 
     let parts = parts.map(|change| times(change.part.into_str(), change.baseline_ms, change.ms));
     let parts = parts.chain([times("total", baseline.wall_ms, run.wall_ms)]);
     let columns = &["part", "baseline", "this run", "change"];
-    document.add("Where the time went", [Item::table(columns, parts)]);
+    document.add("Where the time went", [Content::table(columns, parts)]);
 
     let mut items = findings(run);
     items.extend(named("New in this run", &changes.new_findings));
@@ -72,7 +72,7 @@ pub fn two_runs(comparison: &Comparison, limits: &[Slowdown]) -> ReportDocument 
         Row::new("providers' time saved", saved),
     ];
     let columns = &["figure", "baseline", "this run"];
-    document.add("Cache", [Item::table(columns, rows)]);
+    document.add("Cache", [Content::table(columns, rows)]);
     document.add("Calls in flight in this run", concurrency(run));
     document
 }
@@ -101,8 +101,8 @@ fn times(name: &str, before: Time, after: Time) -> Row {
     Row::new(name, figures)
 }
 
-fn named(label: &str, findings: &[&Finding]) -> Option<Item> {
+fn named(label: &str, findings: &[&Finding]) -> Option<Content> {
     let names = findings.iter().map(|f| format!("{} ({})", f.id, f.subject));
     let names: Vec<_> = names.collect();
-    (!names.is_empty()).then(|| Item::Paragraph(format!("{label}: {}.", names.join("; "))))
+    (!names.is_empty()).then(|| Content::Paragraph(format!("{label}: {}.", names.join("; "))))
 }
