@@ -27,8 +27,8 @@ pub const BUILT_IN: &str = "terraform.io/builtin/terraform";
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Source {
     host: Option<String>,
-    namespace: String,
-    name: String,
+    /// `namespace/type`.
+    path: String,
 }
 
 impl Source {
@@ -50,16 +50,14 @@ impl Source {
             [host, namespace, name] => (Some(host), namespace, name),
             _ => return None,
         };
-        Some(Self {
-            host: host.map(|host| host.strip_suffix(":443").unwrap_or(host).to_owned()),
-            namespace: namespace.to_owned(),
-            name: name.to_owned(),
-        })
+        let host = host.map(|host| host.strip_suffix(":443").unwrap_or(host).to_owned());
+        let path = format!("{namespace}/{name}");
+        Some(Self { host, path })
     }
 
     pub fn address(&self, dialect: Dialect) -> ProviderAddress {
         let host = self.host.as_deref().unwrap_or(dialect.registry());
-        format!("{host}/{}/{}", self.namespace, self.name).into()
+        format!("{host}/{}", self.path).into()
     }
 
     /// Whether either core would complete this to `address`.

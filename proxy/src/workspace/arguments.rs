@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::flags::{self, Flag};
 use super::invocation::Invocation;
 use crate::command::Command;
+use crate::environment::Environment;
 
 /// The arguments as core reads them, with `TF_CLI_ARGS*` merged in. Holds no variable's value.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -81,6 +82,11 @@ impl CommandLine {
         !self.options.prints_only && self.command.is_relayed()
     }
 
+    pub(super) fn data_directory(&self, environment: &Environment) -> PathBuf {
+        let given = environment.get_os("TF_DATA_DIR");
+        self.directory.join(given.unwrap_or(".terraform".as_ref()))
+    }
+
     pub(super) fn stages(&self) -> Stages {
         match self.command {
             Command::Validate => Stages::ValidateOnly,
@@ -104,14 +110,9 @@ impl CommandLine {
 
     /// Whether this is a plan that someone merely looks at.
     pub fn is_preview(&self) -> bool {
-        let Options {
-            is_relied_on,
-            unknown_argument,
-            environment_unreadable,
-            ..
-        } = self.options;
+        let options = &self.options;
         self.command == Command::Plan
-            && !(is_relied_on || unknown_argument || environment_unreadable)
+            && !(options.is_relied_on || options.unknown_argument || options.environment_unreadable)
     }
 
     /// Whether core may wait for the state's lock. It reads its configuration afterwards.
@@ -125,89 +126,56 @@ impl CommandLine {
     }
 
     fn read(words: Words, directory: PathBuf) -> Self {
-        let mut parallelism = 10;
-        let mut options = Options {
-            prints_only: words.prints_only,
-            environment_unreadable: words.environment_unreadable,
-            ..Options::default()
-        };
-        let command = words.command;
-        for argument in words.arguments() {
-            if let Argument::Flag(
-                name @ ("target-file" | "exclude" | "exclude-file" | "invoke" | "minimal-refresh"
-                | "allow-deferral"),
-                _,
-            ) = argument
-            {
-                options.narrows_refresh = Some(name.into());
-            }
-            if let Argument::Flag(
-                "out"
-                | "refresh-only"
-                | "detailed-exitcode"
-                | "destroy"
-                | "json"
-                | "json-into"
-                | "generate-config-out"
-                | "policies"
-                | "invoke",
-                _,
-            ) = argument
-            {
-                options.is_relied_on = true;
-            }
-            match argument {
-                Argument::Flag("parallelism", value) => {
-                    parallelism = value.parse().unwrap_or(parallelism);
-                }
-                Argument::Flag("state", path) if command != Command::Show => {
-                    options.state = (!path.is_empty()).then(|| path.into());
-                }
-                Argument::Flag("config", path) if command == Command::Import => {
-                    options.configuration = Some(path.into());
-                }
-
-                Argument::Flag("plan", path) if command != Command::Console => {
-                    options.files = vec![path.into()];
-                }
-                Argument::Flag("refresh", value) => options.no_refresh = !is_true(value),
-                Argument::Flag("lock", value) => options.no_lock = !is_true(value),
-                Argument::Flag("lock-timeout", value) => {
-                    options.lock_timeout = !matches!(value, "0" | "0s");
-                }
-                Argument::Flag("auto-approve", value) => options.auto_approve = is_true(value),
-                Argument::Flag("target", address) => {
-                    options
-                        .targets
-                        .extend(address.split('[').take(1).map(Into::into));
-                }
-                Argument::Flag("target-file" | "exclude" | "exclude-file" | "invoke", _) => {
-                    options.narrowed = true;
-                }
-                Argument::Flag("test-directory", path) => {
-                    options.test_directory = Some(path.into());
-                }
-                Argument::Flag("no-tests", value) => options.no_tests = is_true(value),
-                Argument::Flag("query", value) => options.query = is_true(value),
-                Argument::Flag("json", value) => options.json = is_true(value),
-                Argument::Flag("verbose", value) => options.verbose = is_true(value),
-                Argument::Flag("generate-config-out", _) => options.generates = true,
-                Argument::Flag("policies", _) => options.policies = true,
-                Argument::Flag(..) => {}
-                Argument::Plain(path) if command.takes_a_file() => {
-                    options
-                        .files
-                        .extend((!path.is_empty()).then(|| path.into()));
-                }
-                Argument::Plain(_) if command == Command::Import => {}
-                Argument::Plain(_) | Argument::Unknown => options.unknown_argument = true,
-            }
-        }
-        Self {
+        let mut line = Self {
             command: words.command,
             directory,
-            parallelism,
-            options,
+            parallelism: 10,
+            options: Options::default(),
+        };
+        line.options.prints_only = words.prints_only;
+        line.options.environment_unreadable = words.environment_unreadable;
+        for argument in words.arguments() {
+            match argument {
+                Argument::Flag(name, value) => line.add_flag(name, value),
+                Argument::Plain(path) if line.command.takes_a_file() => {
+                    line.options.files.extend(path_of(path))
+                }
+                Argument::Plain(_) if line.command == Command::Import => {}
+                Argument::Plain(_) | Argument::Unknown => line.options.unknown_argument = true,
+            }
+        }
+        line
+    }
+
+    fn add_flag(&mut self, name: &str, value: &str) {
+        let (command, options) = (self.command, &mut self.options);
+        let is_true = matches!(value, "1" | "t" | "T" | "true" | "TRUE" | "True");
+        let narrows = matches!(name, "target-file" | "exclude" | "exclude-file" | "invoke");
+        options.narrowed |= narrows;
+        if narrows || matches!(name, "minimal-refresh" | "allow-deferral") {
+            options.narrows_refresh = Some(name.into());
+        }
+        options.is_relied_on |= matches!(name, "out" | "destroy" | "invoke" | "policies")
+            || matches!(name, "refresh-only" | "detailed-exitcode")
+            || matches!(name, "json" | "json-into" | "generate-config-out");
+        match name {
+            "parallelism" => self.parallelism = value.parse().unwrap_or(self.parallelism),
+            "state" if command != Command::Show => options.state = path_of(value),
+            "config" if command == Command::Import => options.configuration = Some(value.into()),
+            "plan" if command != Command::Console => options.files = vec![value.into()],
+            "refresh" => options.no_refresh = !is_true,
+            "lock" => options.no_lock = !is_true,
+            "lock-timeout" => options.lock_timeout = !matches!(value, "0" | "0s"),
+            "auto-approve" => options.auto_approve = is_true,
+            "target" => options.targets.push(value.split('[').take(1).collect()),
+            "test-directory" => options.test_directory = Some(value.into()),
+            "no-tests" => options.no_tests = is_true,
+            "query" => options.query = is_true,
+            "json" => options.json = is_true,
+            "verbose" => options.verbose = is_true,
+            "generate-config-out" => options.generates = true,
+            "policies" => options.policies = true,
+            _ => {}
         }
     }
 }
@@ -232,8 +200,8 @@ pub(super) fn target_arguments(invocation: &Invocation) -> Vec<String> {
     words.arguments().filter_map(target).collect()
 }
 
-fn is_true(value: &str) -> bool {
-    matches!(value, "1" | "t" | "T" | "true" | "TRUE" | "True")
+fn path_of(word: &str) -> Option<PathBuf> {
+    (!word.is_empty()).then(|| word.into())
 }
 
 enum Argument<'a> {
@@ -255,10 +223,11 @@ struct Words {
 impl Words {
     fn of(invocation: &Invocation) -> Self {
         let mut words = Self::default();
-        let given = invocation.arguments.iter();
-        let mut given = given
-            .map(|word| word.to_string_lossy().into_owned())
-            .peekable();
+        let given = invocation
+            .arguments
+            .iter()
+            .map(|word| word.to_string_lossy());
+        let mut given = given.map(String::from).peekable();
         while let Some(option) = given.next_if(|word| word.starts_with('-')) {
             match option.strip_prefix("-chdir=") {
                 Some(path) if !path.is_empty() && words.chdir.is_none() => {
@@ -278,11 +247,8 @@ impl Words {
         }
 
         // Core inserts each variable right after the command, so the later one ends up first.
-        let own_variable = format!(
-            "TF_CLI_ARGS_{}",
-            words.command.name().replace([' ', '-'], "_")
-        );
-        for name in [own_variable.as_str(), "TF_CLI_ARGS"] {
+        let suffix = words.command.name().replace([' ', '-'], "_");
+        for name in [&format!("TF_CLI_ARGS_{suffix}"), "TF_CLI_ARGS"] {
             let text = invocation.environment.get_os(name).unwrap_or_default();
             match split_words(&text.to_string_lossy()) {
                 Some(extra) => words.rest.extend(extra),

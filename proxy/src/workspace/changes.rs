@@ -54,11 +54,8 @@ impl FilesRead {
 /// Call it before the read, so that a write in between counts as a change.
 pub(super) fn note_file(path: &Path) {
     note(|record| {
-        if let Some(stamp) = record
-            .files
-            .entry(path.into())
-            .or_insert_with(|| stamp(path))
-        {
+        let entry = record.files.entry(path.into());
+        if let Some(stamp) = entry.or_insert_with(|| stamp(path)) {
             let coarse = stamp.changed.subsec_nanos() == 0;
             let tick = Duration::from_millis(if coarse { 2000 } else { 20 });
             record.is_racy |= UNIX_EPOCH + stamp.changed + tick > SystemTime::now();
@@ -88,15 +85,10 @@ fn stamp(path: &Path) -> Option<Stamp> {
 
 fn names(directory: &Path) -> BTreeSet<OsString> {
     let entries = directory.read_dir().into_iter().flatten().flatten();
-    let may_be_read = |name: &OsString| {
-        let name = name.as_encoded_bytes();
-        ENDINGS
-            .iter()
-            .any(|ending| name.ends_with(ending.as_bytes()))
-    };
-    entries
-        .map(|entry| entry.file_name())
-        .filter(may_be_read)
+    let names = entries.map(|entry| entry.file_name());
+    let ends = |name: &OsString, ending: &str| name.as_encoded_bytes().ends_with(ending.as_bytes());
+    names
+        .filter(|name| ENDINGS.iter().any(|ending| ends(name, ending)))
         .collect()
 }
 

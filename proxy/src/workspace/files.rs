@@ -1,7 +1,7 @@
 //! Reading the workspace's files within limits.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 
 use super::changes;
@@ -72,10 +72,7 @@ pub fn list(directory: &Path, name: &str) -> Result<Vec<String>, DirectReason> {
 }
 
 fn is_absent(error: &io::Error) -> bool {
-    matches!(
-        error.kind(),
-        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
-    )
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
 }
 
 fn unreadable(name: &str, error: &io::Error) -> DirectReason {

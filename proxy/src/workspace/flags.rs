@@ -2,7 +2,6 @@
 
 use crate::command::Command::{self, Console, Graph, Import, Plan, Query, Show, Test, Validate};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Flag {
     /// Takes a value only as `-name=value`.
     Switch,
@@ -13,6 +12,7 @@ pub enum Flag {
 /// A flag that only one core has is listed too: the other stops at it before any provider call.
 pub fn known(command: Command, name: &str) -> Option<Flag> {
     let operation = command.is_operation();
+    let locks = operation || matches!(command, Import | Console);
     let (flag, is_known) = match name {
         "no-color"
         | "compact-warnings"
@@ -22,17 +22,11 @@ pub fn known(command: Command, name: &str) -> Option<Flag> {
         | "show-sensitive"
         | "json" => (Flag::Switch, true),
         "var" | "var-file" | "json-into" | "deprecation" => (Flag::Valued, true),
-        "lock" | "input" => (
-            Flag::Switch,
-            operation || matches!(command, Import | Console),
-        ),
+        "lock" | "input" => (Flag::Switch, locks),
         "refresh" | "refresh-only" | "minimal-refresh" | "destroy" => (Flag::Switch, operation),
         "allow-deferral" => (Flag::Switch, operation || command == Test),
         "policies" => (Flag::Valued, operation || command == Query),
-        "lock-timeout" | "state-out" | "backup" | "target" => (
-            Flag::Valued,
-            operation || matches!(command, Import | Console),
-        ),
+        "lock-timeout" | "state-out" | "backup" | "target" => (Flag::Valued, locks),
         "target-file" | "exclude" | "exclude-file" | "replace" | "invoke" => {
             (Flag::Valued, operation)
         }

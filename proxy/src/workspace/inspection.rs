@@ -6,7 +6,7 @@ use std::path::Path;
 use super::address::{BUILT_IN, Dialect};
 use super::arguments::{CommandLine, target_arguments};
 use super::changes::FilesRead;
-use super::configuration::{Backend, Configuration, LocalPrograms, Needs, Sources};
+use super::configuration::{Backend, Configuration, LocalPrograms, Sources};
 use super::decisions::{LockedProvider, Workspace};
 use super::invocation::Invocation;
 use super::lock::{self, Lock};
@@ -46,12 +46,6 @@ pub fn inspect(
     })
 }
 
-/// The configuration by one dialect's rules.
-struct DialectView {
-    configuration: Configuration,
-    needs: BTreeMap<ProviderAddress, Needs>,
-}
-
 fn decide(
     invocation: &Invocation,
     command_line: CommandLine,
@@ -60,36 +54,30 @@ fn decide(
     if command_line.options.environment_unreadable {
         return Err(DirectReason::EnvironmentArguments);
     }
-    let data_directory = invocation.environment.get_os("TF_DATA_DIR");
-    let data_directory = command_line
-        .directory
-        .join(data_directory.unwrap_or(".terraform".as_ref()));
+    let (command, environment) = (command_line.command, &invocation.environment);
+    let data_directory = command_line.data_directory(environment);
     let locks = lock::read(&command_line.directory)?;
     let (mut views, given_state) = read_configuration(&command_line, &data_directory)?;
     let changes = match &given_state {
-        Some(StateSource::SavedPlan(path)) if command_line.command == Command::Apply => {
+        Some(StateSource::SavedPlan(path)) if command == Command::Apply => {
             SavedPlan::open(path).and_then(|mut plan| plan.changes())
         }
         _ => None,
     };
-    refuse_old_test(&command_line, &views)?;
+    // Before 1.6, Terraform's `test` installed providers of its own for each directory of tests.
+    if command == Command::Test && views.iter().all(|view| view.tests.is_empty()) {
+        return Err(DirectReason::NoTests);
+    }
 
     // The likelier dialect goes first. It decides only what can't make a run wrong.
-    let program = invocation.program.file_name().unwrap_or_default();
-    let named_tofu = program.to_string_lossy().contains("tofu");
-    views.sort_by_key(
-        |DialectView {
-             configuration,
-             needs,
-         }| {
-            let unlocked = needs
-                .keys()
-                .filter(|key| key.as_str() != BUILT_IN && !locks.contains_key(*key));
-            let is_tofu = configuration.dialect == Dialect::OpenTofu;
-            (needs.is_empty(), unlocked.count(), is_tofu != named_tofu)
-        },
-    );
-    let [likely, other] = views.each_ref().map(|view| &view.configuration);
+    views.sort_by_key(|view| {
+        let is_unlocked =
+            |it: &&ProviderAddress| it.as_str() != BUILT_IN && !locks.contains_key(*it);
+        let unlocked = view.needs.keys().filter(is_unlocked).count();
+        let is_misnamed = (view.dialect == Dialect::OpenTofu) != invocation.is_named_tofu();
+        (view.needs.is_empty(), unlocked, is_misnamed)
+    });
+    let [likely, other] = &views;
 
     let left_to_core = left_to_core(invocation, choices.bypass, &locks, &views)?;
     let sure = instances::sure(likely, &command_line);
@@ -103,24 +91,16 @@ fn decide(
     }
 
     // After the checks above, which must hold even where it is too late to run direct.
-    for configuration in [likely, other] {
-        check_environment(configuration, &command_line, changes.as_deref(), choices)?;
+    for configuration in &views {
+        check_environment(configuration, command, changes.as_deref(), choices)?;
     }
 
     let state = match given_state {
         Some(state) => state,
-        None if !command_line.command.reads_state() => StateSource::Empty,
+        None if !command.reads_state() => StateSource::Empty,
         None => {
             // Only the backend that `init` recorded is found, which picks the dialect that ran it.
-            let locate = |configuration: &Configuration| {
-                let root = &configuration.root.module;
-                state::locate(
-                    &command_line,
-                    &invocation.environment,
-                    &data_directory,
-                    root,
-                )
-            };
+            let locate = |view| state::locate(&command_line, environment, view);
             match locate(likely) {
                 Err(WholeReason::BackendNotInitialised) => locate(other),
                 found => found,
@@ -129,19 +109,15 @@ fn decide(
         }
     };
     let blocks = blocks::list(likely);
-    let is_named = command_line.command.is_operation() && !command_line.options.generates;
+    let is_named = command.is_operation() && !command_line.options.generates;
     let resource_index =
         is_named.then(|| ResourceIndex::new(&likely.root, &blocks, changes.as_deref()));
+    let targets = target_arguments(invocation);
     Ok(Workspace {
-        types: types(&command_line, [likely, other], &state),
+        types: types(&command_line, &views, &state),
         blocks,
         stages: command_line.stages(),
-        owners: Owners::new(
-            &command_line,
-            target_arguments(invocation),
-            [likely, other],
-            &state,
-        ),
+        owners: Owners::new(&command_line, targets, &views, &state),
         reads_ahead: false,
         modules: module_calls::list(&likely.root),
         resource_index: resource_index.unwrap_or_default(),
@@ -157,14 +133,9 @@ fn decide(
 fn read_configuration(
     command_line: &CommandLine,
     data_directory: &Path,
-) -> Result<([DialectView; 2], Option<StateSource>), DirectReason> {
-    let CommandLine {
-        command,
-        directory,
-        options,
-        ..
-    } = command_line;
-    let command = *command;
+) -> Result<([Configuration; 2], Option<StateSource>), DirectReason> {
+    let (command, options) = (command_line.command, &command_line.options);
+    let directory = &command_line.directory;
     let file = match &options.files[..] {
         [] => None,
         [file] => Some(directory.join(file)),
@@ -189,24 +160,18 @@ fn read_configuration(
     // Core joins it to the root module's directory, even when it is absolute.
     let test_directory = options.test_directory.as_deref().unwrap_or("tests");
     let test_directory = with_tests.then(|| test_directory.trim_start_matches('/'));
-    let [first, second] = Dialect::BOTH.map(|dialect| {
-        let configuration = Configuration::load(&mut sources, dialect, test_directory)?;
-        Ok(DialectView {
-            needs: configuration.needs(),
-            configuration,
-        })
-    });
+    let load = |dialect| Configuration::load(&mut sources, dialect, test_directory);
+    let [first, second] = Dialect::BOTH.map(load);
     Ok(([first?, second?], state))
 }
 
 /// Core's environment passes to its provisioners, and to the providers of a direct run.
 fn check_environment(
     configuration: &Configuration,
-    command_line: &CommandLine,
+    command: Command,
     changes: Option<&[Change]>,
     choices: Choices,
 ) -> Result<(), DirectReason> {
-    let command = command_line.command;
     let mut modules = configuration.modules();
     if let Some(file) = modules.find_map(|module| module.exporting_remote_state.clone())
         && command.configures_providers()
@@ -222,30 +187,19 @@ fn check_environment(
     }
 }
 
-/// Before 1.6, Terraform's `test` installed providers of its own for each directory of tests.
-fn refuse_old_test(command_line: &CommandLine, views: &[DialectView]) -> Result<(), DirectReason> {
-    let has_tests = views
-        .iter()
-        .any(|view| !view.configuration.tests.is_empty());
-    match command_line.command == Command::Test && !has_tests {
-        true => Err(DirectReason::NoTests),
-        false => Ok(()),
-    }
-}
-
 fn left_to_core(
     invocation: &Invocation,
     bypass: &[String],
     locks: &BTreeMap<ProviderAddress, Lock>,
-    views: &[DialectView; 2],
+    views: &[Configuration; 2],
 ) -> Result<BTreeMap<ProviderAddress, String>, DirectReason> {
     let reattached = overrides::reattached(invocation)?;
     let in_development = overrides::in_development(invocation)?;
     let stores_state = |address: &ProviderAddress| {
-        views.iter().any(|DialectView { configuration, .. }| {
-            let root = &configuration.root.module;
+        views.iter().any(|view| {
+            let root = &view.root.module;
             matches!(&root.backend, Some(Backend::StateStore(local))
-                if root.provider_address(local, configuration.dialect) == *address)
+                if root.provider_address(local, view.dialect) == *address)
         })
     };
     let reason = |address: &ProviderAddress| {
@@ -270,22 +224,18 @@ fn checked(
     Lock { version, hashes }: Lock,
     command_line: &CommandLine,
     data_directory: &Path,
-    views: &[DialectView],
+    views: &[Configuration],
 ) -> Result<LockedProvider, DirectReason> {
     let mut named_types = BTreeSet::new();
     let mut most_configurations = Some(0);
-    for DialectView {
-        configuration,
-        needs,
-    } in views
-    {
-        if let Some(needs) = needs.get(&address) {
+    for view in views {
+        if let Some(needs) = view.needs.get(&address) {
             if !version.meets(&needs.constraints) {
                 return Err(DirectReason::Constraint(address));
             }
             named_types.extend(needs.types.iter().cloned());
         }
-        let most = instances::most(configuration, command_line.command, &address);
+        let most = instances::most(view, command_line.command, &address);
         most_configurations = most_configurations.zip(most).map(|(one, two)| two.max(one));
     }
     let package = lock::package_directory(data_directory, &address, &version);
@@ -305,17 +255,15 @@ fn checked(
 
 fn types(
     command_line: &CommandLine,
-    configurations: [&Configuration; 2],
+    views: &[Configuration],
     state: &StateSource,
 ) -> Result<BTreeSet<String>, WholeReason> {
     let (command, options) = (command_line.command, &command_line.options);
-    let in_cloud = |configuration: &&Configuration| {
-        matches!(&configuration.root.module.backend,
+    let in_cloud = |view: &Configuration| {
+        matches!(&view.root.module.backend,
             Some(Backend::Named { name, .. }) if name == "cloud" || name == "remote")
     };
-    let mut tests = configurations
-        .iter()
-        .flat_map(|configuration| &configuration.tests);
+    let mut tests = views.iter().flat_map(|view| &view.tests);
     if !command.uses_named_types_only() {
         Err(WholeReason::Command(command))
     } else if options.unknown_argument {
@@ -326,15 +274,14 @@ fn types(
         Err(WholeReason::Policies)
     } else if options.state.is_some() {
         Err(WholeReason::StateFlag)
-    } else if command.writes_state() && command.reads_state() && configurations.iter().any(in_cloud)
-    {
+    } else if command.writes_state() && command.reads_state() && views.iter().any(in_cloud) {
         Err(WholeReason::CloudBackend)
     } else if command == Command::Test && tests.any(|test| test.file.keeps_state) {
         Err(WholeReason::TestState)
     } else if let StateSource::Unknown(reason) = state {
         Err(reason.clone())
     } else {
-        let named = configurations.into_iter().flat_map(Configuration::types);
+        let named = views.iter().flat_map(Configuration::types);
         Ok(named.cloned().collect())
     }
 }

@@ -47,56 +47,38 @@ impl Provider<'_> {
         let root = &*tree.module;
         // Core adds an empty default configuration for whatever needs one, and that may be an
         // object that is only in the state.
-        let mut slots = Slots {
-            in_root: BTreeSet::from([None]),
-            below: 0,
-        };
-        let declared = root
-            .requirements
-            .values()
-            .flat_map(|requirement| &requirement.aliases);
-        for name in declared
-            .chain(root.providers.keys())
-            .filter(|name| self.is(root, name))
-        {
+        let mut in_root = BTreeSet::from([None]);
+        let declared = root.requirements.values().flat_map(|it| &it.aliases);
+        let names = declared.chain(root.providers.keys());
+        for name in names.filter(|name| self.is(root, name)) {
             if root.providers.get(name).is_some_and(|block| block.repeated) {
                 return None;
             }
-            slots.in_root.insert(name.alias.as_deref());
+            in_root.insert(name.alias.as_deref());
         }
+        let mut below = 0;
         for module in tree.descendants() {
-            for (_, block) in module
-                .providers
-                .iter()
-                .filter(|(name, _)| self.is(module, name))
-            {
+            let blocks = module.providers.iter();
+            for (_, block) in blocks.filter(|(name, _)| self.is(module, name)) {
                 if block.repeated {
                     return None;
                 }
-                slots.below += 1;
+                below += 1;
             }
         }
-        Some(slots)
+        Some(Slots { in_root, below })
     }
 
     /// The aliases under which a module names this provider anywhere.
     fn named_in(&self, module: &Module) -> BTreeSet<Option<String>> {
         let required = module.requirements.iter().flat_map(|(local, requirement)| {
-            let default = ProviderName {
-                local: local.clone(),
-                alias: None,
-                key: None,
-            };
+            let default = ProviderName::new(local, None);
             requirement.aliases.iter().cloned().chain([default])
         });
-        let used = module
-            .provider_users()
-            .map(|(_, resource)| resource.provider());
+        let used = module.provider_users().map(|(_, it)| it.provider());
         let names = required.chain(used).chain(module.providers.keys().cloned());
-        names
-            .filter(|name| self.is(module, name))
-            .map(|name| name.alias)
-            .collect()
+        let own = names.filter(|name| self.is(module, name));
+        own.map(|name| name.alias).collect()
     }
 
     /// How many configurations the test file gives a run, and how many the run has of its own.
@@ -104,19 +86,14 @@ impl Provider<'_> {
         let slots = self.slots(tree)?;
         let named = self.named_in(&tree.module);
         let passed = run.providers.as_ref().filter(|passed| !passed.is_empty());
-        let offered: Vec<_> = match passed {
+        let mut offered: Vec<_> = match passed {
             Some(passed) => passed.keys().collect(),
             None => file.providers.keys().chain(file.mocks.keys()).collect(),
         };
-        let offered = offered
-            .into_iter()
-            .filter(|name| self.is(&tree.module, name));
-        let offered: Vec<_> = offered.map(|name| &name.alias).collect();
+        offered.retain(|name| self.is(&tree.module, name));
 
         let unused = named.is_empty()
-            && tree
-                .descendants()
-                .all(|module| self.named_in(module).is_empty())
+            && tree.descendants().all(|it| self.named_in(it).is_empty())
             && file.runs.iter().all(|run| run.state_key.is_none());
         if unused {
             return Some((offered.len(), 0));
@@ -124,14 +101,11 @@ impl Provider<'_> {
         // Terraform hands over only those that the module names, or that the run passes itself.
         let replaced = |alias: &Option<&str>| {
             let alias = alias.map(str::to_owned);
-            offered.contains(&&alias) && (passed.is_some() || named.contains(&alias))
+            let is_offered = offered.iter().any(|name| name.alias == alias);
+            is_offered && (passed.is_some() || named.contains(&alias))
         };
-        let own = slots
-            .in_root
-            .iter()
-            .filter(|alias| !replaced(alias))
-            .count();
-        Some((offered.len(), own + slots.below))
+        let own = slots.in_root.iter().filter(|alias| !replaced(alias));
+        Some((offered.len(), own.count() + slots.below))
     }
 
     fn most_in_test(&self, Test { file, helpers }: &Test) -> Option<usize> {
@@ -140,19 +114,15 @@ impl Provider<'_> {
             return None;
         }
         let root = &self.configuration.root;
-        let lasting = file
-            .providers
-            .keys()
-            .filter(|name| self.is(&root.module, name))
-            .count();
+        let names = file.providers.keys();
+        let lasting = names.filter(|name| self.is(&root.module, name)).count();
         let mut most = lasting;
         let mut states = BTreeMap::<_, bool>::new();
         for (run, helper) in file.runs.iter().zip(helpers) {
             let (given, own) = self.in_run(file, run, helper.as_ref().unwrap_or(root))?;
             most = most.max(given + own);
-            *states
-                .entry(run.state_key.as_ref().or(run.module.as_ref()))
-                .or_default() |= own > 0;
+            let state = run.state_key.as_ref().or(run.module.as_ref());
+            *states.entry(state).or_default() |= own > 0;
         }
         // Newer Terraform configures a test file's providers once, for all its runs, and may
         // destroy three or more states side by side. Either way the oldest instance may outlast
@@ -191,12 +161,8 @@ pub fn sure(
     if command == Command::Test {
         // Which run comes first, and with what, depends on the core; a mock is never configured.
         counts.values_mut().for_each(|count| *count = 1);
-        for name in configuration
-            .tests
-            .iter()
-            .flat_map(|test| test.file.mocks.keys())
-        {
-            let root = &configuration.root.module;
+        let (root, tests) = (&configuration.root.module, &configuration.tests);
+        for name in tests.iter().flat_map(|test| test.file.mocks.keys()) {
             counts.remove(&root.provider_address(&name.local, configuration.dialect));
         }
     }
@@ -204,11 +170,9 @@ pub fn sure(
 }
 
 fn is_targeted(targets: &[String], prefix: &str, address: &str) -> bool {
-    targets.is_empty()
-        || targets.iter().any(|target| {
-            target.strip_prefix(prefix) == Some(address)
-                || prefix
-                    .strip_prefix(target)
-                    .is_some_and(|rest| rest.starts_with('.'))
-        })
+    let holds = |target: &String| {
+        let rest = prefix.strip_prefix(target);
+        target.strip_prefix(prefix) == Some(address) || rest.is_some_and(|it| it.starts_with('.'))
+    };
+    targets.is_empty() || targets.iter().any(holds)
 }

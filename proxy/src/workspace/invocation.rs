@@ -15,3 +15,11 @@ pub struct Invocation {
     pub directory: PathBuf,
     pub environment: Environment,
 }
+
+impl Invocation {
+    /// A hint only: an executable's name proves nothing.
+    pub(super) fn is_named_tofu(&self) -> bool {
+        let name = self.program.file_name().unwrap_or_default();
+        name.to_string_lossy().contains("tofu")
+    }
+}

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::address::{Dialect, Source};
 use super::files;
 use super::reasons::{DirectReason, Unread};
-use super::syntax::{Body, Document, Value};
+use super::syntax::{Body, Document};
 use super::version::{Constraint, Version};
 use crate::address::ProviderAddress;
 
@@ -23,10 +23,7 @@ pub fn read(root: &Path) -> Result<BTreeMap<ProviderAddress, Lock>, DirectReason
     let Some(text) = files::read_if_present(&root.join(NAME), NAME)? else {
         return Ok(locks);
     };
-    let invalid = || DirectReason::NotUnderstood {
-        file: NAME.to_owned(),
-        what: Unread::LockEntry,
-    };
+    let invalid = || Unread::LockEntry.in_file(NAME);
     for block in Document::parse(NAME, &text)?.body().blocks("provider") {
         let [address] = block.labels;
         let source = Source::parse(address).ok_or_else(invalid)?;
@@ -40,9 +37,8 @@ pub fn read(root: &Path) -> Result<BTreeMap<ProviderAddress, Lock>, DirectReason
 }
 
 fn entry(body: Body) -> Option<Lock> {
-    let expected =
-        |(name, _): &(&str, Value)| matches!(*name, "version" | "constraints" | "hashes");
-    if !body.attributes().iter().all(expected) {
+    let is_expected = |name: &str| matches!(name, "version" | "constraints" | "hashes");
+    if !body.attributes().iter().all(|(name, _)| is_expected(name)) {
         return None;
     }
     if let Some(constraints) = body.attribute("constraints") {

@@ -10,10 +10,7 @@ pub fn list(root: &Tree) -> Vec<ModuleCall> {
 }
 
 fn add(tree: &Tree, prefix: &str, calls: &mut Vec<ModuleCall>) {
-    for (name, child) in &tree.children {
-        let Some(call) = tree.module.literals.calls.get(name) else {
-            continue;
-        };
+    for (name, call, child) in tree.calls() {
         let address = format!("{prefix}module.{name}");
         let has = |argument| call.arguments.contains_key(argument);
         calls.push(ModuleCall {
@@ -22,7 +19,7 @@ fn add(tree: &Tree, prefix: &str, calls: &mut Vec<ModuleCall>) {
             line: call.line,
             source: source(call).unwrap_or(address.clone()),
             repeated: has("count") || has("for_each"),
-            variables: child.module.literals.variables.len() as u32,
+            variables: child.module.variables.len() as u32,
             depends_on: (awaited(call).map(|name| format!("{prefix}module.{name}"))).collect(),
         });
         add(child, &format!("{address}."), calls);

@@ -18,20 +18,17 @@ pub fn reattached(invocation: &Invocation) -> Result<Vec<Source>, DirectReason> 
     };
     let entries: BTreeMap<String, IgnoredAny> = serde_json::from_slice(text.as_encoded_bytes())
         .map_err(|_| DirectReason::ReattachVariable)?;
-    let sources = entries.keys().map(|key| Source::parse(key));
-    sources
-        .collect::<Option<_>>()
-        .ok_or(DirectReason::ReattachVariable)
+    let source = |key: &String| Source::parse(key).ok_or(DirectReason::ReattachVariable);
+    entries.keys().map(source).collect()
 }
 
 /// From every file that either core may read: leaving a provider to core is never wrong.
 pub fn in_development(invocation: &Invocation) -> Result<Vec<Source>, DirectReason> {
     let mut sources = Vec::new();
     for path in configuration_files(invocation)? {
-        if path == Path::new("/dev/null") {
-            continue;
-        }
-        if let Some(text) = files::read_if_present(&path, NAME)? {
+        if path != Path::new("/dev/null")
+            && let Some(text) = files::read_if_present(&path, NAME)?
+        {
             sources.extend(overridden(&text).into_iter().filter_map(Source::parse));
         }
     }
@@ -40,13 +37,8 @@ pub fn in_development(invocation: &Invocation) -> Result<Vec<Source>, DirectReas
 
 fn configuration_files(invocation: &Invocation) -> Result<Vec<PathBuf>, DirectReason> {
     // Core loads these before it applies -chdir.
-    let path = |name| {
-        Some(
-            invocation
-                .directory
-                .join(invocation.environment.get_os(name)?),
-        )
-    };
+    let (start, environment) = (&invocation.directory, &invocation.environment);
+    let path = |name| Some(start.join(environment.get_os(name)?));
     if let Some(file) = path("TF_CLI_CONFIG_FILE").or_else(|| path("TERRAFORM_CONFIG")) {
         return Ok(vec![file]);
     }

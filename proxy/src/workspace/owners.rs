@@ -11,7 +11,7 @@ use serde_json::Value as Json;
 use super::arguments::CommandLine;
 use super::configuration::{Configuration, ProviderKey};
 use super::reasons::WholeReason;
-use super::state::{StateSource, StoredObject, StoredResource};
+use super::state::{StateSource, StoredObject, StoredResource, index};
 use super::wiring::ModulePath;
 use crate::address::ProviderAddress;
 use crate::profile::Mode;
@@ -92,7 +92,7 @@ impl Owners {
     pub(super) fn new(
         command_line: &CommandLine,
         targets: Vec<String>,
-        [likely, other]: [&Configuration; 2],
+        [likely, other]: &[Configuration; 2],
         state: &StateSource,
     ) -> Result<Self, NoReadAheadReason> {
         let options = &command_line.options;
@@ -111,11 +111,8 @@ impl Owners {
             let other = Self::read(other);
             let shape = |wire: &Wire| {
                 let text = wire.configuration.replace(wire.provider.as_str(), "");
-                (
-                    text,
-                    wire.provider.short_name().to_owned(),
-                    wire.key.clone(),
-                )
+                let name = wire.provider.short_name().to_owned();
+                (text, name, wire.key.clone())
             };
             owners.blocks.retain(|address, wire| {
                 let other = other.blocks.get(address);
@@ -149,39 +146,27 @@ impl Owners {
         let mut owners = Self::default();
         ModulePath::each(configuration, |place| {
             let (module, prefix) = (place.module(), place.prefix());
-            let leaving = module.refresh.leaving.iter();
-            owners
-                .leaving
-                .extend(leaving.map(|address| format!("{prefix}{address}")));
-            let rekeyed = module.refresh.rekeyed.iter();
-            owners
-                .rekeyed
-                .extend(rekeyed.map(|address| format!("{prefix}{address}")));
-            let managed = module
-                .resources
-                .iter()
-                .filter(|(_, block)| block.mode == Mode::Managed);
+            let prefixed = |address: &String| format!("{prefix}{address}");
+            let refresh = &module.refresh;
+            owners.leaving.extend(refresh.leaving.iter().map(prefixed));
+            owners.rekeyed.extend(refresh.rekeyed.iter().map(prefixed));
+            let resources = module.resources.iter();
+            let managed = resources.filter(|(_, block)| block.mode == Mode::Managed);
             for (address, resource) in managed.take(MOST_BLOCKS - owners.blocks.len()) {
                 let (found, key) = place.resolve(&resource.provider());
-                let mut metas = module.refresh.metas.iter();
-                let meta = metas.find(|(local, _)| {
+                let meta = refresh.metas.iter().find(|(local, _)| {
                     module.provider_address(local, configuration.dialect) == found.address
                 });
                 let meta = meta.map_or(Some(Json::Null), |(_, meta)| meta.clone());
-                let alias = found
-                    .alias
-                    .map(|alias| format!(".{alias}"))
-                    .unwrap_or_default();
+                let alias = found.alias.map_or(String::new(), |it| format!(".{it}"));
+                let provider = format!("provider[\"{}\"]", found.address);
                 let wire = Wire {
-                    configuration: format!(
-                        "{}provider[\"{}\"]{alias}",
-                        found.prefix, found.address
-                    ),
+                    configuration: format!("{}{provider}{alias}", found.prefix),
                     provider: found.address,
                     key,
                     meta: meta.ok_or(LeftToCore::Meta),
                 };
-                owners.blocks.insert(format!("{prefix}{address}"), wire);
+                owners.blocks.insert(prefixed(address), wire);
             }
         });
         owners
@@ -193,18 +178,14 @@ impl Owners {
         object: &'a StoredObject,
     ) -> Result<Owner<'a>, LeftToCore> {
         let block = resource.block();
-        let mut containers = block
-            .match_indices('.')
-            .map(|(end, _)| &block[..end])
-            .chain([&*block]);
-        let is_leaving = containers
-            .clone()
-            .any(|address| self.leaving.contains(address));
+        let containers = block.match_indices('.').map(|(end, _)| &block[..end]);
+        let containers = containers.chain([&*block]);
+        let is_within = |set: &BTreeSet<String>| containers.clone().any(|it| set.contains(it));
         let wire = self
             .blocks
             .get(&block)
-            .filter(|_| !is_leaving)
-            .ok_or(LeftToCore::Leaving)?;
+            .filter(|_| !is_within(&self.leaving));
+        let wire = wire.ok_or(LeftToCore::Leaving)?;
 
         let mut keys: Vec<_> = resource.module_steps().map(|(_, key)| key).collect();
         keys.push(object.index_key.clone());
@@ -212,7 +193,7 @@ impl Owners {
             None => None,
             Some((ProviderKey::Literal(text), _)) => Some(Json::from(text.as_str())),
             // Core picks the provider's instance by the key that the object has after a move.
-            Some((ProviderKey::Each, _)) if containers.any(|it| self.rekeyed.contains(it)) => {
+            Some((ProviderKey::Each, _)) if is_within(&self.rekeyed) => {
                 return Err(LeftToCore::Leaving);
             }
             Some((ProviderKey::Each, step)) => Some(keys[*step].clone().ok_or(LeftToCore::Owner)?),
@@ -237,24 +218,12 @@ impl Owners {
 
     /// Core also reads what a target depends on. That is left to it.
     fn is_targeted(&self, resource: &StoredResource, object: &StoredObject) -> bool {
-        let StoredResource {
-            module,
-            type_name,
-            name,
-            ..
-        } = resource;
-        let address = format!(
-            "{module}.{type_name}.{name}{}",
-            index(object.index_key.as_ref())
-        );
+        let (module, key) = (&resource.module, index(object.index_key.as_ref()));
+        let address = format!("{module}.{}.{}{key}", resource.type_name, resource.name);
         let holds = |target: &String| {
             let rest = address.trim_start_matches('.').strip_prefix(target);
             rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
         };
         self.targets.is_empty() || self.targets.iter().any(holds)
     }
-}
-
-fn index(key: Option<&Json>) -> String {
-    key.map(|key| format!("[{key}]")).unwrap_or_default()
 }

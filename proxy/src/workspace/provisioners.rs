@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::configuration::{Configuration, LocalPrograms, Resource, Tree};
+use super::configuration::{Configuration, LocalPrograms, Resource};
 use super::saved_plan::{Action, Change};
+use super::wiring::ModulePath;
 use crate::profile::without_keys;
 
 /// The most that this run's provisioners may start, and a file that has such a provisioner.
@@ -13,31 +14,26 @@ pub fn most<'a>(
     changes: Option<&[Change]>,
 ) -> Option<(LocalPrograms, &'a str)> {
     let modules = || configuration.modules();
-    let removal = modules()
-        .filter_map(|it| it.removal_programs.as_ref())
-        .max();
-    let removal = removal.map(|(programs, file)| (*programs, file.as_str()));
+    let removals = modules().filter_map(|it| it.removal_programs.as_ref());
+    let removal = removals.max().map(|(programs, file)| (*programs, &**file));
     let resources = modules().flat_map(|module| module.resources.values());
     let any = resources.filter_map(programs).chain(removal).max()?;
     let Some(changes) = changes else {
         return Some(any);
     };
     let mut blocks = HashMap::new();
-    gather(&configuration.root, "", &mut blocks);
+    ModulePath::each(configuration, |place| {
+        for (address, resource) in &place.module().resources {
+            if let Some(programs) = programs(resource) {
+                blocks.insert(format!("{}{address}", place.prefix()), programs);
+            }
+        }
+    });
     let provisioned = changes.iter().filter(|it| it.action == Action::Other);
-    let block = |change: &Change| programs(*blocks.get(&without_keys(&change.address))?);
+    let block = |change: &Change| blocks.get(&without_keys(&change.address)).copied();
     provisioned.map(|change| block(change).max(removal)).max()?
 }
 
 fn programs(resource: &Resource) -> Option<(LocalPrograms, &str)> {
     Some((resource.local_programs?, &resource.file))
-}
-
-fn gather<'a>(tree: &'a Tree, prefix: &str, blocks: &mut HashMap<String, &'a Resource>) {
-    let resources = tree.module.resources.iter();
-    let resources = resources.filter(|(_, resource)| resource.local_programs.is_some());
-    blocks.extend(resources.map(|(address, resource)| (format!("{prefix}{address}"), resource)));
-    for (name, child) in &tree.children {
-        gather(child, &format!("{prefix}module.{name}."), blocks);
-    }
 }

@@ -89,6 +89,13 @@ pub enum Unread {
     LockEntry,
 }
 
+impl Unread {
+    pub fn in_file(self, file: &str) -> DirectReason {
+        let file = file.to_owned();
+        DirectReason::NotUnderstood { file, what: self }
+    }
+}
+
 /// Why a provider's schema is served whole.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 pub enum WholeReason {

@@ -50,10 +50,7 @@ impl SavedPlan {
             let entry = entry.ok()?;
             let in_module = entry.strip_prefix(MODULE_PREFIX);
             if let Some((key, name)) = in_module.and_then(|rest| rest.split_once('/')) {
-                modules
-                    .entry(key.to_owned())
-                    .or_default()
-                    .push(name.to_owned());
+                modules.entry(key.into()).or_default().push(name.into());
             }
         }
         modules.values_mut().for_each(|names| names.sort());
@@ -81,10 +78,8 @@ impl SavedPlan {
     /// None if the plan is too large, or in a format that tfrelay doesn't know.
     pub fn changes(&mut self) -> Option<Vec<Change>> {
         let mut bytes = Vec::new();
-        self.entry("tfplan")?
-            .take(MOST_BYTES)
-            .read_to_end(&mut bytes)
-            .ok()?;
+        let mut reader = self.entry("tfplan")?.take(MOST_BYTES);
+        reader.read_to_end(&mut bytes).ok()?;
         let plan = Plan::decode(&*bytes).ok()?;
         if plan.format != FORMAT || bytes.len() as u64 == MOST_BYTES {
             return None;

@@ -4,7 +4,7 @@
 use std::cmp::Ordering;
 use std::fmt;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Version {
     numbers: [u64; 3],
     prerelease: String,
@@ -138,15 +138,11 @@ impl Constraint {
             Operator::AtMost => order.is_le(),
             Operator::Pessimistic => {
                 let [major, minor, _] = self.boundary.numbers;
-                let numbers = match self.written {
-                    3 => [major, minor.saturating_add(1), 0],
-                    _ => [major.saturating_add(1), 0, 0],
-                };
-                let ceiling = Version {
-                    numbers,
-                    prerelease: String::new(),
-                    metadata: String::new(),
-                };
+                let mut ceiling = Version::default();
+                match self.written {
+                    3 => ceiling.numbers = [major, minor.saturating_add(1), 0],
+                    _ => ceiling.numbers = [major.saturating_add(1), 0, 0],
+                }
                 order.is_ge() && version.precedence(&ceiling).is_lt()
             }
         }

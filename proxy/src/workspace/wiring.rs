@@ -29,10 +29,9 @@ pub struct Resolved {
 impl<'a> ModulePath<'a> {
     /// Visits the root module and every call below it.
     pub fn each(configuration: &'a Configuration, mut visit: impl FnMut(&Self)) {
-        let callers = Vec::new();
         let mut place = Self {
             configuration,
-            callers,
+            callers: Vec::new(),
         };
         place.descend(&configuration.root, String::new(), None, &mut visit);
     }
@@ -50,8 +49,8 @@ impl<'a> ModulePath<'a> {
             passed,
         });
         visit(self);
-        for (name, child) in &tree.children {
-            let passed = tree.module.calls.get(name).and_then(Option::as_ref);
+        for (name, call, child) in tree.calls() {
+            let passed = call.providers.as_ref();
             self.descend(child, format!("{prefix}module.{name}."), passed, visit);
         }
         self.callers.pop();
@@ -80,21 +79,14 @@ impl<'a> ModulePath<'a> {
             alias: name.alias.clone(),
         };
         let mut key = name.key.clone().map(|key| (key, self.depth()));
-        for (
-            depth,
-            Caller {
-                module,
-                prefix,
-                passed,
-            },
-        ) in self.callers.iter().enumerate().rev()
-        {
+        for (depth, caller) in self.callers.iter().enumerate().rev() {
+            let module = caller.module;
             let wanted = (&found.address, &found.alias, dialect);
-            if let Some(in_caller) = passed.and_then(|passed| module.find(passed, wanted)) {
+            if let Some(in_caller) = caller.passed.and_then(|passed| module.find(passed, wanted)) {
                 found.alias = in_caller.alias.clone();
                 key = in_caller.key.clone().map(|key| (key, depth - 1)).or(key);
             } else if module.find(&module.providers, wanted).is_some() {
-                found.prefix = prefix.clone();
+                found.prefix = caller.prefix.clone();
                 break;
             }
         }

@@ -1,7 +1,8 @@
 //! Reads one file's blocks into its module.
 
+use super::literals::{arguments, term};
 use super::module::{
-    Backend, Module, PassedProviders, ProviderBlock, ProviderKey, ProviderName, Requirement,
+    Backend, Call, Module, PassedProviders, ProviderBlocks, ProviderKey, ProviderName, Requirement,
     Resource,
 };
 use super::provisioner::LocalPrograms;
@@ -24,24 +25,30 @@ pub fn add_file(module: &mut Module, file: &str, text: &str) -> Result<(), Direc
     let document = Document::parse(file, text)?;
     let body = document.body();
     module.refresh.add(body);
-    module.literals.add_file(&document, file);
+    add_values(module, body);
     add_settings(module, body)
         .and_then(|()| add_resources(module, &document, file))
         .and_then(|()| add_addresses(module, body, file))
-        .and_then(|()| add_wiring(module, body))
-        .map_err(|what| DirectReason::NotUnderstood {
-            file: file.to_owned(),
-            what,
-        })
+        .and_then(|()| add_wiring(module, &document, file))
+        .map_err(|what| what.in_file(file))
+}
+
+fn add_values(module: &mut Module, body: Body) {
+    for block in body.blocks::<1>("variable") {
+        let default = module.variables.entry(block.labels[0].into()).or_default();
+        if let Some(value) = block.body.attribute("default") {
+            *default = term(value, 0);
+        }
+    }
+    let locals = body.sections("locals").flat_map(arguments);
+    module.locals.extend(locals);
 }
 
 fn add_settings(module: &mut Module, body: Body) -> Result<(), Unread> {
     for settings in body.sections("terraform") {
         for section in settings.sections("required_providers") {
             for (name, value) in section.attributes() {
-                module
-                    .requirements
-                    .insert(name.to_owned(), requirement(value)?);
+                module.requirements.insert(name.into(), requirement(value)?);
             }
         }
         let backends = settings.blocks::<1>("backend").into_iter();
@@ -57,7 +64,7 @@ fn add_settings(module: &mut Module, body: Body) -> Result<(), Unread> {
             let [local] = providers.first().ok_or(Unread::StateStore)?.labels;
             module.backend = Some(Backend::StateStore(local.to_owned()));
         }
-        module.encrypted |= settings.sections("encryption").next().is_some();
+        module.encrypted |= settings.has_section("encryption");
     }
     Ok(())
 }
@@ -96,39 +103,32 @@ fn add_resources(module: &mut Module, document: &Document, file: &str) -> Result
     let scopes = checks.iter().map(|check| check.body);
     for scope in scopes.chain([document.body()]) {
         for (kind, prefix, mode) in KINDS {
-            for Block {
-                labels: [type_name, name],
-                body,
-                place,
-            } in scope.blocks(kind)
-            {
-                let has = |section: Body, kind| section.sections(kind).next().is_some();
+            for block in scope.blocks(kind) {
+                let ([type_name, name], body) = (block.labels, block.body);
                 let resource = Resource {
                     mode,
                     type_name: type_name.to_owned(),
-                    provider: body
-                        .attribute("provider")
-                        .map(provider_reference)
-                        .transpose()?,
+                    provider: provider_argument(body)?,
                     file: file.to_owned(),
-                    line: document.line(place),
+                    line: document.line(block.place),
                     repetition: repetition(body),
-                    conditions: body.sections("lifecycle").any(|lifecycle| {
-                        has(lifecycle, "precondition") || has(lifecycle, "postcondition")
-                    }),
+                    conditions: body.sections("lifecycle").any(has_conditions),
                     references: References::of_body(body),
                     local_programs: LocalPrograms::of(body),
+                    arguments: arguments(body),
                 };
                 if type_name == "terraform_remote_state" && may_export_settings(body) {
                     module.exporting_remote_state = Some(file.to_owned());
                 }
-                let address = format!("{prefix}{type_name}.{name}");
-                module.literals.add_resource(&address, body);
-                module.add_resource(address, resource);
+                module.add_resource(format!("{prefix}{type_name}.{name}"), resource);
             }
         }
     }
     Ok(())
+}
+
+fn has_conditions(lifecycle: Body) -> bool {
+    lifecycle.has_section("precondition") || lifecycle.has_section("postcondition")
 }
 
 fn repetition(body: Body) -> Repetition {
@@ -152,24 +152,17 @@ fn may_export_settings(remote_state: Body) -> bool {
 fn add_addresses(module: &mut Module, body: Body, file: &str) -> Result<(), Unread> {
     for kind in ["import", "moved", "removed"] {
         for block in body.sections(kind) {
-            for value in ["from", "to"]
-                .into_iter()
-                .filter_map(|end| block.attribute(end))
-            {
+            let ends = ["from", "to"].map(|end| block.attribute(end));
+            for value in ends.into_iter().flatten() {
                 let path = value.path().ok_or(Unread::Address)?;
                 module.mentioned_types.extend(type_in(&path));
-                if let ("import", [type_name, name]) = (kind, &path[..]) {
+                if let ("import", [type_name, _]) = (kind, &path[..]) {
                     let resource = Resource {
                         type_name: type_name.clone(),
-                        provider: block
-                            .attribute("provider")
-                            .map(provider_reference)
-                            .transpose()?,
+                        provider: provider_argument(block)?,
                         ..Resource::default()
                     };
-                    module
-                        .imports
-                        .insert(format!("{type_name}.{name}"), resource);
+                    module.imports.insert(path.join("."), resource);
                 }
             }
             let provisioned = LocalPrograms::of(block).map(|programs| (programs, file.to_owned()));
@@ -188,41 +181,38 @@ pub fn type_in(path: &[String]) -> Option<String> {
     }
 }
 
-fn add_wiring(module: &mut Module, body: Body) -> Result<(), Unread> {
-    for block in body.blocks("provider") {
-        let provider = module.providers.entry(provider_name(&block)?).or_default();
-        update_provider(provider, block.body)?;
+fn add_wiring(module: &mut Module, document: &Document, file: &str) -> Result<(), Unread> {
+    for block in document.body().blocks("provider") {
+        add_provider(&mut module.providers, &block)?;
     }
-    for Block {
-        labels: [name],
-        body,
-        ..
-    } in body.blocks("module")
-    {
-        let call = module.calls.entry(name.to_owned()).or_default();
-        *call = passed_providers(body)?.or(call.take());
+    for block in document.body().blocks::<1>("module") {
+        let call = module.calls.entry(block.labels[0].into());
+        let call = call.or_insert_with(|| Call {
+            file: file.into(),
+            line: document.line(block.place),
+            ..Call::default()
+        });
+        call.arguments.extend(arguments(block.body));
+        call.providers = passed_providers(block.body)?.or(call.providers.take());
     }
     Ok(())
 }
 
-pub fn update_provider(provider: &mut ProviderBlock, body: Body) -> Result<(), Unread> {
-    provider.repeated |= body.attribute("for_each").is_some();
-    if let Some(version) = body.attribute("version") {
+pub fn add_provider(providers: &mut ProviderBlocks, block: &Block<1>) -> Result<(), Unread> {
+    let alias = block.body.attribute("alias");
+    let alias = alias.map(|it| it.text().ok_or(Unread::Alias)).transpose()?;
+    let name = ProviderName::new(block.labels[0], alias.map(String::from));
+    let provider = providers.entry(name).or_default();
+    provider.repeated |= block.body.attribute("for_each").is_some();
+    if let Some(version) = block.body.attribute("version") {
         provider.constraints = constraints(version)?;
     }
     Ok(())
 }
 
-pub fn provider_name(block: &Block<1>) -> Result<ProviderName, Unread> {
-    let alias = block.body.attribute("alias");
-    let alias = alias
-        .map(|alias| alias.text().ok_or(Unread::Alias))
-        .transpose()?;
-    Ok(ProviderName {
-        local: block.labels[0].to_owned(),
-        alias: alias.map(String::from),
-        key: None,
-    })
+fn provider_argument(body: Body) -> Result<Option<ProviderName>, Unread> {
+    let argument = body.attribute("provider");
+    argument.map(provider_reference).transpose()
 }
 
 pub fn passed_providers(body: Body) -> Result<Option<PassedProviders>, Unread> {
@@ -238,18 +228,18 @@ pub fn passed_providers(body: Body) -> Result<Option<PassedProviders>, Unread> {
 
 fn provider_reference(value: Value) -> Result<ProviderName, Unread> {
     let mut names = value.path().into_iter().flatten();
-    Ok(ProviderName {
-        local: names.next().ok_or(Unread::ProviderReference)?,
-        alias: names.next(),
-        key: value
-            .only_key()
-            .map(|key| match key.text() {
-                Some(text) => ProviderKey::Literal(text.into()),
-                None if key.path().is_some_and(|names| names == ["each", "key"]) => {
-                    ProviderKey::Each
-                }
-                None => ProviderKey::Computed,
-            })
-            .or(value.hides_a_key().then_some(ProviderKey::Computed)),
+    let local = names.next().ok_or(Unread::ProviderReference)?;
+    let (alias, key) = (names.next(), provider_key(value));
+    Ok(ProviderName { alias, local, key })
+}
+
+fn provider_key(reference: Value) -> Option<ProviderKey> {
+    let Some(key) = reference.only_key() else {
+        return reference.hides_a_key().then_some(ProviderKey::Computed);
+    };
+    Some(match key.text() {
+        Some(text) => ProviderKey::Literal(text.into()),
+        None if key.path().is_some_and(|names| names == ["each", "key"]) => ProviderKey::Each,
+        None => ProviderKey::Computed,
     })
 }

@@ -1,10 +1,10 @@
 //! What a module's blocks say in so many words, by which calls are told apart. It holds values, so
 //! it is neither printed nor sent anywhere.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::workspace::syntax::{Body, Document, Literal, Value};
+use crate::workspace::syntax::{Body, Literal, Value};
 
 /// Longer texts and collections count as unknown.
 pub const LONGEST: usize = 4096;
@@ -37,85 +37,18 @@ impl Term {
 /// A block's attributes. Its nested blocks are there too, as unknown.
 pub type Arguments = BTreeMap<String, Term>;
 
-#[derive(Clone, Default)]
-pub struct Call {
-    pub file: String,
-    pub line: u32,
-    pub arguments: Arguments,
-}
-
-#[derive(Clone, Default)]
-pub struct Literals {
-    /// Each variable's default.
-    pub variables: HashMap<String, Term>,
-    pub locals: HashMap<String, Term>,
-    /// By address within the module.
-    pub resources: HashMap<String, Arguments>,
-    pub calls: HashMap<String, Call>,
-}
-
-impl Literals {
-    /// As in an override file, an attribute that comes again replaces the earlier one.
-    pub fn add_file(&mut self, document: &Document, file: &str) {
-        let body = document.body();
-        for block in body.blocks::<1>("variable") {
-            let default = self.variables.entry(block.labels[0].into()).or_default();
-            if let Some(value) = block.body.attribute("default") {
-                *default = term(value, 0);
-            }
-        }
-        self.locals
-            .extend(body.sections("locals").flat_map(arguments));
-        for block in body.blocks::<1>("module") {
-            let call = self.calls.entry(block.labels[0].into());
-            let call = call.or_insert_with(|| Call {
-                file: file.into(),
-                line: document.line(block.place),
-                ..Call::default()
-            });
-            call.arguments.extend(arguments(block.body));
-        }
+pub fn arguments(body: Body) -> Arguments {
+    let mut arguments = Arguments::new();
+    for (name, value) in body.attributes() {
+        arguments.insert(name.into(), term(value, 0));
     }
-
-    pub fn add_resource(&mut self, address: &str, body: Body) {
-        let known = self.resources.entry(address.into()).or_default();
-        known.extend(arguments(body));
-    }
-}
-
-fn arguments(body: Body) -> impl Iterator<Item = (String, Term)> {
-    let attributes = body.attributes().into_iter();
-    let attributes = attributes.map(|(name, value)| (name, term(value, 0)));
     let dynamic = body.blocks::<1>("dynamic").into_iter();
-    let nested = dynamic
-        .map(|block| block.labels[0])
-        .chain(body.block_kinds());
-    let all = attributes.chain(nested.map(|name| (name, Term::Unknown)));
-    all.map(|(name, term)| (name.into(), term))
+    let nested = dynamic.map(|it| it.labels[0]).chain(body.block_kinds());
+    arguments.extend(nested.map(|name| (name.into(), Term::Unknown)));
+    arguments
 }
 
-fn term(value: Value, depth: u32) -> Term {
-    let inner = |value| term(value, depth + 1);
-    let collection = || {
-        if let Some(items) = value.items() {
-            let list = || Term::List(items.iter().copied().map(inner).collect());
-            return (items.len() <= LONGEST).then(list);
-        }
-        if let Some(parts) = value.joined() {
-            return Some(Term::Joined(parts.map(inner).collect()));
-        }
-        if let Some(operand) = value.set_source() {
-            return Some(inner(operand));
-        }
-        let entries = value.entries().filter(|it| it.len() <= LONGEST)?;
-        // In JSON a nested block looks like an object, and this key is no name in it.
-        let name = |key: Value| Some(key.key().filter(|key| key != "dynamic")?.into_owned());
-        let entries = entries.into_iter();
-        let entries = entries.map(|(key, value)| Some((name(key)?, inner(value))));
-        Some(Term::Object(
-            entries.collect::<Option<BTreeMap<_, _>>>()?.into(),
-        ))
-    };
+pub fn term(value: Value, depth: u32) -> Term {
     match value.literal() {
         Some(Literal::Bool(value)) => Term::Plain(value.to_string().into()),
         Some(Literal::Number(number)) => Term::Plain(number.to_string().into()),
@@ -123,9 +56,27 @@ fn term(value: Value, depth: u32) -> Term {
         // A variable may put its default in the place of a null.
         Some(_) => Term::Unknown,
         None if depth > MOST_DEPTH => Term::Unknown,
-        None => match value.reference() {
-            Some(names) => Term::Reference(names.into()),
-            None => collection().unwrap_or_default(),
-        },
+        None => compound(value, depth).unwrap_or_default(),
+    }
+}
+
+fn compound(value: Value, depth: u32) -> Option<Term> {
+    let inner = |value| term(value, depth + 1);
+    if let Some(names) = value.reference() {
+        Some(Term::Reference(names.into()))
+    } else if let Some(items) = value.items() {
+        (items.len() <= LONGEST).then(|| Term::List(items.into_iter().map(inner).collect()))
+    } else if let Some(parts) = value.joined() {
+        Some(Term::Joined(parts.map(inner).collect()))
+    } else if let Some(operand) = value.set_source() {
+        Some(inner(operand))
+    } else {
+        let mut members = BTreeMap::new();
+        for (key, value) in value.entries().filter(|it| it.len() <= LONGEST)? {
+            // In JSON a nested block looks like an object, and this key is no name in it.
+            let name = key.key().filter(|key| key != "dynamic")?;
+            members.insert(name.into_owned(), inner(value));
+        }
+        Some(Term::Object(members.into()))
     }
 }

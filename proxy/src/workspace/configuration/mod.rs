@@ -11,8 +11,10 @@ mod test_file;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::rc::Rc;
 
-pub use self::literals::{Arguments, Call, LONGEST, Literals, Term};
-pub use self::module::{Backend, Module, PassedProviders, ProviderKey, ProviderName, Resource};
+pub use self::literals::{Arguments, LONGEST, Term};
+pub use self::module::{
+    Backend, Call, Module, PassedProviders, ProviderKey, ProviderName, Resource,
+};
 pub use self::provisioner::LocalPrograms;
 pub use self::sources::Sources;
 use self::sources::{choose, join};
@@ -33,7 +35,8 @@ const TEST_ENDINGS: [(&str, &str); 2] = [
 /// manifest, so a tree is no larger than that file.
 pub struct Tree {
     pub module: Rc<Module>,
-    pub children: Vec<(String, Tree)>,
+    /// In the order of the module's calls.
+    children: Vec<Tree>,
 }
 
 impl Tree {
@@ -52,21 +55,23 @@ impl Tree {
         let module = sources.module(key, dialect)?;
         let mut children = Vec::new();
         for name in module.calls.keys() {
-            let key = if key.is_empty() {
-                name.clone()
-            } else {
-                format!("{key}.{name}")
-            };
-            children.push((name.clone(), Self::load(sources, &key, dialect, depth + 1)?));
+            let dot = if key.is_empty() { "" } else { "." };
+            let key = format!("{key}{dot}{name}");
+            children.push(Self::load(sources, &key, dialect, depth + 1)?);
         }
         Ok(Self { module, children })
+    }
+
+    pub fn calls(&self) -> impl Iterator<Item = (&String, &Call, &Self)> {
+        let calls = self.module.calls.iter().zip(&self.children);
+        calls.map(|((name, call), child)| (name, call, child))
     }
 
     /// The module of every call below this one.
     pub fn descendants(&self) -> impl Iterator<Item = &Module> {
         let mut pending: Vec<_> = self.children.iter().collect();
         std::iter::from_fn(move || {
-            let (_, tree) = pending.pop()?;
+            let tree = pending.pop()?;
             pending.extend(&tree.children);
             Some(&*tree.module)
         })
@@ -90,6 +95,8 @@ pub struct Configuration {
     pub dialect: Dialect,
     pub root: Tree,
     pub tests: Vec<Test>,
+    /// For every provider that core would require.
+    pub needs: BTreeMap<ProviderAddress, Needs>,
 }
 
 impl Configuration {
@@ -101,10 +108,7 @@ impl Configuration {
     ) -> Result<Self, DirectReason> {
         let root = Tree::load(sources, "", dialect, 0)?;
         let mut tests = Vec::new();
-        for directory in test_directory
-            .into_iter()
-            .flat_map(|directory| [".", directory])
-        {
+        for directory in test_directory.into_iter().flat_map(|it| [".", it]) {
             let names = sources.list(directory)?;
             for name in choose(&names, dialect, &TEST_ENDINGS) {
                 // Only Terraform reads hidden test files, and only in the test directory.
@@ -113,19 +117,19 @@ impl Configuration {
                 }
             }
         }
-        Ok(Self {
+        let mut configuration = Self {
             dialect,
             root,
             tests,
-        })
+            needs: BTreeMap::new(),
+        };
+        configuration.needs = configuration.gather_needs();
+        Ok(configuration)
     }
 
     /// Each module once, however often it is called; helper modules too.
     pub fn modules(&self) -> impl Iterator<Item = &Module> {
-        let helpers = self
-            .tests
-            .iter()
-            .flat_map(|test| test.helpers.iter().flatten());
+        let helpers = self.tests.iter().flat_map(|test| &test.helpers).flatten();
         let trees = std::iter::once(&self.root).chain(helpers);
         let mut seen = HashSet::new();
         trees
@@ -134,37 +138,26 @@ impl Configuration {
     }
 
     pub fn has_the_files_of(&self, other: &Self) -> bool {
-        self.modules()
-            .map(std::ptr::from_ref)
-            .eq(other.modules().map(std::ptr::from_ref))
+        let [own, other] = [self, other].map(|it| it.modules().map(std::ptr::from_ref));
+        own.eq(other)
     }
 
     /// Every type that is named anywhere.
     pub fn types(&self) -> impl Iterator<Item = &String> {
         let in_modules = self.modules().flat_map(|module| {
-            let declared = module
-                .resources
-                .values()
-                .map(|resource| &resource.type_name);
+            let declared = module.resources.values().map(|it| &it.type_name);
             declared.chain(&module.mentioned_types)
         });
-        in_modules.chain(
-            self.tests
-                .iter()
-                .flat_map(|test| &test.file.mentioned_types),
-        )
+        let in_tests = self.tests.iter().flat_map(|it| &it.file.mentioned_types);
+        in_modules.chain(in_tests)
     }
 
-    /// By full address, for every provider that core would require.
-    pub fn needs(&self) -> BTreeMap<ProviderAddress, Needs> {
+    fn gather_needs(&self) -> BTreeMap<ProviderAddress, Needs> {
         let mut needs = BTreeMap::<ProviderAddress, Needs>::new();
         let mut constrain = |module: &Module, local: &str, constraints: &[Constraint]| {
             let address = module.provider_address(local, self.dialect);
-            needs
-                .entry(address)
-                .or_default()
-                .constraints
-                .extend_from_slice(constraints);
+            let needs = needs.entry(address).or_default();
+            needs.constraints.extend_from_slice(constraints);
         };
         for module in self.modules() {
             for (local, requirement) in &module.requirements {
@@ -200,18 +193,12 @@ fn load_test(sources: &mut Sources, path: &str, dialect: Dialect) -> Result<Test
         }
     }
     // `init` installs a helper as if it were a call named after its file and its run.
-    let stem = path
-        .strip_suffix(".tftest.hcl")
-        .unwrap_or(path)
-        .replace('/', ".");
+    let stem = path.strip_suffix(".tftest.hcl").unwrap_or(path);
     let mut helpers = Vec::new();
     for run in &file.runs {
-        let key = format!("test.{stem}.{}", run.name);
-        let helper = run
-            .module
-            .as_ref()
-            .map(|_| Tree::load(sources, &key, dialect, 0));
-        helpers.push(helper.transpose()?);
+        let key = format!("test.{}.{}", stem.replace('/', "."), run.name);
+        let load = |_| Tree::load(sources, &key, dialect, 0);
+        helpers.push(run.module.as_ref().map(load).transpose()?);
     }
     Ok(Test { file, helpers })
 }

@@ -1,10 +1,10 @@
 //! What one module declares, gathered from its files.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 
-use super::literals::Literals;
+use super::literals::{Arguments, Term};
 use super::provisioner::LocalPrograms;
 use super::refresh::RefreshFacts;
 use crate::address::ProviderAddress;
@@ -21,6 +21,13 @@ pub struct ProviderName {
     pub local: String,
     /// Only in a reference to an OpenTofu provider with `for_each`.
     pub key: Option<ProviderKey>,
+}
+
+impl ProviderName {
+    pub fn new(local: &str, alias: Option<String>) -> Self {
+        let (local, key) = (local.to_owned(), None);
+        Self { alias, local, key }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -45,6 +52,8 @@ pub struct ProviderBlock {
     pub repeated: bool,
 }
 
+pub type ProviderBlocks = BTreeMap<ProviderName, ProviderBlock>;
+
 #[derive(Default)]
 pub struct Resource {
     pub mode: Mode,
@@ -57,22 +66,27 @@ pub struct Resource {
     pub references: References,
     /// None when it has no provisioner.
     pub local_programs: Option<LocalPrograms>,
+    pub arguments: Arguments,
 }
 
 impl Resource {
     pub fn provider(&self) -> ProviderName {
-        self.provider.clone().unwrap_or_else(|| ProviderName {
-            local: self.type_name.split('_').take(1).collect(),
-            alias: None,
-            key: None,
-        })
+        let implied = || ProviderName::new(self.type_name.split('_').next().unwrap_or(""), None);
+        self.provider.clone().unwrap_or_else(implied)
     }
 }
 
 /// A `providers` argument: each name in the child, with the name that the caller has for it.
 pub type PassedProviders = BTreeMap<ProviderName, ProviderName>;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Default)]
+pub struct Call {
+    pub file: String,
+    pub line: u32,
+    pub arguments: Arguments,
+    pub providers: Option<PassedProviders>,
+}
+
 pub enum Backend {
     /// A `cloud` block counts as a backend of that name.
     Named { name: String, uses_variables: bool },
@@ -83,12 +97,15 @@ pub enum Backend {
 #[derive(Default)]
 pub struct Module {
     pub requirements: BTreeMap<String, Requirement>,
-    pub providers: BTreeMap<ProviderName, ProviderBlock>,
+    pub providers: ProviderBlocks,
     /// By address within the module.
     pub resources: BTreeMap<String, Resource>,
     /// What `import` blocks aim at in this very module; core may have to generate their blocks.
     pub imports: BTreeMap<String, Resource>,
-    pub calls: BTreeMap<String, Option<PassedProviders>>,
+    pub calls: BTreeMap<String, Call>,
+    /// Each variable's default.
+    pub variables: HashMap<String, Term>,
+    pub locals: HashMap<String, Term>,
     /// The types in the addresses of `import`, `moved` and `removed` blocks.
     pub mentioned_types: BTreeSet<String>,
     /// The most that a `removed` block's provisioners start, and its file.
@@ -98,7 +115,6 @@ pub struct Module {
     pub backend: Option<Backend>,
     pub encrypted: bool,
     pub refresh: RefreshFacts,
-    pub literals: Literals,
 }
 
 impl Module {
@@ -116,17 +132,11 @@ impl Module {
         entries: &'a BTreeMap<ProviderName, T>,
         (address, alias, dialect): (&ProviderAddress, &Option<String>, Dialect),
     ) -> Option<&'a T> {
-        let first = ProviderName {
-            alias: alias.clone(),
-            local: String::new(),
-            key: None,
-        };
-        let mut aliased = entries
-            .range(first..)
-            .take_while(|(name, _)| name.alias == *alias);
-        let (_, entry) =
-            aliased.find(|(name, _)| self.provider_address(&name.local, dialect) == *address)?;
-        Some(entry)
+        let from_first = entries.range(ProviderName::new("", alias.clone())..);
+        let mut aliased = from_first.take_while(|(name, _)| name.alias == *alias);
+        let found =
+            aliased.find(|(name, _)| self.provider_address(&name.local, dialect) == *address);
+        found.map(|(_, entry)| entry)
     }
 
     /// The blocks that use a provider, with those that core would generate for imports.
@@ -144,6 +154,7 @@ impl Module {
         };
         base.provider = new.provider.or(base.provider.take());
         base.local_programs = new.local_programs.or(base.local_programs);
+        base.arguments.extend(new.arguments);
         base.references.0.extend(new.references.0);
         if new.repetition != Repetition::Single {
             base.repetition = new.repetition;

@@ -27,11 +27,8 @@ impl RefreshFacts {
                 &mut self.leaving
             };
             if let Some(from) = from.map(|from| from.join(".")) {
-                set.insert(
-                    from.replace(".resource.", ".")
-                        .trim_start_matches("resource.")
-                        .into(),
-                );
+                let short = from.replace(".resource.", ".");
+                set.insert(short.trim_start_matches("resource.").into());
                 set.insert(from);
             }
         }
@@ -42,16 +39,11 @@ impl RefreshFacts {
             }
         }
         for settings in body.sections("terraform") {
-            for Block {
-                labels: [name],
-                body,
-                ..
-            } in settings.blocks("provider_meta")
-            {
-                let members = body.attributes().into_iter();
+            for block in settings.blocks::<1>("provider_meta") {
+                let members = block.body.attributes().into_iter();
                 let members = members.map(|(name, value)| Some((name.to_owned(), json(value)?)));
                 let meta = members.collect::<Option<_>>().map(Json::Object);
-                self.metas.insert(name.to_owned(), meta);
+                self.metas.insert(block.labels[0].into(), meta);
             }
         }
     }

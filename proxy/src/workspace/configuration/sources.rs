@@ -17,17 +17,16 @@ const MANIFEST: &str = "modules.json";
 const MOST_BYTES: usize = 256 << 20;
 
 #[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
 struct Manifest {
-    #[serde(rename = "Modules")]
     modules: Option<Vec<Installed>>,
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
 struct Installed {
-    #[serde(rename = "Key")]
     key: String,
-    #[serde(rename = "Dir")]
-    directory: String,
+    dir: String,
 }
 
 pub struct Sources {
@@ -55,9 +54,7 @@ impl Sources {
             _ => None,
         };
         let mut sources = Self::new(root, None, installed.unwrap_or_default());
-        sources
-            .directories
-            .insert(String::new(), root_module.to_owned());
+        sources.directories.insert("".into(), root_module.into());
         sources.with_queries = with_queries;
         Ok(sources)
     }
@@ -72,9 +69,7 @@ impl Sources {
         Self {
             root: root.to_owned(),
             plan,
-            directories: installed
-                .map(|module| (module.key, module.directory))
-                .collect(),
+            directories: installed.map(|it| (it.key, it.dir)).collect(),
             with_queries: false,
             parsed: HashMap::new(),
             bytes_read: 0,
@@ -102,8 +97,7 @@ impl Sources {
                 Some(plan) => plan.file(key, name)?,
                 None => files::read(&self.root.join(&file), &file)?,
             };
-            self.count(&text)?;
-            add_file(&mut module, &file, &text)?;
+            add_file(&mut module, &file, &self.counted(text)?)?;
         }
         let module = Rc::new(module);
         for dialect in Dialect::BOTH {
@@ -122,12 +116,10 @@ impl Sources {
 
     /// Reads a file on disk, relative to the root.
     pub fn read(&mut self, file: &str) -> Result<String, DirectReason> {
-        let text = files::read(&self.root.join(file), file)?;
-        self.count(&text)?;
-        Ok(text)
+        self.counted(files::read(&self.root.join(file), file)?)
     }
 
-    fn count(&mut self, text: &str) -> Result<(), DirectReason> {
+    fn counted(&mut self, text: String) -> Result<String, DirectReason> {
         self.bytes_read += text.len();
         if self.bytes_read > MOST_BYTES {
             return Err(DirectReason::OverLimit {
@@ -135,7 +127,7 @@ impl Sources {
                 limit: format!("{} MiB", MOST_BYTES >> 20),
             });
         }
-        Ok(())
+        Ok(text)
     }
 }
 
@@ -155,12 +147,8 @@ pub fn join(directory: &str, name: &str) -> String {
 
 /// In core's order: by name, override files last.
 fn module_files(names: &[String], dialect: Dialect, with_queries: bool) -> Vec<&str> {
-    let mut chosen = choose(
-        names,
-        dialect,
-        &[(".tf", ".tofu"), (".tf.json", ".tofu.json")],
-    );
-    chosen.retain(|name| !name.starts_with('.'));
+    let endings = [(".tf", ".tofu"), (".tf.json", ".tofu.json")];
+    let mut chosen = choose(names, dialect, &endings);
     chosen.sort_by_key(|name| {
         let name = name.strip_suffix(".json").unwrap_or(name);
         let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
@@ -168,12 +156,9 @@ fn module_files(names: &[String], dialect: Dialect, with_queries: bool) -> Vec<&
     });
     if with_queries {
         let query = |name: &&str| name.ends_with(".tfquery.hcl") || name.ends_with(".tfquery.json");
-        let visible = names
-            .iter()
-            .map(String::as_str)
-            .filter(|name| !name.starts_with('.'));
-        chosen.extend(visible.filter(query));
+        chosen.extend(names.iter().map(String::as_str).filter(query));
     }
+    chosen.retain(|name| !name.starts_with('.'));
     chosen
 }
 
@@ -183,12 +168,10 @@ pub fn choose<'a>(names: &'a [String], dialect: Dialect, endings: &[(&str, &str)
     let is_read = |name: &&str| {
         endings
             .iter()
-            .any(|(shared, own)| match (name.strip_suffix(shared), dialect) {
-                (stem, Dialect::Terraform) => stem.is_some(),
-                (Some(stem), Dialect::OpenTofu) => {
-                    names.binary_search(&format!("{stem}{own}")).is_err()
-                }
-                (None, Dialect::OpenTofu) => name.ends_with(own),
+            .any(|(shared, own)| match name.strip_suffix(shared) {
+                stem if dialect == Dialect::Terraform => stem.is_some(),
+                Some(stem) => names.binary_search(&format!("{stem}{own}")).is_err(),
+                None => name.ends_with(own),
             })
     };
     names.iter().map(String::as_str).filter(is_read).collect()

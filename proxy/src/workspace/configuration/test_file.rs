@@ -1,16 +1,16 @@
 //! What a test file declares.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use super::declarations::{passed_providers, provider_name, type_in, update_provider};
-use super::module::{PassedProviders, ProviderBlock, ProviderName};
+use super::declarations::{add_provider, passed_providers, type_in};
+use super::module::{PassedProviders, ProviderBlocks};
 use crate::workspace::reasons::{DirectReason, Unread};
-use crate::workspace::syntax::{Block, Body, Document, Value};
+use crate::workspace::syntax::{Body, Document, Value};
 
 #[derive(Default)]
 pub struct TestFile {
-    pub providers: BTreeMap<ProviderName, ProviderBlock>,
-    pub mocks: BTreeMap<ProviderName, ProviderBlock>,
+    pub providers: ProviderBlocks,
+    pub mocks: ProviderBlocks,
     /// Directories of mock data files.
     pub mock_sources: BTreeSet<String>,
     pub mentioned_types: BTreeSet<String>,
@@ -33,10 +33,7 @@ impl TestFile {
     /// Also reads a mock data file, whose blocks are those of a `mock_provider`.
     pub fn parse(file: &str, text: &str) -> Result<Self, DirectReason> {
         let document = Document::parse(file, text)?;
-        Self::read(document.body()).map_err(|what| DirectReason::NotUnderstood {
-            file: file.to_owned(),
-            what,
-        })
+        Self::read(document.body()).map_err(|what| what.in_file(file))
     }
 
     fn read(body: Body) -> Result<Self, Unread> {
@@ -45,30 +42,24 @@ impl TestFile {
         body.sections("test")
             .for_each(|settings| file.add_settings(settings));
         for block in body.blocks("provider") {
-            let provider = file.providers.entry(provider_name(&block)?).or_default();
-            update_provider(provider, block.body)?;
+            add_provider(&mut file.providers, &block)?;
         }
         for block in body.blocks("mock_provider") {
-            let mock = file.mocks.entry(provider_name(&block)?).or_default();
-            update_provider(mock, block.body)?;
+            add_provider(&mut file.mocks, &block)?;
             file.add_mocked_types(block.body);
             if let Some(source) = block.body.attribute("source") {
                 file.mock_sources
                     .insert(source.text().ok_or(Unread::MockSource)?.into());
             }
         }
-        for Block {
-            labels: [name],
-            body,
-            ..
-        } in body.blocks("run")
-        {
+        for block in body.blocks("run") {
+            let ([name], body) = (block.labels, block.body);
             file.add_settings(body);
             file.add_mocked_types(body);
             let text = |value: Value| value.text().map(String::from).ok_or(Unread::RunSetting);
             let source = body
                 .sections("module")
-                .find_map(|module| module.attribute("source"));
+                .find_map(|it| it.attribute("source"));
             file.runs.push(Run {
                 name: name.to_owned(),
                 module: source.map(text).transpose()?,
@@ -86,18 +77,13 @@ impl TestFile {
     }
 
     fn add_mocked_types(&mut self, body: Body) {
+        let types = &mut self.mentioned_types;
         for kind in ["mock_resource", "mock_data"] {
-            let blocks = body.blocks::<1>(kind).into_iter();
-            self.mentioned_types
-                .extend(blocks.map(|block| block.labels[0].to_owned()));
+            types.extend(body.blocks::<1>(kind).iter().map(|it| it.labels[0].into()));
         }
         for kind in ["override_resource", "override_data"] {
-            let targets = body
-                .sections(kind)
-                .filter_map(|block| block.attribute("target"));
-            let paths = targets.filter_map(Value::path);
-            self.mentioned_types
-                .extend(paths.filter_map(|path| type_in(&path)));
+            let target_type = |block: Body| type_in(&block.attribute("target")?.path()?);
+            types.extend(body.sections(kind).filter_map(target_type));
         }
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::facts::{self, Facts};
 use crate::profile::Mode;
-use crate::workspace::configuration::{Arguments, LONGEST, Literals, Term, Tree};
+use crate::workspace::configuration::{Arguments, LONGEST, Term, Tree};
 
 /// A configuration with more gets no names from its literals.
 const MOST_INSTANCES: usize = 50_000;
@@ -46,6 +46,7 @@ struct Expansion<'a> {
 }
 
 /// One instance of a block or of a module call.
+#[derive(Default)]
 struct Repeat {
     /// As an address has it. None stands for any number of instances.
     key: Option<String>,
@@ -54,7 +55,7 @@ struct Repeat {
 }
 
 struct Scope<'a> {
-    literals: &'a Literals,
+    locals: &'a HashMap<String, Term>,
     variables: HashMap<&'a str, Term>,
     steps: &'a Cell<u32>,
 }
@@ -67,20 +68,19 @@ impl Expansion<'_> {
         keyed: Option<String>,
         variables: HashMap<&str, Term>,
     ) -> Option<()> {
-        let (literals, steps) = (&tree.module.literals, self.steps);
         let scope = Scope {
-            literals,
+            locals: &tree.module.locals,
             variables,
-            steps,
+            steps: self.steps,
         };
         let address = |name: &str, repeat: &Repeat| {
             Some(format!("{}{name}{}", keyed.as_ref()?, repeat.key.as_ref()?))
         };
-        let resources = tree.module.resources.iter();
-        for (name, resource) in
-            resources.filter(|(_, it)| matches!(it.mode, Mode::Managed | Mode::Data))
-        {
-            let arguments = literals.resources.get(name)?;
+        for (name, resource) in &tree.module.resources {
+            if !matches!(resource.mode, Mode::Managed | Mode::Data) {
+                continue;
+            }
+            let arguments = &resource.arguments;
             for repeat in scope.repeats(arguments) {
                 self.count_visit()?;
                 self.found.push(Candidate {
@@ -93,30 +93,17 @@ impl Expansion<'_> {
                 });
             }
         }
-        for (name, child) in &tree.children {
-            let (arguments, name) = (
-                &literals.calls.get(name)?.arguments,
-                format!("module.{name}"),
-            );
-            for repeat in scope.repeats(arguments) {
+        for (name, call, child) in tree.calls() {
+            let name = format!("module.{name}");
+            for repeat in scope.repeats(&call.arguments) {
                 self.count_visit()?;
-                let variables = child
-                    .module
-                    .literals
-                    .variables
-                    .iter()
-                    .map(|(name, default)| {
-                        (
-                            name.as_str(),
-                            scope.evaluate(
-                                arguments.get(name).unwrap_or(default),
-                                &repeat.object,
-                                0,
-                            ),
-                        )
-                    });
+                let mut variables = HashMap::new();
+                for (name, default) in &child.module.variables {
+                    let term = call.arguments.get(name).unwrap_or(default);
+                    variables.insert(name.as_str(), scope.evaluate(term, &repeat.object, 0));
+                }
                 let keyed = address(&name, &repeat).map(|address| address + ".");
-                self.module(child, &format!("{path}{name}."), keyed, variables.collect())?;
+                self.module(child, &format!("{path}{name}."), keyed, variables)?;
             }
         }
         Some(())
@@ -140,28 +127,17 @@ impl Scope<'_> {
             (None, Some(collection)) => keyed(&collection),
             _ => None,
         };
-        known.unwrap_or_else(|| {
-            vec![Repeat {
-                key: None,
-                object: Term::Unknown,
-            }]
-        })
+        known.unwrap_or_else(|| vec![Repeat::default()])
     }
 
     fn facts(&self, arguments: &Arguments, repeat: &Repeat) -> Facts {
         let mut facts = Facts::new();
-        let is_own = |name: &str| {
-            !matches!(
-                name,
-                "count" | "for_each" | "lifecycle" | "provisioner" | "connection"
-            )
-        };
-        for (name, term) in arguments.iter().filter(|(name, _)| is_own(name)) {
-            facts::add_term(
-                &mut facts,
-                &mut vec![name],
-                &self.evaluate(term, &repeat.object, 0),
-            );
+        for (name, term) in arguments {
+            if let "count" | "for_each" | "lifecycle" | "provisioner" | "connection" = &**name {
+                continue;
+            }
+            let term = self.evaluate(term, &repeat.object, 0);
+            facts::add_term(&mut facts, &mut vec![name], &term);
         }
         facts
     }
@@ -182,22 +158,16 @@ impl Scope<'_> {
                 text.map_or(Term::Unknown, |text| Term::Plain(text.into()))
             }
             Term::List(items) => Term::List(items.iter().map(inner).collect()),
-            Term::Object(members) => object(
-                members
-                    .iter()
-                    .map(|(name, term)| (name.clone(), inner(term))),
-            ),
+            Term::Object(members) => {
+                object(members.iter().map(|(name, it)| (name.clone(), inner(it))))
+            }
             Term::Reference(names) => {
                 let (start, rest) = match &**names {
                     // Copied, so that each use of a large value is paid for in steps.
-                    [kind, name, rest @ ..] if kind == "var" => {
-                        (self.variables.get(name.as_str()), rest)
-                    }
-                    [kind, name, rest @ ..] if kind == "local" => {
-                        (self.literals.locals.get(name), rest)
-                    }
+                    [kind, name, rest @ ..] if kind == "var" => (self.variables.get(&**name), rest),
+                    [kind, name, rest @ ..] if kind == "local" => (self.locals.get(name), rest),
                     [kind, rest @ ..] if kind == "each" || kind == "count" => (Some(repeat), rest),
-                    _ => (None, &[][..]),
+                    _ => return Term::Unknown,
                 };
                 self.follow(start, rest, repeat, depth)
             }
@@ -210,12 +180,10 @@ impl Scope<'_> {
             (Some(Term::Object(members)), [name, rest @ ..]) => {
                 self.follow(members.get(name), rest, repeat, depth + 1)
             }
-            (Some(term @ Term::Reference(_)), _) => self.follow(
-                Some(&self.evaluate(term, repeat, depth + 1)),
-                names,
-                repeat,
-                depth + 1,
-            ),
+            (Some(term @ Term::Reference(_)), _) => {
+                let term = self.evaluate(term, repeat, depth + 1);
+                self.follow(Some(&term), names, repeat, depth + 1)
+            }
             _ => Term::Unknown,
         }
     }
@@ -226,10 +194,7 @@ fn object(members: impl IntoIterator<Item = (String, Term)>) -> Term {
 }
 
 fn counted(count: &str) -> Option<Vec<Repeat>> {
-    let count = count
-        .parse()
-        .ok()
-        .filter(|count| *count <= MOST_INSTANCES)?;
+    let count = count.parse().ok().filter(|it| *it <= MOST_INSTANCES)?;
     let repeat = |index: usize| Repeat {
         key: Some(format!("[{index}]")),
         object: object([("index".into(), Term::Plain(index.to_string().into()))]),

@@ -22,10 +22,8 @@ fn fact(path: &[&str], text: &str) -> (u64, u64) {
         "false" => Ok(0.0),
         text => text.parse::<f64>(),
     };
-    (
-        hash(path),
-        number.map_or_else(|_| hash(&[text]), |number| (number + 0.0).to_bits()),
-    )
+    let value = number.map_or_else(|_| hash(&[text]), |number| (number + 0.0).to_bits());
+    (hash(path), value)
 }
 
 pub fn add_term<'a>(facts: &mut Facts, path: &mut Vec<&'a str>, term: &'a Term) {

@@ -55,53 +55,39 @@ impl AddressResolver {
 
     /// For a request to a configured provider.
     pub fn name(&self, method: &Method, type_name: &str, request: &[u8]) -> Option<Named> {
-        let (kind, subject) = (
-            (method.mode?, type_name.to_owned()),
-            InstanceValues::of(method, request)?,
-        );
-        let planned = self.planned.as_ref().zip(subject.planned);
-        let planned = planned.and_then(|(index, value)| index.find(&kind, value, false));
-        planned.or_else(|| {
-            self.configured
-                .find(&kind, subject.configured, subject.may_ignore_changes)
-        })
+        let kind = (method.mode?, type_name.to_owned());
+        let subject = InstanceValues::of(method, request)?;
+        if let (Some(index), Some(value)) = (&self.planned, subject.planned)
+            && let Some(named) = index.find(&kind, value, false)
+        {
+            return Some(named);
+        }
+        self.configured
+            .find(&kind, subject.configured, subject.may_ignore_changes)
     }
 }
 
 fn add(bucket: &mut Bucket, block: &str, address: &Option<String>) {
-    let entry = bucket
+    bucket
         .entry(block.into())
-        .and_modify(|shared| *shared = None);
-    entry.or_insert_with(|| address.clone());
+        .and_modify(|shared| *shared = None)
+        .or_insert_with(|| address.clone());
 }
 
 impl Index {
     fn new(candidates: &[Candidate]) -> Self {
         let mut index = Self::default();
-        for Candidate {
-            mode,
-            type_name,
-            block,
-            address,
-            facts,
-            attributes,
-        } in candidates
-        {
+        for candidate in candidates {
+            let kind = (candidate.mode, candidate.type_name.clone());
             let shape = Shape {
-                paths: facts.keys().copied().collect(),
-                attributes: attributes.clone(),
+                paths: candidate.facts.keys().copied().collect(),
+                attributes: candidate.attributes.clone(),
             };
-            let shapes = index.0.entry((*mode, type_name.clone())).or_default();
-            let group = shapes.entry(shape).or_default();
-            add(
-                group
-                    .by_values
-                    .entry(facts.values().copied().collect())
-                    .or_default(),
-                block,
-                address,
-            );
-            add(&mut group.all, block, address);
+            let group = index.0.entry(kind).or_default().entry(shape).or_default();
+            let values = candidate.facts.values().copied().collect();
+            for bucket in [group.by_values.entry(values).or_default(), &mut group.all] {
+                add(bucket, &candidate.block, &candidate.address);
+            }
         }
         index
     }
@@ -111,12 +97,8 @@ impl Index {
         let (facts, set) = facts::of_msgpack(value, true)?;
         let mut found = Bucket::new();
         for (shape, group) in shapes {
-            let may_set = |name: &u64| {
-                shape
-                    .attributes
-                    .as_ref()
-                    .is_none_or(|names| names.contains(name))
-            };
+            let names = shape.attributes.as_ref();
+            let may_set = |name: &u64| names.is_none_or(|names| names.contains(name));
             // `ignore_changes` puts prior values in the place of the arguments.
             let buckets = match may_ignore_changes && may_set(&facts::hash(&["lifecycle"])) {
                 true => vec![&group.all],
@@ -144,10 +126,8 @@ impl Group {
             return vec![&self.all];
         }
         let fits = |values: &[u64]| {
-            given
-                .clone()
-                .zip(values)
-                .all(|(given, value)| given.is_none_or(|given| given == *value))
+            let mut pairs = given.clone().zip(values);
+            pairs.all(|(given, value)| given.is_none_or(|given| given == *value))
         };
         let buckets = self.by_values.iter().filter(|(values, _)| fits(values));
         buckets.map(|(_, bucket)| bucket).collect()

@@ -34,10 +34,8 @@ impl ResourceIndex {
         let listed = changes.into_iter().flatten();
         possible.extend(listed.map(|change| (without_keys(&change.address), true)));
         let mut instances = Instances::default();
-        for block in blocks
-            .iter()
-            .filter(|block| matches!(block.mode, Mode::Managed | Mode::Data))
-        {
+        let has_instances = |block: &&Block| matches!(block.mode, Mode::Managed | Mode::Data);
+        for block in blocks.iter().filter(has_instances) {
             match possible.get(&block.address) {
                 Some(true) => instances.some.push(block.address.clone()),
                 None if configured.is_some() => instances.none.push(block.address.clone()),
@@ -46,9 +44,7 @@ impl ResourceIndex {
             }
         }
         let changing = |changes: &[Change]| {
-            let changing = changes
-                .iter()
-                .filter(|change| change.action != Action::Nothing);
+            let changing = changes.iter().filter(|it| it.action != Action::Nothing);
             changing.map(planned).collect()
         };
         Self {
@@ -66,13 +62,12 @@ fn planned(change: &Change) -> Option<Candidate> {
         ["data", type_name] => (Mode::Data, type_name),
         step => (Mode::Managed, &step[0]),
     };
+    let (facts, _) = facts::of_msgpack(&change.value, false).unwrap_or_default();
     Some(Candidate {
         mode,
         type_name: type_name.to_string(),
         address: Some(change.address.clone()),
-        facts: facts::of_msgpack(&change.value, false)
-            .unwrap_or_default()
-            .0,
+        facts,
         attributes: None,
         block,
     })

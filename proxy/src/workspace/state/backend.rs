@@ -7,7 +7,7 @@ use super::record::{self, Initialised};
 use super::source::StateSource;
 use crate::environment::Environment;
 use crate::workspace::arguments::CommandLine;
-use crate::workspace::configuration::{Backend, Module};
+use crate::workspace::configuration::{Backend, Configuration};
 use crate::workspace::reasons::WholeReason;
 
 /// These take a lock in `state pull` only to create a missing state, which core has done by the
@@ -17,9 +17,10 @@ const PULLED: [&str; 6] = ["s3", "http", "gcs", "azurerm", "pg", "kubernetes"];
 pub fn locate(
     command_line: &CommandLine,
     environment: &Environment,
-    data_directory: &Path,
-    root: &Module,
+    configuration: &Configuration,
 ) -> Result<StateSource, WholeReason> {
+    let root = &configuration.root.module;
+    let data_directory = &command_line.data_directory(environment);
     let (name, uses_variables) = match &root.backend {
         Some(Backend::StateStore(_)) => return Err(WholeReason::StateStore),
         Some(Backend::Named {

@@ -15,10 +15,7 @@ pub fn providers_environment(core: &Invocation, command_line: &CommandLine) -> E
     if !command_line.command.reads_state() {
         return environment;
     }
-    let data_directory = environment.get_os("TF_DATA_DIR");
-    let data_directory = command_line
-        .directory
-        .join(data_directory.unwrap_or(".terraform".as_ref()));
+    let data_directory = command_line.data_directory(&environment);
     let backend = Initialised::read(&data_directory).ok().flatten();
     let Some(s3) = backend.filter(|backend| backend.name == "s3") else {
         return environment;
@@ -31,8 +28,7 @@ pub fn providers_environment(core: &Invocation, command_line: &CommandLine) -> E
         environment.set("AWS_EC2_METADATA_DISABLED", skip.to_string());
     }
     // Terraform takes the old variable for a setting, and then the library leaves it alone.
-    let program = core.program.file_name().unwrap_or_default();
-    if program.to_string_lossy().contains("tofu")
+    if core.is_named_tofu()
         && s3.text("ec2_metadata_service_endpoint").is_none()
         && environment.get_os(ENDPOINT).is_none()
         && let Some(address) = core.environment.get_os("AWS_METADATA_URL")

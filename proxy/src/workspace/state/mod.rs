@@ -10,6 +10,6 @@ mod summary;
 
 pub(super) use self::backend::locate;
 pub use self::exports::providers_environment;
-pub use self::objects::{Objects, StoredObject, StoredResource};
+pub use self::objects::{Objects, StoredObject, StoredResource, index};
 pub use self::source::StateSource;
 pub use self::summary::StateSummary;

@@ -60,10 +60,8 @@ impl StoredResource {
 
     /// Its address without keys.
     pub fn block(&self) -> String {
-        let prefix: String = self
-            .module_steps()
-            .map(|(name, _)| format!("module.{name}."))
-            .collect();
+        let steps = self.module_steps();
+        let prefix: String = steps.map(|(name, _)| format!("module.{name}.")).collect();
         format!("{prefix}{}.{}", self.type_name, self.name)
     }
 
@@ -115,9 +113,12 @@ pub struct Objects {
 impl Objects {
     pub fn parse(state: &StateText) -> Option<Self> {
         let mut objects: Self = serde_json::from_str(&state.0).ok()?;
-        objects
-            .resources
-            .retain(|resource| resource.mode == "managed");
+        objects.resources.retain(|it| it.mode == "managed");
         Some(objects)
     }
+}
+
+/// A key as it ends an address.
+pub fn index(key: Option<&Value>) -> String {
+    key.map(|key| format!("[{key}]")).unwrap_or_default()
 }

@@ -57,10 +57,8 @@ impl PulledState {
             command.arg(chdir);
         }
         let passed = core.environment.iter().filter(|(name, _)| {
-            let name = name.as_encoded_bytes();
-            !WITHHELD
-                .iter()
-                .any(|prefix| name.starts_with(prefix.as_bytes()))
+            let begins = |prefix: &&str| name.as_encoded_bytes().starts_with(prefix.as_bytes());
+            !WITHHELD.iter().any(begins)
         });
         command.args(["state", "pull"]).env_clear().envs(passed);
         command.env("CHECKPOINT_DISABLE", "1");
@@ -69,21 +67,16 @@ impl PulledState {
             // Not as arguments, which other users of the machine can list.
             command.env("TF_CLI_ARGS_state_pull", shell_words::join(variables));
         }
-        command
-            .stdin(Stdio::null())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null());
+        command.stdin(Stdio::null()).stderr(Stdio::null());
+        command.stdout(Stdio::piped());
         command
     }
 }
 
 async fn read(mut command: Command, with_objects: bool) -> Result<StateSummary, WholeReason> {
     let mut group = Group::spawn(&mut command).map_err(|_| WholeReason::PullFailed)?;
-    let output = group
-        .0
-        .stdout
-        .take()
-        .and_then(|pipe| pipe.into_owned_fd().ok());
+    let pipe = group.0.stdout.take();
+    let output = pipe.and_then(|pipe| pipe.into_owned_fd().ok());
     let output = File::from(output.ok_or(WholeReason::PullFailed)?);
     let summary =
         tokio::task::spawn_blocking(move || StateSummary::read(output, with_objects)).await;

@@ -35,9 +35,7 @@ impl Initialised {
     }
 
     pub fn text(&self, setting: &str) -> Option<&str> {
-        self.config[setting]
-            .as_str()
-            .filter(|text| !text.is_empty())
+        self.config[setting].as_str().filter(|it| !it.is_empty())
     }
 }
 

@@ -8,7 +8,7 @@ use serde::de::{Deserializer, IgnoredAny, SeqAccess, Visitor};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::objects::{self, StateText};
+use super::objects::{MOST_BYTES, StateText, index};
 use crate::workspace::reasons::WholeReason;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -33,74 +33,45 @@ impl StateSummary {
     }
 
     pub fn read(mut reader: impl Read, with_objects: bool) -> Result<Self, WholeReason> {
-        let (mut head, limit) = (
-            Vec::new(),
-            if with_objects { objects::MOST_BYTES } else { 0 },
-        );
+        let limit = if with_objects { MOST_BYTES } else { 0 };
+        let mut head = Vec::new();
         let read = reader.by_ref().take(limit).read_to_end(&mut head);
         read.map_err(|_| WholeReason::StateUnreadable)?;
-        let summary = Self::sum_up(head.chain(reader))?;
-        let is_whole = (head.len() as u64) < limit;
-        let text = String::from_utf8(head)
-            .ok()
-            .filter(|_| is_whole)
-            .map(StateText::from);
-        Ok(Self { text, ..summary })
+        let mut summary = Self::sum_up(head.chain(reader))?;
+        if (head.len() as u64) < limit {
+            summary.text = String::from_utf8(head).ok().map(StateText::from);
+        }
+        Ok(summary)
     }
 
     fn sum_up(reader: impl Read) -> Result<Self, WholeReason> {
         let mut reader = reader.take(u64::MAX);
         let state: State = serde_json::from_reader(BufReader::with_capacity(1 << 16, &mut reader))
             .map_err(|_| WholeReason::StateUnreadable)?;
-        match state {
-            State {
-                encrypted_data: Some(_),
-                ..
-            } => Err(WholeReason::Encrypted),
-            State {
-                version: Some(4),
-                resources: Some(Resources(summary)),
-                lineage,
-                serial,
-                ..
-            } => Ok(Self {
-                version: lineage
-                    .zip(serial)
-                    .map(|(lineage, serial)| format!("{lineage} {serial}")),
-                bytes: u64::MAX - reader.limit(),
-                ..summary
-            }),
-            _ => Err(WholeReason::StateUnreadable),
+        if state.encrypted_data.is_some() {
+            return Err(WholeReason::Encrypted);
         }
+        let (Some(4), Some(Resources(mut summary))) = (state.version, state.resources) else {
+            return Err(WholeReason::StateUnreadable);
+        };
+        let version = state.lineage.zip(state.serial);
+        summary.version = version.map(|(lineage, serial)| format!("{lineage} {serial}"));
+        summary.bytes = u64::MAX - reader.limit();
+        Ok(summary)
     }
 
     fn add(&mut self, resource: Resource) {
-        let Resource {
-            module,
-            mode,
-            type_name,
-            name,
-            instances,
-        } = resource;
-        let prefix = module.map(|module| module + ".").unwrap_or_default();
-        for instance in instances
-            .into_iter()
-            .flatten()
-            .filter(|_| mode == "managed")
-        {
+        let (type_name, name) = (resource.type_name, resource.name);
+        let prefix = resource.module.map(|it| it + ".").unwrap_or_default();
+        let managed = resource.instances.filter(|_| resource.mode == "managed");
+        for instance in managed.unwrap_or_default() {
             self.objects += 1;
             let id = instance.attributes.and_then(|attributes| attributes.id);
-            let Some(id) = id
-                .as_ref()
-                .and_then(Value::as_str)
-                .filter(|id| !id.is_empty())
-            else {
-                continue;
+            let id = match &id {
+                Some(Value::String(id)) if !id.is_empty() => id,
+                _ => continue,
             };
-            let key = instance
-                .index_key
-                .map(|key| format!("[{key}]"))
-                .unwrap_or_default();
+            let key = index(instance.index_key.as_ref());
             let current = instance.deposed.is_none_or(|deposed| deposed.is_empty());
             self.addresses
                 .entry(fingerprint(&type_name, id))
@@ -112,12 +83,8 @@ impl StateSummary {
 }
 
 fn fingerprint(type_name: &str, id: &str) -> String {
-    let mut hasher = blake3::Hasher::new();
-    hasher
-        .update(type_name.as_bytes())
-        .update(&[0])
-        .update(id.as_bytes());
-    hex::encode(&hasher.finalize().as_bytes()[..16])
+    let hash = blake3::hash(format!("{type_name}\0{id}").as_bytes());
+    hex::encode(&hash.as_bytes()[..16])
 }
 
 #[derive(Deserialize)]

@@ -42,6 +42,10 @@ impl<'a> Body<'a> {
         self.blocks::<0>(kind).into_iter().map(|block| block.body)
     }
 
+    pub fn has_section(self, kind: &str) -> bool {
+        !self.blocks::<0>(kind).is_empty()
+    }
+
     /// The kind of each nested block. JSON doesn't tell those from attributes.
     pub fn block_kinds(self) -> impl Iterator<Item = &'a str> {
         let blocks = match self {
@@ -80,10 +84,10 @@ impl<'a> Body<'a> {
 
 /// In JSON each label is a level of objects, and an array repeats whatever level it stands at.
 fn json_blocks<'a, const LABELS: usize>(body: &'a Json, kind: &str) -> Vec<Block<'a, LABELS>> {
-    let of_kind = body.properties().filter(|(key, _)| *key == kind);
-    let mut level: Vec<_> = of_kind
-        .map(|(key, value)| ([""; LABELS], key, value))
-        .collect();
+    let mut level = Vec::new();
+    for (key, value) in body.properties().filter(|(key, _)| *key == kind) {
+        level.push(([""; LABELS], key, value));
+    }
     for index in 0..LABELS {
         let mut next = Vec::new();
         for (mut labels, _, json) in level {

@@ -25,9 +25,9 @@ impl<'a> Document<'a> {
             let json = serde_json::from_str(text);
             json.map(Tree::Json).map_err(|error| error.line())
         } else {
-            parser::file(text).map(Tree::Native).map_err(|error| {
+            parser::file(text).map(Tree::Native).map_err(|offset| {
                 // A line's end that came too early belongs to the line that it ends.
-                text[..error.offset].lines().count().max(1)
+                text[..offset].lines().count().max(1)
             })
         };
         let file = name.to_owned();

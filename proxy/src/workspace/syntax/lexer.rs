@@ -38,7 +38,7 @@ pub enum Piece<'a> {
 }
 
 pub struct Lexer<'a> {
-    rest: &'a str,
+    pub rest: &'a str,
     /// Only a line with nothing before the marker closes a heredoc.
     at_line_start: bool,
 }
@@ -49,14 +49,6 @@ impl<'a> Lexer<'a> {
             rest: text,
             at_line_start: false,
         }
-    }
-
-    pub fn rest(&self) -> &'a str {
-        self.rest
-    }
-
-    pub fn bytes_left(&self) -> usize {
-        self.rest.len()
     }
 
     fn take(&mut self, length: usize) -> &'a str {

@@ -10,23 +10,19 @@ use super::tree::{Expression, Nested, Section};
 /// Blocks, brackets and templates within each other. It bounds the recursion here and over a tree.
 const MOST_DEPTH: usize = 128;
 
-#[derive(Debug, thiserror::Error)]
-#[error("the text doesn't parse at byte {offset}")]
-pub struct SyntaxError {
-    pub offset: usize,
-}
-
-pub fn file(text: &str) -> Result<Section<'_>, SyntaxError> {
+/// An error is the offset at which the text stops making sense.
+pub fn file(text: &str) -> Result<Section<'_>, usize> {
     let mut parser = Parser::new(text);
     parser.advance();
-    parser.section(Token::End).ok_or_else(|| SyntaxError {
-        offset: text.len() - parser.lexer.bytes_left(),
-    })
+    let section = parser.section(Token::End);
+    section.ok_or(text.len() - parser.lexer.rest.len())
 }
 
 pub fn expression(text: &str) -> Option<Expression<'_>> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-    Parser::new(text).enclosed(Token::End, Parser::expression)
+    let mut parser = Parser::new(text);
+    parser.advance();
+    parser.inside(Token::End, Parser::expression)
 }
 
 pub fn template(text: &str) -> Option<Expression<'_>> {
@@ -49,6 +45,7 @@ fn between<'a>(text: &mut Cow<'a, str>) -> Option<Expression<'a>> {
 }
 
 /// A template directive that is still to be closed.
+#[derive(PartialEq)]
 enum Open {
     If,
     Else,
@@ -114,16 +111,7 @@ impl<'a> Parser<'a> {
         parsed
     }
 
-    /// Parses from after the token in hand, across lines, through `closer`.
-    fn enclosed<T>(
-        &mut self,
-        closer: Token,
-        parse: impl FnOnce(&mut Self) -> Option<T>,
-    ) -> Option<T> {
-        self.advance();
-        self.inside(closer, parse)
-    }
-
+    /// Parses across lines, through `closer`.
     fn inside<T>(
         &mut self,
         closer: Token,
@@ -295,12 +283,12 @@ impl<'a> Parser<'a> {
                 })
             }
             Token::Template(delimiter) => self.template(delimiter),
-            Symbol("(") => {
-                let inner = self.enclosed(Symbol(")"), Self::expression)?;
+            _ if self.eat(Symbol("(")) => {
+                let inner = self.inside(Symbol(")"), Self::expression)?;
                 Some(Expression::compound(inner.is_computed(), vec![inner]))
             }
-            Symbol("[") => self.enclosed(Symbol("]"), Self::list),
-            Symbol("{") => self.enclosed(Symbol("}"), Self::object),
+            _ if self.eat(Symbol("[")) => self.inside(Symbol("]"), Self::list),
+            _ if self.eat(Symbol("{")) => self.inside(Symbol("}"), Self::object),
             _ => None,
         }
     }
@@ -384,7 +372,7 @@ impl<'a> Parser<'a> {
     fn template(&mut self, delimiter: Delimiter) -> Option<Expression<'a>> {
         let mut text = Cow::Borrowed("");
         let mut operands = Vec::new();
-        let source = self.lexer.rest();
+        let source = self.lexer.rest;
         let mut open = Vec::new();
         let (mut pieces, mut is_plain) = (0, delimiter == Delimiter::Quote);
         loop {
@@ -412,7 +400,7 @@ impl<'a> Parser<'a> {
             _ => {
                 operands.extend(between(&mut text));
                 // A `~` beside an interpolation strips white space from the text.
-                let source = &source[..source.len() - self.lexer.rest().len()];
+                let source = &source[..source.len() - self.lexer.rest.len()];
                 match is_plain && !source.contains("{~") && !source.contains("~}") {
                     true => Expression::Joined(operands),
                     false => Expression::Other(operands),
@@ -435,20 +423,17 @@ impl<'a> Parser<'a> {
         match self.name()? {
             "if" => {
                 open.push(Open::If);
-                self.expression().map(Some)
+                return self.expression().map(Some);
             }
             "for" => {
                 open.push(Open::For);
-                self.iteration().map(Some)
+                return self.iteration().map(Some);
             }
-            keyword => {
-                match (keyword, open.pop()?) {
-                    ("else", Open::If) => open.push(Open::Else),
-                    ("endif", Open::If | Open::Else) | ("endfor", Open::For) => {}
-                    _ => return None,
-                }
-                Some(None)
-            }
+            "else" if open.pop()? == Open::If => open.push(Open::Else),
+            "endif" if open.pop()? != Open::For => {}
+            "endfor" if open.pop()? == Open::For => {}
+            _ => return None,
         }
+        Some(None)
     }
 }

@@ -100,22 +100,14 @@ impl<'a> Value<'a> {
     /// native syntax of old, write it as a string.
     pub fn path(self) -> Option<Vec<String>> {
         let names = |expression: &Expression| {
-            Some(
-                expression
-                    .names()?
-                    .iter()
-                    .map(|&name| name.into())
-                    .collect(),
-            )
+            Some(expression.names()?.iter().map(|&it| it.into()).collect())
         };
         match self {
             Self::Native(Expression::Text(_)) => names(&parser::expression(&self.text()?)?),
             Self::Native(expression) => names(expression),
             Self::Json(_) | Self::JsonKey(_) => {
                 let text = self.json_string()?;
-                let wrapped = text
-                    .strip_prefix("${")
-                    .and_then(|rest| rest.strip_suffix('}'));
+                let wrapped = text.strip_prefix("${").and_then(|it| it.strip_suffix('}'));
                 names(&parser::expression(wrapped.unwrap_or(text))?)
             }
         }
