@@ -138,7 +138,7 @@ impl CommandLine {
             match argument {
                 Argument::Flag(name, value) => line.add_flag(name, value),
                 Argument::Plain(path) if line.command.takes_a_file() => {
-                    line.options.files.extend(path_of(path))
+                    line.options.files.extend(path_of(path));
                 }
                 Argument::Plain(_) if line.command == Command::Import => {}
                 Argument::Plain(_) | Argument::Unknown => line.options.unknown_argument = true,
@@ -155,9 +155,10 @@ impl CommandLine {
         if narrows || matches!(name, "minimal-refresh" | "allow-deferral") {
             options.narrows_refresh = Some(name.into());
         }
-        options.is_relied_on |= matches!(name, "out" | "destroy" | "invoke" | "policies")
-            || matches!(name, "refresh-only" | "detailed-exitcode")
-            || matches!(name, "json" | "json-into" | "generate-config-out");
+        let changes = matches!(name, "out" | "destroy" | "invoke");
+        let checks = matches!(name, "refresh-only" | "detailed-exitcode" | "policies");
+        let exports = matches!(name, "json" | "json-into" | "generate-config-out");
+        options.is_relied_on |= changes || checks || exports;
         match name {
             "parallelism" => self.parallelism = value.parse().unwrap_or(self.parallelism),
             "state" if command != Command::Show => options.state = path_of(value),

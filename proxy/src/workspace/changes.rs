@@ -13,11 +13,11 @@ const ENDINGS: [&str; 5] = [".tf", ".tofu", ".json", ".hcl", ".tfrc"];
 
 thread_local! {
     /// Filled by `files`, through which every read goes, so that no reader can forget to.
-    static RECORDING: RefCell<Option<Record>> = const { RefCell::new(None) };
+    static RECORDING: RefCell<Option<Readings>> = const { RefCell::new(None) };
 }
 
 #[derive(Debug, Default)]
-struct Record {
+struct Readings {
     files: HashMap<PathBuf, Option<Stamp>>,
     directories: HashMap<PathBuf, BTreeSet<OsString>>,
     /// A write within one tick of the file system's clock can leave a stamp as it is.
@@ -32,12 +32,12 @@ struct Stamp {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct FilesRead(Arc<Record>);
+pub struct FilesRead(Arc<Readings>);
 
 impl FilesRead {
     /// Notes what `read` opens and lists on this thread.
     pub(super) fn by<T>(read: impl FnOnce() -> T) -> (T, Self) {
-        RECORDING.set(Some(Record::default()));
+        RECORDING.set(Some(Readings::default()));
         let outcome = read();
         (outcome, Self(RECORDING.take().unwrap_or_default().into()))
     }
@@ -70,7 +70,7 @@ pub(super) fn note_directory(path: &Path) {
     });
 }
 
-fn note(add: impl FnOnce(&mut Record)) {
+fn note(add: impl FnOnce(&mut Readings)) {
     RECORDING.with_borrow_mut(|record| record.as_mut().map(add));
 }
 
@@ -85,11 +85,12 @@ fn stamp(path: &Path) -> Option<Stamp> {
 
 fn names(directory: &Path) -> BTreeSet<OsString> {
     let entries = directory.read_dir().into_iter().flatten().flatten();
+    let may_be_read = |name: &OsString| {
+        let name = name.as_encoded_bytes();
+        ENDINGS.iter().any(|it| name.ends_with(it.as_bytes()))
+    };
     let names = entries.map(|entry| entry.file_name());
-    let ends = |name: &OsString, ending: &str| name.as_encoded_bytes().ends_with(ending.as_bytes());
-    names
-        .filter(|name| ENDINGS.iter().any(|ending| ends(name, ending)))
-        .collect()
+    names.filter(may_be_read).collect()
 }
 
 #[cfg(test)]

@@ -13,7 +13,7 @@ use super::lock::{self, Lock};
 use super::naming::ResourceIndex;
 use super::owners::Owners;
 use super::reasons::{DirectReason, WholeReason};
-use super::saved_plan::{Change, SavedPlan};
+use super::saved_plan::{PlannedChange, SavedPlan};
 use super::state::{self, StateSource};
 use super::{blocks, instances, module_calls, overrides, provisioners};
 use crate::address::ProviderAddress;
@@ -71,9 +71,8 @@ fn decide(
 
     // The likelier dialect goes first. It decides only what can't make a run wrong.
     views.sort_by_key(|view| {
-        let is_unlocked =
-            |it: &&ProviderAddress| it.as_str() != BUILT_IN && !locks.contains_key(*it);
-        let unlocked = view.needs.keys().filter(is_unlocked).count();
+        let installed = view.needs.keys().filter(|it| it.as_str() != BUILT_IN);
+        let unlocked = installed.filter(|it| !locks.contains_key(*it)).count();
         let is_misnamed = (view.dialect == Dialect::OpenTofu) != invocation.is_named_tofu();
         (view.needs.is_empty(), unlocked, is_misnamed)
     });
@@ -169,7 +168,7 @@ fn read_configuration(
 fn check_environment(
     configuration: &Configuration,
     command: Command,
-    changes: Option<&[Change]>,
+    changes: Option<&[PlannedChange]>,
     choices: Choices,
 ) -> Result<(), DirectReason> {
     let mut modules = configuration.modules();

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::arguments::CommandLine;
-use super::configuration::{Configuration, Module, ProviderName, Run, Test, TestFile, Tree};
+use super::configuration::{Configuration, Module, ProviderName, Test, TestFile, TestRun, Tree};
 use super::wiring::{ModulePath, Resolved};
 use crate::address::ProviderAddress;
 use crate::command::Command;
@@ -14,19 +14,19 @@ pub fn most(
     command: Command,
     address: &ProviderAddress,
 ) -> Option<usize> {
-    let provider = Provider {
+    let counter = InstanceCounter {
         configuration,
         address,
     };
     if command != Command::Test {
-        let slots = provider.slots(&configuration.root)?;
+        let slots = counter.slots(&configuration.root)?;
         return Some(slots.in_root.len() + slots.below);
     }
     let mut tests = configuration.tests.iter();
-    tests.try_fold(1, |most, test| Some(most.max(provider.most_in_test(test)?)))
+    tests.try_fold(1, |most, test| Some(most.max(counter.most_in_test(test)?)))
 }
 
-struct Provider<'a> {
+struct InstanceCounter<'a> {
     configuration: &'a Configuration,
     address: &'a ProviderAddress,
 }
@@ -38,7 +38,7 @@ struct Slots<'a> {
     below: usize,
 }
 
-impl Provider<'_> {
+impl InstanceCounter<'_> {
     fn is(&self, module: &Module, name: &ProviderName) -> bool {
         module.provider_address(&name.local, self.configuration.dialect) == *self.address
     }
@@ -82,7 +82,7 @@ impl Provider<'_> {
     }
 
     /// How many configurations the test file gives a run, and how many the run has of its own.
-    fn in_run(&self, file: &TestFile, run: &Run, tree: &Tree) -> Option<(usize, usize)> {
+    fn in_run(&self, file: &TestFile, run: &TestRun, tree: &Tree) -> Option<(usize, usize)> {
         let slots = self.slots(tree)?;
         let named = self.named_in(&tree.module);
         let passed = run.providers.as_ref().filter(|passed| !passed.is_empty());

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::address::{Dialect, Source};
 use super::files;
 use super::reasons::{DirectReason, Unread};
-use super::syntax::{Body, Document};
+use super::syntax::{HclBody, HclFile};
 use super::version::{Constraint, Version};
 use crate::address::ProviderAddress;
 
@@ -24,7 +24,7 @@ pub fn read(root: &Path) -> Result<BTreeMap<ProviderAddress, Lock>, DirectReason
         return Ok(locks);
     };
     let invalid = || Unread::LockEntry.in_file(NAME);
-    for block in Document::parse(NAME, &text)?.body().blocks("provider") {
+    for block in HclFile::parse(NAME, &text)?.body().blocks("provider") {
         let [address] = block.labels;
         let source = Source::parse(address).ok_or_else(invalid)?;
         let lock = entry(block.body).ok_or_else(invalid)?;
@@ -36,7 +36,7 @@ pub fn read(root: &Path) -> Result<BTreeMap<ProviderAddress, Lock>, DirectReason
     Ok(locks)
 }
 
-fn entry(body: Body) -> Option<Lock> {
+fn entry(body: HclBody) -> Option<Lock> {
     let is_expected = |name: &str| matches!(name, "version" | "constraints" | "hashes");
     if !body.attributes().iter().all(|(name, _)| is_expected(name)) {
         return None;

@@ -1,6 +1,6 @@
 //! The tree of module calls, as the profile lists it.
 
-use super::configuration::{Call, Term, Tree};
+use super::configuration::{ModuleBlock, Term, Tree};
 use crate::profile::ModuleCall;
 
 pub fn list(root: &Tree) -> Vec<ModuleCall> {
@@ -26,7 +26,7 @@ fn add(tree: &Tree, prefix: &str, calls: &mut Vec<ModuleCall>) {
     }
 }
 
-fn awaited(call: &Call) -> impl Iterator<Item = &String> {
+fn awaited(call: &ModuleBlock) -> impl Iterator<Item = &String> {
     let entries = match call.arguments.get("depends_on") {
         Some(Term::List(entries)) => &**entries,
         _ => &[],
@@ -38,7 +38,7 @@ fn awaited(call: &Call) -> impl Iterator<Item = &String> {
 }
 
 /// Of a URL, which may hold a token, only the last name.
-fn source(call: &Call) -> Option<String> {
+fn source(call: &ModuleBlock) -> Option<String> {
     let source = call.arguments.get("source")?.text()?;
     if !source.contains([':', '@', '?']) {
         return Some(source.into());

@@ -62,7 +62,7 @@ pub enum LeftToCore {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Wire {
+struct BlockOwner {
     provider: ProviderAddress,
     /// As the state writes it, without any key.
     configuration: String,
@@ -74,7 +74,7 @@ struct Wire {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Owners {
     /// By address without keys.
-    blocks: BTreeMap<String, Wire>,
+    blocks: BTreeMap<String, BlockOwner>,
     leaving: BTreeSet<String>,
     rekeyed: BTreeSet<String>,
     targets: Vec<String>,
@@ -109,7 +109,7 @@ impl Owners {
         owners.targets = targets;
         if !likely.has_the_files_of(other) {
             let other = Self::read(other);
-            let shape = |wire: &Wire| {
+            let shape = |wire: &BlockOwner| {
                 let text = wire.configuration.replace(wire.provider.as_str(), "");
                 let name = wire.provider.short_name().to_owned();
                 (text, name, wire.key.clone())
@@ -127,7 +127,7 @@ impl Owners {
     /// From the addresses of blocks, each with its configuration.
     #[cfg(test)]
     pub fn of_blocks(blocks: impl Iterator<Item = (String, String)>) -> Self {
-        let wire = |configuration| Wire {
+        let wire = |configuration| BlockOwner {
             provider: Default::default(),
             configuration,
             key: None,
@@ -160,7 +160,7 @@ impl Owners {
                 let meta = meta.map_or(Some(Json::Null), |(_, meta)| meta.clone());
                 let alias = found.alias.map_or(String::new(), |it| format!(".{it}"));
                 let provider = format!("provider[\"{}\"]", found.address);
-                let wire = Wire {
+                let wire = BlockOwner {
                     configuration: format!("{}{provider}{alias}", found.prefix),
                     provider: found.address,
                     key,
@@ -181,11 +181,10 @@ impl Owners {
         let containers = block.match_indices('.').map(|(end, _)| &block[..end]);
         let containers = containers.chain([&*block]);
         let is_within = |set: &BTreeSet<String>| containers.clone().any(|it| set.contains(it));
-        let wire = self
-            .blocks
-            .get(&block)
-            .filter(|_| !is_within(&self.leaving));
-        let wire = wire.ok_or(LeftToCore::Leaving)?;
+        if is_within(&self.leaving) {
+            return Err(LeftToCore::Leaving);
+        }
+        let wire = self.blocks.get(&block).ok_or(LeftToCore::Leaving)?;
 
         let mut keys: Vec<_> = resource.module_steps().map(|(_, key)| key).collect();
         keys.push(object.index_key.clone());

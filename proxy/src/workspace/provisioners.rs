@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::configuration::{Configuration, LocalPrograms, Resource};
-use super::saved_plan::{Action, Change};
+use super::configuration::{Configuration, LocalPrograms, ResourceBlock};
+use super::saved_plan::{Action, PlannedChange};
 use super::wiring::ModulePath;
 use crate::profile::without_keys;
 
@@ -11,7 +11,7 @@ use crate::profile::without_keys;
 /// `changes` are those of a saved plan.
 pub fn most<'a>(
     configuration: &'a Configuration,
-    changes: Option<&[Change]>,
+    changes: Option<&[PlannedChange]>,
 ) -> Option<(LocalPrograms, &'a str)> {
     let modules = || configuration.modules();
     let removals = modules().filter_map(|it| it.removal_programs.as_ref());
@@ -30,10 +30,10 @@ pub fn most<'a>(
         }
     });
     let provisioned = changes.iter().filter(|it| it.action == Action::Other);
-    let block = |change: &Change| blocks.get(&without_keys(&change.address)).copied();
+    let block = |change: &PlannedChange| blocks.get(&without_keys(&change.address)).copied();
     provisioned.map(|change| block(change).max(removal)).max()?
 }
 
-fn programs(resource: &Resource) -> Option<(LocalPrograms, &str)> {
+fn programs(resource: &ResourceBlock) -> Option<(LocalPrograms, &str)> {
     Some((resource.local_programs?, &resource.file))
 }

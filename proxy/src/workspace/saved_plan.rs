@@ -18,7 +18,7 @@ const FORMAT: u64 = 3;
 const MOST_BYTES: u64 = 256 << 20;
 
 /// What a plan intends for one instance.
-pub struct Change {
+pub struct PlannedChange {
     pub address: String,
     pub action: Action,
     /// In msgpack: the new value, or for a deletion the old one.
@@ -76,7 +76,7 @@ impl SavedPlan {
     }
 
     /// None if the plan is too large, or in a format that tfrelay doesn't know.
-    pub fn changes(&mut self) -> Option<Vec<Change>> {
+    pub fn changes(&mut self) -> Option<Vec<PlannedChange>> {
         let mut bytes = Vec::new();
         let mut reader = self.entry("tfplan")?.take(MOST_BYTES);
         reader.read_to_end(&mut bytes).ok()?;
@@ -86,7 +86,7 @@ impl SavedPlan {
         }
         let changes = plan.instances.into_iter().map(|instance| {
             let mut intent = instance.intent?;
-            Some(Change {
+            Some(PlannedChange {
                 address: Some(instance.address).filter(|address| !address.is_empty())?,
                 action: match intent.action {
                     0 => Action::Nothing,

@@ -4,7 +4,7 @@
 use std::cmp::Ordering;
 use std::fmt;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Version {
     numbers: [u64; 3],
     prerelease: String,
@@ -138,12 +138,12 @@ impl Constraint {
             Operator::AtMost => order.is_le(),
             Operator::Pessimistic => {
                 let [major, minor, _] = self.boundary.numbers;
-                let mut ceiling = Version::default();
-                match self.written {
-                    3 => ceiling.numbers = [major, minor.saturating_add(1), 0],
-                    _ => ceiling.numbers = [major.saturating_add(1), 0, 0],
-                }
-                order.is_ge() && version.precedence(&ceiling).is_lt()
+                let ceiling = match self.written {
+                    3 => [major, minor.saturating_add(1), 0],
+                    _ => [major.saturating_add(1), 0, 0],
+                };
+                // A prerelease of the ceiling is below it.
+                order.is_ge() && (version.numbers, version.prerelease.is_empty()) < (ceiling, true)
             }
         }
     }

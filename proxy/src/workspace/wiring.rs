@@ -5,7 +5,7 @@ use super::configuration::{
 };
 use crate::address::ProviderAddress;
 
-struct Caller<'a> {
+struct CallFrame<'a> {
     module: &'a Module,
     prefix: String,
     /// What its own caller passed it.
@@ -15,7 +15,7 @@ struct Caller<'a> {
 /// One call of a module, with the way to it from the root.
 pub struct ModulePath<'a> {
     configuration: &'a Configuration,
-    callers: Vec<Caller<'a>>,
+    callers: Vec<CallFrame<'a>>,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -43,7 +43,7 @@ impl<'a> ModulePath<'a> {
         passed: Option<&'a PassedProviders>,
         visit: &mut impl FnMut(&Self),
     ) {
-        self.callers.push(Caller {
+        self.callers.push(CallFrame {
             module: &tree.module,
             prefix: prefix.clone(),
             passed,

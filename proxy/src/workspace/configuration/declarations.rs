@@ -2,14 +2,14 @@
 
 use super::literals::{arguments, term};
 use super::module::{
-    Backend, Call, Module, PassedProviders, ProviderBlocks, ProviderKey, ProviderName, Requirement,
-    Resource,
+    Backend, Module, ModuleBlock, PassedProviders, ProviderBlocks, ProviderKey, ProviderName,
+    Requirement, ResourceBlock,
 };
 use super::provisioner::LocalPrograms;
 use crate::profile::{Mode, Repetition};
 use crate::workspace::address::Source;
 use crate::workspace::reasons::{DirectReason, Unread};
-use crate::workspace::syntax::{Block, Body, Document, References, Value};
+use crate::workspace::syntax::{HclBlock, HclBody, HclFile, HclValue, References};
 use crate::workspace::version::Constraint;
 
 const KINDS: [(&str, &str, Mode); 5] = [
@@ -22,7 +22,7 @@ const KINDS: [(&str, &str, Mode); 5] = [
 
 /// What a later file declares again replaces the earlier, so override files must come last.
 pub fn add_file(module: &mut Module, file: &str, text: &str) -> Result<(), DirectReason> {
-    let document = Document::parse(file, text)?;
+    let document = HclFile::parse(file, text)?;
     let body = document.body();
     module.refresh.add(body);
     add_values(module, body);
@@ -33,7 +33,7 @@ pub fn add_file(module: &mut Module, file: &str, text: &str) -> Result<(), Direc
         .map_err(|what| what.in_file(file))
 }
 
-fn add_values(module: &mut Module, body: Body) {
+fn add_values(module: &mut Module, body: HclBody) {
     for block in body.blocks::<1>("variable") {
         let default = module.variables.entry(block.labels[0].into()).or_default();
         if let Some(value) = block.body.attribute("default") {
@@ -44,7 +44,7 @@ fn add_values(module: &mut Module, body: Body) {
     module.locals.extend(locals);
 }
 
-fn add_settings(module: &mut Module, body: Body) -> Result<(), Unread> {
+fn add_settings(module: &mut Module, body: HclBody) -> Result<(), Unread> {
     for settings in body.sections("terraform") {
         for section in settings.sections("required_providers") {
             for (name, value) in section.attributes() {
@@ -69,7 +69,7 @@ fn add_settings(module: &mut Module, body: Body) -> Result<(), Unread> {
     Ok(())
 }
 
-fn requirement(value: Value) -> Result<Requirement, Unread> {
+fn requirement(value: HclValue) -> Result<Requirement, Unread> {
     let mut requirement = Requirement::default();
     let Some(entries) = value.entries() else {
         requirement.constraints = constraints(value)?;
@@ -93,19 +93,19 @@ fn requirement(value: Value) -> Result<Requirement, Unread> {
     Ok(requirement)
 }
 
-fn constraints(value: Value) -> Result<Vec<Constraint>, Unread> {
+fn constraints(value: HclValue) -> Result<Vec<Constraint>, Unread> {
     let list = value.text().as_deref().and_then(Constraint::parse_list);
     list.ok_or(Unread::Constraint)
 }
 
-fn add_resources(module: &mut Module, document: &Document, file: &str) -> Result<(), Unread> {
+fn add_resources(module: &mut Module, document: &HclFile, file: &str) -> Result<(), Unread> {
     let checks = document.body().blocks::<1>("check");
     let scopes = checks.iter().map(|check| check.body);
     for scope in scopes.chain([document.body()]) {
         for (kind, prefix, mode) in KINDS {
             for block in scope.blocks(kind) {
                 let ([type_name, name], body) = (block.labels, block.body);
-                let resource = Resource {
+                let resource = ResourceBlock {
                     mode,
                     type_name: type_name.to_owned(),
                     provider: provider_argument(body)?,
@@ -127,11 +127,11 @@ fn add_resources(module: &mut Module, document: &Document, file: &str) -> Result
     Ok(())
 }
 
-fn has_conditions(lifecycle: Body) -> bool {
+fn has_conditions(lifecycle: HclBody) -> bool {
     lifecycle.has_section("precondition") || lifecycle.has_section("postcondition")
 }
 
-fn repetition(body: Body) -> Repetition {
+fn repetition(body: HclBody) -> Repetition {
     match body.attribute("for_each") {
         Some(value) if value.is_computed() => Repetition::ForEachExpression,
         Some(_) => Repetition::ForEach,
@@ -141,15 +141,15 @@ fn repetition(body: Body) -> Repetition {
 }
 
 /// The `s3` backend leaves these settings in core's environment, as `AWS_EC2_METADATA_*`.
-fn may_export_settings(remote_state: Body) -> bool {
-    let is_exported = |key: Value| key.key().is_none_or(|key| key.contains("metadata"));
-    let backend = remote_state.attribute("backend").and_then(Value::text);
-    let entries = remote_state.attribute("config").map(Value::entries);
+fn may_export_settings(remote_state: HclBody) -> bool {
+    let is_exported = |key: HclValue| key.key().is_none_or(|key| key.contains("metadata"));
+    let backend = remote_state.attribute("backend").and_then(HclValue::text);
+    let entries = remote_state.attribute("config").map(HclValue::entries);
     backend.is_none_or(|name| name == "s3")
         && entries.is_some_and(|all| all.is_none_or(|all| all.iter().any(|it| is_exported(it.0))))
 }
 
-fn add_addresses(module: &mut Module, body: Body, file: &str) -> Result<(), Unread> {
+fn add_addresses(module: &mut Module, body: HclBody, file: &str) -> Result<(), Unread> {
     for kind in ["import", "moved", "removed"] {
         for block in body.sections(kind) {
             let ends = ["from", "to"].map(|end| block.attribute(end));
@@ -157,10 +157,10 @@ fn add_addresses(module: &mut Module, body: Body, file: &str) -> Result<(), Unre
                 let path = value.path().ok_or(Unread::Address)?;
                 module.mentioned_types.extend(type_in(&path));
                 if let ("import", [type_name, _]) = (kind, &path[..]) {
-                    let resource = Resource {
+                    let resource = ResourceBlock {
                         type_name: type_name.clone(),
                         provider: provider_argument(block)?,
-                        ..Resource::default()
+                        ..ResourceBlock::default()
                     };
                     module.imports.insert(path.join("."), resource);
                 }
@@ -181,16 +181,16 @@ pub fn type_in(path: &[String]) -> Option<String> {
     }
 }
 
-fn add_wiring(module: &mut Module, document: &Document, file: &str) -> Result<(), Unread> {
+fn add_wiring(module: &mut Module, document: &HclFile, file: &str) -> Result<(), Unread> {
     for block in document.body().blocks("provider") {
         add_provider(&mut module.providers, &block)?;
     }
     for block in document.body().blocks::<1>("module") {
         let call = module.calls.entry(block.labels[0].into());
-        let call = call.or_insert_with(|| Call {
+        let call = call.or_insert_with(|| ModuleBlock {
             file: file.into(),
             line: document.line(block.place),
-            ..Call::default()
+            ..ModuleBlock::default()
         });
         call.arguments.extend(arguments(block.body));
         call.providers = passed_providers(block.body)?.or(call.providers.take());
@@ -198,7 +198,7 @@ fn add_wiring(module: &mut Module, document: &Document, file: &str) -> Result<()
     Ok(())
 }
 
-pub fn add_provider(providers: &mut ProviderBlocks, block: &Block<1>) -> Result<(), Unread> {
+pub fn add_provider(providers: &mut ProviderBlocks, block: &HclBlock<1>) -> Result<(), Unread> {
     let alias = block.body.attribute("alias");
     let alias = alias.map(|it| it.text().ok_or(Unread::Alias)).transpose()?;
     let name = ProviderName::new(block.labels[0], alias.map(String::from));
@@ -210,12 +210,12 @@ pub fn add_provider(providers: &mut ProviderBlocks, block: &Block<1>) -> Result<
     Ok(())
 }
 
-fn provider_argument(body: Body) -> Result<Option<ProviderName>, Unread> {
+fn provider_argument(body: HclBody) -> Result<Option<ProviderName>, Unread> {
     let argument = body.attribute("provider");
     argument.map(provider_reference).transpose()
 }
 
-pub fn passed_providers(body: Body) -> Result<Option<PassedProviders>, Unread> {
+pub fn passed_providers(body: HclBody) -> Result<Option<PassedProviders>, Unread> {
     let Some(value) = body.attribute("providers") else {
         return Ok(None);
     };
@@ -226,14 +226,14 @@ pub fn passed_providers(body: Body) -> Result<Option<PassedProviders>, Unread> {
     Ok(Some(passed))
 }
 
-fn provider_reference(value: Value) -> Result<ProviderName, Unread> {
+fn provider_reference(value: HclValue) -> Result<ProviderName, Unread> {
     let mut names = value.path().into_iter().flatten();
     let local = names.next().ok_or(Unread::ProviderReference)?;
     let (alias, key) = (names.next(), provider_key(value));
     Ok(ProviderName { alias, local, key })
 }
 
-fn provider_key(reference: Value) -> Option<ProviderKey> {
+fn provider_key(reference: HclValue) -> Option<ProviderKey> {
     let Some(key) = reference.only_key() else {
         return reference.hides_a_key().then_some(ProviderKey::Computed);
     };

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::workspace::syntax::{Body, Literal, Value};
+use crate::workspace::syntax::{HclBody, HclValue, Literal};
 
 /// Longer texts and collections count as unknown.
 pub const LONGEST: usize = 4096;
@@ -37,7 +37,7 @@ impl Term {
 /// A block's attributes. Its nested blocks are there too, as unknown.
 pub type Arguments = BTreeMap<String, Term>;
 
-pub fn arguments(body: Body) -> Arguments {
+pub fn arguments(body: HclBody) -> Arguments {
     let mut arguments = Arguments::new();
     for (name, value) in body.attributes() {
         arguments.insert(name.into(), term(value, 0));
@@ -48,7 +48,7 @@ pub fn arguments(body: Body) -> Arguments {
     arguments
 }
 
-pub fn term(value: Value, depth: u32) -> Term {
+pub fn term(value: HclValue, depth: u32) -> Term {
     match value.literal() {
         Some(Literal::Bool(value)) => Term::Plain(value.to_string().into()),
         Some(Literal::Number(number)) => Term::Plain(number.to_string().into()),
@@ -60,7 +60,7 @@ pub fn term(value: Value, depth: u32) -> Term {
     }
 }
 
-fn compound(value: Value, depth: u32) -> Option<Term> {
+fn compound(value: HclValue, depth: u32) -> Option<Term> {
     let inner = |value| term(value, depth + 1);
     if let Some(names) = value.reference() {
         Some(Term::Reference(names.into()))

@@ -13,12 +13,12 @@ use std::rc::Rc;
 
 pub use self::literals::{Arguments, LONGEST, Term};
 pub use self::module::{
-    Backend, Call, Module, PassedProviders, ProviderKey, ProviderName, Resource,
+    Backend, Module, ModuleBlock, PassedProviders, ProviderKey, ProviderName, ResourceBlock,
 };
 pub use self::provisioner::LocalPrograms;
 pub use self::sources::Sources;
 use self::sources::{choose, join};
-pub use self::test_file::{Run, TestFile};
+pub use self::test_file::{TestFile, TestRun};
 use super::address::Dialect;
 use super::reasons::DirectReason;
 use super::version::Constraint;
@@ -62,7 +62,7 @@ impl Tree {
         Ok(Self { module, children })
     }
 
-    pub fn calls(&self) -> impl Iterator<Item = (&String, &Call, &Self)> {
+    pub fn calls(&self) -> impl Iterator<Item = (&String, &ModuleBlock, &Self)> {
         let calls = self.module.calls.iter().zip(&self.children);
         calls.map(|((name, call), child)| (name, call, child))
     }

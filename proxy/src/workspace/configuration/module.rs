@@ -55,7 +55,7 @@ pub struct ProviderBlock {
 pub type ProviderBlocks = BTreeMap<ProviderName, ProviderBlock>;
 
 #[derive(Default)]
-pub struct Resource {
+pub struct ResourceBlock {
     pub mode: Mode,
     pub type_name: String,
     pub provider: Option<ProviderName>,
@@ -69,7 +69,7 @@ pub struct Resource {
     pub arguments: Arguments,
 }
 
-impl Resource {
+impl ResourceBlock {
     pub fn provider(&self) -> ProviderName {
         let implied = || ProviderName::new(self.type_name.split('_').next().unwrap_or(""), None);
         self.provider.clone().unwrap_or_else(implied)
@@ -80,7 +80,7 @@ impl Resource {
 pub type PassedProviders = BTreeMap<ProviderName, ProviderName>;
 
 #[derive(Default)]
-pub struct Call {
+pub struct ModuleBlock {
     pub file: String,
     pub line: u32,
     pub arguments: Arguments,
@@ -99,10 +99,10 @@ pub struct Module {
     pub requirements: BTreeMap<String, Requirement>,
     pub providers: ProviderBlocks,
     /// By address within the module.
-    pub resources: BTreeMap<String, Resource>,
+    pub resources: BTreeMap<String, ResourceBlock>,
     /// What `import` blocks aim at in this very module; core may have to generate their blocks.
-    pub imports: BTreeMap<String, Resource>,
-    pub calls: BTreeMap<String, Call>,
+    pub imports: BTreeMap<String, ResourceBlock>,
+    pub calls: BTreeMap<String, ModuleBlock>,
     /// Each variable's default.
     pub variables: HashMap<String, Term>,
     pub locals: HashMap<String, Term>,
@@ -134,20 +134,19 @@ impl Module {
     ) -> Option<&'a T> {
         let from_first = entries.range(ProviderName::new("", alias.clone())..);
         let mut aliased = from_first.take_while(|(name, _)| name.alias == *alias);
-        let found =
-            aliased.find(|(name, _)| self.provider_address(&name.local, dialect) == *address);
-        found.map(|(_, entry)| entry)
+        let is_it = |name: &ProviderName| self.provider_address(&name.local, dialect) == *address;
+        aliased.find_map(|(name, entry)| is_it(name).then_some(entry))
     }
 
     /// The blocks that use a provider, with those that core would generate for imports.
-    pub fn provider_users(&self) -> impl Iterator<Item = (&String, &Resource)> {
+    pub fn provider_users(&self) -> impl Iterator<Item = (&String, &ResourceBlock)> {
         let imports = self.imports.iter();
         let generated = imports.filter(|(address, _)| !self.resources.contains_key(*address));
         self.resources.iter().chain(generated)
     }
 
     /// Adds a resource by the rules of override files. Anywhere else core refuses a repeat.
-    pub fn add_resource(&mut self, address: String, new: Resource) {
+    pub fn add_resource(&mut self, address: String, new: ResourceBlock) {
         let Some(base) = self.resources.get_mut(&address) else {
             self.resources.insert(address, new);
             return;

@@ -2,7 +2,7 @@
 //! with which another core would install no provider, and nothing can take it from them.
 
 use crate::shell::{self, COMPUTED, SimpleCommand};
-use crate::workspace::syntax::{Block, Body, Value};
+use crate::workspace::syntax::{HclBlock, HclBody, HclValue};
 
 /// Beside the shell's utilities, these take no command to run on this machine.
 const TOOLS: &str = "aws az base64 cd chmod cp curl docker gcloud gsutil gzip helm jq kubectl ln ls \
@@ -19,8 +19,8 @@ pub enum LocalPrograms {
 
 impl LocalPrograms {
     /// None for a block without provisioners. A provisioner plugin is a local program too.
-    pub fn of(block: Body) -> Option<Self> {
-        let started = |Block { labels, body, .. }| match labels {
+    pub fn of(block: HclBody) -> Option<Self> {
+        let started = |HclBlock { labels, body, .. }| match labels {
             ["file" | "remote-exec"] => Self::None,
             ["local-exec"] if starts_known_programs(body) == Some(true) => Self::Known,
             _ => Self::Any,
@@ -29,13 +29,13 @@ impl LocalPrograms {
     }
 }
 
-fn starts_known_programs(provisioner: Body) -> Option<bool> {
+fn starts_known_programs(provisioner: HclBody) -> Option<bool> {
     if let Some(interpreter) = provisioner.attribute("interpreter") {
         let [shell, option] = interpreter.items()?.try_into().ok()?;
         (SHELLS.contains(&&*shell.text()?) && option.text()? == "-c").then_some(())?;
     }
     let command = provisioner.attribute("command")?;
-    let part = |part: Value| part.text().map_or(COMPUTED.into(), String::from);
+    let part = |part: HclValue| part.text().map_or(COMPUTED.into(), String::from);
     let code = match command.joined() {
         Some(parts) => parts.map(part).collect(),
         None => part(command),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value as Json;
 
-use crate::workspace::syntax::{Block, Body, Literal, Value};
+use crate::workspace::syntax::{HclBlock, HclBody, HclValue, Literal};
 
 #[derive(Default)]
 pub struct RefreshFacts {
@@ -18,9 +18,10 @@ pub struct RefreshFacts {
 }
 
 impl RefreshFacts {
-    pub fn add(&mut self, body: Body) {
+    pub fn add(&mut self, body: HclBody) {
         for block in body.sections("moved").chain(body.sections("removed")) {
-            let [from, to] = ["from", "to"].map(|end| block.attribute(end).and_then(Value::path));
+            let [from, to] =
+                ["from", "to"].map(|end| block.attribute(end).and_then(HclValue::path));
             let set = if from == to {
                 &mut self.rekeyed
             } else {
@@ -32,7 +33,7 @@ impl RefreshFacts {
                 set.insert(from);
             }
         }
-        for Block { labels, body, .. } in body.blocks::<2>("resource") {
+        for HclBlock { labels, body, .. } in body.blocks::<2>("resource") {
             let mut lifecycles = body.sections("lifecycle");
             if lifecycles.any(|lifecycle| lifecycle.attribute("destroy").is_some()) {
                 self.leaving.insert(labels.join("."));
@@ -49,7 +50,7 @@ impl RefreshFacts {
     }
 }
 
-fn json(value: Value) -> Option<Json> {
+fn json(value: HclValue) -> Option<Json> {
     if let Some(items) = value.items() {
         return items.into_iter().map(json).collect();
     }

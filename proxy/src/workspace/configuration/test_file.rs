@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::declarations::{add_provider, passed_providers, type_in};
 use super::module::{PassedProviders, ProviderBlocks};
 use crate::workspace::reasons::{DirectReason, Unread};
-use crate::workspace::syntax::{Body, Document, Value};
+use crate::workspace::syntax::{HclBody, HclFile, HclValue};
 
 #[derive(Default)]
 pub struct TestFile {
@@ -14,13 +14,13 @@ pub struct TestFile {
     /// Directories of mock data files.
     pub mock_sources: BTreeSet<String>,
     pub mentioned_types: BTreeSet<String>,
-    pub runs: Vec<Run>,
+    pub runs: Vec<TestRun>,
     pub parallel: bool,
     /// It has a `backend` or `skip_cleanup`, so a run may start from a state that is not empty.
     pub keeps_state: bool,
 }
 
-pub struct Run {
+pub struct TestRun {
     pub name: String,
     /// The source of the helper module that it tests instead of the root.
     pub module: Option<String>,
@@ -32,11 +32,11 @@ pub struct Run {
 impl TestFile {
     /// Also reads a mock data file, whose blocks are those of a `mock_provider`.
     pub fn parse(file: &str, text: &str) -> Result<Self, DirectReason> {
-        let document = Document::parse(file, text)?;
+        let document = HclFile::parse(file, text)?;
         Self::read(document.body()).map_err(|what| what.in_file(file))
     }
 
-    fn read(body: Body) -> Result<Self, Unread> {
+    fn read(body: HclBody) -> Result<Self, Unread> {
         let mut file = Self::default();
         file.add_mocked_types(body);
         body.sections("test")
@@ -56,11 +56,10 @@ impl TestFile {
             let ([name], body) = (block.labels, block.body);
             file.add_settings(body);
             file.add_mocked_types(body);
-            let text = |value: Value| value.text().map(String::from).ok_or(Unread::RunSetting);
-            let source = body
-                .sections("module")
-                .find_map(|it| it.attribute("source"));
-            file.runs.push(Run {
+            let text = |value: HclValue| value.text().map(String::from).ok_or(Unread::RunSetting);
+            let mut modules = body.sections("module");
+            let source = modules.find_map(|module| module.attribute("source"));
+            file.runs.push(TestRun {
                 name: name.to_owned(),
                 module: source.map(text).transpose()?,
                 state_key: body.attribute("state_key").map(text).transpose()?,
@@ -70,19 +69,19 @@ impl TestFile {
         Ok(file)
     }
 
-    fn add_settings(&mut self, body: Body) {
+    fn add_settings(&mut self, body: HclBody) {
         let may_be_set = |name| body.attribute(name).is_some_and(|value| !value.is_false());
         self.parallel |= may_be_set("parallel");
         self.keeps_state |= may_be_set("skip_cleanup") || !body.blocks::<1>("backend").is_empty();
     }
 
-    fn add_mocked_types(&mut self, body: Body) {
+    fn add_mocked_types(&mut self, body: HclBody) {
         let types = &mut self.mentioned_types;
         for kind in ["mock_resource", "mock_data"] {
             types.extend(body.blocks::<1>(kind).iter().map(|it| it.labels[0].into()));
         }
         for kind in ["override_resource", "override_data"] {
-            let target_type = |block: Body| type_in(&block.attribute("target")?.path()?);
+            let target_type = |block: HclBody| type_in(&block.attribute("target")?.path()?);
             types.extend(body.sections(kind).filter_map(target_type));
         }
     }

@@ -16,7 +16,7 @@ const MOST_STEPS: u32 = 2_000_000;
 const MOST_DEPTH: u32 = 32;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Candidate {
+pub(super) struct InstanceCandidate {
     pub mode: Mode,
     pub type_name: String,
     pub block: String,
@@ -28,7 +28,7 @@ pub(super) struct Candidate {
 }
 
 /// A block whose instances are unknown gets one candidate, which has no address.
-pub(super) fn candidates(root: &Tree) -> Option<Vec<Candidate>> {
+pub(super) fn candidates(root: &Tree) -> Option<Vec<InstanceCandidate>> {
     let mut expansion = Expansion {
         steps: &Cell::new(0),
         visits: 0,
@@ -42,7 +42,7 @@ pub(super) fn candidates(root: &Tree) -> Option<Vec<Candidate>> {
 struct Expansion<'a> {
     steps: &'a Cell<u32>,
     visits: usize,
-    found: Vec<Candidate>,
+    found: Vec<InstanceCandidate>,
 }
 
 /// One instance of a block or of a module call.
@@ -54,7 +54,7 @@ struct Repeat {
     object: Term,
 }
 
-struct Scope<'a> {
+struct ModuleScope<'a> {
     locals: &'a HashMap<String, Term>,
     variables: HashMap<&'a str, Term>,
     steps: &'a Cell<u32>,
@@ -68,7 +68,7 @@ impl Expansion<'_> {
         keyed: Option<String>,
         variables: HashMap<&str, Term>,
     ) -> Option<()> {
-        let scope = Scope {
+        let scope = ModuleScope {
             locals: &tree.module.locals,
             variables,
             steps: self.steps,
@@ -83,7 +83,7 @@ impl Expansion<'_> {
             let arguments = &resource.arguments;
             for repeat in scope.repeats(arguments) {
                 self.count_visit()?;
-                self.found.push(Candidate {
+                self.found.push(InstanceCandidate {
                     mode: resource.mode,
                     type_name: resource.type_name.clone(),
                     block: format!("{path}{name}"),
@@ -115,7 +115,7 @@ impl Expansion<'_> {
     }
 }
 
-impl Scope<'_> {
+impl ModuleScope<'_> {
     fn repeats(&self, arguments: &Arguments) -> Vec<Repeat> {
         let of = |name| Some(self.evaluate(arguments.get(name)?, &Term::Unknown, 0));
         let known = match (of("count"), of("for_each")) {

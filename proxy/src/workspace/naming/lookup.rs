@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::expansion::Candidate;
+use super::expansion::InstanceCandidate;
 use super::facts::{self, Facts};
 use super::resource_index::ResourceIndex;
 use crate::profile::Mode;
@@ -21,13 +21,13 @@ pub enum Named {
 }
 
 /// By block: its instance, if there is just one.
-type Bucket = BTreeMap<String, Option<String>>;
+type AddressByBlock = BTreeMap<String, Option<String>>;
 
 /// The candidates of one type that know the same paths.
 #[derive(Default)]
-struct Group {
-    by_values: HashMap<Vec<u64>, Bucket>,
-    all: Bucket,
+struct ShapeGroup {
+    by_values: HashMap<Vec<u64>, AddressByBlock>,
+    all: AddressByBlock,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -37,7 +37,7 @@ struct Shape {
 }
 
 #[derive(Default)]
-struct Index(HashMap<(Mode, String), HashMap<Shape, Group>>);
+struct Index(HashMap<(Mode, String), HashMap<Shape, ShapeGroup>>);
 
 #[derive(Default)]
 pub struct AddressResolver {
@@ -67,7 +67,7 @@ impl AddressResolver {
     }
 }
 
-fn add(bucket: &mut Bucket, block: &str, address: &Option<String>) {
+fn add(bucket: &mut AddressByBlock, block: &str, address: &Option<String>) {
     bucket
         .entry(block.into())
         .and_modify(|shared| *shared = None)
@@ -75,7 +75,7 @@ fn add(bucket: &mut Bucket, block: &str, address: &Option<String>) {
 }
 
 impl Index {
-    fn new(candidates: &[Candidate]) -> Self {
+    fn new(candidates: &[InstanceCandidate]) -> Self {
         let mut index = Self::default();
         for candidate in candidates {
             let kind = (candidate.mode, candidate.type_name.clone());
@@ -95,7 +95,7 @@ impl Index {
     fn find(&self, kind: &(Mode, String), value: &[u8], may_ignore_changes: bool) -> Option<Named> {
         let shapes = self.0.get(kind)?;
         let (facts, set) = facts::of_msgpack(value, true)?;
-        let mut found = Bucket::new();
+        let mut found = AddressByBlock::new();
         for (shape, group) in shapes {
             let names = shape.attributes.as_ref();
             let may_set = |name: &u64| names.is_none_or(|names| names.contains(name));
@@ -117,8 +117,8 @@ impl Index {
     }
 }
 
-impl Group {
-    fn matching(&self, paths: &[u64], facts: &Facts) -> Vec<&Bucket> {
+impl ShapeGroup {
+    fn matching(&self, paths: &[u64], facts: &Facts) -> Vec<&AddressByBlock> {
         let given = paths.iter().map(|path| facts.get(path).copied());
         if let Some(values) = given.clone().collect::<Option<Vec<_>>>() {
             return Vec::from_iter(self.by_values.get(&values));

@@ -4,18 +4,18 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::expansion::{self, Candidate};
+use super::expansion::{self, InstanceCandidate};
 use super::facts;
 use crate::profile::{Block, Instances, Mode, without_keys};
 use crate::workspace::configuration::Tree;
-use crate::workspace::saved_plan::{Action, Change};
+use crate::workspace::saved_plan::{Action, PlannedChange};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ResourceIndex {
     /// By their arguments.
-    pub(super) configured: Vec<Candidate>,
+    pub(super) configured: Vec<InstanceCandidate>,
     /// By their planned values, when a saved plan is applied.
-    pub(super) planned: Option<Vec<Candidate>>,
+    pub(super) planned: Option<Vec<InstanceCandidate>>,
     pub instances: Instances,
 }
 
@@ -23,7 +23,7 @@ impl ResourceIndex {
     pub(in crate::workspace) fn new(
         root: &Tree,
         blocks: &[Block],
-        changes: Option<&[Change]>,
+        changes: Option<&[PlannedChange]>,
     ) -> Self {
         let configured = expansion::candidates(root);
         // Whether each block that may have instances is sure to.
@@ -43,7 +43,7 @@ impl ResourceIndex {
                 _ => {}
             }
         }
-        let changing = |changes: &[Change]| {
+        let changing = |changes: &[PlannedChange]| {
             let changing = changes.iter().filter(|it| it.action != Action::Nothing);
             changing.map(planned).collect()
         };
@@ -55,7 +55,7 @@ impl ResourceIndex {
     }
 }
 
-fn planned(change: &Change) -> Option<Candidate> {
+fn planned(change: &PlannedChange) -> Option<InstanceCandidate> {
     let block = without_keys(&change.address);
     let steps: Vec<_> = block.split('.').collect();
     let (mode, type_name) = match steps.chunks(2).find(|step| step[0] != "module")? {
@@ -63,7 +63,7 @@ fn planned(change: &Change) -> Option<Candidate> {
         step => (Mode::Managed, &step[0]),
     };
     let (facts, _) = facts::of_msgpack(&change.value, false).unwrap_or_default();
-    Some(Candidate {
+    Some(InstanceCandidate {
         mode,
         type_name: type_name.to_string(),
         address: Some(change.address.clone()),

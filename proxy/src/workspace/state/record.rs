@@ -10,7 +10,7 @@ use crate::workspace::files;
 use crate::workspace::reasons::WholeReason;
 
 #[derive(Deserialize)]
-struct Record {
+struct BackendRecord {
     backend: Option<Initialised>,
 }
 
@@ -29,7 +29,7 @@ impl Initialised {
         let Some(text) = read(data_directory, "terraform.tfstate")? else {
             return Ok(None);
         };
-        let record: Record =
+        let record: BackendRecord =
             serde_json::from_str(&text).map_err(|_| WholeReason::BackendNotInitialised)?;
         Ok(record.backend.filter(|backend| !backend.name.is_empty()))
     }

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use tokio::task::spawn_blocking;
+use tokio::time::timeout;
 
 use super::pull::PulledState;
 use super::summary::StateSummary;
@@ -43,12 +45,11 @@ impl StateSource {
             Self::Empty => return Ok(StateSummary::default()),
             Self::Unknown(reason) => return Err(reason),
             Self::Remote(remote) => {
-                let outcome =
-                    tokio::time::timeout(deadline, remote.pull(invocation, with_objects)).await;
+                let outcome = timeout(deadline, remote.pull(invocation, with_objects)).await;
                 return outcome.unwrap_or(Err(WholeReason::PullTimedOut));
             }
-            Self::File(path) => tokio::task::spawn_blocking(move || read_file(&path, with_objects)),
-            Self::SavedPlan(path) => tokio::task::spawn_blocking(move || read_plan(&path)),
+            Self::File(path) => spawn_blocking(move || read_file(&path, with_objects)),
+            Self::SavedPlan(path) => spawn_blocking(move || read_plan(&path)),
         };
         reading.await.unwrap_or(Err(WholeReason::StateUnreadable))
     }

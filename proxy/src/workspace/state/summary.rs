@@ -60,7 +60,7 @@ impl StateSummary {
         Ok(summary)
     }
 
-    fn add(&mut self, resource: Resource) {
+    fn add(&mut self, resource: ResourceOutline) {
         let (type_name, name) = (resource.type_name, resource.name);
         let prefix = resource.module.map(|it| it + ".").unwrap_or_default();
         let managed = resource.instances.filter(|_| resource.mode == "managed");
@@ -97,17 +97,17 @@ struct State {
 }
 
 #[derive(Deserialize)]
-struct Resource {
+struct ResourceOutline {
     module: Option<String>,
     mode: String,
     #[serde(rename = "type")]
     type_name: String,
     name: String,
-    instances: Option<Vec<Instance>>,
+    instances: Option<Vec<InstanceOutline>>,
 }
 
 #[derive(Deserialize)]
-struct Instance {
+struct InstanceOutline {
     index_key: Option<Value>,
     deposed: Option<String>,
     attributes: Option<Attributes>,

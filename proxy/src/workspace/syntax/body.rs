@@ -1,33 +1,33 @@
 //! The blocks and attributes of a file or a block, in either syntax.
 
 use super::json::Json;
-use super::tree::Section;
-use super::value::Value;
+use super::tree::NativeBody;
+use super::value::HclValue;
 
 /// A word of the file's text, whose address tells its line.
 #[derive(Clone, Copy)]
 pub struct SourcePosition<'a>(pub(super) &'a str);
 
 #[derive(Clone, Copy)]
-pub enum Body<'a> {
-    Native(&'a Section<'a>),
+pub enum HclBody<'a> {
+    Native(&'a NativeBody<'a>),
     Json(&'a Json<'a>),
 }
 
-pub struct Block<'a, const LABELS: usize> {
+pub struct HclBlock<'a, const LABELS: usize> {
     /// As written: core normalises strings, but not labels.
     pub labels: [&'a str; LABELS],
-    pub body: Body<'a>,
+    pub body: HclBody<'a>,
     pub place: SourcePosition<'a>,
 }
 
-impl<'a> Body<'a> {
+impl<'a> HclBody<'a> {
     /// The blocks of this kind with this many labels. Core stops at any other number.
-    pub fn blocks<const LABELS: usize>(self, kind: &str) -> Vec<Block<'a, LABELS>> {
+    pub fn blocks<const LABELS: usize>(self, kind: &str) -> Vec<HclBlock<'a, LABELS>> {
         match self {
             Self::Native(section) => (section.blocks.iter())
                 .filter(|block| block.kind == kind && block.labels.len() == LABELS)
-                .map(|block| Block {
+                .map(|block| HclBlock {
                     labels: std::array::from_fn(|index| &*block.labels[index]),
                     body: Self::Native(&block.section),
                     place: SourcePosition(block.kind),
@@ -55,35 +55,35 @@ impl<'a> Body<'a> {
         blocks.iter().map(|block| block.kind)
     }
 
-    pub fn attribute(self, name: &str) -> Option<Value<'a>> {
+    pub fn attribute(self, name: &str) -> Option<HclValue<'a>> {
         match self {
             Self::Native(section) => {
                 let (_, value) = section.attributes.iter().find(|(key, _)| *key == name)?;
-                Some(Value::Native(value))
+                Some(HclValue::Native(value))
             }
             Self::Json(json) => {
                 let (_, value) = json.properties().find(|(key, _)| *key == name)?;
-                Some(Value::Json(value))
+                Some(HclValue::Json(value))
             }
         }
     }
 
-    pub fn attributes(self) -> Vec<(&'a str, Value<'a>)> {
+    pub fn attributes(self) -> Vec<(&'a str, HclValue<'a>)> {
         match self {
             Self::Native(section) => (section.attributes.iter())
-                .map(|(name, value)| (*name, Value::Native(value)))
+                .map(|(name, value)| (*name, HclValue::Native(value)))
                 .collect(),
             Self::Json(json) => json
                 .properties()
                 .filter(|(key, _)| *key != "//")
-                .map(|(key, value)| (key, Value::Json(value)))
+                .map(|(key, value)| (key, HclValue::Json(value)))
                 .collect(),
         }
     }
 }
 
 /// In JSON each label is a level of objects, and an array repeats whatever level it stands at.
-fn json_blocks<'a, const LABELS: usize>(body: &'a Json, kind: &str) -> Vec<Block<'a, LABELS>> {
+fn json_blocks<'a, const LABELS: usize>(body: &'a Json, kind: &str) -> Vec<HclBlock<'a, LABELS>> {
     let mut level = Vec::new();
     for (key, value) in body.properties().filter(|(key, _)| *key == kind) {
         level.push(([""; LABELS], key, value));
@@ -99,9 +99,9 @@ fn json_blocks<'a, const LABELS: usize>(body: &'a Json, kind: &str) -> Vec<Block
         level = next;
     }
     let blocks = level.into_iter().flat_map(|(labels, key, json)| {
-        json.one_or_many().iter().map(move |body| Block {
+        json.one_or_many().iter().map(move |body| HclBlock {
             labels,
-            body: Body::Json(body),
+            body: HclBody::Json(body),
             place: SourcePosition(key),
         })
     });

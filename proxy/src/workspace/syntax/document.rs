@@ -1,31 +1,31 @@
 //! A parsed file.
 
-use super::body::{Body, SourcePosition};
+use super::body::{HclBody, SourcePosition};
 use super::json::Json;
 use super::parser;
-use super::tree::Section;
+use super::tree::NativeBody;
 use crate::workspace::reasons::DirectReason;
 
-pub struct Document<'a> {
+pub struct HclFile<'a> {
     text: &'a str,
     line_ends: Vec<usize>,
-    tree: Tree<'a>,
+    tree: Root<'a>,
 }
 
-enum Tree<'a> {
-    Native(Section<'a>),
+enum Root<'a> {
+    Native(NativeBody<'a>),
     Json(Json<'a>),
 }
 
-impl<'a> Document<'a> {
+impl<'a> HclFile<'a> {
     /// The name's ending decides the syntax. An error gives only a line, and never quotes the file.
     pub fn parse(name: &str, text: &'a str) -> Result<Self, DirectReason> {
         let tree = if name.ends_with(".json") {
             // serde_json bounds its own recursion, at 128 levels.
             let json = serde_json::from_str(text);
-            json.map(Tree::Json).map_err(|error| error.line())
+            json.map(Root::Json).map_err(|error| error.line())
         } else {
-            parser::file(text).map(Tree::Native).map_err(|offset| {
+            parser::file(text).map(Root::Native).map_err(|offset| {
                 // A line's end that came too early belongs to the line that it ends.
                 text[..offset].lines().count().max(1)
             })
@@ -38,10 +38,10 @@ impl<'a> Document<'a> {
         })
     }
 
-    pub fn body(&self) -> Body<'_> {
+    pub fn body(&self) -> HclBody<'_> {
         match &self.tree {
-            Tree::Native(section) => Body::Native(section),
-            Tree::Json(json) => Body::Json(json),
+            Root::Native(section) => HclBody::Native(section),
+            Root::Json(json) => HclBody::Json(json),
         }
     }
 

@@ -14,7 +14,7 @@ mod tests;
 mod tree;
 mod value;
 
-pub use self::body::{Block, Body};
-pub use self::document::Document;
+pub use self::body::{HclBlock, HclBody};
+pub use self::document::HclFile;
 pub use self::references::References;
-pub use self::value::{Literal, Value};
+pub use self::value::{HclValue, Literal};

@@ -5,13 +5,13 @@ use std::collections::HashSet;
 
 use super::lexer::Token::{Name, Newline, Symbol};
 use super::lexer::{Delimiter, Lexer, Piece, Token};
-use super::tree::{Expression, Nested, Section};
+use super::tree::{Expression, NativeBlock, NativeBody};
 
 /// Blocks, brackets and templates within each other. It bounds the recursion here and over a tree.
 const MOST_DEPTH: usize = 128;
 
 /// An error is the offset at which the text stops making sense.
-pub fn file(text: &str) -> Result<Section<'_>, usize> {
+pub fn file(text: &str) -> Result<NativeBody<'_>, usize> {
     let mut parser = Parser::new(text);
     parser.advance();
     let section = parser.section(Token::End);
@@ -125,8 +125,8 @@ impl<'a> Parser<'a> {
         })
     }
 
-    fn section(&mut self, closer: Token) -> Option<Section<'a>> {
-        let mut section = Section::default();
+    fn section(&mut self, closer: Token) -> Option<NativeBody<'a>> {
+        let mut section = NativeBody::default();
         let mut names = HashSet::new();
         loop {
             self.skip_newlines();
@@ -144,7 +144,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn block(&mut self, kind: &'a str) -> Option<Nested<'a>> {
+    fn block(&mut self, kind: &'a str) -> Option<NativeBlock<'a>> {
         let mut labels = Vec::new();
         while !self.eat(Symbol("{")) {
             labels.push(match self.token {
@@ -164,9 +164,9 @@ impl<'a> Parser<'a> {
             let attributes = vec![(name, parser.expression()?)];
             parser.expect(Symbol("}"))?;
             let blocks = Vec::new();
-            Some(Section { attributes, blocks })
+            Some(NativeBody { attributes, blocks })
         })?;
-        Some(Nested {
+        Some(NativeBlock {
             kind,
             labels,
             section,

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::body::Body;
+use super::body::HclBody;
 use super::json::Json;
 use super::parser;
-use super::tree::{Expression, Section};
-use super::value::Value;
+use super::tree::{Expression, NativeBody};
+use super::value::HclValue;
 
 /// Addresses within a module, such as `aws_vpc.main`, `data.aws_ami.base`, `local.tags` and
 /// `var.name`. Iterators look the same, so only those that the module declares mean anything.
@@ -14,14 +14,14 @@ use super::value::Value;
 pub struct References(pub BTreeSet<String>);
 
 impl References {
-    pub fn of_body(body: Body) -> Self {
+    pub fn of_body(body: HclBody) -> Self {
         let mut references = Self::default();
         match body {
-            Body::Native(section) => references.visit_section(section),
-            Body::Json(json) => {
+            HclBody::Native(section) => references.visit_section(section),
+            HclBody::Json(json) => {
                 references.visit_json(json);
-                let listed = body.attribute("depends_on").and_then(Value::items);
-                for path in listed.into_iter().flatten().filter_map(Value::path) {
+                let listed = body.attribute("depends_on").and_then(HclValue::items);
+                for path in listed.into_iter().flatten().filter_map(HclValue::path) {
                     references.add(&path.iter().map(String::as_str).collect::<Vec<_>>());
                 }
             }
@@ -62,7 +62,7 @@ impl References {
         }
     }
 
-    fn visit_section(&mut self, section: &Section) {
+    fn visit_section(&mut self, section: &NativeBody) {
         for (_, value) in &section.attributes {
             self.visit(value);
         }
@@ -81,9 +81,7 @@ impl References {
             | Expression::Computed(parts)
             | Expression::Set(parts)
             | Expression::Joined(parts)
-            | Expression::Other(parts) => {
-                parts.iter().for_each(|part| self.visit(part));
-            }
+            | Expression::Other(parts) => parts.iter().for_each(|part| self.visit(part)),
             Expression::Object(entries) => {
                 for (key, value) in entries {
                     self.visit(key);

@@ -3,16 +3,16 @@
 use std::borrow::Cow;
 
 #[derive(Default)]
-pub struct Section<'a> {
+pub struct NativeBody<'a> {
     pub attributes: Vec<(&'a str, Expression<'a>)>,
-    pub blocks: Vec<Nested<'a>>,
+    pub blocks: Vec<NativeBlock<'a>>,
 }
 
-pub struct Nested<'a> {
+pub struct NativeBlock<'a> {
     /// A slice of the file's text, which is how its line is found.
     pub kind: &'a str,
     pub labels: Vec<Cow<'a, str>>,
-    pub section: Section<'a>,
+    pub section: NativeBody<'a>,
 }
 
 /// Of an expression that needs evaluating only the operands are kept, side by side, so a tree is

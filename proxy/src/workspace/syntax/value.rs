@@ -9,7 +9,7 @@ use super::parser;
 use super::tree::Expression;
 
 #[derive(Clone, Copy)]
-pub enum Value<'a> {
+pub enum HclValue<'a> {
     Native(&'a Expression<'a>),
     Json(&'a Json<'a>),
     JsonKey(&'a str),
@@ -25,7 +25,7 @@ pub enum Literal<'a> {
     Text(Cow<'a, str>),
 }
 
-impl<'a> Value<'a> {
+impl<'a> HclValue<'a> {
     /// A heredoc is not read as a literal. Nor is a JSON string that looks like a template: whether
     /// core takes it for one depends on the attribute.
     pub fn literal(self) -> Option<Literal<'a>> {

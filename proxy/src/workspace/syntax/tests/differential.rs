@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use crate::workspace::files;
 use crate::workspace::syntax::value::Literal;
-use crate::workspace::syntax::{Body, Document, References, Value};
+use crate::workspace::syntax::{HclBody, HclFile, HclValue, References};
 
 /// A line that `tests/fixtures/hcl` prints.
 #[derive(Deserialize)]
@@ -49,14 +49,14 @@ struct CoreValue {
 }
 
 struct Comparison<'a> {
-    document: &'a Document<'a>,
+    document: &'a HclFile<'a>,
     /// The file, for messages.
     shown: &'a str,
     blocks: usize,
 }
 
 impl Comparison<'_> {
-    fn body(&mut self, body: Body, core: &CoreBody) {
+    fn body(&mut self, body: HclBody, core: &CoreBody) {
         for (kind, (labels, blocks)) in &core.blocks {
             match labels {
                 0 => self.blocks::<0>(body, kind, blocks),
@@ -79,7 +79,7 @@ impl Comparison<'_> {
         }
     }
 
-    fn blocks<const LABELS: usize>(&mut self, body: Body, kind: &str, core: &[CoreBlock]) {
+    fn blocks<const LABELS: usize>(&mut self, body: HclBody, kind: &str, core: &[CoreBlock]) {
         let shown = self.shown;
         let blocks = body.blocks::<LABELS>(kind);
         assert_eq!(blocks.len(), core.len(), "{kind} {shown}");
@@ -87,13 +87,13 @@ impl Comparison<'_> {
         for (block, core) in blocks.iter().zip(core) {
             assert_eq!(block.labels[..], core.labels, "{shown}");
             let line = self.document.line(block.place);
-            let is_unknown = line == 0 && matches!(body, Body::Json(_));
+            let is_unknown = line == 0 && matches!(body, HclBody::Json(_));
             assert!(line == core.line || is_unknown, "line {line} {shown}");
             self.body(block.body, &core.body);
         }
     }
 
-    fn value(&self, value: Value, core: &CoreValue) {
+    fn value(&self, value: HclValue, core: &CoreValue) {
         let shown = self.shown;
         match (value.literal(), &core.literal) {
             (None, None) => {}
@@ -189,7 +189,7 @@ fn finds_what_core_finds_or_steps_aside() {
         let bytes = BASE64_STANDARD.decode(&case.source).unwrap();
         let shown = format!("in {}: {}", case.name, bytes.escape_ascii());
         let text = files::read_text(&bytes[..], &case.name).unwrap();
-        let document = Document::parse(&case.name, &text);
+        let document = HclFile::parse(&case.name, &text);
         match (&document, case.parses) {
             (Ok(document), true) => {
                 let mut comparison = Comparison {

@@ -2,11 +2,11 @@
 
 use crate::workspace::reasons::DirectReason;
 use crate::workspace::syntax::value::Literal;
-use crate::workspace::syntax::{Document, References};
+use crate::workspace::syntax::{HclFile, References};
 
 /// The labels of the `seen` blocks.
 fn seen(text: &str) -> String {
-    let document = Document::parse("main.tf", text).unwrap();
+    let document = HclFile::parse("main.tf", text).unwrap();
     let blocks = document.body().blocks::<1>("seen");
     blocks.iter().map(|block| block.labels[0]).collect()
 }
@@ -45,7 +45,7 @@ fn a_comment_ends_where_core_ends_it() {
 #[test]
 fn strings_are_composed_and_labels_are_not() {
     let text = r#"seen "e\u0301$${" { a = "e\u0301$${" }"#;
-    let document = Document::parse("main.tf", text).unwrap();
+    let document = HclFile::parse("main.tf", text).unwrap();
     let block = &document.body().blocks("seen")[0];
     assert_eq!(block.labels, ["e\u{301}${"]);
     let value = block.body.attribute("a").unwrap();
@@ -56,7 +56,7 @@ fn strings_are_composed_and_labels_are_not() {
 fn an_error_names_its_line() {
     for (text, line) in [("@", 1), ("a = 1\nb =\nc = 1\n", 2), ("\n\na = \"b\n\"", 3)] {
         let file = "main.tf".to_owned();
-        let error = Document::parse(&file, text).err();
+        let error = HclFile::parse(&file, text).err();
         assert_eq!(error, Some(DirectReason::Syntax { file, line }), "{text}");
     }
 }
@@ -82,7 +82,7 @@ fn long_files_of_every_shape_are_read_whole() {
             text.push_str(&item.replace('#', &index.to_string()));
         }
         text.push_str(closing);
-        let document = Document::parse(file, &text).unwrap();
+        let document = HclFile::parse(file, &text).unwrap();
         assert_eq!(
             References::of_body(document.body()).0.len(),
             LENGTH,
