@@ -49,7 +49,7 @@ impl BackOffLayer {
 
     async fn try_twice(&self, call: Call, message: Bytes) -> Answer {
         let (method, notes, began) = (call.method, call.notes.clone(), Instant::now());
-        let uri = call.request.uri().clone();
+        let (number, span, uri) = (call.number, call.span.clone(), call.request.uri().clone());
         let answer = self.next.answer(call).await;
         if !answer.is_error(method) || !self.back_off.was_beside(began) {
             return answer;
@@ -59,8 +59,9 @@ impl BackOffLayer {
         if self.stopped.run_until_cancelled(drained).await.is_none() {
             return answer;
         }
-        let again = Call::new(method, grpc::request(uri.path(), &message));
-        self.next.answer(Call { notes, ..again }).await
+        let mut again = Call::new(method, grpc::request(uri.path(), &message));
+        (again.number, again.span, again.notes) = (number, span, notes);
+        self.next.answer(again).await
     }
 
     fn halt(&self) {

@@ -80,6 +80,7 @@ impl Layer for Fake {
             self.calls
                 .lock()
                 .push((method.name(), call.message().unwrap()));
+            assert_ne!(call.number, 0, "its API requests would belong to no call");
             call.notes.lock().sent = true;
             let (delay, message) = (self.behaviour)(&call, Arc::strong_count(&self.in_flight) - 1);
             let _in_flight = method.reaches_api.then(|| self.in_flight.clone());

@@ -63,9 +63,11 @@ pub struct LogCallers {
 
 impl LogCallers {
     pub fn call_sent(&mut self, call: ProviderCall, sent_us: u64) {
+        // The lines of a repeated call's first try may still be unread.
+        let first_try = self.calls.get(&call.number);
         let candidate = CandidateCall {
             call,
-            sent_us,
+            sent_us: first_try.map_or(sent_us, |it| it.sent_us),
             ended_us: None,
             answered: false,
             is_taken: false,
