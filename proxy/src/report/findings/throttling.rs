@@ -15,9 +15,7 @@ pub fn find(run: &Measured) -> impl Iterator<Item = Finding> {
 
 fn finding(run: &Measured, service: &ApiService) -> Finding {
     let (name, requests) = (service.name(), counted(service.counts.requests, "request"));
-    let refusal = run.recording.requests.iter().find(|it| {
-        it.throttled && (&it.provider, &it.service) == (&service.provider, &service.service)
-    });
+    let refusal = refusals(run, service).next();
     let throttled = number(service.counts.throttled);
     let refused = match refusal.and_then(ApiRequest::problem) {
         Some(code) => format!("{name} refused {throttled} of {requests} ({code})."),
@@ -39,10 +37,14 @@ fn finding(run: &Measured, service: &ApiService) -> Finding {
     }
 }
 
+fn refusals<'a>(run: &Measured<'a>, of: &ApiService) -> impl Iterator<Item = &'a ApiRequest> {
+    let refused = run.recording.requests.iter().filter(|it| it.throttled);
+    refused.filter(|it| it.provider == of.provider && it.service == of.service)
+}
+
 fn advice(run: &Measured, service: &ApiService) -> String {
-    let mut refused = run.recording.requests.iter().filter(|it| it.throttled);
-    let is_reading =
-        refused.any(|it| ["", "ReadResource", "ReadDataSource"].contains(&&*it.method));
+    let is_reading = refusals(run, service)
+        .any(|it| ["", "ReadResource", "ReadDataSource"].contains(&&*it.method));
     let can_pace = is_reading && run.settings.read_ahead.is_empty() && !run.settings.no_cache;
     let first = match (can_pace, KnownProvider::of(&service.provider).retries) {
         (true, true) => {

@@ -2,8 +2,8 @@
 
 use super::{PROVIDER, Run, assert_says};
 use crate::profile::{
-    Block, MissReason, ModuleCall, Provider, Record, RemoteCache, RemoteState, Repetition, Schema,
-    SetSize, Settings, StateRead,
+    ApiRequest, Block, MissReason, ModuleCall, Provider, Record, RemoteCache, RemoteState,
+    Repetition, Schema, SetSize, Settings, StateRead,
 };
 
 /// Ten seconds in which core plans these instances, using this percentage of a CPU.
@@ -239,4 +239,33 @@ fn advice_for_many_configurations_fits_the_provider_and_its_version() {
         }
         assert_says(&run.end(2000, 1).first("provider-startup"), &[text], &[]);
     }
+}
+
+#[test]
+fn fast_is_advised_only_for_the_service_that_refused_reads() {
+    let mut run = Run::of("apply");
+    for (service, method) in [("IAM", "ReadResource"), ("SSM", "ApplyResourceChange")] {
+        for attempt in [1, 2] {
+            run.0.push(Record::Request(ApiRequest {
+                provider: "registry.terraform.io/hashicorp/aws".into(),
+                service: service.into(),
+                method: method.into(),
+                attempt,
+                start_us: u64::from(attempt - 1) * 8_000_000,
+                backoff_us: u64::from(attempt - 1) * 8_000_000,
+                throttled: attempt == 1,
+                ..ApiRequest::default()
+            }));
+        }
+    }
+    let findings = run.end(10_000, 0).analysis.findings;
+    let advice = |name| {
+        &findings
+            .iter()
+            .find(|it| it.subject == name)
+            .unwrap()
+            .advice
+    };
+    assert_says(advice("aws IAM"), &["--fast"], &["--shared-limit"]);
+    assert_says(advice("aws SSM"), &["--shared-limit"], &["--fast"]);
 }
