@@ -7,7 +7,7 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::policy::{Configuration, KeyScope};
+use super::policy::{ConfigurationKey, KeyScope};
 use super::store::Store;
 use super::variables::Fingerprint;
 use crate::profile::MissReason;
@@ -32,7 +32,7 @@ pub struct History {
 }
 
 /// What a stored call's key holds besides the package and the request.
-pub type KeyContext = (KeyScope, Option<Configuration>);
+pub type KeyContext = (KeyScope, Option<ConfigurationKey>);
 
 impl History {
     /// Reads files.
@@ -59,7 +59,7 @@ impl History {
         };
         let mut changed: BTreeSet<_> = last.keys().chain(now.keys()).cloned().collect();
         changed.retain(|name| last.get(name) != now.get(name));
-        let is_new = |new: Configuration| !machine.configurations.contains(&new.0.to_string());
+        let is_new = |new: ConfigurationKey| !machine.configurations.contains(&new.0.to_string());
         if !changed.is_empty() {
             MissReason::Environment(changed.into_iter().take(NAMED_VARIABLES).collect())
         } else if configuration.is_some_and(is_new) {
@@ -71,7 +71,7 @@ impl History {
 
     pub fn note(&mut self, package: &str, now: &Fingerprint, (scope, configuration): KeyContext) {
         remember(&mut self.machine.packages, package.into());
-        if let Some(Configuration(digest)) = configuration {
+        if let Some(ConfigurationKey(digest)) = configuration {
             remember(&mut self.machine.configurations, digest.to_string());
         }
         self.machine.last.insert(scope, now.clone());

@@ -15,7 +15,7 @@ use super::entry::{AnswerKey, CacheEntry, EntryKind, NO_PATHS};
 use super::history::{History, KeyContext};
 use super::keyring::EntryKey;
 use super::paths::PathSnapshot;
-use super::policy::{self, CacheRequest, Configuration, KeyScope, Retention};
+use super::policy::{self, CacheRequest, ConfigurationKey, KeyScope, Retention};
 use super::reply;
 use super::run_cache::Cache;
 use super::tiers::HEAD_START;
@@ -26,7 +26,7 @@ use crate::profile::{CacheOutcome, MissReason};
 use crate::wire::grpc::{self, Response};
 use crate::wire::{Method, Protocol, digest_message};
 
-pub enum Answer {
+pub enum CacheAnswer {
     Stored(Bytes),
     /// As the provider sent it. A stored status, which has no message, also comes in this form.
     Live(Response),
@@ -95,7 +95,7 @@ impl ProviderCache {
         self: &Arc<Self>,
         call: CacheRequest,
         live: impl LiveCall,
-    ) -> (Answer, Lookup) {
+    ) -> (CacheAnswer, Lookup) {
         let cache = &self.cache;
         let Some((kind, retention)) = cache.policy.of(&self.address, &call) else {
             let answer = pass(live).await;
@@ -122,14 +122,14 @@ impl ProviderCache {
     }
 
     /// Reads files. None if no call to a configured provider may be cached.
-    pub fn configuration(&self, method: &Method, request: &[u8]) -> Option<Configuration> {
+    pub fn configuration(&self, method: &Method, request: &[u8]) -> Option<ConfigurationKey> {
         if !self.cache.policy.caches_configured_calls() {
             return None;
         }
         let value = digest_message(method.request, request).ok()?;
         let paths = self.cache.paths.snapshot(method, request)?.digest;
         let parts: [&[u8]; 2] = [value.as_bytes(), paths.as_bytes()];
-        Some(Configuration(self.cache.keyring().digest(&parts)))
+        Some(ConfigurationKey(self.cache.keyring().digest(&parts)))
     }
 
     /// Core must be told the protocol before it starts, and only a started provider says it. It is
@@ -248,7 +248,7 @@ impl ProviderCache {
         &self,
         request: &KeyedRequest,
         mut live: Pin<&mut impl LiveCall>,
-    ) -> (Answer, Lookup) {
+    ) -> (CacheAnswer, Lookup) {
         let mut own = None;
         let asking = Box::pin(async {
             let (response, took) = live.as_mut().await;
@@ -258,7 +258,7 @@ impl ProviderCache {
         });
         let answers = &self.cache.own_answers;
         match (answers.optionally_get_with(request.key, asking).await, own) {
-            (_, Some(response)) => (Answer::Live(response), Lookup::default()),
+            (_, Some(response)) => (CacheAnswer::Live(response), Lookup::default()),
             (Some(entry), None) => self.replay(entry, CacheOutcome::Merged),
             // The other call's failure may be its own.
             (None, None) => pass(live).await,
@@ -270,7 +270,7 @@ impl ProviderCache {
         request: &KeyedRequest,
         scope: KeyScope,
         mut live: Pin<&mut impl LiveCall>,
-    ) -> (Answer, Lookup) {
+    ) -> (CacheAnswer, Lookup) {
         let memory = &self.cache.store.memory;
         let key = self.cache.tiers.in_memory(request.key).await;
         match memory.get(&key).await {
@@ -285,7 +285,7 @@ impl ProviderCache {
         let fetching = Box::pin(self.fetch(request, scope, live.as_mut(), &mut fetch));
         let entry = memory.optionally_get_with(key, fetching).await;
         match (entry, fetch.live) {
-            (_, Some(response)) => (Answer::Live(response), fetch.lookup),
+            (_, Some(response)) => (CacheAnswer::Live(response), fetch.lookup),
             (Some(entry), None) if fetch.lookup.outcome.is_cached() => {
                 self.replay(entry, fetch.lookup.outcome)
             }
@@ -294,7 +294,7 @@ impl ProviderCache {
         }
     }
 
-    fn replay(&self, entry: CacheEntry, outcome: CacheOutcome) -> (Answer, Lookup) {
+    fn replay(&self, entry: CacheEntry, outcome: CacheOutcome) -> (CacheAnswer, Lookup) {
         self.cache.paths.earn(entry.took);
         let lookup = Lookup {
             outcome,
@@ -302,8 +302,8 @@ impl ProviderCache {
             saved: entry.took,
         };
         match reply::status_in(&entry.message) {
-            Some(response) => (Answer::Live(response), lookup),
-            None => (Answer::Stored(entry.message), lookup),
+            Some(response) => (CacheAnswer::Live(response), lookup),
+            None => (CacheAnswer::Stored(entry.message), lookup),
         }
     }
 
@@ -348,7 +348,7 @@ impl ProviderCache {
         request: &KeyedRequest,
         scope: KeyScope,
         (response, took): (Response, Duration),
-    ) -> (Answer, Lookup) {
+    ) -> (CacheAnswer, Lookup) {
         let (cache, method) = (&self.cache, request.call.method);
         let stored = cache.tiers.read(request.kind, request.key).await;
         let live = reply::storable(method, &response);
@@ -375,7 +375,7 @@ impl ProviderCache {
                 }
             }
         }
-        (Answer::Live(response), lookup)
+        (CacheAnswer::Live(response), lookup)
     }
 
     /// None if a file that the request names has changed while the provider looked at it.
@@ -433,8 +433,8 @@ impl ProviderCache {
     }
 }
 
-async fn pass(live: impl LiveCall) -> (Answer, Lookup) {
-    (Answer::Live(live.await.0), Lookup::default())
+async fn pass(live: impl LiveCall) -> (CacheAnswer, Lookup) {
+    (CacheAnswer::Live(live.await.0), Lookup::default())
 }
 
 #[cfg(test)]

@@ -36,9 +36,9 @@ mod tiers;
 mod variables;
 
 pub use ledger::Ledger;
-pub use lookup::{Answer, Lookup, ProviderCache};
+pub use lookup::{CacheAnswer, Lookup, ProviderCache};
 pub use options::{CacheOptions, StoreSettings};
-pub use policy::{CacheRequest, Configuration};
+pub use policy::{CacheRequest, ConfigurationKey};
 pub use reads::{LONGEST_REUSE, StoredReads};
 pub use run_cache::Cache;
 pub use store::Store;

@@ -19,14 +19,14 @@ pub struct CacheRequest {
     pub method: &'static Method,
     pub request: Bytes,
     /// None on an unconfigured provider.
-    pub configuration: Option<Configuration>,
+    pub configuration: Option<ConfigurationKey>,
     /// Whether a process is there to answer, or on its way.
     pub provider_running: bool,
 }
 
 /// A provider's Configure request, with the files that it names.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Configuration(pub(super) Hash);
+pub struct ConfigurationKey(pub(super) Hash);
 
 /// The variables that a stored answer's key holds. Keys of two scopes are never equal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

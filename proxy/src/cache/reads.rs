@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use super::disk::{ENTRIES, READS, write_dated};
 use super::entry::{AnswerKey, CacheEntry};
 use super::lookup::ProviderCache;
-use super::policy::Configuration;
+use super::policy::ConfigurationKey;
 use crate::wire::{Method, digest_message};
 
 pub const LONGEST_REUSE: Duration = Duration::from_hours(24);
@@ -41,7 +41,7 @@ impl StoredReads {
     /// `context` is the state's version and the account. Reads files. None for a read that isn't kept.
     pub fn key(
         &self,
-        configuration: Configuration,
+        configuration: ConfigurationKey,
         context: [&str; 2],
         method: &Method,
         request: &[u8],

@@ -52,7 +52,7 @@ pub struct Analysis {
     pub resources: Vec<ResourceTotal>,
     pub api: Vec<Operation>,
     pub api_services: Vec<ApiService>,
-    pub processes: Vec<Process>,
+    pub processes: Vec<ProcessUsage>,
     pub providers: Vec<Provider>,
     pub schemas: Vec<Schema>,
     pub state_pulls: Vec<StatePull>,
@@ -136,7 +136,7 @@ pub struct ResourceTotal {
 }
 
 #[derive(Default, Serialize)]
-pub struct Process {
+pub struct ProcessUsage {
     /// `core`, `tfrelay` or a provider's address.
     pub name: String,
     /// A provider process's number within the run.
@@ -345,7 +345,7 @@ fn resources(run: &Measured) -> Vec<ResourceTotal> {
     resources.collect()
 }
 
-fn processes(recording: &Recording) -> Vec<Process> {
+fn processes(recording: &Recording) -> Vec<ProcessUsage> {
     if recording.direct.is_some() {
         return Vec::new();
     }
@@ -355,16 +355,16 @@ fn processes(recording: &Recording) -> Vec<Process> {
     let sampled = recording.core_cpu(0, recording.wall_us);
     let core_cpu = known(end.map(|end| end.core_cpu_us)).or(known(Some(sampled)));
     let mut processes = vec![
-        Process {
+        ProcessUsage {
             name: "core".into(),
             cpu_ms: core_cpu.map(Time),
             peak_bytes: known(end.map(|end| end.core_peak_bytes)),
-            ..Process::default()
+            ..ProcessUsage::default()
         },
-        Process {
+        ProcessUsage {
             name: "tfrelay".into(),
             peak_bytes: known(end.map(|end| end.relay_peak_bytes)),
-            ..Process::default()
+            ..ProcessUsage::default()
         },
     ];
     let mut calls: HashMap<_, u64> = HashMap::new();
@@ -375,7 +375,7 @@ fn processes(recording: &Recording) -> Vec<Process> {
     let ends: HashMap<_, _> = ends.map(|end| (end.process, end)).collect();
     processes.extend(recording.process_starts.iter().map(|start| {
         let end = ends.get(&start.process);
-        Process {
+        ProcessUsage {
             name: start.provider.clone(),
             process: Some(start.process),
             spare: start.spare,

@@ -30,7 +30,7 @@ use comparison::Comparison;
 use identity::{ListedRun, RunLocation};
 pub use likeness::{Slowdown, Verdict};
 use overview::Overview;
-pub use recording::OpenError;
+pub use recording::ProfileError;
 use recording::Recording;
 use render::ReportDocument;
 pub use selection::{Catalogue, Chosen, Pick, ProfileFile};
@@ -74,7 +74,7 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn open(path: &Path) -> Result<Report, OpenError> {
+    pub fn open(path: &Path) -> Result<Report, ProfileError> {
         let recording = Recording::open(path)?;
         Ok(Self {
             analysis: Analysis::of(&recording),
@@ -120,7 +120,7 @@ pub fn summary_of_many(profiles: &[PathBuf], colour: bool) -> String {
 }
 
 impl AnyReport {
-    pub fn open(chosen: &Chosen, mut unreadable: Vec<String>) -> Result<Self, OpenError> {
+    pub fn open(chosen: &Chosen, mut unreadable: Vec<String>) -> Result<Self, ProfileError> {
         Ok(match chosen {
             Chosen::One { run, others } => {
                 let mut report = Report::open(&run.name.path)?;

@@ -20,7 +20,7 @@ const LONGEST_LINE: u64 = 4 << 20;
 const LONGEST_TIME: u64 = 7 * 24 * 3600 * SECOND;
 
 #[derive(Debug, thiserror::Error)]
-pub enum OpenError {
+pub enum ProfileError {
     #[error("can't read the profile {}: {}", .0.display(), .1)]
     Unreadable(PathBuf, io::Error),
     #[error("{} is not a tfrelay profile; `tfrelay --profile FILE` writes one", .0.display())]
@@ -87,26 +87,27 @@ struct ProfileLines<'a>(&'a Path, BufReader<File>);
 
 impl<'a> ProfileLines<'a> {
     /// Reads the first.
-    fn open(path: &'a Path) -> Result<(Self, Header), OpenError> {
-        let file = File::open(path).map_err(|cause| OpenError::Unreadable(path.into(), cause))?;
+    fn open(path: &'a Path) -> Result<(Self, Header), ProfileError> {
+        let file =
+            File::open(path).map_err(|cause| ProfileError::Unreadable(path.into(), cause))?;
         let (mut lines, mut first) = (Self(path, BufReader::new(file)), Vec::new());
         lines.read(&mut first)?;
         Ok((lines, parse_header(&first, path)?))
     }
 
-    fn read(&mut self, line: &mut Vec<u8>) -> Result<usize, OpenError> {
+    fn read(&mut self, line: &mut Vec<u8>) -> Result<usize, ProfileError> {
         line.clear();
         let read = self.1.by_ref().take(LONGEST_LINE).read_until(b'\n', line);
-        read.map_err(|cause| OpenError::Unreadable(self.0.into(), cause))
+        read.map_err(|cause| ProfileError::Unreadable(self.0.into(), cause))
     }
 }
 
-pub fn read_header(path: &Path) -> Result<Header, OpenError> {
+pub fn read_header(path: &Path) -> Result<Header, ProfileError> {
     Ok(ProfileLines::open(path)?.1)
 }
 
 impl Recording {
-    pub fn open(path: &Path) -> Result<Self, OpenError> {
+    pub fn open(path: &Path) -> Result<Self, ProfileError> {
         let ((mut lines, header), mut line) = (ProfileLines::open(path)?, Vec::new());
         let mut recording = Self {
             header,
@@ -114,7 +115,7 @@ impl Recording {
         };
         while lines.read(&mut line)? > 0 {
             if line.len() as u64 == LONGEST_LINE {
-                return Err(OpenError::LongLine(path.into()));
+                return Err(ProfileError::LongLine(path.into()));
             }
             match serde_json::from_slice(&line) {
                 Ok(record) => recording.add(record),
@@ -231,20 +232,20 @@ impl Recording {
     }
 }
 
-fn parse_header(line: &[u8], path: &Path) -> Result<Header, OpenError> {
+fn parse_header(line: &[u8], path: &Path) -> Result<Header, ProfileError> {
     let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
     let version = match serde_json::from_slice(line) {
         Ok(Signature::Run { format, version }) if format == profile::FORMAT => version,
-        Err(error) if error.is_eof() => return Err(OpenError::CutShort(path.into())),
-        _ => return Err(OpenError::NotAProfile(path.into())),
+        Err(error) if error.is_eof() => return Err(ProfileError::CutShort(path.into())),
+        _ => return Err(ProfileError::NotAProfile(path.into())),
     };
     if version > u64::from(profile::VERSION) {
         let path = path.into();
-        return Err(OpenError::LaterVersion { path, version });
+        return Err(ProfileError::LaterVersion { path, version });
     }
     match serde_json::from_slice(line) {
         Ok(Record::Run(header)) => Ok(*header),
-        _ => Err(OpenError::NotAProfile(path.into())),
+        _ => Err(ProfileError::NotAProfile(path.into())),
     }
 }
 

@@ -6,7 +6,7 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
-use super::recording::{OpenError, read_header};
+use super::recording::{ProfileError, read_header};
 use crate::command::Command;
 use crate::profile::{End, Header, ProfileName, Record, directory_hash};
 
@@ -48,7 +48,7 @@ pub struct ProfileFile {
 /// A profile of which only the name can be read.
 struct LostProfile {
     name: ProfileName,
-    error: OpenError,
+    error: ProfileError,
     /// It is sure to be of a run that the report could be about.
     is_inside: bool,
 }
@@ -233,7 +233,7 @@ impl Catalogue {
     }
 
     /// Why the run that is meant can't be shown, if an earlier one would pass for it.
-    pub fn lost_successor(&self, chosen: &[&ProfileFile], pick: &Pick) -> Option<&OpenError> {
+    pub fn lost_successor(&self, chosen: &[&ProfileFile], pick: &Pick) -> Option<&ProfileError> {
         let least_rank = chosen.iter().map(|entry| entry.rank()).max();
         let replaces = |lost: &LostProfile| {
             let peers = chosen.iter().filter(|entry| entry.rank() >= lost.rank());

@@ -24,14 +24,14 @@ pub struct Opener {
     pub events: mpsc::Sender<Event>,
 }
 
-enum RunLocation {
+enum SessionRun {
     Own(Run),
     Served(ServedRun),
 }
 
 pub struct Session {
     pub spec: Arc<Spec>,
-    location: RunLocation,
+    location: SessionRun,
     /// Until then it may yet be discarded, so its profile is held back.
     kept: CancellationToken,
     muted: CancellationToken,
@@ -81,7 +81,7 @@ impl Opener {
         &self,
         spec: &Spec,
         events: mpsc::Sender<Event>,
-    ) -> Result<RunLocation, CannotRelay> {
+    ) -> Result<SessionRun, CannotRelay> {
         // A server may not reach the debugger's socket.
         if let Some(socket) = self.server.as_ref().filter(|_| spec.debugged.is_empty()) {
             let opening = async {
@@ -89,7 +89,7 @@ impl Opener {
                 client.open(spec, events.clone()).await
             };
             match opening.await {
-                Ok(Opening::Relayed(run)) => return Ok(RunLocation::Served(run)),
+                Ok(Opening::Relayed(run)) => return Ok(SessionRun::Served(run)),
                 Ok(Opening::Direct(reason)) => return Err(CannotRelay::Server(reason)),
                 Err(status) => {
                     let (socket, reason) = (socket.display(), status.message());
@@ -110,15 +110,15 @@ impl Opener {
         };
         let services = Services { processes, store };
         let run = Run::open(&services, spec.clone(), events).await?;
-        Ok(RunLocation::Own(run))
+        Ok(SessionRun::Own(run))
     }
 }
 
 impl Session {
     pub fn attachments(&self) -> Vec<Attachment> {
         match &self.location {
-            RunLocation::Own(run) => run.attachments(),
-            RunLocation::Served(run) => run.sockets.iter().map(|(it, _)| it.clone()).collect(),
+            SessionRun::Own(run) => run.attachments(),
+            SessionRun::Served(run) => run.sockets.iter().map(|(it, _)| it.clone()).collect(),
         }
     }
 
@@ -126,37 +126,37 @@ impl Session {
     pub async fn serve(&self, index: usize, stream: UnixStream) {
         self.kept.cancel();
         match &self.location {
-            RunLocation::Own(run) => run.serve(index, stream).await,
-            RunLocation::Served(run) => run.pipe(index, stream).await,
+            SessionRun::Own(run) => run.serve(index, stream).await,
+            SessionRun::Served(run) => run.pipe(index, stream).await,
         }
     }
 
     pub fn traceparent(&self) -> Option<String> {
         match &self.location {
-            RunLocation::Own(run) => run.traceparent(),
-            RunLocation::Served(run) => run.traceparent.clone(),
+            SessionRun::Own(run) => run.traceparent(),
+            SessionRun::Served(run) => run.traceparent.clone(),
         }
     }
 
     /// A server is left alone, as it keeps spares running in any case.
     pub async fn stop_processes(&self) {
-        if let RunLocation::Own(run) = &self.location {
+        if let SessionRun::Own(run) = &self.location {
             run.stop_processes().await;
         }
     }
 
     pub fn interrupt(&self) {
         match &self.location {
-            RunLocation::Own(run) => run.interrupt(),
-            RunLocation::Served(run) => run.interrupt(),
+            SessionRun::Own(run) => run.interrupt(),
+            SessionRun::Served(run) => run.interrupt(),
         }
     }
 
     pub async fn finish(&self, end: End) {
         self.kept.cancel();
         match &self.location {
-            RunLocation::Own(run) => run.finish(end).await,
-            RunLocation::Served(run) => run.finish(end).await,
+            SessionRun::Own(run) => run.finish(end).await,
+            SessionRun::Served(run) => run.finish(end).await,
         }
     }
 

@@ -125,7 +125,7 @@ impl Run {
         let configuration = self.configure.as_ref().map(|request| {
             provider
                 .configuration(configure, request)
-                .unwrap_or(Configuration(blake3::hash(b"not in a plan")))
+                .unwrap_or(ConfigurationKey(blake3::hash(b"not in a plan")))
         });
         let method = find(self.protocol, self.method).unwrap();
         let request = self.request.clone();
@@ -149,7 +149,7 @@ impl Run {
             .answer(call, async { (grpc::answer(&self.answer), Duration::ZERO) })
             .await;
         assert_eq!(
-            matches!(answer, Answer::Stored(_)),
+            matches!(answer, CacheAnswer::Stored(_)),
             lookup.outcome.is_cached()
         );
         provider.finish();

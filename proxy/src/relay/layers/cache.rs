@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use futures_util::future::BoxFuture;
 
-use crate::cache::{self, CacheRequest, Configuration, ProviderCache};
+use crate::cache::{CacheAnswer, CacheRequest, ConfigurationKey, ProviderCache};
 use crate::relay::call::{Answer, Call, Layer, Next};
 use crate::relay::state::{ConnectionPhase, ConnectionState};
 use crate::wire::{Method, Protocol, Role};
@@ -15,7 +15,7 @@ pub struct CacheLayer {
     pub state: Arc<ConnectionState>,
     pub has_process: Box<dyn Fn() -> bool + Send + Sync>,
     /// Stays unset if the command allows no cached answer from a configured provider.
-    pub configuration: Arc<OnceLock<Configuration>>,
+    pub configuration: Arc<OnceLock<ConfigurationKey>>,
     pub next: Next,
 }
 
@@ -54,8 +54,8 @@ impl CacheLayer {
         let (answer, lookup) = self.cache.answer(request, live).await;
         notes.lock().lookup = lookup;
         match answer {
-            cache::Answer::Stored(message) => Answer::Message(message),
-            cache::Answer::Live(response) => Answer::Response(response),
+            CacheAnswer::Stored(message) => Answer::Message(message),
+            CacheAnswer::Live(response) => Answer::Response(response),
         }
     }
 }

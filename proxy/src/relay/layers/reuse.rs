@@ -6,7 +6,7 @@ use bytes::Bytes;
 use futures_util::future::BoxFuture;
 
 use crate::address::ProviderAddress;
-use crate::cache::{Configuration, StoredReads};
+use crate::cache::{ConfigurationKey, StoredReads};
 use crate::known_providers::KnownProvider;
 use crate::profile::Shortcut;
 use crate::relay::ahead::read_has_effects;
@@ -22,7 +22,7 @@ pub struct ReuseLayer {
     pub reads: Arc<StoredReads>,
     /// The data sources that the user says have no effect.
     pub merged: Selection,
-    pub configuration: Arc<OnceLock<Configuration>>,
+    pub configuration: Arc<OnceLock<ConfigurationKey>>,
     pub state: Arc<ConnectionState>,
     pub scope: Arc<Scope>,
     pub recorder: Arc<Recorder>,

@@ -7,7 +7,7 @@ use super::api::api;
 use super::shortcuts::shortcuts;
 use super::{Content, ROWS, ReportDocument, Row, or_dash, short_table};
 use crate::profile::{CacheOutcome, RemoteState};
-use crate::report::analysis::{Analysis, Process};
+use crate::report::analysis::{Analysis, ProcessUsage};
 use crate::report::measure::account::Part;
 use crate::report::units::{Time, counted, moment, number, percent, ratio, short_provider, size};
 
@@ -269,7 +269,7 @@ fn cache(run: &Analysis) -> Vec<Content> {
 }
 
 fn processes(run: &Analysis) -> Vec<Content> {
-    let mut shown: Vec<&Process> = run.processes.iter().collect();
+    let mut shown: Vec<&ProcessUsage> = run.processes.iter().collect();
     shown.sort_by_key(|process| (process.process.is_some(), std::cmp::Reverse(process.cpu_ms)));
     shown.truncate(ROWS);
     shown.sort_by_key(|process| process.process);

@@ -7,7 +7,7 @@ mod measure;
 mod reads;
 mod render;
 
-use super::{OpenError, Report};
+use super::{ProfileError, Report};
 use crate::profile::{self, Block, Call, End, Header, Mode, Phase, Record, Settings};
 
 const PROVIDER: &str = "registry.terraform.io/hashicorp/p";
@@ -130,7 +130,7 @@ fn assert_says(text: &str, said: &[&str], unsaid: &[&str]) {
         .for_each(|it| assert!(!text.contains(it), "{it:?} in: {text}"));
 }
 
-fn open(bytes: &[u8]) -> Result<Report, OpenError> {
+fn open(bytes: &[u8]) -> Result<Report, ProfileError> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, bytes).unwrap();
     Report::open(file.path())
@@ -146,7 +146,7 @@ fn a_profile_opens_wherever_it_is_cut() {
     for length in 0..header {
         assert!(matches!(
             open(&bytes[..length]),
-            Err(OpenError::CutShort(_))
+            Err(ProfileError::CutShort(_))
         ));
     }
     for length in header..bytes.len() - 1 {
@@ -190,5 +190,5 @@ fn no_field_of_a_recorded_profile_is_lost() {
 fn refuses_an_endless_line() {
     let mut bytes = Run::of("plan").bytes();
     bytes.resize(5 << 20, b'x');
-    assert!(matches!(open(&bytes), Err(OpenError::LongLine(_))));
+    assert!(matches!(open(&bytes), Err(ProfileError::LongLine(_))));
 }
