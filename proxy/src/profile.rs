@@ -420,6 +420,7 @@ pub struct Call {
     /// Set for tfrelay's own calls.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub purpose: Option<OwnCallKind>,
+    /// Of a read ahead, unless it was never sent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fate: Option<ReadAheadOutcome>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -1,8 +1,11 @@
 //! Reads ahead that fail, crash or are interrupted.
 
-use tfrelay_tests::{Core, Running, Signal};
+use std::collections::BTreeSet;
+use std::fs;
 
-use super::{APPLY, PLAN, chain, compare, deployed, outcomes};
+use tfrelay_tests::{Core, Running, Signal, normalize_output};
+
+use super::{APPLY, PLAN, chain, deployed, outcomes};
 
 #[test]
 fn a_read_that_needs_a_tunnel_is_made_again_once_that_is_open() {
@@ -16,11 +19,29 @@ resource "sdk_thing" "behind" {
 "#;
     for core in Core::CURRENT {
         let mut project = deployed(core, &(chain(2) + behind));
-        let rules = "ReadResource@behind:need=tunnel;ReadDataSource:touch=tunnel;ReadResource@sdk-0:sleep=1500ms";
-        let run = compare(project.env("FIXTURE_RULES", rules), PLAN);
-        run.relayed.success().says("No changes");
-        assert!(outcomes(&run.profile).contains(&"broken"));
-        assert_eq!(run.relayed.stderr, "");
+        let rules = "ReadResource@behind:need=tunnel;ReadDataSource:touch=tunnel";
+        let direct = project.env("FIXTURE_RULES", rules).direct(PLAN);
+        let direct_reads = project.journal().count("ReadResource");
+        fs::remove_file(project.path("tunnel")).unwrap();
+
+        // Core doesn't get to the tunnel until a read ahead has met it closed.
+        let gated =
+            format!("ReadResource@behind:touch=tried;ReadResource@sdk-0:wait=tried;{rules}");
+        let relayed = project
+            .env("FIXTURE_RULES", gated)
+            .relayed_with("--fast", PLAN);
+        relayed.success().says("No changes");
+        assert_eq!(
+            normalize_output(&relayed.stdout),
+            normalize_output(&direct.stdout)
+        );
+        assert_eq!(relayed.stderr, "");
+        let profile = project.profile();
+        let mut dropped = outcomes(&profile);
+        dropped.retain(|fate| *fate != "used");
+        assert_eq!(BTreeSet::from_iter(&dropped), [&"broken"].into());
+        let reads = project.journal().count("ReadResource");
+        assert_eq!(reads, direct_reads + dropped.len());
     }
 }
 

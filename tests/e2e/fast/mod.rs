@@ -52,11 +52,11 @@ fn served(profile: &Profile) -> usize {
         .count()
 }
 
-/// What became of each read ahead, sorted.
+/// What became of each read ahead that was sent, sorted.
 fn outcomes(profile: &Profile) -> Vec<&str> {
     let own = profile.records("own_call").into_iter();
     let reads = own.filter(|call| call["method"] == "ReadResource");
-    let mut outcomes: Vec<_> = reads.map(|call| call["fate"].as_str().unwrap()).collect();
+    let mut outcomes: Vec<_> = reads.filter_map(|call| call["fate"].as_str()).collect();
     outcomes.sort();
     outcomes
 }

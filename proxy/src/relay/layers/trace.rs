@@ -11,7 +11,7 @@ use http_body::Frame;
 use parking_lot::Mutex;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
-use crate::profile::{self, Mode, Phase};
+use crate::profile::{self, Mode, Phase, ReadAheadOutcome};
 use crate::relay::call::{Answer, Call, CallNotes, Layer, Next};
 use crate::relay::catalog::Catalog;
 use crate::relay::recorder::Recorder;
@@ -181,7 +181,9 @@ impl TracedCall {
         record.limited_us = notes.limited.as_micros() as u64;
         record.paced_us = notes.paced.as_micros() as u64;
         record.age_us = notes.age.as_micros() as u64;
-        (record.shortcut, record.fate) = (notes.shortcut, notes.outcome);
+        // A call that was still held back has no answer to drop.
+        let is_made = |fate: &_| notes.sent || *fate != ReadAheadOutcome::Stopped;
+        (record.shortcut, record.fate) = (notes.shortcut, notes.outcome.filter(is_made));
         record.split.clone_from(&notes.split);
         // The remote store may have overtaken the provider.
         record.process = notes.process.filter(|_| !record.cache.is_cached());

@@ -256,4 +256,18 @@ async fn a_failure_ends_reading_ahead_and_cores_failed_read_is_made_once_more() 
         error(READ)
     );
     assert_eq!(overloaded.count(READ), before + 1);
+    // Reads that were still held back never reached the provider, so none of them was dropped.
+    let (outcomes, cores_own) = (core.outcomes().await, 4);
+    assert!(!outcomes.contains(&ReadAheadOutcome::Stopped));
+    assert_eq!(outcomes.len() + cores_own, overloaded.count(READ));
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_a_read_that_reached_the_provider_counts_as_stopped() {
+    let setup = named(["a", "stuck1", "stuck2", "stuck3", "stuck4"]).limited("thing=3");
+    let core = healthy(&setup.provider()).await;
+    core.time(["a"]).await;
+    sleep(SECOND * 5).await;
+    assert_eq!(core.fake.count(READ), 3);
+    assert_eq!(core.outcomes().await, [ReadAheadOutcome::Stopped; 2]);
 }

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use serde::Serialize;
 use strum::IntoEnumIterator;
 
-use crate::profile::{Call, ReadAheadOutcome, Shortcut};
+use crate::profile::{Call, OwnCallKind, ReadAheadOutcome, Shortcut};
 use crate::report::analysis::Analysis;
 use crate::report::api;
 use crate::report::measure::account::Part;
@@ -191,7 +191,8 @@ fn outcome(call: &Call) -> String {
         _ if call.unfinished => "unfinished".into(),
         (Some(ReadAheadOutcome::Used), ..) => "made ahead, and used".into(),
         (Some(fate), ..) => format!("made ahead, and dropped ({})", fate.into_str()),
-        (None, Some(_), _) => format!("a piece, {}", call.cache.into_str()),
+        (None, Some(OwnCallKind::ReadAhead), _) => "to be made ahead, but never sent".into(),
+        (None, Some(OwnCallKind::Piece), _) => format!("a piece, {}", call.cache.into_str()),
         (None, None, Some(Shortcut::ReadAhead)) => "answered from a call made ahead".into(),
         (None, None, Some(Shortcut::Merged)) => "merged with an equal read".into(),
         (None, None, Some(Shortcut::Pieces)) => "answered from pieces".into(),
