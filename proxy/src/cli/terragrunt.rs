@@ -42,9 +42,7 @@ pub fn run(
     if options.disable {
         return Err(Wrapper::exec(invocation).into());
     }
-    let mut command_line = vec![invocation.program.as_os_str()];
-    command_line.extend(invocation.arguments.iter().map(OsString::as_os_str));
-    let host = Host::new(&command_line)?;
+    let host = Host::new(&invocation.words())?;
     // The guard removes this directory even if tfrelay is killed.
     let own = host.sockets.path();
     let profiles = options.profile.clone().unwrap_or(own.join("profiles/"));

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-use super::measure::{self, covered};
+use super::measure::{covered, grouped};
 use super::recording::Recording;
 use super::units::{SECOND, Time};
 use crate::address::ProviderAddress;
@@ -76,17 +76,15 @@ pub fn backoff_span(request: &ApiRequest) -> Range<u64> {
     request.start_us.saturating_sub(request.backoff_us)..request.start_us
 }
 
-pub fn grouped<'a, K: Ord>(
-    requests: impl IntoIterator<Item = &'a ApiRequest>,
-    key: impl Fn(&'a ApiRequest) -> K,
-) -> BTreeMap<K, Vec<&'a ApiRequest>> {
-    measure::grouped(requests, |it| Some(key(it)))
+/// By provider and service.
+pub fn by_service(recording: &Recording) -> BTreeMap<(&String, &String), Vec<&ApiRequest>> {
+    grouped(&recording.requests, |it| Some((&it.provider, &it.service)))
 }
 
 /// The longest first.
 pub fn operations(recording: &Recording) -> Vec<Operation> {
     let groups = grouped(&recording.requests, |it| {
-        [&it.provider, &it.service, &it.operation, &it.type_name]
+        Some([&it.provider, &it.service, &it.operation, &it.type_name])
     });
     let mut rows = Vec::from_iter(groups.into_iter().map(|(key, requests)| {
         let [provider, service, operation, type_name] = key.map(String::clone);
@@ -104,7 +102,7 @@ pub fn operations(recording: &Recording) -> Vec<Operation> {
 
 /// The one with the highest floor first, and then the busiest.
 pub fn services(recording: &Recording) -> Vec<ApiService> {
-    let groups = grouped(&recording.requests, |it| (&it.provider, &it.service));
+    let groups = by_service(recording);
     let mut rows = Vec::new();
     for ((provider, service), requests) in groups {
         let counts = RequestCounts::of(&requests);

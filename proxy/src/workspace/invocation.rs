@@ -1,6 +1,6 @@
 //! What starts a run.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
 use crate::environment::Environment;
@@ -17,6 +17,14 @@ pub struct Invocation {
 }
 
 impl Invocation {
+    /// The program and its arguments.
+    pub fn words(&self) -> Vec<&OsStr> {
+        let arguments = self.arguments.iter().map(OsString::as_os_str);
+        std::iter::once(self.program.as_os_str())
+            .chain(arguments)
+            .collect()
+    }
+
     /// A hint only: an executable's name proves nothing.
     pub(super) fn is_named_tofu(&self) -> bool {
         let name = self.program.file_name().unwrap_or_default();

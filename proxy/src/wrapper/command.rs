@@ -191,9 +191,7 @@ impl Wrapper {
             .worker_threads(1)
             .enable_all()
             .build()?;
-        let mut words = vec![invocation.program.as_os_str()];
-        words.extend(invocation.arguments.iter().map(|word| &**word));
-        Ok((spec, runtime, Host::new(&words)?))
+        Ok((spec, runtime, Host::new(&invocation.words())?))
     }
 }
 

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::{Finding, grouped, is_read, matters};
 use crate::profile::{ApiRequest, Phase};
-use crate::report::api::{self, backoff_span};
+use crate::report::api::backoff_span;
 use crate::report::measure::{Measured, covered, covered_work_us, span, work_span, work_us};
 use crate::report::units::{SECOND, Time, counted, short_provider};
 
@@ -54,7 +54,7 @@ pub fn failed_reads(run: &Measured) -> impl Iterator<Item = Finding> {
     let groups = grouped(&run.recording.calls, |call| {
         is_read(call).then_some(&call.type_name)
     });
-    let requests = api::grouped(&run.recording.requests, |it| &it.type_name);
+    let requests = grouped(&run.recording.requests, |it| Some(&it.type_name));
     groups.into_iter().filter_map(move |(name, mut failed)| {
         let reads = counted(failed.len() as u64, "read");
         failed.retain(|call| call.went_wrong() && call.status != CANCELLED);

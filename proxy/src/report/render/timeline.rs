@@ -88,10 +88,8 @@ pub fn json(recording: &Recording, analysis: &Analysis) -> String {
     let mut known = HashMap::new();
     for call in recording.calls.iter().chain(&recording.own_calls) {
         let what = (&call.provider, &call.method, &call.type_name, &call.address);
-        let narrowed = call.arguments.and_then(|it| recording.origins.get(&it));
-        let narrowed = narrowed.map(|origin| &origin.blocks);
         let ending = (call.cache, call.went_wrong(), outcome(call));
-        let key = (what, narrowed, &call.function, ending);
+        let key = (what, addresses.narrowed(call), &call.function, ending);
         let new = || add_label(describe(call, &addresses));
         let label = *known.entry(key).or_insert_with(new);
         let track = match (call.process, call.shortcut) {
@@ -128,7 +126,7 @@ pub fn json(recording: &Recording, analysis: &Analysis) -> String {
 
 fn requests(recording: &Recording) -> (Vec<ServiceRequests>, Vec<String>) {
     let (mut operations, mut known, mut services) = (Vec::new(), HashMap::new(), Vec::new());
-    let by_service = api::grouped(&recording.requests, |it| (&it.provider, &it.service));
+    let by_service = api::by_service(recording);
     for ((provider, service), requests) in by_service {
         let requests = requests.into_iter().map(|it| {
             let outcome = it.problem().unwrap_or(format!("status {}", it.status));

@@ -30,8 +30,8 @@ async fn read<'a>(recorder: &'a Recorder, number: u32, id: &str) -> AtProvider<'
     call
 }
 
-fn send(recorder: &Recorder, mark: u64, attempt: u32, target: &str) {
-    let sent = Sent {
+fn request(mark: u64, attempt: u32, target: &str) -> Sent {
+    Sent {
         at: SystemTime::now(),
         exchange: mark,
         invocation: Some(mark),
@@ -44,7 +44,11 @@ fn send(recorder: &Recorder, mark: u64, attempt: u32, target: &str) {
         region: String::new(),
         attempt: Some((attempt, 25)),
         target: target.into(),
-    };
+    }
+}
+
+fn send(recorder: &Recorder, mark: u64, attempt: u32, target: &str) {
+    let sent = request(mark, attempt, target);
     recorder.note_request(1, RequestEvent::Sent(sent.into()));
 }
 
@@ -102,6 +106,18 @@ async fn a_request_gets_a_call_only_when_no_other_can_be_its_own() {
             "{first_target}"
         );
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_late_line_of_a_repeated_calls_first_try_is_still_that_calls() {
+    let recorder = recorder();
+    drop(read(&recorder, 7, "role-1").await);
+    let _again = read(&recorder, 7, "role-1").await;
+    let mut sent = request(1, 1, "");
+    sent.at -= Duration::from_secs(900);
+    recorder.note_request(1, RequestEvent::Sent(sent.into()));
+    answer(&recorder, 1, 429);
+    assert_eq!(recorded(&recorder).1, [(1, 7)]);
 }
 
 #[tokio::test(start_paused = true)]
