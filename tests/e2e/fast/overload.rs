@@ -10,7 +10,7 @@ use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use tfrelay_tests::{Core, Project, Running, Server, run, tool, tools};
+use tfrelay_tests::{Core, Project, Running, Server, repository, run, tools};
 
 use super::{APPLY, PLAN, deployed, served};
 
@@ -47,13 +47,12 @@ fn reads_stay_within_parallelism_unless_a_limit_names_another_number() {
     wide.wait().success().says("No changes");
 }
 
-/// In `directory`, which gets a copy of the package, since PostgreSQL refuses to run as root.
+/// Installed in `directory`: PostgreSQL refuses to run as root, and another user may have no way
+/// into the checkout. A copy wouldn't do, since it reads its files from where it was installed.
 fn postgresql(directory: &std::path::Path) -> Server {
-    let program = tool("postgresql", "postgres").canonicalize().unwrap();
-    let package = program.ancestors().nth(2).unwrap();
     fs::set_permissions(directory, fs::Permissions::from_mode(0o777)).unwrap();
-    let parts = ["bin", "lib", "share"].map(|part| package.join(part));
-    run(Command::new("cp").arg("-RP").args(parts).arg(directory)).success();
+    let mut install = Command::new(repository().join("scripts/tools"));
+    run(install.arg("postgresql").env("TFRELAY_TOOLS", directory)).success();
     let command = |name: &str, arguments: &str| {
         let mut command = Command::new(directory.join("bin").join(name));
         command
@@ -107,6 +106,7 @@ resource "postgresql_grant" "grant" {
 
 #[test]
 fn postgresql_is_never_short_of_connections() {
+    tools("postgresql-provider");
     let directory = tempfile::tempdir().unwrap();
     let server = postgresql(directory.path());
     let configuration = DATABASES.replace("PORT", &server.port.to_string());
