@@ -3,11 +3,8 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
+use tfrelay_known_providers as table;
 use tfrelay_tests::{Core, Project, run, tools};
-
-#[allow(dead_code)]
-#[path = "../../proxy/src/known_providers.rs"]
-mod table;
 
 /// What these providers read somewhere, and what CI jobs set.
 const CLUTTER: &str = "

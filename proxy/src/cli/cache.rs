@@ -1,10 +1,11 @@
 //! `tfrelay cache`.
 
+use tfrelay_cache::housekeeping;
+use tfrelay_report::printable;
+use tfrelay_run::profiles::Profiles;
+
 use super::options::GlobalOptions;
 use super::output::{mebibytes, print};
-use crate::cache::housekeeping;
-use crate::report::printable;
-use crate::run::profiles::Profiles;
 
 #[derive(clap::Subcommand)]
 pub enum CacheAction {

@@ -9,6 +9,13 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::process::ExitCode;
 
+use tfrelay_cache::{self as cache, CacheOptions, Store, StoreSettings, housekeeping};
+use tfrelay_platform::Environment;
+use tfrelay_profile::RemoteState;
+use tfrelay_run::reattach::ReattachProviders;
+use tfrelay_run::{RunOptions, check_package};
+use tfrelay_workspace::{self as workspace, CommandLine, DirectReason, Invocation, Workspace};
+
 use self::diagnosis::Diagnosis;
 use self::terragrunt::TerragruntUnit;
 use super::cores::CORES;
@@ -16,12 +23,6 @@ use super::options::GlobalOptions;
 use super::output::{mebibytes, print};
 use super::server::{block_on, connect};
 use super::settings::{file_keys, key_of};
-use crate::cache::{self, CacheOptions, Store, StoreSettings, housekeeping};
-use crate::environment::Environment;
-use crate::profile::RemoteState;
-use crate::run::reattach::ReattachProviders;
-use crate::run::{RunOptions, check_package};
-use crate::workspace::{self, CommandLine, DirectReason, Invocation, Workspace};
 use crate::wrapper::locate;
 
 #[derive(clap::Args)]

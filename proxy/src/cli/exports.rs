@@ -4,14 +4,13 @@ use std::os::unix::process::parent_id;
 use std::time::Instant;
 
 use anyhow::{Context, anyhow, bail};
+use tfrelay_platform::{Environment, process};
+use tfrelay_run::reattach::{ReattachProviders, VARIABLE};
+use tfrelay_run::{CoreProcess, Spec};
 
 use super::options::GlobalOptions;
 use super::output;
 use super::server::{block_on, connect};
-use crate::environment::Environment;
-use crate::platform::process;
-use crate::run::reattach::{ReattachProviders, VARIABLE};
-use crate::run::{CoreProcess, Spec};
 
 /// Stands for the reading shell's own ID until the JSON is quoted. No path holds a NUL.
 const SHELL_ID: &str = "\0";

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
+use tfrelay_platform::Environment;
+use tfrelay_platform::process::file_identity;
+
 use super::cores::names_a_core;
-use crate::environment::Environment;
-use crate::platform::process::file_identity;
 use crate::wrapper::{is_tfrelay, locate};
 
 /// A link for a core that isn't there would make Terragrunt choose it.

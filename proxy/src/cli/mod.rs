@@ -22,13 +22,12 @@ use std::process::ExitCode;
 
 use anyhow::bail;
 use clap::{ArgMatches, FromArgMatches};
+use tfrelay_platform::{Environment, Guard, process, signals, stopwatch};
+use tfrelay_run::profiles;
 
 use self::arguments::CliCommand;
 use self::cores::{CORES, names_a_core};
 use self::options::GlobalOptions;
-use crate::environment::Environment;
-use crate::platform::{Guard, process, signals, stopwatch};
-use crate::run::profiles;
 
 /// Runs the `tfrelay` command with this process's arguments. Call it first thing in `main`: it
 /// changes the environment, and may start this executable again.

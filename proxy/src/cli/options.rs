@@ -10,16 +10,16 @@ use std::time::Duration;
 
 use anyhow::anyhow;
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, ValueEnum};
+use tfrelay_cache::{CacheOptions, StoreSettings};
+use tfrelay_known_providers as known_providers;
+use tfrelay_platform::Environment;
+use tfrelay_profile::Selection;
+use tfrelay_relay::{FastOptions, Limit};
+use tfrelay_run::RunOptions;
 
 use super::output;
 use super::settings::{SHORTCUTS, SettingList, TEAM, is_shortcut};
 use super::values::{age, glob, size};
-use crate::cache::{CacheOptions, StoreSettings};
-use crate::environment::Environment;
-use crate::known_providers;
-use crate::relay::{FastOptions, Limit};
-use crate::run::RunOptions;
-use crate::selection::Selection;
 
 #[derive(Args)]
 #[command(next_help_heading = "Other options")]

@@ -4,8 +4,7 @@ use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
 use clap::error::{ContextKind, ContextValue};
-
-use crate::report::printable;
+use tfrelay_report::printable;
 
 pub fn print(text: impl AsRef<[u8]>) -> anyhow::Result<()> {
     let mut stdout = io::stdout();

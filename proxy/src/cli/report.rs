@@ -5,13 +5,13 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
+use tfrelay_report::{
+    self as report, AnyReport, Catalogue, Chosen, Format, Output, Pick, Report, Slowdown, Verdict,
+};
+use tfrelay_run::profiles::{Profiles, await_end};
 
 use super::options::GlobalOptions;
 use super::output;
-use crate::report::{
-    self, AnyReport, Catalogue, Chosen, Format, Output, Pick, Report, Slowdown, Verdict,
-};
-use crate::run::profiles::{Profiles, await_end};
 
 /// Apart from 1, which is an error, and 2, which is `-detailed-exitcode`'s "changes".
 const REGRESSION: u8 = 3;

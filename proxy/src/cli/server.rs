@@ -4,10 +4,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
+use tfrelay_platform::{Environment, process};
 
 use super::options::GlobalOptions;
-use crate::environment::Environment;
-use crate::platform::process;
 use crate::server::{self, ServerSettings};
 use crate::wrapper::client::Client;
 

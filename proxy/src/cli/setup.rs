@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 use clap::ValueEnum;
+use tfrelay_platform::Environment;
+use tfrelay_report::printable;
 
 use super::output::print;
 use super::{cores, links};
-use crate::environment::Environment;
-use crate::report::printable;
 use crate::wrapper::is_tfrelay;
 
 /// Below the home directory.

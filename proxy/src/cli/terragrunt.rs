@@ -7,15 +7,14 @@ use std::process::ExitCode;
 use std::time::UNIX_EPOCH;
 
 use anyhow::Context;
+use tfrelay_platform::{Environment, create_private_directory};
+use tfrelay_provider::Host;
+use tfrelay_report::summary_of_many;
+use tfrelay_run::profiles::{Profiles, await_end};
+use tfrelay_workspace::Invocation;
 
 use super::options::{GlobalOptions, SummaryWhen};
 use super::{links, output, wrap};
-use crate::environment::Environment;
-use crate::platform::create_private_directory;
-use crate::provider::Host;
-use crate::report::summary_of_many;
-use crate::run::profiles::{Profiles, await_end};
-use crate::workspace::Invocation;
 use crate::wrapper::{Wrapper, locate, run_to_end};
 
 pub const NAME: &str = "terragrunt";

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use crate::cache::LONGEST_REUSE;
-use crate::report::duration;
-use crate::selection::{GlobError, compile_glob};
+use tfrelay_cache::LONGEST_REUSE;
+use tfrelay_profile::{GlobError, compile_glob};
+use tfrelay_report::duration;
 
 pub fn glob(pattern: &str) -> Result<String, GlobError> {
     compile_glob(pattern.trim()).map(|_| pattern.trim().into())

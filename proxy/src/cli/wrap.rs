@@ -7,15 +7,14 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::bail;
+use tfrelay_platform::{Environment, Exit, signals};
+use tfrelay_report::Report;
+use tfrelay_run::CannotRelay;
+use tfrelay_run::progress::ProgressTimes;
+use tfrelay_workspace::{CommandLine, Invocation};
 
 use super::options::{GlobalOptions, SummaryWhen};
 use super::output;
-use crate::environment::Environment;
-use crate::platform::{Exit, signals};
-use crate::report::Report;
-use crate::run::CannotRelay;
-use crate::run::progress::ProgressTimes;
-use crate::workspace::{CommandLine, Invocation};
 use crate::wrapper::{Outcome, Wrapper, locate};
 
 /// Counts passes through a link, which a shim that looks core up on `PATH` would repeat forever.

@@ -6,17 +6,16 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use tfrelay_platform::{Environment, process};
+use tfrelay_profile::End;
+use tfrelay_run::control::proto::{BindRequest, Open, Socket};
+use tfrelay_run::control::to_json;
+use tfrelay_run::{Attachment, CoreOrigin, CoreProcess, Expectation, Run, Spec};
 use tokio::sync::mpsc;
 use tonic::Status;
 
 use super::state::{ProviderSocket, Server};
 use super::unwrapped::{UNSEEN, UnwrappedCores};
-use crate::environment::Environment;
-use crate::platform::process;
-use crate::profile::End;
-use crate::run::control::to_json;
-use crate::run::{Attachment, CoreOrigin, CoreProcess, Expectation, Run, Spec};
-use crate::wire::proto::control::{BindRequest, Open, Socket};
 
 /// Beyond this many distinct ones, the one asked for longest ago is closed.
 const MOST_BINDINGS: usize = 128;

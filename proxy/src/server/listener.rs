@@ -5,9 +5,8 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::{FileTypeExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use tfrelay_platform::SOCKET_PATH_LIMIT;
 use tokio::net::UnixListener;
-
-use crate::platform::SOCKET_PATH_LIMIT;
 
 /// The directory of the runs' sockets, and a socket's number.
 const NAME_ROOM: usize = "/tfrelay-XXXXXX/4294967295".len();
@@ -37,7 +36,7 @@ pub fn listen(path: &Path) -> Result<(UnixListener, SocketLock), ListenError> {
     if path.as_os_str().len().max(longest_beside) > SOCKET_PATH_LIMIT {
         return Err(ListenError::TooLong);
     }
-    crate::platform::create_private_directory(directory)?;
+    tfrelay_platform::create_private_directory(directory)?;
     let lock = File::options()
         .append(true)
         .create(true)

@@ -4,19 +4,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use tfrelay_profile::End;
+use tfrelay_relay::{Event, StateResult};
+use tfrelay_run::control::proto::client_message::Message as Up;
+use tfrelay_run::control::proto::server_message::Message as Down;
+use tfrelay_run::control::proto::{ClientMessage, Finished, Open, Opened, ServerMessage};
+use tfrelay_run::control::{from_json, to_json};
+use tfrelay_run::{CannotRelay, Run, Spec};
+use tfrelay_workspace::WholeReason;
 use tokio::sync::{mpsc, oneshot};
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Status, Streaming};
 
 use super::state::Server;
-use crate::profile::End;
-use crate::relay::{Event, StateResult};
-use crate::run::control::{from_json, to_json};
-use crate::run::{CannotRelay, Run, Spec};
-use crate::wire::proto::control::client_message::Message as Up;
-use crate::wire::proto::control::server_message::Message as Down;
-use crate::wire::proto::control::{ClientMessage, Finished, Open, Opened, ServerMessage};
-use crate::workspace::WholeReason;
 
 /// How long a draining server waits for a client to take its last messages.
 const LAST_MESSAGES_TIMEOUT: Duration = Duration::from_secs(5);

@@ -5,17 +5,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
+use tfrelay_platform::process::Peer;
+use tfrelay_platform::{Environment, SocketDirectory, accept};
+use tfrelay_relay::Event;
+use tfrelay_run::control::proto::Socket;
+use tfrelay_run::profiles::Profiles;
+use tfrelay_run::{Attachment, CannotRelay, Run, Services, Spec};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::mpsc;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
-
-use crate::environment::Environment;
-use crate::platform::process::Peer;
-use crate::platform::{SocketDirectory, accept};
-use crate::relay::Event;
-use crate::run::profiles::Profiles;
-use crate::run::{Attachment, CannotRelay, Run, Services, Spec};
-use crate::wire::proto::control::Socket;
 
 pub struct Server {
     pub services: Services,

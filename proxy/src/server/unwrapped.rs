@@ -5,18 +5,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use tfrelay_platform::process::{self, Peer};
+use tfrelay_profile::End;
+use tfrelay_relay::refuse;
+use tfrelay_run::{
+    Adopted, Attachment, CannotRelay, Expectation, Outlet, Run, Spec, profiles, sample_core,
+};
 use tokio::net::UnixStream;
 use tokio::sync::SetOnce;
 use tokio::task::spawn_blocking;
 use tokio_util::task::TaskTracker;
 
 use super::state::Server;
-use crate::platform::process::{self, Peer};
-use crate::profile::End;
-use crate::relay::refuse;
-use crate::run::{
-    Adopted, Attachment, CannotRelay, Expectation, Outlet, Run, Spec, profiles, sample_core,
-};
 
 pub const UNSEEN: &str = "the server can't see this process, so it can't know its directory and credentials. Run \
     `tfrelay --server PATH terraform ...` instead, or pass --pin to `tfrelay env` to fix both as they are now";

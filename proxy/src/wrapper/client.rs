@@ -5,6 +5,19 @@ use std::time::Duration;
 
 use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
+use tfrelay_platform::SOCKET_PATH_LIMIT;
+use tfrelay_platform::process::Peer;
+use tfrelay_profile::End;
+use tfrelay_relay::Event;
+use tfrelay_run::control::proto::client_message::Message as Up;
+use tfrelay_run::control::proto::control_client::ControlClient;
+use tfrelay_run::control::proto::server_message::Message as Down;
+use tfrelay_run::control::proto::{
+    BindRequest, ClientMessage, Interrupt, Open, ServerMessage, Socket,
+};
+use tfrelay_run::control::{MESSAGE_LIMIT, from_json, to_json};
+use tfrelay_run::{Attachment, Spec};
+use tfrelay_wire::Protocol;
 use tokio::io::copy_bidirectional_with_sizes;
 use tokio::net::UnixStream;
 use tokio::sync::{mpsc, oneshot};
@@ -14,20 +27,6 @@ use tonic::transport::{Channel, Endpoint};
 use tonic::{Status, Streaming};
 use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::{HealthCheckRequest, health_client::HealthClient};
-
-use crate::platform::SOCKET_PATH_LIMIT;
-use crate::platform::process::Peer;
-use crate::profile::End;
-use crate::relay::Event;
-use crate::run::control::{MESSAGE_LIMIT, from_json, to_json};
-use crate::run::{Attachment, Spec};
-use crate::wire::Protocol;
-use crate::wire::proto::control::client_message::Message as Up;
-use crate::wire::proto::control::control_client::ControlClient;
-use crate::wire::proto::control::server_message::Message as Down;
-use crate::wire::proto::control::{
-    BindRequest, ClientMessage, Interrupt, Open, ServerMessage, Socket,
-};
 
 /// A server that is up answers a health check at once.
 const HEALTH_TIMEOUT: Duration = Duration::from_secs(3);

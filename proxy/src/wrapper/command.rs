@@ -8,22 +8,21 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
+use tfrelay_cache::StoreSettings;
+use tfrelay_platform::{Exit, limits, process};
+use tfrelay_profile::{Command, Header};
+use tfrelay_provider::Host;
+use tfrelay_run::profiles::{self, NamedProfile, Profiles};
+use tfrelay_run::progress::{Progress, ProgressTimes};
+use tfrelay_run::reattach::{Debugged, ReattachProviders};
+use tfrelay_run::{CannotRelay, CoreProcess, Outlet, RunOptions, Spec};
+use tfrelay_workspace::{CommandLine, Invocation};
 use tokio::runtime::Runtime;
 
 use super::program::CoreProgram;
 use super::session::Opener;
 use super::supervisor::supervise;
 use super::{core, preconditions, unlocked};
-use crate::cache::StoreSettings;
-use crate::command::Command;
-use crate::platform::{Exit, limits, process};
-use crate::profile::Header;
-use crate::provider::Host;
-use crate::run::profiles::{self, NamedProfile, Profiles};
-use crate::run::progress::{Progress, ProgressTimes};
-use crate::run::reattach::{Debugged, ReattachProviders};
-use crate::run::{CannotRelay, CoreProcess, Outlet, RunOptions, Spec};
-use crate::workspace::{CommandLine, Invocation};
 
 pub struct Wrapper {
     pub options: RunOptions,

@@ -6,14 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use tfrelay_platform::process::own_umask;
+use tfrelay_platform::signals::{Signal, Signals};
+use tfrelay_platform::{Child, Exit};
+use tfrelay_provider::Host;
+use tfrelay_workspace::Invocation;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
-
-use crate::platform::process::own_umask;
-use crate::platform::signals::{Signal, Signals};
-use crate::platform::{Child, Exit};
-use crate::provider::Host;
-use crate::workspace::Invocation;
 
 /// Calls that tfrelay holds back fail when it is interrupted. Core gives no sign that it has seen a
 /// signal, and without this lead it could end on those errors as if the provider had failed.

@@ -5,16 +5,16 @@ use std::pin::pin;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use tfrelay_platform::accept;
+use tfrelay_platform::process::{Peer, awaits_input, descends_from};
+use tfrelay_profile::Command;
+use tfrelay_relay::{Event, refuse};
+use tfrelay_run::{Adopted, Attachment, CannotRelay, Expectation};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::{Mutex, OnceCell};
 use tokio_util::sync::CancellationToken;
 
 use super::session::{Opener, Session};
-use crate::command::Command;
-use crate::platform::accept;
-use crate::platform::process::{Peer, awaits_input, descends_from};
-use crate::relay::{Event, refuse};
-use crate::run::{Adopted, Attachment, CannotRelay, Expectation};
 
 const STRANGER: &str = "This process inherited TF_REATTACH_PROVIDERS from another run of tfrelay, whose providers have \
     that run's directory and credentials. Unset the variable, or run this command through tfrelay too.";

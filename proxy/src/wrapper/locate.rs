@@ -3,8 +3,8 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use crate::environment::Environment;
-use crate::platform::process::file_identity;
+use tfrelay_platform::Environment;
+use tfrelay_platform::process::file_identity;
 
 /// The first `name` that isn't tfrelay. The search starts after this executable's own place on
 /// `PATH`, so that two installations lead on to core and not to each other.

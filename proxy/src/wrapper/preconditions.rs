@@ -3,10 +3,11 @@
 
 use std::path::Path;
 
+use tfrelay_platform::{limits, process};
+use tfrelay_profile::Command;
+use tfrelay_run::{CannotRelay, Spec};
+
 use super::program::CoreProgram;
-use crate::command::Command;
-use crate::platform::{limits, process};
-use crate::run::{CannotRelay, Spec};
 
 /// For the runtime, the cache, the logs, `state pull` and whatever was inherited.
 const DESCRIPTORS_AT_LEAST: u64 = 64;

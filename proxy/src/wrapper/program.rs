@@ -8,8 +8,8 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use crate::environment::Environment;
-use crate::shell::{self, SimpleCommand};
+use tfrelay_platform::Environment;
+use tfrelay_workspace::shell::{self, SimpleCommand};
 
 const MOST_SCRIPT_BYTES: u64 = 64 << 10;
 const MOST_SCRIPTS_IN_A_ROW: usize = 4;

@@ -3,17 +3,17 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use tfrelay_cache::{Store, StoreSettings};
+use tfrelay_profile::End;
+use tfrelay_provider::Host;
+use tfrelay_relay::{Event, ProcessSource};
+use tfrelay_run::{Attachment, CannotRelay, Run, Services, Spec};
 use tokio::net::UnixStream;
 use tokio::sync::mpsc;
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
 use super::client::{Client, Opening, ServedRun};
-use crate::cache::{Store, StoreSettings};
-use crate::profile::End;
-use crate::provider::Host;
-use crate::relay::{Event, ProcessSource};
-use crate::run::{Attachment, CannotRelay, Run, Services, Spec};
 
 const MEMORY_BYTES: u64 = 32 << 20;
 

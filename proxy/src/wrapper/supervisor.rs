@@ -5,18 +5,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use tfrelay_platform::{Exit, process};
+use tfrelay_profile::End;
+use tfrelay_provider::Host;
+use tfrelay_run::reattach::ReattachProviders;
+use tfrelay_run::{Attachment, CoreOrigin, CoreProcess, Expectation, WrappedCore, sample_core};
+use tfrelay_workspace::{EarlierState, Invocation};
 use tokio::net::UnixListener;
 use tokio::task::JoinSet;
 
 use super::core::Core;
 use super::gate::Gate;
 use super::session::{Opener, Session};
-use crate::platform::{Exit, process};
-use crate::profile::End;
-use crate::provider::Host;
-use crate::run::reattach::ReattachProviders;
-use crate::run::{Attachment, CoreOrigin, CoreProcess, Expectation, WrappedCore, sample_core};
-use crate::workspace::{EarlierState, Invocation};
 
 /// After a signal, how long to wait for a frozen server or a pipe that nobody reads.
 const FINISH_TIMEOUT: Duration = Duration::from_secs(3);

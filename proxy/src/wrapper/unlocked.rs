@@ -3,10 +3,10 @@
 use std::path::Path;
 use std::time::Duration;
 
-use crate::run::reattach::ReattachProviders;
-use crate::run::{Attachment, Spec};
-use crate::wire::Protocol;
-use crate::workspace::{EarlierState, Invocation, LockedProvider};
+use tfrelay_run::reattach::ReattachProviders;
+use tfrelay_run::{Attachment, Spec};
+use tfrelay_wire::Protocol;
+use tfrelay_workspace::{EarlierState, Invocation, LockedProvider};
 
 /// The size of a package is all that is known of its schema yet. Trimming saves about a second for
 /// so many of its bytes.

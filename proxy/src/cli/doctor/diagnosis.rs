@@ -1,6 +1,6 @@
 //! What `doctor` has to say: the verdict, then each problem with its next step, then the rest.
 
-use crate::report::printable;
+use tfrelay_report::printable;
 
 #[derive(Default)]
 pub struct Diagnosis {

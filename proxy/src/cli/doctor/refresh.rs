@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use tfrelay_known_providers as known_providers;
+use tfrelay_profile::Selection;
+use tfrelay_workspace::{Invocation, LeftToCore, NoReadAheadReason, Objects, Workspace};
+
 use crate::cli::server::block_on;
-use crate::known_providers;
-use crate::selection::Selection;
-use crate::workspace::{Invocation, LeftToCore, NoReadAheadReason, Objects, Workspace};
 
 /// `chosen` is what `--fast` would read ahead under the user's settings.
 pub fn describe(

@@ -3,9 +3,8 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use tfrelay_platform::Environment;
 use walkdir::WalkDir;
-
-use crate::environment::Environment;
 
 /// Two levels of hashes, and then the module's path within its source.
 const DEEPEST: usize = 12;

@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail, ensure};
 use clap::{Arg, Command};
+use tfrelay_profile::unit_of;
+use tfrelay_workspace::terragrunt::unit_of_download;
 use toml::{Spanned, Value};
 
 use super::setting::{Setting, SettingSource, SettingValue, file_keys, is_shortcut, key_of};
-use crate::profile::unit_of;
-use crate::workspace::terragrunt::unit_of_download;
 
 const MOST_BYTES: u64 = 1 << 20;
 /// Far more globs than this would not compile into one matcher.

@@ -11,8 +11,8 @@ use clap::{ArgMatches, Command};
 
 pub use self::setting::{SHORTCUTS, TEAM, file_keys, is_shortcut, key_of, variable_of};
 use self::setting::{Setting, SettingSource, SettingValue};
-use crate::environment::Environment;
-use crate::selection::Selection;
+use tfrelay_platform::Environment;
+use tfrelay_profile::Selection;
 
 /// All that the user has set, from every source.
 #[derive(Clone, Default)]

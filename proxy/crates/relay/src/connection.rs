@@ -1,0 +1,171 @@
+//! One connection from core, which is one provider instance, and the layers that its calls pass.
+
+use std::num::NonZero;
+use std::sync::{Arc, OnceLock};
+
+use tfrelay_known_providers::KnownProvider;
+use tfrelay_wire::grpc::{self, Code, Request, Response};
+use tokio::net::UnixStream;
+
+use super::call::{Call, Next, OwnCalls};
+use super::layers::{
+    BackOffLayer, CacheLayer, ForwardLayer, LimitLayer, MergeLayer, PaceLayer, ReadAheadLayer,
+    ReuseLayer, SplitLayer, TraceLayer, Tracer, TrimLayer,
+};
+use super::provider::Provider;
+use super::route::Route;
+use super::state::{ConnectionState, TrackLayer};
+
+/// The layers above `next`, from the lowest up to the one that core's calls enter.
+pub(super) fn stack(
+    provider: &Provider,
+    state: &Arc<ConnectionState>,
+    has_process: impl Fn() -> bool + Send + Sync + 'static,
+    mut next: Next,
+) -> Next {
+    let (run, address, catalog) = (&provider.run, &provider.address, &provider.catalog);
+    let own_calls = Arc::new(OwnCalls {
+        protocol: provider.protocol,
+        stopped: state.stopped.clone(),
+        first_layer: Default::default(),
+    });
+    if !run.limiter.is_empty() {
+        next = Arc::new(LimitLayer {
+            provider: address.clone(),
+            limiter: run.limiter.clone(),
+            stopped: state.stopped.clone(),
+            next,
+        });
+    }
+    let pacer = provider.pacer.as_ref().map(|pacer| pacer.instance());
+    if let Some(pacer) = pacer.clone() {
+        let listening = pacer.clone();
+        run.recorder
+            .api
+            .listen(state.number, Arc::new(move |event| listening.note(event)));
+        next = Arc::new(PaceLayer {
+            pacer,
+            stopped: state.stopped.clone(),
+            applying: run.walks.applying.clone(),
+            next,
+        });
+    }
+    let configuration = Arc::new(OnceLock::new());
+    if let Some(reads) = provider.stored_reads.clone() {
+        next = Arc::new(ReuseLayer {
+            provider: address.clone(),
+            reads,
+            merged: run.options.merge_reads.clone(),
+            configuration: configuration.clone(),
+            state: state.clone(),
+            scope: run.scope.clone(),
+            recorder: run.recorder.clone(),
+            next,
+        });
+    }
+    if let Some(cache) = provider.cache.clone() {
+        next = Arc::new(CacheLayer {
+            cache,
+            protocol: provider.protocol,
+            state: state.clone(),
+            has_process: Box::new(has_process),
+            configuration,
+            next,
+        });
+    }
+    if !run.options.split_sets.is_empty() {
+        next = Arc::new(SplitLayer {
+            provider: address.clone(),
+            chosen: run.options.split_sets.clone(),
+            catalog: catalog.clone(),
+            state: state.clone(),
+            own_calls: own_calls.clone(),
+            at_once: std::thread::available_parallelism().map_or(1, NonZero::get) + 1,
+            validated_in_pieces: Default::default(),
+            next,
+        });
+    }
+    if !run.options.merge_reads.is_empty() {
+        next = Arc::new(MergeLayer {
+            provider: address.clone(),
+            chosen: run.options.merge_reads.clone(),
+            state: state.clone(),
+            bytes: run.merged_bytes.clone(),
+            answers: Default::default(),
+            next,
+        });
+    }
+    if let Some((read_ahead, pacer)) = provider.read_ahead.as_ref().zip(pacer) {
+        next = Arc::new(BackOffLayer {
+            provider: address.clone(),
+            provider_retries: KnownProvider::of(address).retries,
+            back_off: read_ahead.back_off.clone(),
+            recorder: run.recorder.clone(),
+            stopped: state.stopped.clone(),
+            next,
+        });
+        let (bytes, applying) = (&run.read_ahead_bytes, &run.walks.applying);
+        next = ReadAheadLayer::new(read_ahead, &own_calls, pacer, bytes, applying, next);
+    }
+    next = Arc::new(TrimLayer {
+        provider: address.clone(),
+        protocol: provider.protocol,
+        trimming: provider.trimming.clone(),
+        catalog: catalog.clone(),
+        recorder: run.recorder.clone(),
+        next,
+    });
+    let tracer = Arc::new(Tracer {
+        provider: address.to_string(),
+        recorder: run.recorder.clone(),
+        scope: run.scope.clone(),
+        resolver: run.resolver.clone(),
+        catalog: catalog.clone(),
+        state: state.clone(),
+    });
+    next = Arc::new(TraceLayer { tracer, next });
+    own_calls.first_layer.get_or_init(|| Arc::downgrade(&next));
+    let state = state.clone();
+    Arc::new(TrackLayer { state, next })
+}
+
+/// Answers core until it closes the connection, and then stops the instance's process.
+pub async fn serve(provider: Arc<Provider>, stream: UnixStream) {
+    let (run, protocol) = (&provider.run, provider.protocol);
+    let state = ConnectionState::new(run.recorder.connections.next(), &run.walks);
+    let route = Arc::new(Route::new(provider.clone(), state.clone()));
+    let running = route.clone();
+    let forward = Arc::new(ForwardLayer {
+        route: route.clone(),
+        connection: state.number,
+        recorder: run.recorder.clone(),
+    });
+    let top = stack(&provider, &state, move || running.has_process(), forward);
+    let answer = |request: Request| {
+        let top = top.clone();
+        async move {
+            if let Some(response) = answer_go_plugin(request.uri().path()) {
+                return response;
+            }
+            match Call::receive(protocol, request).await {
+                Some(call) => top.answer(call).await.into_response(),
+                None => grpc::failure(Code::Cancelled, "the request broke off"),
+            }
+        }
+    };
+    // The run's end drops this future, which must stop the connection too.
+    let stopping = state.stopped.drop_guard_ref();
+    grpc::serve(stream, answer).await;
+    drop(stopping);
+    route.close().await;
+}
+
+/// go-plugin's own services, which never reach a provider. Core reconnects when a connection has
+/// no stream for long, so these two stay open.
+pub(super) fn answer_go_plugin(path: &str) -> Option<Response> {
+    match path {
+        "/plugin.GRPCBroker/StartStream" | "/plugin.GRPCStdio/StreamStdio" => Some(grpc::silence()),
+        "/plugin.GRPCController/Shutdown" => Some(grpc::answer(&[])),
+        _ => None,
+    }
+}

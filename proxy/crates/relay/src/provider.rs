@@ -1,0 +1,87 @@
+//! What a run and each of its providers keep across connections. No layer sees either whole:
+//! [`stack`](super::connection::stack) hands each the parts that it needs.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+
+use tfrelay_cache::{ProviderCache, StoredReads};
+use tfrelay_profile::{Mode, ProviderAddress};
+use tfrelay_wire::Protocol;
+use tfrelay_workspace::{AddressResolver, Owners};
+
+use super::ahead::{HeldBytes, SharedReadAhead};
+use super::catalog::Catalog;
+use super::limits::Limiter;
+use super::options::FastOptions;
+use super::pacing::Pacer;
+use super::recorder::Recorder;
+use super::scope::Scope;
+use super::state::Walks;
+use super::trimming::Trimming;
+use super::upstream::Upstream;
+
+/// What holds across all the providers of a run, and so all that is bounded for a run.
+pub struct RunContext {
+    pub options: FastOptions,
+    pub recorder: Arc<Recorder>,
+    pub scope: Arc<Scope>,
+    pub resolver: Arc<AddressResolver>,
+    pub walks: Arc<Walks>,
+    pub limiter: Arc<Limiter>,
+    pub read_ahead_bytes: HeldBytes,
+    pub merged_bytes: Arc<AtomicUsize>,
+}
+
+pub struct Provider {
+    pub run: Arc<RunContext>,
+    pub address: ProviderAddress,
+    pub protocol: Protocol,
+    pub upstream: Upstream,
+    pub cache: Option<Arc<ProviderCache>>,
+    pub stored_reads: Option<Arc<StoredReads>>,
+    /// Any provider that is read ahead has one.
+    pub pacer: Option<Arc<Pacer>>,
+    pub(super) trimming: Arc<Trimming>,
+    pub(super) catalog: Arc<Catalog>,
+    pub(super) read_ahead: Option<Arc<SharedReadAhead>>,
+}
+
+impl Provider {
+    /// `named_types` is what the configuration asks of it; none if it must never be trimmed.
+    pub fn new(
+        run: &Arc<RunContext>,
+        address: &ProviderAddress,
+        protocol: Protocol,
+        upstream: Upstream,
+        named_types: Option<BTreeSet<(Mode, String)>>,
+    ) -> Self {
+        Self {
+            run: run.clone(),
+            address: address.clone(),
+            protocol,
+            upstream,
+            cache: None,
+            stored_reads: None,
+            pacer: None,
+            trimming: Trimming::new(&run.scope, named_types).into(),
+            catalog: Arc::default(),
+            read_ahead: None,
+        }
+    }
+
+    pub fn read_ahead(&mut self, owners: &Owners) {
+        self.read_ahead = Some(Arc::new(SharedReadAhead {
+            provider: self.address.clone(),
+            owners: owners.clone(),
+            chosen: self.run.options.read_ahead.clone(),
+            scope: self.run.scope.clone(),
+            catalog: self.catalog.clone(),
+            recorder: self.run.recorder.clone(),
+            limiter: self.run.limiter.clone(),
+            back_off: Arc::default(),
+            windows: Default::default(),
+            expected: Default::default(),
+        }));
+    }
+}

@@ -1,0 +1,171 @@
+use std::time::SystemTime;
+
+use tfrelay_profile::{ApiRequest, Header, Record};
+use tfrelay_provider::logs::requests::{Answered, Sent};
+use tfrelay_telemetry::Telemetry;
+
+use super::*;
+
+fn recorder() -> Recorder {
+    let telemetry = Telemetry::start(&Default::default(), &Header::default());
+    let recorder = Recorder::new(telemetry, tokio::time::Instant::now().into_std(), true);
+    recorder.api.watch(1, "p");
+    recorder
+}
+
+async fn pass(seconds: u64) {
+    tokio::time::advance(Duration::from_secs(seconds)).await;
+}
+
+async fn read<'a>(recorder: &'a Recorder, number: u32, id: &str) -> AtProvider<'a> {
+    let call = ProviderCall {
+        number,
+        method: "ReadResource".into(),
+        type_name: "t".into(),
+        id: Some(id.into()),
+        span: Default::default(),
+    };
+    let mut call = recorder.call_sent(1, None, call);
+    call.answered = true;
+    pass(600).await;
+    call
+}
+
+fn request(mark: u64, attempt: u32, target: &str) -> Sent {
+    Sent {
+        at: SystemTime::now(),
+        exchange: mark,
+        invocation: Some(mark),
+        call: Some(mark),
+        method: "ReadResource".into(),
+        type_name: "t".into(),
+        service: "IAM".into(),
+        operation: "GetRole".into(),
+        http_method: "POST",
+        region: String::new(),
+        attempt: Some((attempt, 25)),
+        target: target.into(),
+    }
+}
+
+fn send(recorder: &Recorder, mark: u64, attempt: u32, target: &str) {
+    let sent = request(mark, attempt, target);
+    recorder.note_request(1, RequestEvent::Sent(sent.into()));
+}
+
+fn answer(recorder: &Recorder, exchange: u64, status: u16) {
+    let answer = Answered {
+        at: SystemTime::now(),
+        exchange,
+        status,
+        code: String::new(),
+        throttled: status == 429,
+        retry_after: None,
+        account: None,
+    };
+    recorder.note_request(1, RequestEvent::Answered(answer));
+}
+
+/// The requests, and the callers with their calls.
+fn recorded(recorder: &Recorder) -> (Vec<ApiRequest>, Vec<(u32, u32)>) {
+    recorder.sweep_requests(true);
+    let (lines, mut found) = (recorder.profile.take().unwrap(), (Vec::new(), Vec::new()));
+    for record in serde_json::Deserializer::from_slice(&lines).into_iter() {
+        match record.unwrap() {
+            Record::Request(request) => found.0.push(request),
+            Record::Caller { caller, call } => found.1.push((caller, call)),
+            _ => {}
+        }
+    }
+    found.1.sort_unstable();
+    found
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_request_gets_a_call_only_when_no_other_can_be_its_own() {
+    for (first_target, one_ends_early, expected) in [
+        ("Name=role-1&", false, &[(1, 7), (2, 8)][..]),
+        ("Name=role-100", false, &[]),
+        ("role-1 role-10", false, &[]),
+        ("", true, &[(1, 8), (2, 7)]),
+    ] {
+        let recorder = recorder();
+        let (first, _second) = (
+            read(&recorder, 7, "role-1").await,
+            read(&recorder, 8, "role-10").await,
+        );
+        send(&recorder, 1, 1, first_target);
+        send(&recorder, 2, 1, "");
+        answer(&recorder, 2, 200);
+        let _first = (!one_ends_early).then_some(first);
+        pass(600).await;
+        answer(&recorder, 1, 200);
+        let (requests, callers) = recorded(&recorder);
+        assert_eq!(
+            (requests.len(), &callers[..]),
+            (2, expected),
+            "{first_target}"
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_late_line_of_a_repeated_calls_first_try_is_still_that_calls() {
+    let recorder = recorder();
+    drop(read(&recorder, 7, "role-1").await);
+    let _again = read(&recorder, 7, "role-1").await;
+    let mut sent = request(1, 1, "");
+    sent.at -= Duration::from_secs(900);
+    recorder.note_request(1, RequestEvent::Sent(sent.into()));
+    answer(&recorder, 1, 429);
+    assert_eq!(recorded(&recorder).1, [(1, 7)]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn retries_are_counted_timed_and_explained() {
+    let recorder = recorder();
+    let _call = read(&recorder, 7, "role-1").await;
+    let waiting = Call {
+        number: 9,
+        type_name: "t".into(),
+        ..Call::default()
+    };
+    let explain = |id| recorder.api.explain(&waiting, Some(id));
+    send(&recorder, 1, 1, "");
+    assert_eq!(explain("role-1").unwrap(), "IAM GetRole has not answered");
+    send(&recorder, 1, 2, "");
+    assert_eq!(
+        explain("role-1").unwrap(),
+        "IAM GetRole, no answer, attempt 2 of 25"
+    );
+    answer(&recorder, 1, 429);
+    pass(600).await;
+    send(&recorder, 1, 3, "");
+    answer(&recorder, 1, 429);
+    assert_eq!(
+        explain("role-1").unwrap(),
+        "IAM GetRole refused 2 times (status 429)"
+    );
+    assert_eq!(explain("role-2"), None);
+    let seen = recorded(&recorder)
+        .0
+        .into_iter()
+        .map(|it| (it.attempt, it.status, it.backoff_us > 300_000_000));
+    assert_eq!(
+        Vec::from_iter(seen),
+        [(1, 0, false), (2, 429, false), (3, 429, true)]
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_flood_of_requests_leaves_nothing_behind() {
+    let recorder = recorder();
+    let _call = read(&recorder, 7, "role-1").await;
+    for mark in 0..5000 {
+        send(&recorder, mark, 1, "");
+        answer(&recorder, mark, 200);
+    }
+    pass(600).await;
+    recorder.sweep_requests(false);
+    assert_eq!(recorder.api.processes.lock()[&1].callers.by_mark.len(), 1);
+}

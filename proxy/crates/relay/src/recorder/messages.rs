@@ -1,0 +1,87 @@
+//! What the user is told on standard error, each thing once.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use parking_lot::Mutex;
+use tfrelay_profile::{CacheOutcome, Call, Phase, Shortcut};
+
+use crate::event::Event;
+
+#[derive(Default)]
+pub struct UserMessages {
+    unsent: Mutex<Vec<Event>>,
+    said: Mutex<BTreeSet<String>>,
+    /// By type.
+    replayed_plans: Mutex<BTreeMap<String, u64>>,
+    /// How many, and the age of the oldest.
+    reused_reads: Mutex<(u64, u64)>,
+}
+
+impl UserMessages {
+    pub fn warn(&self, text: &str) {
+        self.say(Event::Warning, text);
+    }
+
+    pub fn fail(&self, text: &str) {
+        self.say(Event::Notice, text);
+    }
+
+    fn say(&self, kind: fn(String) -> Event, text: &str) {
+        if self.said.lock().insert(text.into()) {
+            self.unsent.lock().push(kind(format!("tfrelay: {text}\n")));
+        }
+    }
+
+    /// For text that core would print in a direct run.
+    pub fn tell(&self, text: String) {
+        self.unsent.lock().push(Event::Notice(text));
+    }
+
+    pub(super) fn note_call(&self, call: &Call) {
+        if call.shortcut == Some(Shortcut::Reused) {
+            let (count, oldest_us) = &mut *self.reused_reads.lock();
+            (*count, *oldest_us) = (*count + 1, call.age_us.max(*oldest_us));
+        }
+        if call.cache == CacheOutcome::Differed {
+            let of = match call.type_name.is_empty() {
+                true => &call.provider,
+                false => &call.type_name,
+            };
+            let (method, of) = (&call.method, of.escape_debug());
+            self.warn(&format!("--verify: the cached answer to {method} of {of} differs from the live one, and was evicted"));
+        } else if call.cache.is_cached() && matches!(call.phase, Phase::Refresh | Phase::Planning) {
+            let type_name = call.type_name.clone();
+            *self.replayed_plans.lock().entry(type_name).or_default() += 1;
+        }
+    }
+
+    /// Nothing checks a cached "no changes", so the user must know that there were any.
+    pub fn warn_of_replayed_plans(&self) {
+        let replayed = std::mem::take(&mut *self.replayed_plans.lock());
+        let count: u64 = replayed.values().sum();
+        if count > 0 {
+            let types = Vec::from_iter(replayed.into_keys()).join(", ");
+            let answers = if count == 1 { "answer" } else { "answers" };
+            self.warn(&format!(
+                "this plan used {count} cached plan {answers} (--cache-plan) for {types}"
+            ));
+        }
+    }
+
+    /// Such a plan can hide drift, so no option silences this.
+    pub fn tell_of_reused_reads(&self) {
+        let (count, oldest_us) = *self.reused_reads.lock();
+        if count > 0 {
+            let reads = if count == 1 { "read" } else { "reads" };
+            let age = match oldest_us / 1_000_000 {
+                seconds @ ..120 => format!("{seconds} s"),
+                seconds => format!("{} min", seconds.div_ceil(60)),
+            };
+            self.tell(format!("tfrelay: this plan reused {count} {reads}, the oldest from {age} ago; to read live, pass --reuse-reads 0\n"));
+        }
+    }
+
+    pub(super) fn take(&self) -> Vec<Event> {
+        std::mem::take(&mut self.unsent.lock())
+    }
+}

@@ -1,0 +1,81 @@
+//! What a run is opened with.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use tfrelay_cache::Store;
+use tfrelay_platform::Environment;
+use tfrelay_profile::Header;
+use tfrelay_relay::ProcessSource;
+use tfrelay_workspace::{self as workspace, Workspace};
+
+use super::reattach::{Debugged, ReattachProviders};
+use super::{CannotRelay, CoreProcess, RunOptions};
+
+/// What outlives a run, in a server.
+pub struct Services {
+    pub processes: ProcessSource,
+    /// None when the user wants no cache at all.
+    pub store: Option<Arc<Store>>,
+}
+
+#[derive(Clone)]
+pub struct Spec {
+    pub header: Header,
+    pub workspace: Workspace,
+    /// What core would hand its providers, less tfrelay's reattach entries.
+    pub environment: Environment,
+    /// Where to read the telemetry settings, if not from `environment`.
+    pub telemetry: Option<Environment>,
+    pub options: RunOptions,
+    pub debugged: Vec<Debugged>,
+    pub umask: u32,
+    pub began: Instant,
+}
+
+impl Spec {
+    /// Reads core's files, and so blocks.
+    pub fn of(
+        core: &CoreProcess,
+        options: &RunOptions,
+        began: Instant,
+    ) -> Result<Self, CannotRelay> {
+        let command_line = &core.command_line;
+        if !command_line.is_relayed() {
+            return Err(CannotRelay::Command);
+        }
+        let mut invocation = core.invocation.clone();
+        // A variable that doesn't parse fails the inspection.
+        let entries =
+            ReattachProviders::take_users(&mut invocation.environment).unwrap_or_default();
+        let is_wanted = |debugged: &Debugged| {
+            let mut bypass = options.bypass.iter();
+            !bypass.any(|name| debugged.address.is_named(name))
+        };
+        let mut workspace =
+            workspace::inspect(&invocation, command_line.clone(), options.choices())?;
+        workspace.read_ahead_if(!options.fast.read_ahead.is_empty());
+        Ok(Self {
+            header: core.header(began),
+            workspace,
+            environment: workspace::providers_environment(&invocation, command_line),
+            telemetry: None,
+            options: options.clone(),
+            debugged: entries.debugged().filter(is_wanted).collect(),
+            umask: core.umask,
+            began,
+        })
+    }
+
+    /// The same providers, with the variables and the umask of `core`.
+    pub(super) fn for_process(&self, core: &CoreProcess) -> Self {
+        let mut environment =
+            workspace::providers_environment(&core.invocation, &core.command_line);
+        ReattachProviders::take_users(&mut environment);
+        Self {
+            environment,
+            umask: core.umask,
+            ..self.clone()
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! The values in a request by which its instance can be told from others.
+
+use tfrelay_profile::Phase;
+
+use super::fields;
+use super::method::{Method, Role};
+use super::msgpack::{Item, MsgpackReader};
+
+/// Each is an object in msgpack.
+pub struct InstanceValues<'a> {
+    pub configured: &'a [u8],
+    /// What a saved plan has for the instance, with more filled in perhaps.
+    pub planned: Option<&'a [u8]>,
+    /// Whether `configured` may hold prior values.
+    pub may_ignore_changes: bool,
+}
+
+impl<'a> InstanceValues<'a> {
+    pub fn of(method: &Method, request: &'a [u8]) -> Option<Self> {
+        let value = |number| fields::get(fields::get(request, number)?, 1);
+        let has_prior =
+            || value(2).is_some_and(|prior| MsgpackReader(prior).item() != Ok(Item::Null));
+        let (configured, planned) = match (method.role, method.phase) {
+            (Role::Validate, _) => (2, None),
+            (Role::ReadData, _) => (2, value(2)),
+            (Role::Plan, Phase::Planning) => (4, None),
+            (Role::Live, Phase::Applying) => (4, value(3)),
+            _ => return None,
+        };
+        Some(Self {
+            configured: value(configured)?,
+            planned,
+            may_ignore_changes: method.role == Role::Plan && has_prior(),
+        })
+    }
+}
