@@ -3,7 +3,11 @@
 //! A file's name is a path in the provider's own repository. The end-to-end tests check the rows
 //! against the real providers.
 
+mod effects;
+
 use std::borrow::Borrow;
+
+pub use effects::reads_with_effects;
 
 pub struct KnownProvider {
     /// `namespace/type`, in either public registry.
@@ -18,8 +22,6 @@ pub struct KnownProvider {
     pub retries: bool,
     /// Data sources that have no effect, which may be merged.
     pub look_ups: &'static [&'static str],
-    /// Globs of the resource types whose read has an effect, which are never read ahead.
-    reads_with_effects: &'static [&'static str],
     /// It has no API, so its reads cost nothing and are never reused.
     pub is_local: bool,
     pub request_log: RequestLogForm,
@@ -46,7 +48,6 @@ const CAUTIOUS: KnownProvider = KnownProvider {
     schema_variables: None,
     retries: false,
     look_ups: &[],
-    reads_with_effects: &[],
     is_local: false,
     request_log: RequestLogForm::Sdk,
     quota_scope: (&[], &[]),
@@ -160,15 +161,6 @@ static TABLE: &[KnownProvider] = &[
         schema_variables: Some(&["RADIUS_", "TERRAFORM_VAULT_", "VAULT_ADDR"]),
         // It gives up after two (`internal/provider/meta.go`).
         retries: false,
-        // Each is in `vault/resource_*.go`, by its name.
-        reads_with_effects: &[
-            // The one for AWS logs in again, and the one for AppRole renews its token.
-            "vault_*_login",
-            // Makes a new key.
-            "vault_pki_secret_backend_acme_eab",
-            // Renews the token.
-            "vault_token",
-        ],
         ..CAUTIOUS
     },
 ];
@@ -194,11 +186,6 @@ impl KnownProvider {
 /// Of every known provider.
 pub fn look_ups() -> impl Iterator<Item = &'static str> {
     TABLE.iter().flat_map(|known| known.look_ups).copied()
-}
-
-/// Of every known provider. A fork or a mirror has the same effects, so these go by the type alone.
-pub fn reads_with_effects() -> impl Iterator<Item = &'static str> {
-    TABLE.iter().flat_map(|it| it.reads_with_effects).copied()
 }
 
 #[cfg(test)]
