@@ -38,6 +38,9 @@ pub struct Call {
     pub arrived: Instant,
     /// None for core's calls.
     pub own: Option<OwnCallKind>,
+    /// False for a call that no layer may hold back, since core would damage the state if it were
+    /// interrupted meanwhile. See [`UnsentLayer`](super::layers::UnsentLayer).
+    pub may_wait: bool,
     /// For a call that can wait: cancelled once core is waiting for it.
     pub wanted: Option<CancellationToken>,
     /// A read ahead's place in its type's queue, which it keeps until pacing lets it go.
@@ -51,7 +54,8 @@ pub struct Call {
 #[derive(Default)]
 pub struct CallNotes {
     pub lookup: Lookup,
-    /// Whether it has passed every layer that could hold it back.
+    /// Whether it has passed every layer that could hold it back. Core is told that a change without
+    /// this was never made.
     pub sent: bool,
     pub process: Option<u32>,
     /// For that process to start.
@@ -93,6 +97,7 @@ impl Call {
             request,
             arrived: Instant::now(),
             own: None,
+            may_wait: true,
             wanted: None,
             place: None,
             number: 0,

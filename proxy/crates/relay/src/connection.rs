@@ -1,7 +1,7 @@
 //! One connection from core, which is one provider instance, and the layers that its calls pass.
 
 use std::num::NonZero;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use tfrelay_known_providers::KnownProvider;
 use tfrelay_wire::grpc::{self, Code, Request, Response};
@@ -10,7 +10,7 @@ use tokio::net::UnixStream;
 use super::call::{Call, Next, OwnCalls};
 use super::layers::{
     BackOffLayer, CacheLayer, ForwardLayer, LimitLayer, MergeLayer, PaceLayer, ReadAheadLayer,
-    ReuseLayer, SplitLayer, TraceLayer, Tracer, TrimLayer,
+    ReuseLayer, SplitLayer, TraceLayer, Tracer, TrimLayer, UnsentLayer,
 };
 use super::provider::Provider;
 use super::route::Route;
@@ -29,6 +29,11 @@ pub(super) fn stack(
         stopped: state.stopped.clone(),
         first_layer: Default::default(),
     });
+    let listening = state.clone();
+    run.api.listen(
+        state.number,
+        Arc::new(move |event| listening.note_api_event(event)),
+    );
     if !run.limiter.is_empty() {
         next = Arc::new(LimitLayer {
             provider: address.clone(),
@@ -40,8 +45,7 @@ pub(super) fn stack(
     let pacer = provider.pacer.as_ref().map(|pacer| pacer.instance());
     if let Some(pacer) = pacer.clone() {
         let listening = pacer.clone();
-        run.recorder
-            .api
+        run.api
             .listen(state.number, Arc::new(move |event| listening.note(event)));
         next = Arc::new(PaceLayer {
             pacer,
@@ -50,26 +54,21 @@ pub(super) fn stack(
             next,
         });
     }
-    let configuration = Arc::new(OnceLock::new());
-    if let Some(reads) = provider.stored_reads.clone() {
-        next = Arc::new(ReuseLayer {
-            provider: address.clone(),
-            reads,
-            merged: run.options.merge_reads.clone(),
-            configuration: configuration.clone(),
-            state: state.clone(),
-            scope: run.scope.clone(),
-            recorder: run.recorder.clone(),
-            next,
-        });
-    }
+    next = ReuseLayer::over(
+        &run.reuse,
+        address,
+        provider.cache.clone(),
+        catalog,
+        state,
+        &own_calls,
+        next,
+    );
     if let Some(cache) = provider.cache.clone() {
         next = Arc::new(CacheLayer {
             cache,
             protocol: provider.protocol,
             state: state.clone(),
             has_process: Box::new(has_process),
-            configuration,
             next,
         });
     }
@@ -112,7 +111,7 @@ pub(super) fn stack(
         protocol: provider.protocol,
         trimming: provider.trimming.clone(),
         catalog: catalog.clone(),
-        recorder: run.recorder.clone(),
+        profile: run.recorder.profile.clone(),
         next,
     });
     let tracer = Arc::new(Tracer {
@@ -124,9 +123,15 @@ pub(super) fn stack(
         state: state.clone(),
     });
     next = Arc::new(TraceLayer { tracer, next });
+    next = Arc::new(UnsentLayer {
+        state: state.clone(),
+        walks: run.walks.clone(),
+        scope: run.scope.clone(),
+        next,
+    });
     own_calls.first_layer.get_or_init(|| Arc::downgrade(&next));
-    let state = state.clone();
-    Arc::new(TrackLayer { state, next })
+    let (state, cache) = (state.clone(), provider.cache.clone());
+    Arc::new(TrackLayer { state, cache, next })
 }
 
 /// Answers core until it closes the connection, and then stops the instance's process.
@@ -138,7 +143,7 @@ pub async fn serve(provider: Arc<Provider>, stream: UnixStream) {
     let forward = Arc::new(ForwardLayer {
         route: route.clone(),
         connection: state.number,
-        recorder: run.recorder.clone(),
+        api: run.api.clone(),
     });
     let top = stack(&provider, &state, move || running.has_process(), forward);
     let answer = |request: Request| {

@@ -1,6 +1,7 @@
 //! Takes a call from core to a provider and back. Start reading at [`connection`].
 
 mod ahead;
+mod api;
 mod call;
 mod catalog;
 mod connection;
@@ -13,6 +14,7 @@ mod pool;
 mod provider;
 mod recorder;
 mod refusal;
+mod reuse;
 mod route;
 mod scope;
 mod state;
@@ -22,6 +24,7 @@ mod trimming;
 mod upstream;
 mod worker;
 
+pub use api::ApiRequests;
 pub use connection::serve;
 pub use event::{Event, KnownCore, StateResult, Waiting};
 pub use limits::{Limit, Limiter};
@@ -31,6 +34,7 @@ pub use pool::{Pool, ProcessSource};
 pub use provider::{Provider, RunContext};
 pub use recorder::Recorder;
 pub use refusal::refuse;
+pub use reuse::Reuse;
 pub use scope::Scope;
 pub use state::Walks;
 pub use upstream::{DebugAddress, Upstream};

@@ -9,6 +9,7 @@ use tfrelay_provider::logs::ProcessLog;
 use tfrelay_provider::{Handshake, Host, Launch, Process, Spares};
 use tokio::sync::mpsc;
 
+use super::api::ApiRequests;
 use super::recorder::Recorder;
 use super::state::Walks;
 use super::worker::{Lease, ProcessError, Worker};
@@ -40,6 +41,7 @@ pub struct Pool {
     launch: Launch,
     source: ProcessSource,
     recorder: Arc<Recorder>,
+    api: Arc<ApiRequests>,
     most_configurations: Option<usize>,
     workers: Mutex<Workers>,
 }
@@ -49,6 +51,7 @@ impl Pool {
         launch: Launch,
         source: ProcessSource,
         recorder: Arc<Recorder>,
+        api: Arc<ApiRequests>,
         log: mpsc::Sender<String>,
         most_configurations: Option<usize>,
     ) -> Self {
@@ -60,6 +63,7 @@ impl Pool {
             launch,
             source,
             recorder,
+            api,
             most_configurations,
             workers: workers.into(),
         }
@@ -167,8 +171,9 @@ impl Pool {
         let spare = spares.as_ref().and_then(|spares| spares.take(&self.launch));
         let worker = Worker::start(&self.launch, &self.recorder, spare.is_some(), |number| {
             let process = spare.map_or_else(|| Process::spawn(&self.launch, host), Ok)?;
-            let recorder = self.recorder.clone();
-            let on_request = Box::new(move |event| recorder.note_request(number, event));
+            let api = self.api.clone();
+            api.watch(number, self.launch.address.as_str());
+            let on_request = Box::new(move |event| api.note_request(number, event));
             process.log_to(ProcessLog::new(&self.launch, log, on_request));
             Ok(process)
         });

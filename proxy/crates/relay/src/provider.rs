@@ -5,17 +5,19 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
-use tfrelay_cache::{ProviderCache, StoredReads};
+use tfrelay_cache::ProviderCache;
 use tfrelay_profile::{Mode, ProviderAddress};
 use tfrelay_wire::Protocol;
 use tfrelay_workspace::{AddressResolver, Owners};
 
 use super::ahead::{HeldBytes, SharedReadAhead};
+use super::api::ApiRequests;
 use super::catalog::Catalog;
 use super::limits::Limiter;
 use super::options::FastOptions;
 use super::pacing::Pacer;
 use super::recorder::Recorder;
+use super::reuse::Reuse;
 use super::scope::Scope;
 use super::state::Walks;
 use super::trimming::Trimming;
@@ -25,6 +27,8 @@ use super::upstream::Upstream;
 pub struct RunContext {
     pub options: FastOptions,
     pub recorder: Arc<Recorder>,
+    pub api: Arc<ApiRequests>,
+    pub reuse: Arc<Reuse>,
     pub scope: Arc<Scope>,
     pub resolver: Arc<AddressResolver>,
     pub walks: Arc<Walks>,
@@ -39,7 +43,6 @@ pub struct Provider {
     pub protocol: Protocol,
     pub upstream: Upstream,
     pub cache: Option<Arc<ProviderCache>>,
-    pub stored_reads: Option<Arc<StoredReads>>,
     /// Any provider that is read ahead has one.
     pub pacer: Option<Arc<Pacer>>,
     pub(super) trimming: Arc<Trimming>,
@@ -62,7 +65,6 @@ impl Provider {
             protocol,
             upstream,
             cache: None,
-            stored_reads: None,
             pacer: None,
             trimming: Trimming::new(&run.scope, named_types).into(),
             catalog: Arc::default(),

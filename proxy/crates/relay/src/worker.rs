@@ -56,7 +56,6 @@ impl Worker {
     ) -> Arc<Self> {
         let (span, start_us) = (recorder.telemetry.begin_process_start(), recorder.now_us());
         let number = recorder.processes.next();
-        recorder.api.watch(number, launch.address.as_str());
         let worker = Arc::new(Self {
             number,
             address: launch.address.clone(),

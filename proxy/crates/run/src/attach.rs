@@ -5,10 +5,9 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use futures_util::future::join_all;
-use tfrelay_cache::{ProviderCache, StoredReads};
-use tfrelay_known_providers::KnownProvider;
+use tfrelay_cache::ProviderCache;
 use tfrelay_platform::process::file_identity;
-use tfrelay_profile::{self as profile, Command, PackageCheck, ProviderAddress, Record};
+use tfrelay_profile::{self as profile, PackageCheck, ProviderAddress, Record};
 use tfrelay_provider::Launch;
 use tfrelay_relay::{Pacer, Pool, Provider, Upstream};
 use tfrelay_wire::Protocol;
@@ -88,7 +87,15 @@ impl Run {
             sees_requests,
         };
         let (processes, recorder) = (services.processes.clone(), self.recorder.clone());
-        let pool = Pool::new(launch, processes, recorder, log, locked.most_configurations);
+        let api = self.context.api.clone();
+        let pool = Pool::new(
+            launch,
+            processes,
+            recorder,
+            api,
+            log,
+            locked.most_configurations,
+        );
         // A provider that is only in the lock file may never be asked.
         let is_needed = !locked.named_types.is_empty()
             && cache.as_ref().is_some_and(|cache| cache.needs_process());
@@ -109,12 +116,6 @@ impl Run {
         let types = Some(locked.named_types.clone());
         let mut provider = Provider::new(&self.context, address, protocol, upstream, types);
         let fast = &spec.options.fast;
-        let is_local = KnownProvider::of(address).is_local;
-        if !fast.reuse_reads.is_zero() && command_line.command == Command::Plan && !is_local {
-            provider.stored_reads = cache
-                .clone()
-                .map(|cache| StoredReads::new(cache, fast.reuse_reads, command_line.is_preview()));
-        }
         provider.cache = cache;
         if !fast.read_ahead.is_empty() {
             let cache = run_cache.filter(|_| sees_requests);

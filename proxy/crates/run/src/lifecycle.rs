@@ -10,7 +10,8 @@ use tfrelay_cache::{Cache, Ledger};
 use tfrelay_profile::{End, Record};
 use tfrelay_provider::logs;
 use tfrelay_relay::{
-    self as relay, Event, Limiter, Pool, Provider, Recorder, RunContext, Scope, Upstream, Walks,
+    self as relay, ApiRequests, Event, Limiter, Pool, Provider, Recorder, Reuse, RunContext, Scope,
+    Upstream, Walks,
 };
 use tfrelay_telemetry::Telemetry;
 use tfrelay_workspace::{AddressResolver, NoReadAheadReason};
@@ -51,6 +52,7 @@ impl Run {
         let telemetry =
             Telemetry::start(spec.telemetry.as_ref().unwrap_or(environment), &spec.header);
         let recorder = Arc::new(Recorder::new(telemetry, spec.began, !options.no_profile));
+        let api = ApiRequests::new(&recorder);
         let store = services.store.clone().filter(|_| !options.no_cache);
         let cache =
             store.map(|store| Cache::new(store, &options.cache, command, directory, environment));
@@ -62,6 +64,7 @@ impl Run {
         let (opened, ended) = (CancellationToken::new(), CancellationToken::new());
         let messenger = tokio::spawn(deliver(
             recorder.clone(),
+            api.clone(),
             scope.clone(),
             batches,
             opened.clone(),
@@ -69,14 +72,13 @@ impl Run {
             events,
         ));
         let ledger = Ledger::new(services.store.clone());
-        if let Some(store) = services.store.clone() {
-            tokio::task::spawn_blocking(move || store.prune_reads());
-        }
         let parallelism = (workspace.reads_ahead).then_some(command_line.parallelism as usize);
         let fast = &options.fast;
         let context = Arc::new(RunContext {
             options: fast.clone(),
             recorder: recorder.clone(),
+            api,
+            reuse: Reuse::open(services.store.clone(), fast, command_line, &scope),
             scope,
             resolver: AddressResolver::new(&workspace.resource_index).into(),
             walks: Walks::new(workspace.stages).into(),
@@ -191,7 +193,7 @@ impl Run {
             recorder.messages.warn(warning);
         }
         recorder.messages.warn_of_replayed_plans();
-        recorder.messages.tell_of_reused_reads();
+        self.context.reuse.tell(&recorder.messages);
         end.at_us = recorder.now_us();
         recorder.record(&Record::End(end));
 
@@ -205,7 +207,8 @@ impl Run {
 
     async fn finish_reads(&self) {
         let recorder = &self.recorder;
-        recorder.sweep_requests(true);
+        self.context.api.sweep(true);
+        self.context.reuse.finish().await;
         let pacers = self.providers.iter().flat_map(|provider| &provider.pacer);
         for rate in pacers.flat_map(|pacer| pacer.finish()) {
             recorder.record(&Record::ServiceRate(rate));
@@ -230,6 +233,7 @@ impl Run {
 /// Passes on log batches as they come, and the recorder's events at intervals.
 async fn deliver(
     recorder: Arc<Recorder>,
+    api: Arc<ApiRequests>,
     scope: Arc<Scope>,
     mut batches: logs::Batches,
     opened: CancellationToken,
@@ -246,11 +250,13 @@ async fn deliver(
         let mut flushes = 0;
         let pause = || ended.run_until_cancelled(tokio::time::sleep(FLUSH_INTERVAL));
         while pause().await.is_some() {
+            api.sweep(false);
             flush(&recorder, &events).await;
             flushes += 1;
             if flushes % FLUSHES_A_SECOND == 0 {
                 let objects = scope.state_if_read().map(|state| state.objects);
-                let _ = events.try_send(Event::Waiting(recorder.waiting(objects)));
+                let waiting = recorder.waiting(objects, |call, id| api.explain(call, id));
+                let _ = events.try_send(Event::Waiting(waiting));
             }
         }
     };

@@ -7,6 +7,7 @@ use tfrelay_profile::{Mode, Phase};
 
 use super::digest::Layout;
 use super::proto::tfplugin::{Diagnostic, diagnostic::Severity};
+use super::value::Value;
 use super::{fields, msgpack};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -257,6 +258,14 @@ impl Method {
             detail: detail.into(),
         };
         self.answer_with([&diagnostic.encode_to_vec()[..]])
+    }
+
+    /// The answer to a change that was not made. An error with a null new state makes core keep the
+    /// object that it has, whole. With any other, or with a gRPC status, core takes the private data
+    /// and the identity from the answer, and the request holds neither as they were.
+    pub fn unchanged_answer(&self, summary: &str, detail: &str) -> Option<Vec<u8>> {
+        let null = fields::encode(1, &Value::Null.encode());
+        Some([null, self.error_answer(summary, detail)?].concat())
     }
 
     /// What may be stored of an answer; none of an error or a deferral.

@@ -1,10 +1,10 @@
 //! Asks the cache, under the configuration that this instance was given.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
-use tfrelay_cache::{CacheAnswer, CacheRequest, ConfigurationKey, ProviderCache};
-use tfrelay_wire::{Method, Protocol, Role};
+use tfrelay_cache::{CacheAnswer, CacheRequest, ProviderCache};
+use tfrelay_wire::Protocol;
 
 use crate::call::{Answer, Call, Layer, Next};
 use crate::state::{ConnectionPhase, ConnectionState};
@@ -14,26 +14,14 @@ pub struct CacheLayer {
     pub protocol: Protocol,
     pub state: Arc<ConnectionState>,
     pub has_process: Box<dyn Fn() -> bool + Send + Sync>,
-    /// Stays unset if the command allows no cached answer from a configured provider.
-    pub configuration: Arc<OnceLock<ConfigurationKey>>,
     pub next: Next,
 }
 
 impl CacheLayer {
-    async fn configure(&self, method: &'static Method, call: Call) -> Answer {
-        // The key is made first, from the files as the provider is about to find them.
-        let (cache, request) = (self.cache.clone(), call.message());
-        let key = tokio::task::spawn_blocking(move || cache.configuration(method, &request?));
-        if let Ok(Some(key)) = key.await {
-            self.configuration.get_or_init(|| key);
-        }
-        self.next.answer(call).await
-    }
-
     fn request(&self, call: &Call) -> Option<CacheRequest> {
         let configuration = match self.state.phase() {
             ConnectionPhase::Unconfigured => None,
-            ConnectionPhase::Configured(_) => Some(*self.configuration.get()?),
+            ConnectionPhase::Configured(_) => Some(self.state.configuration()?.key?),
             ConnectionPhase::Configuring(_) | ConnectionPhase::Misconfigured(_) => return None,
         };
         Some(CacheRequest {
@@ -62,9 +50,6 @@ impl CacheLayer {
 
 impl Layer for CacheLayer {
     fn answer(&self, call: Call) -> BoxFuture<'_, Answer> {
-        if let Some(method) = call.method.filter(|method| method.role == Role::Configure) {
-            return Box::pin(self.configure(method, call));
-        }
         match self.request(&call) {
             Some(request) => Box::pin(self.ask(request, call)),
             None => self.next.answer(call),

@@ -7,14 +7,14 @@ use tfrelay_wire::Role;
 use tfrelay_wire::grpc::{self, Code};
 use tokio::time::Instant;
 
+use crate::api::{ApiRequests, ProviderCall};
 use crate::call::{Answer, Call, Layer};
-use crate::recorder::{ProviderCall, Recorder};
 use crate::route::Route;
 
 pub struct ForwardLayer {
     pub route: Arc<Route>,
     pub connection: u32,
-    pub recorder: Arc<Recorder>,
+    pub api: Arc<ApiRequests>,
 }
 
 impl ForwardLayer {
@@ -32,7 +32,7 @@ impl ForwardLayer {
         let mut at_provider = target.process().map(|process| {
             let configures = (call.role() == Role::Configure).then_some(self.connection);
             let logged = as_logged(&call);
-            self.recorder.call_sent(process, configures, logged)
+            self.api.call_sent(process, configures, logged)
         });
         let sent = Instant::now();
         let response = target.call(call.request).await;

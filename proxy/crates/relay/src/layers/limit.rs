@@ -61,7 +61,7 @@ impl Observer for StreamPermit {
 
 impl Layer for LimitLayer {
     fn answer(&self, call: Call) -> BoxFuture<'_, Answer> {
-        if call.method.is_some_and(|method| method.reaches_api) {
+        if call.may_wait && call.method.is_some_and(|method| method.reaches_api) {
             let limits = (self.limiter).limits_on(&self.provider, &call.type_name, call.phase());
             if !limits.is_empty() {
                 return Box::pin(self.hold(limits, call));

@@ -11,6 +11,7 @@ mod reuse;
 mod split;
 mod trace;
 mod trim;
+mod unsent;
 
 pub use ahead::ReadAheadLayer;
 pub use back_off::BackOffLayer;
@@ -23,3 +24,4 @@ pub use reuse::ReuseLayer;
 pub use split::SplitLayer;
 pub use trace::{TraceLayer, Tracer};
 pub use trim::TrimLayer;
+pub use unsent::UnsentLayer;

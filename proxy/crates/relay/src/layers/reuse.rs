@@ -1,49 +1,67 @@
 //! Stores a plan's reads, and answers them from an earlier plan of the same state.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
-use tfrelay_cache::{ConfigurationKey, StoredReads};
+use tfrelay_cache::{ProviderCache, StoredReads};
 use tfrelay_known_providers::KnownProvider;
-use tfrelay_profile::{ProviderAddress, Selection, Shortcut};
+use tfrelay_profile::{ProviderAddress, Shortcut};
 use tfrelay_wire::{Method, Role, reads};
 
 use crate::ahead::read_has_effects;
-use crate::call::{Answer, Call, Layer, Next};
-use crate::recorder::Recorder;
-use crate::scope::Scope;
+use crate::call::{Answer, Call, Layer, Next, OwnCalls};
+use crate::catalog::Catalog;
+use crate::reuse::Reuse;
 use crate::state::{ConnectionPhase, ConnectionState};
 
 pub struct ReuseLayer {
-    pub provider: ProviderAddress,
-    pub reads: Arc<StoredReads>,
-    /// The data sources that the user says have no effect.
-    pub merged: Selection,
-    pub configuration: Arc<OnceLock<ConfigurationKey>>,
-    pub state: Arc<ConnectionState>,
-    pub scope: Arc<Scope>,
-    pub recorder: Arc<Recorder>,
-    pub next: Next,
+    reuse: Arc<Reuse>,
+    provider: ProviderAddress,
+    reads: Arc<StoredReads>,
+    state: Arc<ConnectionState>,
+    next: Next,
 }
 
 impl ReuseLayer {
+    /// Just `next`, where there is nothing to do.
+    pub fn over(
+        reuse: &Arc<Reuse>,
+        provider: &ProviderAddress,
+        cache: Option<Arc<ProviderCache>>,
+        _catalog: &Arc<Catalog>,
+        state: &Arc<ConnectionState>,
+        _own_calls: &Arc<OwnCalls>,
+        next: Next,
+    ) -> Next {
+        match cache.filter(|_| !reuse.age.is_zero() && !KnownProvider::of(provider).is_local) {
+            Some(cache) => Arc::new(Self {
+                reuse: reuse.clone(),
+                provider: provider.clone(),
+                reads: StoredReads::new(cache, reuse.age, reuse.is_preview),
+                state: state.clone(),
+                next,
+            }),
+            None => next,
+        }
+    }
+
     fn has_no_effect(&self, method: &Method, type_name: &str) -> bool {
         match method.role {
             Role::Read => !read_has_effects(type_name),
             Role::ReadData => {
                 let look_ups = KnownProvider::of(&self.provider).look_ups;
-                look_ups.contains(&type_name) || self.merged.holds(&self.provider, type_name)
+                look_ups.contains(&type_name) || self.reuse.merged.holds(&self.provider, type_name)
             }
             _ => false,
         }
     }
 
     async fn read(&self, method: &'static Method, request: Bytes, call: Call) -> Answer {
-        let version = self.scope.state_version().await.map(String::from);
-        let api = &self.recorder.api;
-        let account = api.account(self.state.number).unwrap_or_default();
-        let (reads, configuration) = (self.reads.clone(), self.configuration.get().copied());
+        let version = self.reuse.scope.state_version().await.map(String::from);
+        let account = self.state.account().unwrap_or_default().to_owned();
+        let configuration = self.state.configuration().and_then(|it| it.key);
+        let reads = self.reads.clone();
         let looking = tokio::task::spawn_blocking(move || {
             let key = reads.key(configuration?, [&version?, &account], method, &request)?;
             Some((key, reads.find(&key)))
@@ -52,6 +70,7 @@ impl ReuseLayer {
             return self.next.answer(call).await;
         };
         if let Some((message, age)) = found {
+            self.reuse.note_reused(age);
             let mut notes = call.notes.lock();
             (notes.shortcut, notes.age) = (Some(Shortcut::Reused), age);
             return Answer::Message(message);

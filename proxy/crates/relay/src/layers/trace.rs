@@ -4,7 +4,6 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use blake3::Hash;
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use http_body::Frame;
@@ -68,7 +67,6 @@ impl Layer for TraceLayer {
 struct TracedCall {
     tracer: Arc<Tracer>,
     method: Option<&'static Method>,
-    configuration: Option<Hash>,
     /// The run's end waits for this call's record.
     _open: TaskTrackerToken,
     span: Option<OpenSpan>,
@@ -92,10 +90,10 @@ impl Observer for ByteCounter {
 impl TracedCall {
     fn begin(tracer: &Arc<Tracer>, call: &mut Call) -> Self {
         let method = call.method;
-        let configuration = match tracer.state.phase() {
-            ConnectionPhase::Configuring(_) => None,
-            phase => phase.instance().map(|instance| instance.configuration),
-        };
+        let configured = matches!(
+            tracer.state.phase(),
+            ConnectionPhase::Configured(_) | ConnectionPhase::Misconfigured(_)
+        );
         let request = method.and(call.message());
         let streamed_request = request.is_none().then(Arc::<AtomicU64>::default);
         if let Some(bytes) = &streamed_request {
@@ -113,7 +111,7 @@ impl TracedCall {
             mode: method.and_then(|method| method.mode),
             purpose: call.own,
             connection: tracer.state.number,
-            configured: configuration.is_some(),
+            configured,
             start_us: recorder.us_at(call.arrived),
             request_bytes: request.as_ref().map_or(0, Bytes::len) as u64,
             status: Code::Cancelled as u32,
@@ -135,7 +133,6 @@ impl TracedCall {
         Self {
             tracer: tracer.clone(),
             method,
-            configuration,
             _open: recorder.tasks.token(),
             span: Some(span),
             record,
@@ -194,10 +191,11 @@ impl TracedCall {
         let (tracer, record) = (&self.tracer, &mut self.record);
         let (method, request) = (self.method?, self.request.as_ref()?);
         tracer.name(record, method, request);
-        if let (Some(Mode::Data), Phase::Refresh, Some(configuration)) =
-            (method.mode, method.phase, self.configuration)
+        if (method.mode, method.phase) == (Some(Mode::Data), Phase::Refresh)
+            && let Some(configuration) = tracer.state.configuration()
+            && let Some(configure) = &configuration.request
         {
-            let digest = blake3::keyed_hash(configuration.as_bytes(), request);
+            let digest = blake3::keyed_hash(blake3::hash(configure).as_bytes(), request);
             record.request = Some(tracer.recorder.profile.number_request(digest));
         }
         let held_us = record.waited_us + record.limited_us;

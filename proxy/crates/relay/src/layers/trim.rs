@@ -10,7 +10,7 @@ use tfrelay_wire::{Method, Protocol, Role, schema};
 
 use crate::call::{Answer, Call, Layer, Next};
 use crate::catalog::Catalog;
-use crate::recorder::Recorder;
+use crate::recorder::ProfileBuffer;
 use crate::trimming::Trimming;
 
 pub struct TrimLayer {
@@ -18,7 +18,7 @@ pub struct TrimLayer {
     pub protocol: Protocol,
     pub trimming: Arc<Trimming>,
     pub catalog: Arc<Catalog>,
-    pub recorder: Arc<Recorder>,
+    pub profile: Arc<ProfileBuffer>,
     pub next: Next,
 }
 
@@ -33,7 +33,7 @@ impl TrimLayer {
         let trimmed = kept.ok().and_then(trim).map(Bytes::from);
         let served = trimmed.as_ref().unwrap_or(&whole);
         if self.catalog.learn(self.protocol, served) {
-            self.recorder.record(&Record::Schema(profile::Schema {
+            self.profile.append(&Record::Schema(profile::Schema {
                 provider: self.provider.to_string(),
                 whole_bytes: whole.len() as u64,
                 served_bytes: served.len() as u64,

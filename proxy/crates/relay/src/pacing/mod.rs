@@ -28,7 +28,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::budget::{ALL_SERVICES, ServiceBudget};
 use self::costs::Costs;
-use super::recorder::ApiEvent;
+use super::api::ApiEvent;
 
 /// How long a new type's other reads wait for its first to show which service it uses.
 const FIRST_REQUEST: Duration = Duration::from_millis(250);

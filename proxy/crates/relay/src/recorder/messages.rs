@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use parking_lot::Mutex;
-use tfrelay_profile::{CacheOutcome, Call, Phase, Shortcut};
+use tfrelay_profile::{CacheOutcome, Call, Phase};
 
 use crate::event::Event;
 
@@ -13,8 +13,6 @@ pub struct UserMessages {
     said: Mutex<BTreeSet<String>>,
     /// By type.
     replayed_plans: Mutex<BTreeMap<String, u64>>,
-    /// How many, and the age of the oldest.
-    reused_reads: Mutex<(u64, u64)>,
 }
 
 impl UserMessages {
@@ -38,10 +36,6 @@ impl UserMessages {
     }
 
     pub(super) fn note_call(&self, call: &Call) {
-        if call.shortcut == Some(Shortcut::Reused) {
-            let (count, oldest_us) = &mut *self.reused_reads.lock();
-            (*count, *oldest_us) = (*count + 1, call.age_us.max(*oldest_us));
-        }
         if call.cache == CacheOutcome::Differed {
             let of = match call.type_name.is_empty() {
                 true => &call.provider,
@@ -65,19 +59,6 @@ impl UserMessages {
             self.warn(&format!(
                 "this plan used {count} cached plan {answers} (--cache-plan) for {types}"
             ));
-        }
-    }
-
-    /// Such a plan can hide drift, so no option silences this.
-    pub fn tell_of_reused_reads(&self) {
-        let (count, oldest_us) = *self.reused_reads.lock();
-        if count > 0 {
-            let reads = if count == 1 { "read" } else { "reads" };
-            let age = match oldest_us / 1_000_000 {
-                seconds @ ..120 => format!("{seconds} s"),
-                seconds => format!("{} min", seconds.div_ceil(60)),
-            };
-            self.tell(format!("tfrelay: this plan reused {count} {reads}, the oldest from {age} ago; to read live, pass --reuse-reads 0\n"));
         }
     }
 

@@ -1,20 +1,18 @@
 //! Collects all that a run has to say, until the run passes it on as [`Event`]s.
 
-mod api;
 mod in_flight;
 mod messages;
 mod profile_buffer;
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use tokio_util::task::TaskTracker;
 
-use self::api::ApiRequests;
-pub use self::api::{ApiEvent, ProviderCall};
 use self::in_flight::CallsInFlight;
-use self::messages::UserMessages;
-use self::profile_buffer::ProfileBuffer;
+pub use self::messages::UserMessages;
+pub use self::profile_buffer::ProfileBuffer;
 use super::event::{Event, Waiting};
 use tfrelay_profile::ProviderAddress;
 use tfrelay_profile::{Call, Phase, Record};
@@ -32,24 +30,23 @@ impl Numbering {
 
 pub struct Recorder {
     pub telemetry: Telemetry,
-    pub profile: ProfileBuffer,
+    pub profile: Arc<ProfileBuffer>,
     pub messages: UserMessages,
     pub in_flight: CallsInFlight,
-    pub api: ApiRequests,
     /// Whatever still has a record to write.
     pub tasks: TaskTracker,
     began: Instant,
     pub(super) connections: Numbering,
     pub(super) processes: Numbering,
     pub(super) calls: Numbering,
-    callers: Numbering,
+    pub(super) callers: Numbering,
 }
 
 impl Recorder {
     pub fn new(telemetry: Telemetry, began: Instant, wants_profile: bool) -> Self {
         Self {
             telemetry,
-            profile: ProfileBuffer::new(wants_profile),
+            profile: ProfileBuffer::new(wants_profile).into(),
             messages: UserMessages::default(),
             in_flight: CallsInFlight::default(),
             tasks: TaskTracker::new(),
@@ -58,7 +55,6 @@ impl Recorder {
             processes: Numbering::default(),
             calls: Numbering::default(),
             callers: Numbering::default(),
-            api: ApiRequests::default(),
         }
     }
 
@@ -92,18 +88,22 @@ impl Recorder {
         for call in self.in_flight.newly_long(self.now_us()) {
             self.record(&Record::CallStart(call));
         }
-        self.sweep_requests(false);
         let mut events = self.messages.take();
         events.extend(self.profile.take().map(Event::Profile));
         events
     }
 
-    /// `objects` is how many the state has, if that is known.
-    pub fn waiting(&self, objects: Option<u64>) -> Waiting {
+    /// `objects` is how many the state has, if that is known. `explain` says what the API is doing
+    /// about a call, which may be about the object with an ID.
+    pub fn waiting(
+        &self,
+        objects: Option<u64>,
+        explain: impl FnOnce(&Call, Option<&str>) -> Option<String>,
+    ) -> Waiting {
         let since = |at_us| Duration::from_micros(self.now_us().saturating_sub(at_us));
         let call = self.in_flight.oldest().map(|(call, id)| {
             let time = since(call.start_us);
-            let why = match self.api.explain(&call, id.as_deref()) {
+            let why = match explain(&call, id.as_deref()) {
                 Some(why) if !why.is_empty() => format!(", {why}"),
                 _ if call.type_name.is_empty() => String::new(),
                 _ => format!(" in {}", call.method),

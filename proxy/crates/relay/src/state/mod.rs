@@ -1,27 +1,38 @@
-//! What core has done on one connection. [`TrackLayer`] alone writes it, from core's calls and at the
-//! top of the stack, where no layer can hide one. The layers below only read it.
+//! What is known of one connection. [`TrackLayer`] writes it, from core's calls and at the top of the
+//! stack, where no layer can hide one. The provider's log adds to it. The layers below only read it.
 
 mod track;
 mod walks;
 
 use std::collections::HashSet;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
-use blake3::Hash;
+use bytes::Bytes;
 use parking_lot::Mutex;
+use tfrelay_cache::ConfigurationKey;
+use tfrelay_wire::Method;
 use tokio_util::sync::CancellationToken;
 
 pub use self::track::TrackLayer;
 pub use self::walks::{Walk, Walks};
+use super::api::ApiEvent;
 
 /// What a Configure call makes of a connection.
 #[derive(Clone, Copy)]
 pub struct ProviderInstance {
     /// Its place among the run's instances, in the order that core configured them.
     pub number: u32,
-    /// Equal for equal Configure requests.
-    pub configuration: Hash,
+}
+
+/// The Configure call, which is the one identity of a provider configuration.
+pub struct ProviderConfiguration {
+    pub method: &'static Method,
+    /// None if it is too large to look into.
+    pub request: Option<Bytes>,
+    /// The request with the files that it names, as the provider found them. None if no stored answer
+    /// may be used with this configuration.
+    pub key: Option<ConfigurationKey>,
 }
 
 #[derive(Clone, Copy)]
@@ -49,6 +60,9 @@ pub struct ConnectionState {
     /// and whatever tfrelay holds back or has begun by itself ends with this.
     pub stopped: CancellationToken,
     phase: Mutex<ConnectionPhase>,
+    configuration: OnceLock<ProviderConfiguration>,
+    account: OnceLock<String>,
+    types_with_requests: Mutex<HashSet<String>>,
     asked_for_schema: AtomicBool,
     types_with_objects: Mutex<HashSet<String>>,
     walks: Arc<Walks>,
@@ -60,6 +74,9 @@ impl ConnectionState {
             number,
             stopped: walks.interrupted.child_token(),
             phase: ConnectionPhase::Unconfigured.into(),
+            configuration: OnceLock::new(),
+            account: OnceLock::new(),
+            types_with_requests: Mutex::default(),
             asked_for_schema: false.into(),
             types_with_objects: Mutex::default(),
             walks: walks.clone(),
@@ -68,6 +85,35 @@ impl ConnectionState {
 
     pub fn phase(&self) -> ConnectionPhase {
         *self.phase.lock()
+    }
+
+    /// There before any layer sees the Configure call.
+    pub fn configuration(&self) -> Option<&ProviderConfiguration> {
+        self.configuration.get()
+    }
+
+    /// The account that the provider found itself in, if its log has named one so far.
+    pub fn account(&self) -> Option<&str> {
+        self.account.get().map(String::as_str)
+    }
+
+    /// Whether the provider's log has shown a read of this resource type asking the API.
+    pub fn reads_from_api(&self, type_name: &str) -> bool {
+        self.types_with_requests.lock().contains(type_name)
+    }
+
+    pub fn note_api_event(&self, event: ApiEvent) {
+        match event {
+            ApiEvent::Account(account) => drop(self.account.set(account.into())),
+            ApiEvent::Sent {
+                call: ("ReadResource", type_name),
+                is_first_of_call: true,
+                ..
+            } => {
+                self.types_with_requests.lock().insert(type_name.into());
+            }
+            _ => {}
+        }
     }
 
     pub fn walk(&self) -> Walk {

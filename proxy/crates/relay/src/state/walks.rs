@@ -1,6 +1,8 @@
 //! Proves which graph walk a provider instance belongs to. No request says so, and in `apply` a walk
 //! that changes things follows the one that plans.
 
+use std::collections::HashSet;
+
 use parking_lot::Mutex;
 use tfrelay_workspace::Stages;
 use tokio_util::sync::CancellationToken;
@@ -19,6 +21,7 @@ pub enum Walk {
 pub struct Walks {
     stages: Stages,
     instances: Mutex<InstanceOrder>,
+    pub(super) types_with_objects: Mutex<HashSet<String>>,
     /// Cancelled by core's first call that changes something.
     pub applying: CancellationToken,
     pub(super) interrupted: CancellationToken,
@@ -44,6 +47,7 @@ impl Walks {
                 reach,
                 last_planning,
             }),
+            types_with_objects: Mutex::default(),
             applying: CancellationToken::new(),
             interrupted: CancellationToken::new(),
         }
@@ -88,6 +92,13 @@ impl Walks {
             true => Walk::Planning,
             false => Walk::Unknown,
         }
+    }
+
+    /// Whether the planning walk met an existing object of this type. None if the run has no such
+    /// walk before its changes.
+    pub fn planned_objects_of(&self, type_name: &str) -> Option<bool> {
+        (self.stages == Stages::PlanThenApply)
+            .then(|| self.types_with_objects.lock().contains(type_name))
     }
 
     /// The newest instance that core called this one after, and so is of the same walk.

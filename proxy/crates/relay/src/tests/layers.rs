@@ -113,14 +113,11 @@ async fn core_hears_of_the_types_in_use_alone_unless_the_schema_failed() {
 async fn a_provider_that_is_gone_is_unavailable() {
     let provider = Arc::new(Setup::new().provider());
     let state = ConnectionState::new(1, &provider.run.walks);
-    let (recorder, route) = (
-        provider.run.recorder.clone(),
-        Route::new(provider, state).into(),
-    );
+    let (api, route) = (provider.run.api.clone(), Route::new(provider, state).into());
     let layer = ForwardLayer {
         route,
         connection: 1,
-        recorder,
+        api,
     };
     let response = layer.answer(call(READ, b"")).await.into_response();
     assert_eq!(grpc::code(&response), Some(Code::Unavailable));

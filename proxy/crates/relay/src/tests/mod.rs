@@ -23,8 +23,8 @@ use tokio::time::Instant;
 use super::call::{Answer, Call, Layer, Next};
 use super::connection::stack;
 use super::state::ConnectionState;
+use super::{ApiRequests, Pacer, Reuse, Upstream, Walks};
 use super::{DebugAddress, Event, FastOptions, Limiter, Provider, Recorder, RunContext, Scope};
-use super::{Pacer, Upstream, Walks};
 
 const SECOND: Duration = Duration::from_secs(1);
 const CONFIGURE: &str = "ConfigureProvider";
@@ -194,10 +194,14 @@ impl Setup {
         let telemetry = Telemetry::start(&Default::default(), &Header::default());
         let reads_ahead = !self.options.read_ahead.is_empty();
         let parallelism = reads_ahead.then_some(self.parallelism);
+        let recorder = Recorder::new(telemetry, Instant::now().into_std(), true).into();
+        let scope = Scope::of(["thing".into()].into(), state);
         let run = Arc::new(RunContext {
             options: self.options.clone(),
-            recorder: Recorder::new(telemetry, Instant::now().into_std(), true).into(),
-            scope: Scope::of(["thing".into()].into(), state),
+            api: ApiRequests::new(&recorder),
+            reuse: Reuse::off(&scope),
+            recorder,
+            scope,
             resolver: Arc::default(),
             walks: Walks::new(self.stages).into(),
             limiter: Limiter::new(

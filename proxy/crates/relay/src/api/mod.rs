@@ -1,4 +1,5 @@
-//! The API requests that the run's providers log: puts them on record, under their calls.
+//! The API requests that the run's providers log. Pairs each with its answer and its call, and tells
+//! the recorder and the connection's listeners.
 
 mod callers;
 mod process;
@@ -13,11 +14,12 @@ use parking_lot::Mutex;
 
 pub use self::callers::ProviderCall;
 use self::process::ProcessRequests;
-use super::Recorder;
+use super::recorder::Recorder;
 use tfrelay_profile::Call;
 use tfrelay_provider::logs::requests::RequestEvent;
 
-/// What pacing learns from.
+/// What a connection's listeners are told.
+#[derive(Clone, Copy)]
 pub enum ApiEvent<'a> {
     Account(&'a str),
     Sent {
@@ -38,22 +40,30 @@ pub enum ApiEvent<'a> {
 
 pub type ApiListener = Arc<dyn Fn(ApiEvent) + Send + Sync>;
 
-#[derive(Default)]
 pub struct ApiRequests {
+    recorder: Arc<Recorder>,
     processes: Mutex<HashMap<u32, ProcessRequests>>,
     /// By connection, until its Configure shows which process is its own.
-    listeners: Mutex<HashMap<u32, ApiListener>>,
+    listeners: Mutex<HashMap<u32, Vec<ApiListener>>>,
 }
 
 /// A call that a process is working on, for as long as this lives.
 pub struct AtProvider<'a> {
-    recorder: &'a Recorder,
+    api: &'a ApiRequests,
     process: u32,
     number: u32,
     pub answered: bool,
 }
 
 impl ApiRequests {
+    pub fn new(recorder: &Arc<Recorder>) -> Arc<Self> {
+        Arc::new(Self {
+            recorder: recorder.clone(),
+            processes: Mutex::default(),
+            listeners: Mutex::default(),
+        })
+    }
+
     pub fn watch(&self, process: u32, provider: &str) {
         let requests = ProcessRequests::new(provider);
         self.processes.lock().insert(process, requests);
@@ -61,28 +71,20 @@ impl ApiRequests {
 
     /// Call it before the connection's Configure is sent.
     pub fn listen(&self, connection: u32, listener: ApiListener) {
-        self.listeners.lock().insert(connection, listener);
-    }
-
-    /// The account that the connection's provider found itself in, if it logged one.
-    pub fn account(&self, connection: u32) -> Option<String> {
-        let processes = self.processes.lock();
-        let is_own = |it: &&ProcessRequests| it.connection == Some(connection);
-        processes.values().find(is_own)?.account.clone()
+        let mut listeners = self.listeners.lock();
+        listeners.entry(connection).or_default().push(listener);
     }
 
     /// What the API is doing about core's call, or about the read ahead that it waits for. None if
     /// no process is working on either.
-    pub(super) fn explain(&self, call: &Call, id: Option<&str>) -> Option<String> {
+    pub fn explain(&self, call: &Call, id: Option<&str>) -> Option<String> {
         let processes = self.processes.lock();
         processes.values().find_map(|it| it.explain(call, id))
     }
-}
 
-impl Recorder {
     pub fn note_request(&self, process: u32, event: RequestEvent) {
-        if let Some(requests) = self.api.processes.lock().get_mut(&process) {
-            requests.note(event, self);
+        if let Some(requests) = self.processes.lock().get_mut(&process) {
+            requests.note(event, &self.recorder);
         }
     }
 
@@ -94,15 +96,15 @@ impl Recorder {
         call: ProviderCall,
     ) -> AtProvider<'_> {
         let number = call.number;
-        if let Some(requests) = self.api.processes.lock().get_mut(&process) {
+        if let Some(requests) = self.processes.lock().get_mut(&process) {
             if let Some(connection) = configures {
-                requests.connection = Some(connection);
-                requests.listener = self.api.listeners.lock().remove(&connection);
+                let listeners = self.listeners.lock().remove(&connection);
+                requests.listeners = listeners.unwrap_or_default();
             }
-            requests.callers.call_sent(call, self.now_us());
+            requests.callers.call_sent(call, self.recorder.now_us());
         }
         AtProvider {
-            recorder: self,
+            api: self,
             process,
             number,
             answered: false,
@@ -110,17 +112,17 @@ impl Recorder {
     }
 
     /// Records what can't become more certain. At the run's end, that is everything.
-    pub fn sweep_requests(&self, is_last: bool) {
-        for requests in self.api.processes.lock().values_mut() {
-            requests.sweep(is_last, self);
+    pub fn sweep(&self, is_last: bool) {
+        for requests in self.processes.lock().values_mut() {
+            requests.sweep(is_last, &self.recorder);
         }
     }
 }
 
 impl Drop for AtProvider<'_> {
     fn drop(&mut self) {
-        if let Some(requests) = self.recorder.api.processes.lock().get_mut(&self.process) {
-            let (callers, now_us) = (&mut requests.callers, self.recorder.now_us());
+        if let Some(requests) = self.api.processes.lock().get_mut(&self.process) {
+            let (callers, now_us) = (&mut requests.callers, self.api.recorder.now_us());
             callers.call_ended(self.number, self.answered, now_us);
         }
     }

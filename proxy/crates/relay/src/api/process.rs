@@ -26,9 +26,8 @@ struct OpenRequest {
 #[derive(Default)]
 pub struct ProcessRequests {
     provider: String,
-    pub connection: Option<u32>,
-    pub listener: Option<ApiListener>,
-    pub account: Option<String>,
+    pub listeners: Vec<ApiListener>,
+    has_named_account: bool,
     pub callers: LogCallers,
     open: Vec<OpenRequest>,
     may_have_missed_answers: bool,
@@ -136,9 +135,9 @@ impl ProcessRequests {
         record.duration_us = at_us.saturating_sub(record.start_us);
         (record.status, record.throttled, record.error) =
             (answer.status, answer.throttled, answer.code);
-        if let Some(account) = answer.account.filter(|_| self.account.is_none()) {
+        if let Some(account) = answer.account.filter(|_| !self.has_named_account) {
             self.tell(ApiEvent::Account(&account));
-            self.account = Some(account);
+            self.has_named_account = true;
         }
         self.tell(ApiEvent::Answered {
             service: &record.service,
@@ -152,7 +151,7 @@ impl ProcessRequests {
     }
 
     fn tell(&self, event: ApiEvent) {
-        if let Some(listener) = &self.listener {
+        for listener in &self.listeners {
             listener(event);
         }
     }

@@ -6,18 +6,19 @@ use tfrelay_telemetry::Telemetry;
 
 use super::*;
 
-fn recorder() -> Recorder {
+fn watching() -> Arc<ApiRequests> {
     let telemetry = Telemetry::start(&Default::default(), &Header::default());
     let recorder = Recorder::new(telemetry, tokio::time::Instant::now().into_std(), true);
-    recorder.api.watch(1, "p");
-    recorder
+    let api = ApiRequests::new(&recorder.into());
+    api.watch(1, "p");
+    api
 }
 
 async fn pass(seconds: u64) {
     tokio::time::advance(Duration::from_secs(seconds)).await;
 }
 
-async fn read<'a>(recorder: &'a Recorder, number: u32, id: &str) -> AtProvider<'a> {
+async fn read<'a>(api: &'a ApiRequests, number: u32, id: &str) -> AtProvider<'a> {
     let call = ProviderCall {
         number,
         method: "ReadResource".into(),
@@ -25,7 +26,7 @@ async fn read<'a>(recorder: &'a Recorder, number: u32, id: &str) -> AtProvider<'
         id: Some(id.into()),
         span: Default::default(),
     };
-    let mut call = recorder.call_sent(1, None, call);
+    let mut call = api.call_sent(1, None, call);
     call.answered = true;
     pass(600).await;
     call
@@ -48,12 +49,12 @@ fn request(mark: u64, attempt: u32, target: &str) -> Sent {
     }
 }
 
-fn send(recorder: &Recorder, mark: u64, attempt: u32, target: &str) {
+fn send(api: &ApiRequests, mark: u64, attempt: u32, target: &str) {
     let sent = request(mark, attempt, target);
-    recorder.note_request(1, RequestEvent::Sent(sent.into()));
+    api.note_request(1, RequestEvent::Sent(sent.into()));
 }
 
-fn answer(recorder: &Recorder, exchange: u64, status: u16) {
+fn answer(api: &ApiRequests, exchange: u64, status: u16) {
     let answer = Answered {
         at: SystemTime::now(),
         exchange,
@@ -63,13 +64,16 @@ fn answer(recorder: &Recorder, exchange: u64, status: u16) {
         retry_after: None,
         account: None,
     };
-    recorder.note_request(1, RequestEvent::Answered(answer));
+    api.note_request(1, RequestEvent::Answered(answer));
 }
 
 /// The requests, and the callers with their calls.
-fn recorded(recorder: &Recorder) -> (Vec<ApiRequest>, Vec<(u32, u32)>) {
-    recorder.sweep_requests(true);
-    let (lines, mut found) = (recorder.profile.take().unwrap(), (Vec::new(), Vec::new()));
+fn recorded(api: &ApiRequests) -> (Vec<ApiRequest>, Vec<(u32, u32)>) {
+    api.sweep(true);
+    let (lines, mut found) = (
+        api.recorder.profile.take().unwrap(),
+        (Vec::new(), Vec::new()),
+    );
     for record in serde_json::Deserializer::from_slice(&lines).into_iter() {
         match record.unwrap() {
             Record::Request(request) => found.0.push(request),
@@ -89,18 +93,18 @@ async fn a_request_gets_a_call_only_when_no_other_can_be_its_own() {
         ("role-1 role-10", false, &[]),
         ("", true, &[(1, 8), (2, 7)]),
     ] {
-        let recorder = recorder();
+        let api = watching();
         let (first, _second) = (
-            read(&recorder, 7, "role-1").await,
-            read(&recorder, 8, "role-10").await,
+            read(&api, 7, "role-1").await,
+            read(&api, 8, "role-10").await,
         );
-        send(&recorder, 1, 1, first_target);
-        send(&recorder, 2, 1, "");
-        answer(&recorder, 2, 200);
+        send(&api, 1, 1, first_target);
+        send(&api, 2, 1, "");
+        answer(&api, 2, 200);
         let _first = (!one_ends_early).then_some(first);
         pass(600).await;
-        answer(&recorder, 1, 200);
-        let (requests, callers) = recorded(&recorder);
+        answer(&api, 1, 200);
+        let (requests, callers) = recorded(&api);
         assert_eq!(
             (requests.len(), &callers[..]),
             (2, expected),
@@ -111,43 +115,43 @@ async fn a_request_gets_a_call_only_when_no_other_can_be_its_own() {
 
 #[tokio::test(start_paused = true)]
 async fn a_late_line_of_a_repeated_calls_first_try_is_still_that_calls() {
-    let recorder = recorder();
-    drop(read(&recorder, 7, "role-1").await);
-    let _again = read(&recorder, 7, "role-1").await;
+    let api = watching();
+    drop(read(&api, 7, "role-1").await);
+    let _again = read(&api, 7, "role-1").await;
     let mut sent = request(1, 1, "");
     sent.at -= Duration::from_secs(900);
-    recorder.note_request(1, RequestEvent::Sent(sent.into()));
-    answer(&recorder, 1, 429);
-    assert_eq!(recorded(&recorder).1, [(1, 7)]);
+    api.note_request(1, RequestEvent::Sent(sent.into()));
+    answer(&api, 1, 429);
+    assert_eq!(recorded(&api).1, [(1, 7)]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn retries_are_counted_timed_and_explained() {
-    let recorder = recorder();
-    let _call = read(&recorder, 7, "role-1").await;
+    let api = watching();
+    let _call = read(&api, 7, "role-1").await;
     let waiting = Call {
         number: 9,
         type_name: "t".into(),
         ..Call::default()
     };
-    let explain = |id| recorder.api.explain(&waiting, Some(id));
-    send(&recorder, 1, 1, "");
+    let explain = |id| api.explain(&waiting, Some(id));
+    send(&api, 1, 1, "");
     assert_eq!(explain("role-1").unwrap(), "IAM GetRole has not answered");
-    send(&recorder, 1, 2, "");
+    send(&api, 1, 2, "");
     assert_eq!(
         explain("role-1").unwrap(),
         "IAM GetRole, no answer, attempt 2 of 25"
     );
-    answer(&recorder, 1, 429);
+    answer(&api, 1, 429);
     pass(600).await;
-    send(&recorder, 1, 3, "");
-    answer(&recorder, 1, 429);
+    send(&api, 1, 3, "");
+    answer(&api, 1, 429);
     assert_eq!(
         explain("role-1").unwrap(),
         "IAM GetRole refused 2 times (status 429)"
     );
     assert_eq!(explain("role-2"), None);
-    let seen = recorded(&recorder)
+    let seen = recorded(&api)
         .0
         .into_iter()
         .map(|it| (it.attempt, it.status, it.backoff_us > 300_000_000));
@@ -159,13 +163,13 @@ async fn retries_are_counted_timed_and_explained() {
 
 #[tokio::test(start_paused = true)]
 async fn a_flood_of_requests_leaves_nothing_behind() {
-    let recorder = recorder();
-    let _call = read(&recorder, 7, "role-1").await;
+    let api = watching();
+    let _call = read(&api, 7, "role-1").await;
     for mark in 0..5000 {
-        send(&recorder, mark, 1, "");
-        answer(&recorder, mark, 200);
+        send(&api, mark, 1, "");
+        answer(&api, mark, 200);
     }
     pass(600).await;
-    recorder.sweep_requests(false);
-    assert_eq!(recorder.api.processes.lock()[&1].callers.by_mark.len(), 1);
+    api.sweep(false);
+    assert_eq!(api.processes.lock()[&1].callers.by_mark.len(), 1);
 }
