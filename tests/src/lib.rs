@@ -2,6 +2,7 @@
 //! Its functions panic on any fault, as the tests that call them would.
 
 mod backend;
+mod clouds;
 mod compare;
 mod journal;
 mod leftovers;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::Mutex;
 
@@ -36,39 +37,68 @@ impl Server {
         Self { port, process }
     }
 
+    /// Starts a server that lets the system pick its port, and then says where it is running.
+    /// Unlike a free port, that one can't be taken by another process meanwhile.
+    #[track_caller]
+    pub fn announced(command: &mut Command) -> Self {
+        let port = |process: &Running| {
+            let said = process.stdout() + &process.stderr();
+            let (_, rest) = said.split_once("Running on http://127.0.0.1:")?;
+            rest.split_once('\n')?.0.parse().ok()
+        };
+        let mut process = Running::spawn(command.stdin(Stdio::null()));
+        process.until("the server listens", |process| port(process).is_some());
+        let port = port(&process).unwrap();
+        Self { port, process }
+    }
+
     /// An imitation of AWS. It keeps its data in memory, where [`Project::restore`] can't reach.
     pub fn moto() -> Self {
-        Self::start(|port| {
-            let mut command = Command::new(tool("moto", "moto_server"));
-            command.args(["-H", "127.0.0.1", "-p", &port.to_string()]);
-            command.env("AWS_EC2_METADATA_DISABLED", "true");
-            command
-        })
+        let mut command = Command::new(tool("moto", "moto_server"));
+        command.args(["-H", "127.0.0.1", "-p", "0"]);
+        Self::announced(command.env("AWS_EC2_METADATA_DISABLED", "true"))
     }
 
     /// Stands before `mock` and answers as a distant cloud would. `options` are `faraway`'s own.
     pub fn faraway(mock: &Self, options: &str) -> Self {
-        Self::start(|port| {
-            let mut command = Command::new(tool("faraway", "faraway"));
-            command.args([
-                "-listen",
-                &format!("127.0.0.1:{port}"),
-                "-mock",
-                &mock.url(),
-            ]);
-            command.args(options.split_whitespace());
-            command
-        })
+        let mut command = Command::new(tool("faraway", "faraway"));
+        command.args(["-listen", "127.0.0.1:0", "-mock", &mock.url()]);
+        Self::announced(command.args(options.split_whitespace()))
+    }
+
+    /// A `faraway` with no mock behind it, which gives the answers in a file of [`Self::store`].
+    pub fn replaying(store: &Path) -> Self {
+        let mut command = Command::new(tool("faraway", "faraway"));
+        command.args(["-listen", "127.0.0.1:0", "-mock", "", "-store"]);
+        Self::announced(command.arg(store))
     }
 
     pub fn url(&self) -> String {
         format!("http://127.0.0.1:{}", self.port)
     }
 
-    /// What [`Self::faraway`] has counted since it was last asked.
+    /// What `faraway` or `clouds` has counted since it was last asked.
     pub fn stats(&self) -> serde_json::Value {
-        let response = self.request("GET", "/faraway/stats", "");
-        serde_json::from_str(response.split_once("\r\n\r\n").unwrap().1).unwrap()
+        serde_json::from_str(&self.control("stats", "")).unwrap()
+    }
+
+    /// Replaces its delay, quotas and faults by those of these flags. That refills the quotas, and
+    /// resets the counts.
+    #[track_caller]
+    pub fn set(&self, flags: &str) {
+        self.control("set", flags);
+    }
+
+    /// All that it remembers, for the `-store` of a later one.
+    pub fn store(&self) -> String {
+        self.control("store", "")
+    }
+
+    #[track_caller]
+    fn control(&self, name: &str, body: &str) -> String {
+        let response = self.request("POST", &format!("/faraway/{name}"), body);
+        assert!(response.starts_with("HTTP/1.0 200"), "{response}");
+        response.split_once("\r\n\r\n").unwrap().1.into()
     }
 
     /// One plain HTTP request; returns the whole response.
