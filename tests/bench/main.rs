@@ -4,6 +4,8 @@
 mod advice;
 mod case;
 mod changes;
+mod deployment;
+mod harm;
 mod jobs;
 mod latency;
 mod memory;
@@ -11,6 +13,7 @@ mod plans;
 mod quotas;
 mod refresh;
 mod reuse;
+mod scenario;
 mod server;
 mod sets;
 mod shared;
@@ -18,7 +21,7 @@ mod timing;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{Parser, ValueEnum};
 
 /// Times tfrelay against direct runs.
 #[derive(Clone, Parser)]
@@ -39,6 +42,32 @@ struct Options {
     /// Give up on a run after this many seconds
     #[arg(long, default_value_t = 600)]
     limit: u64,
+    /// Time only these columns of the refresh, quotas and harm rows: first,later
+    #[arg(long, value_delimiter = ',', value_name = "COLUMNS")]
+    only: Vec<Column>,
+}
+
+/// A way to plan a deployed stack. They take their turns in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
+enum Column {
+    /// --fast, where the API has never refused
+    Healthy,
+    /// --fast, knowing nothing of the API
+    First,
+    /// --fast, after an earlier run
+    Later,
+    /// --fast, once the API has stopped refusing
+    Next,
+    /// Without tfrelay
+    Direct,
+    /// Relayed, with default options
+    Default,
+    /// Direct, with -parallelism=50
+    WideDirect,
+    /// Relayed, with -parallelism=50
+    WideDefault,
+    /// Relayed, with -refresh=false
+    Unrefreshed,
 }
 
 impl Options {
@@ -88,6 +117,7 @@ fn main() -> ExitCode {
         plans::rows,
         refresh::rows,
         quotas::rows,
+        harm::rows,
         reuse::rows,
         sets::rows,
         changes::rows,

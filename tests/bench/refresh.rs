@@ -3,8 +3,11 @@
 use serde_json::Value;
 use tfrelay_tests::{Core, Project, Server};
 
+use crate::Column::{self, Default, Direct, First, Later, Unrefreshed, WideDefault, WideDirect};
 use crate::case::comparable;
-use crate::timing::{against, in_turns, seconds, timed};
+use crate::deployment::{Deployment, Stack, forget};
+use crate::scenario::Scenario;
+use crate::timing::{Times, timed};
 use crate::{Options, Row};
 
 const COLUMNS: &[&str] = &[
@@ -12,6 +15,7 @@ const COLUMNS: &[&str] = &[
     "direct, -parallelism=50",
     "relayed",
     "relayed, -parallelism=50",
+    "--fast, first run",
     "--fast",
     "relayed, -refresh=false",
     "requests: direct, --fast",
@@ -19,25 +23,23 @@ const COLUMNS: &[&str] = &[
     "the report's estimate",
     "tfrelay's memory",
 ];
-/// tfrelay's options, if it is used, and core's.
-const VARIANTS: [(Option<&str>, &str); 6] = [
-    (None, ""),
-    (None, "-parallelism=50"),
-    (Some(""), ""),
-    (Some(""), "-parallelism=50"),
-    (Some("--fast"), ""),
-    (Some(""), "-refresh=false"),
+const TIMED: [Column; 7] = [
+    Direct,
+    WideDirect,
+    Default,
+    WideDefault,
+    First,
+    Later,
+    Unrefreshed,
 ];
-
-pub const FAR: &str = "-delay 100ms";
 
 pub fn rows() -> Vec<Row> {
     let mut rows = Vec::new();
     for core in Core::CURRENT {
         let name = |workload| format!("refresh/{workload}/{}", core.name());
-        for (workload, size, api) in [("services", 20, FAR), ("services-x10", 200, FAR)] {
+        for (workload, size) in [("services", 20), ("services-x10", 200)] {
             rows.push(Row::new(name(workload), COLUMNS, move |options| {
-                let (project, [api, _moto]) = services(core, size, api, options);
+                let Deployment { api, project } = Stack::Services(size).deployed(core, options);
                 measure(&project, Some(&api), options)
             }));
         }
@@ -58,28 +60,12 @@ pub fn rows() -> Vec<Row> {
             )
         }));
     }
+    let data_sources = Scenario {
+        columns: &[Direct, Default, First, Later],
+        ..Scenario::new(Stack::DataSources(120), "-delay 1s")
+    };
+    rows.push(data_sources.row("refresh/data-sources"));
     rows
-}
-
-/// Deployed, with the distant API and the mock behind it.
-pub fn services(core: Core, size: u64, api: &str, options: &Options) -> (Project, [Server; 2]) {
-    let mut project = Project::example(core, "services", Some(options.scaled(size)));
-    let moto = Server::moto();
-    project.use_aws_proxy(&moto);
-    timed(
-        &mut project.relayed_command("", "apply -auto-approve -parallelism=100"),
-        options,
-    )
-    .unwrap();
-    // The mock leaves a few values to be read back.
-    timed(
-        &mut project.relayed_command("--fast", "apply -auto-approve"),
-        options,
-    )
-    .unwrap();
-    let api = Server::faraway(&moto, api);
-    project.use_aws_proxy(&api);
-    (project, [api, moto])
 }
 
 /// In blocks of 25. Core's own work on one block grows with the square of its instances, and would
@@ -109,15 +95,23 @@ fn fixtures(core: Core, main: &str, options: &Options) -> Vec<String> {
 
 fn measure(project: &Project, api: Option<&Server>, options: &Options) -> Vec<String> {
     let requests = || requests(api?);
-    // This fills the cache, and the distant API's memory.
-    let first = timed(
-        &mut project.relayed_command("--fast", "plan -no-color"),
-        options,
-    )
-    .unwrap();
-    let expected = comparable(&first.stdout);
+    let (mut expected, mut is_warm) = (None, false);
     let mut facts = [(); 5].map(|()| "-".to_owned());
-    let times = in_turns(options, VARIANTS, |(relay, flag)| {
+    let times = Times::of(options, &TIMED, &TIMED, |column| {
+        let (relay, flag) = match column {
+            Direct => (None, ""),
+            WideDirect => (None, "-parallelism=50"),
+            Default => (Some(""), ""),
+            WideDefault => (Some(""), "-parallelism=50"),
+            Unrefreshed => (Some(""), "-refresh=false"),
+            _ => (Some("--fast"), ""),
+        };
+        if column == First {
+            forget(project, &project.cache_directory(), options);
+        } else if relay.is_some() && !is_warm {
+            timed(&mut project.relayed_command("--fast", "plan"), options)?;
+        }
+        is_warm |= relay.is_some();
         let arguments = format!("plan -no-color {flag}");
         let mut command = match relay {
             Some(relay) => project.relayed_command(relay, &arguments),
@@ -125,17 +119,18 @@ fn measure(project: &Project, api: Option<&Server>, options: &Options) -> Vec<St
         };
         api.map(Server::stats);
         let run = timed(&mut command, options)?;
+        let output = comparable(&run.stdout);
         assert!(
-            flag == "-refresh=false" || comparable(&run.stdout) == expected,
+            column == Unrefreshed || output == *expected.get_or_insert_with(|| output.clone()),
             "the output differs"
         );
-        match (relay, flag) {
-            (None, "") => facts[0] = requests().unwrap_or("-".into()),
-            (Some(""), "") => {
+        match column {
+            Direct => facts[0] = requests().unwrap_or("-".into()),
+            Default => {
                 let estimate = advised(&report(project), "would take about ", " instead");
                 facts[3] = estimate.unwrap_or("-".into());
             }
-            (Some("--fast"), _) => {
+            Later => {
                 let report = report(project);
                 let ahead = &report["shortcuts"]["read_ahead"];
                 facts[1] = requests().unwrap_or("-".into());
@@ -149,12 +144,10 @@ fn measure(project: &Project, api: Option<&Server>, options: &Options) -> Vec<St
         }
         Some(run.seconds)
     });
-    let [direct, others @ ..] = times;
     let [direct_requests, fast_requests, rest @ ..] = facts;
-    let cells = [seconds(direct)]
+    TIMED
+        .map(|column| times.cell(column))
         .into_iter()
-        .chain(others.map(|time| against(direct, time)));
-    cells
         .chain([format!("{direct_requests}, {fast_requests}")])
         .chain(rest)
         .collect()

@@ -5,8 +5,8 @@ use std::time::Duration;
 use tfrelay_tests::{Core, Project, Server};
 
 use crate::case::comparable;
-use crate::quotas::{QUOTAS, throttled};
-use crate::refresh::services;
+use crate::deployment::{Deployment, FAR, Stack};
+use crate::quotas::QUOTAS;
 use crate::sets::{change_one, fixtures};
 use crate::timing::{against, in_turns, seconds, timed};
 use crate::{Options, Row};
@@ -26,9 +26,9 @@ const PLAN: &str = "plan -no-color";
 pub fn rows() -> Vec<Row> {
     let deployed = |(name, size, quotas): (&str, u64, &'static str)| {
         Row::new(format!("reuse/{name}"), COLUMNS, move |options| {
-            let (mut project, [memory, _moto]) =
-                services(Core::Terraform, size, "-delay 0s", options);
-            let api = throttled(&mut project, &memory, quotas, options);
+            let Deployment { api, project } =
+                Stack::Services(size).deployed(Core::Terraform, options);
+            api.set(&format!("{FAR} {quotas}"));
             measure(
                 &project,
                 Some(&api),

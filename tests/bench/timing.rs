@@ -1,5 +1,6 @@
 //! Times whole processes, and formats the results.
 
+use std::collections::BTreeMap;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::sync::mpsc;
@@ -7,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use crate::Options;
+use crate::{Column, Options};
 
 /// A short run is repeated until it fills this much of a turn.
 const TURN_SECONDS: f64 = 1.0;
@@ -48,10 +49,52 @@ pub fn timed(command: &mut Command, options: &Options) -> Option<Timed> {
 pub fn in_turns<Variant: Copy, const N: usize>(
     options: &Options,
     variants: [Variant; N],
-    mut run: impl FnMut(Variant) -> Option<f64>,
+    run: impl FnMut(Variant) -> Option<f64>,
 ) -> [Option<f64>; N] {
-    let mut times = variants.map(|_| Some(Vec::new()));
-    for index in (0..N).cycle().take(N * options.repeats as usize) {
+    medians(options, &variants, run).try_into().unwrap()
+}
+
+/// The times of a row's columns.
+pub struct Times(BTreeMap<Column, Option<f64>>);
+
+impl Times {
+    /// Takes turns over the columns that `--only` names, of those that the row has, or else over its usual ones.
+    pub fn of(
+        options: &Options,
+        all: &[Column],
+        usual: &[Column],
+        run: impl FnMut(Column) -> Option<f64>,
+    ) -> Self {
+        let chosen = if options.only.is_empty() {
+            usual
+        } else {
+            &options.only
+        };
+        let mut columns = Vec::from_iter(all.iter().copied().filter(|it| chosen.contains(it)));
+        columns.sort();
+        let times = medians(options, &columns, run);
+        Self(columns.into_iter().zip(times).collect())
+    }
+
+    /// With its ratio to the direct time, if that was taken.
+    pub fn cell(&self, column: Column) -> String {
+        match (self.0.get(&column), self.0.get(&Column::Direct)) {
+            (None, _) => "-".into(),
+            (Some(&time), Some(&direct @ Some(_))) if column != Column::Direct => {
+                against(direct, time)
+            }
+            (Some(&time), _) => seconds(time),
+        }
+    }
+}
+
+fn medians<Variant: Copy>(
+    options: &Options,
+    variants: &[Variant],
+    mut run: impl FnMut(Variant) -> Option<f64>,
+) -> Vec<Option<f64>> {
+    let mut times = vec![Some(Vec::new()); variants.len()];
+    for index in (0..options.repeats).flat_map(|_| 0..variants.len()) {
         let mut spent = 0.0;
         while spent < TURN_SECONDS
             && times[0].is_some()
@@ -66,7 +109,8 @@ pub fn in_turns<Variant: Copy, const N: usize>(
             }
         }
     }
-    times.map(|times| times.filter(|times| !times.is_empty()).map(median))
+    let times = times.into_iter();
+    Vec::from_iter(times.map(|times| times.filter(|times| !times.is_empty()).map(median)))
 }
 
 pub fn median(mut values: Vec<f64>) -> f64 {
