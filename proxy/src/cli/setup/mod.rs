@@ -1,23 +1,24 @@
 //! `tfrelay setup`: makes a plain `terraform` or `tofu` go through tfrelay, and undoes that.
 
+mod startup_file;
+
+use std::collections::HashSet;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 use clap::ValueEnum;
 use tfrelay_platform::Environment;
+use tfrelay_platform::process::file_identity;
 use tfrelay_report::printable;
 
+use self::startup_file::Place;
 use super::output::print;
 use super::{cores, links};
 use crate::wrapper::is_tfrelay;
 
 /// Below the home directory.
 const LINKS: &str = ".tfrelay/bin";
-/// Each way to begin tfrelay's line in a shell's file says what else to undo.
-const MARK: &str = "# Added by `tfrelay setup`, and removed by `tfrelay setup --undo`";
-const MADE_FILE: &str = ", with this file";
-const ENDED_LINE: &str = ", with the line end before it";
 
 #[derive(clap::Args)]
 pub struct SetupArguments {
@@ -40,21 +41,35 @@ enum Shell {
 }
 
 impl Shell {
-    /// Those that it reads last, so that the links come before any version manager's shims.
-    fn files(self, home: &Path, environment: &Environment) -> Vec<PathBuf> {
+    /// The file that it reads last, so that the links come before any version manager's shims. Then
+    /// those of a login shell, which reads the first that exists, afterwards or instead.
+    fn files(self, home: &Path, environment: &Environment) -> (PathBuf, Vec<PathBuf>) {
         let place = |variable, default| match environment.get_os(variable) {
-            Some(path) => PathBuf::from(path),
-            None => home.join(default),
+            Some(path) if !path.is_empty() => PathBuf::from(path),
+            _ => home.join(default),
         };
         match self {
             Self::Bash => {
-                // A login shell reads this one instead.
-                let login = Some(home.join(".bash_profile")).filter(|it| it.exists());
-                [home.join(".bashrc")].into_iter().chain(login).collect()
+                let login = [".bash_profile", ".bash_login", ".profile"];
+                (home.join(".bashrc"), login.map(|it| home.join(it)).into())
             }
-            Self::Zsh => vec![place("ZDOTDIR", "").join(".zshrc")],
-            Self::Fish => vec![place("XDG_CONFIG_HOME", ".config").join("fish/config.fish")],
+            Self::Zsh => {
+                let directory = place("ZDOTDIR", "");
+                (directory.join(".zshrc"), vec![directory.join(".zlogin")])
+            }
+            Self::Fish => {
+                let directory = place("XDG_CONFIG_HOME", ".config");
+                (directory.join("fish/config.fish"), Vec::new())
+            }
         }
+    }
+
+    fn files_to_change(self, home: &Path, environment: &Environment) -> Vec<PathBuf> {
+        let (usual, login) = self.files(home, environment);
+        // Without any, bash's login shell would read nothing. The last one hides no other.
+        let new = login.last().filter(|_| matches!(self, Self::Bash));
+        let login = login.iter().find(|it| it.exists()).or(new).cloned();
+        distinct([usual].into_iter().chain(login))
     }
 
     fn line(self) -> String {
@@ -65,11 +80,20 @@ impl Shell {
     }
 }
 
+/// One may be a link to another. Such a file goes by the name that isn't a link.
+fn distinct(paths: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
+    let (mut paths, mut seen) = (Vec::from_iter(paths), HashSet::new());
+    paths.sort_by_key(|it| it.is_symlink());
+    paths.retain(|it| file_identity(it).ok().is_none_or(|it| seen.insert(it)));
+    paths
+}
+
+/// None holds a file's text, which may be edited while tfrelay waits for an answer.
 enum FileChange {
     Link(PathBuf, PathBuf),
+    Unlink(PathBuf),
     Append(PathBuf, String),
-    Remove(PathBuf),
-    Restore(PathBuf, Vec<u8>),
+    TakeOut(PathBuf),
 }
 
 impl FileChange {
@@ -77,42 +101,24 @@ impl FileChange {
         let name = |path: &Path| printable(&path.to_string_lossy());
         match self {
             Self::Link(link, target) => format!("  link {} to {}\n", name(link), name(target)),
-            Self::Append(path, text) => {
-                let line = text.lines().last().unwrap_or_default();
-                format!("  add to {}: {line}\n", name(path))
-            }
-            Self::Remove(path) => format!("  remove {}\n", name(path)),
-            Self::Restore(path, _) => format!("  take tfrelay's two lines out of {}\n", name(path)),
+            Self::Unlink(link) => format!("  remove {}\n", name(link)),
+            Self::Append(path, line) => format!("  add to {}: {line}\n", name(path)),
+            Self::TakeOut(path) => format!("  take tfrelay's two lines out of {}\n", name(path)),
         }
     }
 
-    /// A shell's file is changed in place, since it is often a link into someone's repository.
-    fn make(&self, home: &Path) -> std::io::Result<()> {
-        if let Self::Link(path, _) | Self::Append(path, _) = self {
-            fs_err::create_dir_all(path.parent().unwrap_or(home))?;
-        }
+    fn make(&self, home: &Path) -> anyhow::Result<()> {
         match self {
             Self::Link(link, target) => {
+                fs_err::create_dir_all(home.join(LINKS))?;
                 if link.is_symlink() {
                     fs_err::remove_file(link)?;
                 }
-                fs_err::os::unix::fs::symlink(target, link)
+                Ok(fs_err::os::unix::fs::symlink(target, link)?)
             }
-            Self::Append(path, text) => fs_err::OpenOptions::new()
-                .create(true)
-                .append(true)
-                .open(path)?
-                .write_all(text.as_bytes()),
-            Self::Restore(path, text) => fs_err::write(path, text),
-            Self::Remove(path) => {
-                fs_err::remove_file(path)?;
-                let above = path.ancestors().skip(1);
-                for directory in above.take_while(|it| it.starts_with(home) && *it != home) {
-                    // This removes only empty ones.
-                    let _ = std::fs::remove_dir(directory);
-                }
-                Ok(())
-            }
+            Self::Unlink(link) => Ok(startup_file::remove(link, LINKS.split('/').count())?),
+            Self::Append(path, line) => startup_file::append(path, line),
+            Self::TakeOut(path) => startup_file::take_out(path, home),
         }
     }
 }
@@ -164,54 +170,34 @@ fn setting_up(
             _ => changes.push(FileChange::Link(link, own.clone())),
         }
     }
-    for path in shell.files(home, environment) {
-        let (before, note) = match read(&path)? {
-            Some(text) if holds(&text, MARK) => continue,
-            None => ("", MADE_FILE),
-            Some(text) if text.last().is_some_and(|it| *it != b'\n') => ("\n", ENDED_LINE),
-            Some(_) => ("", ""),
-        };
-        let text = format!("{before}{MARK}{note}.\n{}\n", shell.line());
-        changes.push(FileChange::Append(path, text));
+    let is_missed = (cores.iter()).any(|it| links::is_linked(it, environment, home) != Some(true));
+    for path in shell.files_to_change(home, environment) {
+        match startup_file::place(&path)? {
+            Place::Nowhere => {}
+            Place::Earlier if is_missed => changes.push(FileChange::TakeOut(path.clone())),
+            Place::Earlier | Place::Last => continue,
+        }
+        changes.push(FileChange::Append(path, shell.line()));
     }
     Ok(changes)
 }
 
 fn undoing(home: &Path, environment: &Environment) -> anyhow::Result<Vec<FileChange>> {
+    let mut changes = Vec::new();
+    let files = Shell::value_variants().iter().flat_map(|shell| {
+        let (usual, login) = shell.files(home, environment);
+        [usual].into_iter().chain(login)
+    });
+    for path in distinct(files) {
+        if startup_file::place(&path)? != Place::Nowhere {
+            changes.push(FileChange::TakeOut(path));
+        }
+    }
     let links = home.join(LINKS).read_dir().into_iter().flatten().flatten();
     let links = links
         .filter(|it| cores::names_a_core(&it.file_name()))
         .map(|it| it.path());
     let own = links.filter(|it| it.is_symlink() && (is_tfrelay(it) || !it.exists()));
-    let mut changes = Vec::from_iter(own.map(FileChange::Remove));
-    let shells = Shell::value_variants().iter();
-    for path in shells.flat_map(|shell| shell.files(home, environment)) {
-        let text = read(&path)?.unwrap_or_default();
-        let mut lines = Vec::from_iter(text.split_inclusive(|byte| *byte == b'\n'));
-        let Some(at) = lines.iter().position(|line| holds(line, MARK)) else {
-            continue;
-        };
-        let mark = lines.remove(at);
-        if lines.get(at).is_some_and(|line| holds(line, LINKS)) {
-            lines.remove(at);
-        }
-        let mut restored = lines.concat();
-        if holds(mark, ENDED_LINE) && at == lines.len() {
-            restored.pop();
-        }
-        let was_made = restored.is_empty() && holds(mark, MADE_FILE) && !path.is_symlink();
-        changes.push(match was_made {
-            true => FileChange::Remove(path),
-            false => FileChange::Restore(path, restored),
-        });
-    }
+    changes.extend(own.map(FileChange::Unlink));
     Ok(changes)
-}
-
-fn holds(bytes: &[u8], text: &str) -> bool {
-    memchr::memmem::find(bytes, text.as_bytes()).is_some()
-}
-
-fn read(path: &Path) -> std::io::Result<Option<Vec<u8>>> {
-    path.exists().then(|| fs_err::read(path)).transpose()
 }
