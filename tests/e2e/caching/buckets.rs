@@ -74,6 +74,8 @@ fn azure_blob_storage() {
         headers.authorization = "SharedKey team:" + require("crypto").createHmac("sha256", "dummy").update(text).digest("base64");
         fetch(process.argv[1] + "/team/cache?restype=container", { method: "PUT", headers }).then((it) => console.log(it.status));"#;
     run(project.command(&node, "-e").arg(create).arg(server.url())).says("201");
+    // The metadata service is never asked, whatever becomes of the key.
+    project.env("AZURE_IMDS_ENDPOINT", server.url());
     let url = format!(
         "azblob://cache/a?account=team&endpoint={}/team",
         server.url()
@@ -85,4 +87,11 @@ fn azure_blob_storage() {
         "validate",
     );
     denied.success().says("denied");
+
+    project
+        .unset("AZURE_STORAGE_ACCOUNT_KEY")
+        .env("ARM_ACCESS_KEY", "ZHVtbXk=");
+    let options = format!("--trust-cache * --cache-dir ../third --remote-cache {url}&timeout=1m");
+    let with_backends_key = project.relayed_with(&options, "validate");
+    assert_eq!(with_backends_key.success().stderr, "");
 }

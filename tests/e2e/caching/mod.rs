@@ -1,5 +1,6 @@
 //! The cache's rules, through real cores and providers.
 
+mod azure;
 mod buckets;
 mod defaults;
 mod housekeeping;

@@ -8,6 +8,7 @@ use tfrelay_profile::RemoteState;
 use tokio::sync::{OnceCell, watch};
 
 use super::address::RemoteAddress;
+use super::azure::AzureCredentials;
 use super::credentials::Credentials;
 use crate::entry::SEALED_LIMIT;
 
@@ -80,7 +81,7 @@ fn operator(
     let root = percent_encoding::percent_decode_str(address.0.path()).decode_utf8_lossy();
     match address.0.scheme() {
         "gs" => Operator::new(gcs(address).bucket(name).root(&root)),
-        "azblob" => Operator::new(azblob(address)?.container(name).root(&root)),
+        "azblob" => Operator::new(azblob(address, processes)?.container(name).root(&root)),
         _ => Operator::new(s3(address, processes).bucket(name).root(&root)),
     }
     .map_err(state_of)
@@ -105,16 +106,19 @@ fn gcs(address: &RemoteAddress) -> services::Gcs {
     }
 }
 
-fn azblob(address: &RemoteAddress) -> Result<services::Azblob, RemoteState> {
+fn azblob(
+    address: &RemoteAddress,
+    processes: watch::Sender<usize>,
+) -> Result<services::Azblob, RemoteState> {
     let account = setting(address, "account", &["AZURE_STORAGE_ACCOUNT_NAME"]);
     let account = account.ok_or(RemoteState::Misconfigured)?;
     let usual = format!("https://{account}.blob.core.windows.net");
     let endpoint = address.parameter("endpoint").unwrap_or(usual);
-    let key = variable("AZURE_STORAGE_ACCOUNT_KEY").unwrap_or_default();
+    let credentials = AzureCredentials::new(&account, processes);
     Ok(services::Azblob::default()
         .endpoint(&endpoint)
         .account_name(&account)
-        .account_key(&key))
+        .credential_provider_chain(ProvideCredentialChain::new().push(credentials)))
 }
 
 fn s3(address: &RemoteAddress, processes: watch::Sender<usize>) -> services::S3 {

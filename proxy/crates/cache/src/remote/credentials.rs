@@ -1,4 +1,4 @@
-//! AWS's chain of credentials, with the `credential_process` that the S3 library doesn't run.
+//! AWS's chain of credentials, and the programs that a chain names but the library doesn't run.
 
 use std::process::Stdio;
 use std::time::Duration;
@@ -39,11 +39,12 @@ impl ProvideCredential for Credentials {
     }
 }
 
+/// Counts the logins that are under way, whose time isn't the store's.
 #[derive(Clone, Debug)]
-struct CredentialProcess(watch::Sender<usize>);
+pub struct CredentialProcess(pub watch::Sender<usize>);
 
-impl CommandExecute for CredentialProcess {
-    async fn command_execute(&self, program: &str, arguments: &[&str]) -> Result<CommandOutput> {
+impl CredentialProcess {
+    pub async fn log_in<T>(&self, login: impl Future<Output = Result<T>>) -> Result<T> {
         struct Running<'a>(&'a watch::Sender<usize>);
         impl Drop for Running<'_> {
             fn drop(&mut self) {
@@ -53,17 +54,24 @@ impl CommandExecute for CredentialProcess {
         self.0.send_modify(|count| *count += 1);
         let _running = Running(&self.0);
 
+        let finished = tokio::time::timeout(PROCESS_TIMEOUT, login).await;
+        finished.map_err(|_| Error::unexpected("the login didn't finish"))?
+    }
+}
+
+impl CommandExecute for CredentialProcess {
+    async fn command_execute(&self, program: &str, arguments: &[&str]) -> Result<CommandOutput> {
         let mut command = tokio::process::Command::new(program);
         command.args(arguments).kill_on_drop(true);
         // Stdin is core's.
         command.stdin(Stdio::null());
-        match tokio::time::timeout(PROCESS_TIMEOUT, command.output()).await {
-            Ok(Ok(output)) => Ok(CommandOutput {
-                status: output.status.code().unwrap_or(-1),
-                stdout: output.stdout,
-                stderr: output.stderr,
-            }),
-            _ => Err(Error::unexpected("the credential process didn't finish")),
-        }
+        let failed = |_| Error::unexpected("the credential process didn't start");
+        let running = async { command.output().await.map_err(failed) };
+        let output = self.log_in(running).await?;
+        Ok(CommandOutput {
+            status: output.status.code().unwrap_or(-1),
+            stdout: output.stdout,
+            stderr: output.stderr,
+        })
     }
 }

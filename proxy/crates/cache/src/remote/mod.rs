@@ -1,6 +1,7 @@
 //! A store that a team shares, in Redis or a bucket. It holds the same sealed entries as the disk.
 
 mod address;
+mod azure;
 mod bucket;
 mod budget;
 mod credentials;
