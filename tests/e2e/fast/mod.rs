@@ -3,6 +3,7 @@
 mod aws;
 mod faults;
 mod generated;
+mod known_effects;
 mod limits;
 mod merging;
 mod overload;

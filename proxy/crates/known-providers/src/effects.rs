@@ -1,4 +1,6 @@
 //! The resource types whose read has an effect, by their providers' sources.
+//!
+//! No read of azurerm's or google's is known to have one.
 
 /// Each is in `internal/service`, by its name.
 const AWS: &[&str] = &[
