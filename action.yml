@@ -14,6 +14,9 @@ inputs:
   cache-secret:
     description: A long random secret. Without it the plan works, but the restored cache never hits.
     default: ""
+  cache-scope:
+    description: Tells apart the plans of one directory. Each scope has its own cache and baseline.
+    default: ${{ toJSON(matrix) }}
   version:
     description: The release's tag, if the action isn't used by that tag.
     default: ""
@@ -35,13 +38,25 @@ runs:
         TFRELAY_DOWNLOAD_URL: ${{ inputs.download-url }}
       run: '"$GITHUB_ACTION_PATH/deploy/ci/action-install.sh"'
 
+    - id: keys
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      env:
+        PLAN_SCOPE: ${{ inputs.cache-scope }}
+        PLAN_BASELINE: ${{ runner.temp }}/tfrelay-kept/baseline
+        PLAN_TOOL: ${{ inputs.tool }}
+        PLAN_ARGUMENTS: ${{ inputs.arguments }}
+      run: '"$GITHUB_ACTION_PATH/deploy/ci/action-keys.sh"'
+
     # A saved cache never changes, so each push saves a new one, and every job restores the latest.
     - id: restore
       uses: actions/cache/restore@v4
       with:
         path: ${{ runner.temp }}/tfrelay-kept
-        key: tfrelay-${{ runner.os }}-${{ inputs.working-directory }}-${{ github.run_id }}-${{ github.run_attempt }}
-        restore-keys: tfrelay-${{ runner.os }}-${{ inputs.working-directory }}-
+        key: ${{ steps.keys.outputs.key }}
+        restore-keys: |
+          ${{ steps.keys.outputs.same-plan }}
+          ${{ steps.keys.outputs.same-scope }}
 
     - shell: bash
       working-directory: ${{ inputs.working-directory }}

@@ -1,11 +1,22 @@
-# Atlantis's own plan step runs a pinned version by its full path, which no link on PATH can catch. So
-# this replaces that one step. Applying, and `show -json` for policy checks, stay as they are.
+# Applying, and `show -json` for policy checks, stay as they are.
 repos:
   - id: /.*/
     workflow: tfrelay
 
 workflows:
+  # Keeps Atlantis's own plan step, since no other uploads the plan to an external store.
   tfrelay:
+    plan:
+      steps:
+        - init
+        - run: tfrelay-wrap
+        - env:
+            name: PLAN_THROUGH_TFRELAY
+            value: "true"
+        - plan
+
+  # For cores that can't be wrapped, such as those on a read-only mount. Not for external stores.
+  tfrelay-run-step:
     plan:
       steps:
         - init

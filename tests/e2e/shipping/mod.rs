@@ -1,5 +1,7 @@
 //! tfrelay as users get it: from a package, from git, and in a container.
 
+mod action;
+mod atlantis;
 mod install;
 mod release;
 mod setup;
