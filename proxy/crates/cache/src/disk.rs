@@ -65,11 +65,21 @@ impl Disk {
     pub fn write(&self, name: &Hash, sealed: &[u8]) {
         self.prepare_once();
         let result = write_whole(&self.path(name), sealed);
+        self.count(&result, sealed);
+        self.failed.store(result.is_err(), Relaxed);
+    }
+
+    /// For a stored read, whose modification time says when it expires.
+    pub fn write_expiring(&self, path: &Path, sealed: &[u8], expires: SystemTime) {
+        self.prepare_once();
+        self.count(&write_dated(path, sealed, Some(expires)), sealed);
+    }
+
+    fn count(&self, result: &io::Result<()>, sealed: &[u8]) {
         if result.is_ok() {
             let bytes = (sealed.len() as u64).next_multiple_of(BLOCK);
             self.written.fetch_add(bytes, Relaxed);
         }
-        self.failed.store(result.is_err(), Relaxed);
     }
 
     pub fn prepare_once(&self) {
@@ -166,7 +176,7 @@ fn write_whole(path: &Path, bytes: &[u8]) -> io::Result<()> {
     write_dated(path, bytes, None)
 }
 
-pub fn write_dated(path: &Path, bytes: &[u8], modified: Option<SystemTime>) -> io::Result<()> {
+fn write_dated(path: &Path, bytes: &[u8], modified: Option<SystemTime>) -> io::Result<()> {
     let directory = path.parent().unwrap_or(path);
     // `cache clear` or the user may have removed it since.
     create_private_directory(directory)?;

@@ -45,10 +45,11 @@ pub fn usage(directory: &Path) -> io::Result<DiskUsage> {
 
 /// Removes what has expired, then the least recently used beyond `limit`. Returns what went.
 pub fn prune(directory: &Path, limit: u64) -> io::Result<DiskUsage> {
+    let (mut kept, mut removed) = (0, prune_reads(directory, false)?);
     let mut files = own_files(&directory.join(ENTRIES))?;
+    files.extend(own_files(&directory.join(ENTRIES).join(READS))?);
     // An entry that could never fit goes first, and takes no others with it.
     files.sort_by_key(|file| (file.bytes > limit, file.unused_for));
-    let (mut kept, mut removed) = (0, prune_reads(directory, limit == 0)?);
     for file in files {
         let stale = match file.partial {
             true => file.unused_for > ABANDONED,
@@ -67,10 +68,10 @@ pub fn prune(directory: &Path, limit: u64) -> io::Result<DiskUsage> {
 }
 
 /// Removes the stored reads that have expired, or all.
-pub fn prune_reads(directory: &Path, all: bool) -> io::Result<DiskUsage> {
+pub(super) fn prune_reads(directory: &Path, all: bool) -> io::Result<DiskUsage> {
     let (mut removed, now) = (DiskUsage::default(), SystemTime::now());
     for file in own_files(&directory.join(ENTRIES).join(READS))? {
-        let has_expired = match file.partial && !file.unused_for.is_zero() {
+        let has_expired = match file.partial {
             true => file.unused_for > ABANDONED,
             // A later time than any run sets comes from a wrong clock.
             false => !(now..now + LONGEST_REUSE + ABANDONED).contains(&file.modified),
@@ -80,6 +81,12 @@ pub fn prune_reads(directory: &Path, all: bool) -> io::Result<DiskUsage> {
         }
     }
     Ok(removed)
+}
+
+/// Whether any read is stored for `--reuse-reads`.
+pub fn has_reads(directory: &Path) -> bool {
+    let reads = directory.join(ENTRIES).join(READS).read_dir();
+    reads.is_ok_and(|mut reads| reads.next().is_some())
 }
 
 /// Removes every entry, from the memory of servers too.
@@ -122,7 +129,10 @@ fn own_files(directory: &Path) -> io::Result<Vec<OwnFile>> {
         // This doesn't follow links.
         let metadata = entry.metadata().ok().filter(std::fs::Metadata::is_file)?;
         let modified = metadata.modified().ok();
-        let unused_for = modified.and_then(|used| now.duration_since(used).ok());
+        // A stored read's modification time is still to come, so it counts from when it was written.
+        let written = UNIX_EPOCH + Duration::from_secs(metadata.ctime().try_into().unwrap_or(0));
+        let used = modified.filter(|used| *used <= now).unwrap_or(written);
+        let unused_for = now.duration_since(used).ok();
         (partial || blake3::Hash::from_hex(&name).is_ok()).then(|| OwnFile {
             path: entry.path(),
             bytes: metadata.len().max(metadata.blocks() * 512),

@@ -5,6 +5,7 @@
 //! answers the calls to one provider of that run. Each file imports only from the lines below it:
 //!
 //! ```text
+//! reads
 //! lookup
 //! run_cache  history
 //! tiers
@@ -40,7 +41,7 @@ pub use ledger::Ledger;
 pub use lookup::{CacheAnswer, Lookup, ProviderCache};
 pub use options::{CacheOptions, StoreSettings};
 pub use policy::{CacheRequest, ConfigurationKey};
-pub use reads::StoredReads;
+pub use reads::{ReadKey, ReadName, StoredRead, StoredReads};
 pub use run_cache::Cache;
 pub use store::Store;
 pub use variables::input_variables;

@@ -1,101 +1,157 @@
-//! The answers that `--reuse-reads` keeps. They hold the state's secrets, so they are sealed, stay on
-//! this machine, and are deleted when they expire: each file's modification time says when.
+//! What `--reuse-reads` keeps. It holds the state's secrets, so it is sealed, stays on this machine,
+//! and is deleted when it expires: each file's modification time says when.
+//!
+//! A file's name says only what was read, so that any run which reads the same can remove it. All else
+//! that the answer depends on is in the key that seals it.
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use blake3::Hash;
 use bytes::Bytes;
-use parking_lot::Mutex;
-use tfrelay_wire::{Method, digest_message};
+use tfrelay_wire::Method;
 
-use super::disk::{ENTRIES, READS, write_dated};
-use super::entry::{AnswerKey, CacheEntry};
+use super::disk::{ENTRIES, READS};
+use super::entry::{AnswerKey, CacheEntry, NO_PATHS};
+use super::housekeeping;
+use super::keyring::EntryKey;
 use super::lookup::ProviderCache;
 use super::policy::ConfigurationKey;
+use super::store::Store;
 
-/// One provider's, in one run.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct ReadName(Hash);
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct ReadKey(AnswerKey);
+
+pub struct StoredRead {
+    pub content: Bytes,
+    pub age: Duration,
+    pub took: Duration,
+}
+
+/// One provider configuration's, in one run.
 pub struct StoredReads {
     provider: Arc<ProviderCache>,
+    configuration: ConfigurationKey,
     age: Duration,
-    /// False in a plan that stores its reads and must make them all.
-    may_reuse: bool,
-    /// What this run has read itself is no earlier plan's.
-    written: Mutex<HashSet<AnswerKey>>,
+}
+
+impl Store {
+    pub fn read_name(&self, parts: &[&[u8]]) -> ReadName {
+        let parts = self.keyring.digest(parts);
+        ReadName(self.keyring.digest(&[b"read", parts.as_bytes()]))
+    }
+
+    /// Removes a file.
+    pub fn forget_read(&self, name: ReadName) {
+        let _ = std::fs::remove_file(self.path_of_read(&name.0));
+    }
+
+    /// Removes the reads that have expired, or all, and tells whether any is left. Reads a directory.
+    pub fn prune_reads(&self, all: bool) -> bool {
+        let directory = &self.settings.directory;
+        let _ = housekeeping::prune_reads(directory, all);
+        housekeeping::has_reads(directory)
+    }
+
+    fn path_of_read(&self, name: &Hash) -> PathBuf {
+        let directory = self.settings.directory.join(ENTRIES).join(READS);
+        directory.join(name.to_hex().as_str())
+    }
 }
 
 impl StoredReads {
-    pub fn new(provider: Arc<ProviderCache>, age: Duration, may_reuse: bool) -> Arc<Self> {
-        let may_reuse = may_reuse && !provider.cache.verify;
-        Arc::new(Self {
-            provider,
+    /// None when there is nowhere to keep a key.
+    pub fn new(
+        provider: &Arc<ProviderCache>,
+        configuration: ConfigurationKey,
+        age: Duration,
+    ) -> Option<Self> {
+        provider.cache.store.disk.as_ref().map(|_| Self {
+            provider: provider.clone(),
+            configuration,
             age,
-            may_reuse,
-            written: Mutex::default(),
         })
     }
 
-    /// `context` is the state's version and the account. Reads files. None for a read that isn't kept.
+    /// Under `--verify`, every read is live.
+    pub fn may_be_reused(&self) -> bool {
+        !self.provider.cache.verify
+    }
+
+    /// `context` is what the answer depends on, beside the provider, its configuration and its
+    /// environment. Reads files. None for a read that isn't kept.
     pub fn key(
         &self,
-        configuration: ConfigurationKey,
-        context: [&str; 2],
+        name: ReadName,
+        context: &[&[u8]],
         method: &Method,
         request: &[u8],
-    ) -> Option<AnswerKey> {
+    ) -> Option<ReadKey> {
         let cache = &self.provider.cache;
-        if cache.store.disk.is_none() || cache.policy.excludes_type(method.type_name(request)?) {
+        if cache.policy.excludes_type(method.type_name(request)?) {
             return None;
         }
-        let entry = cache.keyring().key(&[
-            b"reused read",
-            self.provider.package.as_bytes(),
-            cache.configured_environment().digest.as_bytes(),
-            configuration.0.as_bytes(),
-            context[0].as_bytes(),
-            context[1].as_bytes(),
-            method.name().as_bytes(),
-            digest_message(method.request, request).ok()?.as_bytes(),
-        ]);
         let paths = cache.paths.snapshot(method, request)?.digest;
-        Some(AnswerKey { entry, paths })
+        Some(self.sealing(name, context, paths))
     }
 
-    /// The answer and its age. Reads a file.
-    pub fn find(&self, key: &AnswerKey) -> Option<(Bytes, Duration)> {
-        if !self.may_reuse || self.written.lock().contains(key) {
-            return None;
-        }
-        let entry = CacheEntry::open(&key.entry, &std::fs::read(self.path(key)).ok()?)?;
+    /// For the one record about all of this configuration's reads of a state. Reads files.
+    pub fn key_of_record(&self, state_version: &str) -> ReadKey {
+        let name = self.provider.cache.store.read_name(&[
+            b"record",
+            self.provider.package.as_bytes(),
+            self.configuration.0.as_bytes(),
+            state_version.as_bytes(),
+        ]);
+        self.sealing(name, &[], NO_PATHS)
+    }
+
+    fn sealing(&self, ReadName(name): ReadName, context: &[&[u8]], paths: Hash) -> ReadKey {
+        let cache = &self.provider.cache;
+        let EntryKey { seal, .. } = cache.keyring().key(&[
+            name.as_bytes(),
+            self.provider.package.as_bytes(),
+            cache.environment_of_reads().digest.as_bytes(),
+            self.configuration.0.as_bytes(),
+            cache.keyring().digest(context).as_bytes(),
+        ]);
+        let entry = EntryKey { name, seal };
+        ReadKey(AnswerKey { entry, paths })
+    }
+
+    /// Reads a file.
+    pub fn find(&self, ReadKey(key): ReadKey) -> Option<StoredRead> {
+        let cache = &self.provider.cache;
+        let sealed = std::fs::read(cache.store.path_of_read(&key.entry.name)).ok()?;
+        let entry = CacheEntry::open(&key.entry, &sealed)?;
         let age = entry.created.elapsed().ok()?;
-        self.provider.cache.paths.earn(entry.took);
-        (age < self.age && entry.paths == key.paths).then_some((entry.message, age))
+        cache.paths.earn(entry.took);
+        (age < self.age && entry.paths == key.paths).then_some(StoredRead {
+            content: entry.message,
+            age,
+            took: entry.took,
+        })
     }
 
-    /// None is for a read whose live answer can't be kept, and which the stored one must not outlive.
-    pub fn keep(&self, key: AnswerKey, message: Option<Bytes>, took: Duration) {
-        self.written.lock().insert(key);
+    /// The file is written by the end of the run.
+    pub fn keep(&self, ReadKey(key): ReadKey, content: Bytes, took: Duration) {
         let (cache, created) = (&self.provider.cache, SystemTime::now() - took);
-        let (path, expires) = (self.path(&key), created + self.age);
+        let (store, expires) = (cache.store.clone(), created + self.age);
         cache.paths.earn(took);
         cache.tiers.spawn_blocking(move || {
-            let entry = message.map(|message| CacheEntry {
+            let entry = CacheEntry {
                 created,
                 took,
                 paths: key.paths,
-                message,
-            });
-            let _ = match entry.and_then(|entry| entry.seal(&key.entry)) {
-                Some(sealed) => write_dated(&path, &sealed, Some(expires)),
-                None => std::fs::remove_file(path),
+                message: content,
             };
+            if let Some((disk, sealed)) = store.disk.as_ref().zip(entry.seal(&key.entry)) {
+                disk.write_expiring(&store.path_of_read(&key.entry.name), &sealed, expires);
+            }
         });
-    }
-
-    fn path(&self, key: &AnswerKey) -> PathBuf {
-        let directory = &self.provider.cache.store.settings.directory;
-        let name = key.entry.name.to_hex();
-        directory.join(ENTRIES).join(READS).join(name.as_str())
     }
 }

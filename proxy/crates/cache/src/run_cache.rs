@@ -32,6 +32,7 @@ pub struct Cache {
     pub(super) effects: AtomicU64,
     unconfigured: OnceLock<KeyedEnvironment>,
     configured: OnceLock<KeyedEnvironment>,
+    of_reads: OnceLock<KeyedEnvironment>,
     /// Entries that `--verify` evicted, which this run must not store again.
     pub(super) evicted: Mutex<HashSet<EntryKey>>,
 }
@@ -54,6 +55,7 @@ impl Cache {
             effects: AtomicU64::new(0),
             unconfigured: OnceLock::new(),
             configured: OnceLock::new(),
+            of_reads: OnceLock::new(),
             evicted: Mutex::default(),
             store,
         })
@@ -70,6 +72,11 @@ impl Cache {
     /// The first call reads files.
     pub(super) fn configured_environment(&self) -> &KeyedEnvironment {
         (self.configured).get_or_init(|| self.variables.configured(self.keyring(), &self.paths))
+    }
+
+    /// The first call reads files.
+    pub(super) fn environment_of_reads(&self) -> &KeyedEnvironment {
+        (self.of_reads).get_or_init(|| self.configured_environment().without_inputs(self.keyring()))
     }
 
     /// Completes the run's writes, once each of its providers has finished. None unless the run

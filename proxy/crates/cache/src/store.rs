@@ -73,11 +73,6 @@ impl Store {
         self.write(&self.keyring.key(name), &entry);
     }
 
-    /// Reads a directory.
-    pub fn prune_reads(&self) {
-        let _ = super::housekeeping::prune_reads(&self.settings.directory, false);
-    }
-
     /// Tries a write, for `doctor`.
     pub fn local_problem(&self) -> Option<LocalProblem> {
         let Some(disk) = &self.disk else {

@@ -84,12 +84,36 @@ const CREDENTIAL_ENDINGS: &str = "_TOKEN _TOKEN_FILE _SECRET _PASSWORD _PASSPHRA
 
 const SETTINGS_WORDS: &[&str] = &["CONFIG", "CREDENTIAL", "TOKEN", "KEY", "CERT"];
 
+/// Where providers, and the programs that they ask for a token, look by default.
 const SETTINGS_FILES: &[&str] = &[
+    "~/.aliyun/config.json",
     "~/.aws/config",
     "~/.aws/credentials",
     "~/.azure/azureProfile.json",
     "~/.config/gcloud/application_default_credentials.json",
+    "~/.config/gh/hosts.yml",
+    "~/.config/linode",
+    "~/.config/openstack/clouds.yaml",
+    "~/.config/scw/config.yaml",
+    "~/.databrickscfg",
+    "~/.docker/config.json",
+    "~/.edgerc",
     "~/.kube/config",
+    "~/.oci/config",
+    "~/.ovh.conf",
+    "~/.pgpass",
+    "~/.snowflake/config",
+    "~/.terraform.d/credentials.tfrc.json",
+    "~/.terraformrc",
+    "~/.vault",
+    "~/.vault-token",
+];
+
+/// What a variable such as `AZURE_CONFIG_DIR` moves to another directory.
+const MOVED_FILES: &[(&str, &str)] = &[
+    ("AZURE_CONFIG_DIR", "azureProfile.json"),
+    ("DOCKER_CONFIG", "config.json"),
+    ("GH_CONFIG_DIR", "hosts.yml"),
 ];
 
 const SWITCHES: &[&str] = &["", "0", "1", "true", "false", "yes", "no", "on", "off"];
@@ -109,6 +133,13 @@ impl KeyedEnvironment {
         let all = keyring.digest(&Vec::from_iter(parts.map(String::as_bytes)));
         let digest = keyring.digest(&[all.as_bytes(), keyring.digest(salt).as_bytes()]);
         Self { variables, digest }
+    }
+
+    /// Less the root module's input variables. Like `-var`, those count where they show in a request.
+    pub fn without_inputs(&self, keyring: &Keyring) -> Self {
+        let mut variables = self.variables.clone();
+        variables.retain(|name, _| !name.starts_with("TF_VAR_"));
+        Self::new(keyring, variables, &[])
     }
 }
 
@@ -183,7 +214,10 @@ impl Variables {
             let names_settings = SETTINGS_WORDS.iter().any(|word| name.contains(word));
             let text = String::from_utf8_lossy(value);
             // `KUBECONFIG` may be a list.
-            let listed = text.split(':').chain([&*text]).filter(|_| names_settings);
+            let moved = MOVED_FILES.iter().find(|(variable, _)| variable == name);
+            let moved = moved.map(|(_, file)| format!("{text}/{file}"));
+            let listed = text.split(':').chain([&*text]).chain(moved.as_deref());
+            let listed = listed.filter(|_| names_settings);
             let files: Vec<_> = listed.map(|path| paths.digest_file(path)).collect();
             let files = files
                 .iter()
@@ -385,6 +419,7 @@ mod tests {
             ("KUBECONFIG", "cluster:other"),
             ("CA_CERT", "a:b"),
             ("DEBUG_LOG", "log"),
+            ("AZURE_CONFIG_DIR", ".aws"),
         ]);
         let variables = Variables::new(&environment, &CacheOptions::default());
         for (file, counts) in [
@@ -392,6 +427,8 @@ mod tests {
             ("other", true),
             ("a:b", true),
             (".aws/config", true),
+            (".vault-token", true),
+            (".aws/azureProfile.json", true),
             ("log", false),
         ] {
             let [one, two] = ["one", "two"].map(|content| {

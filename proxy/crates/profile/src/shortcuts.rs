@@ -10,6 +10,8 @@ pub enum OwnCallKind {
     ReadAhead,
     /// Of a request with a large set.
     Piece,
+    /// The live read that must equal its stored answer before any other is reused.
+    IdentityCheck,
 }
 
 /// What answered a call of core's in the provider's place, other than the cache.
@@ -23,6 +25,8 @@ pub enum Shortcut {
     Pieces,
     /// An earlier plan's read.
     Reused,
+    /// The same read, made live in this run before any was reused.
+    IdentityCheck,
 }
 
 /// What became of the answer to a call that was made ahead.

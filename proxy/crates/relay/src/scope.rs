@@ -94,7 +94,7 @@ impl Scope {
         state.await
     }
 
-    async fn state_whenever(&self) -> Result<&StateSummary, WholeReason> {
+    pub(super) async fn state_whenever(&self) -> Result<&StateSummary, WholeReason> {
         let read = self.state.get_or_init(|| async {
             let state = self.read().await;
             state.unwrap_or(Err(WholeReason::PullOutlastedRun))
@@ -118,13 +118,13 @@ impl Scope {
         objects.clone().ok_or(NoReadAheadReason::LargeState)
     }
 
-    /// Waits for the state to be read. None if there is none, or tfrelay can't read it.
-    pub(super) async fn state_version(&self) -> Option<&str> {
-        self.state_whenever().await.ok()?.version.as_deref()
+    /// None while it is still to be read.
+    pub(super) fn state_so_far(&self) -> Option<&StateResult> {
+        self.state.get()
     }
 
     pub fn state_if_read(&self) -> Option<&StateSummary> {
-        self.state.get()?.as_ref().ok()
+        self.state_so_far()?.as_ref().ok()
     }
 
     async fn read(&self) -> Option<StateResult> {

@@ -50,6 +50,21 @@ pub fn read_key(of: &Type, request: &[u8]) -> Option<Hash> {
     Some(blake3::keyed_hash(rest.as_bytes(), state.as_bytes()))
 }
 
+/// Equal for reads of an equal object, or of a data source with equal arguments.
+pub fn asked_value(of: &Type, request: &[u8]) -> Option<Hash> {
+    Some(
+        Value::decode(of, fields::get(request, STATE)?)
+            .ok()?
+            .digest(),
+    )
+}
+
+/// Whether two answers to a read hold equal values.
+pub fn give_equal_values(of: &Type, one: &[u8], other: &[u8]) -> bool {
+    let value = |answer| Some(Value::decode(of, fields::get(answer, 1)?).ok()?.digest());
+    one == other || value(one).is_some_and(|one| Some(one) == value(other))
+}
+
 pub fn upgrade_request(type_name: &str, version: u64, json: &str) -> Vec<u8> {
     let content = Bytes::copy_from_slice(json.as_bytes());
     let request = UpgradeRequest {

@@ -20,6 +20,7 @@ pub fn many_runs(all: &Overview) -> ReportDocument {
         format!("Started {started} UTC. {commands} ran, and none for {idle} of the time."),
     ];
     let mut document = ReportDocument::new(title(all), lead);
+    document.lead.extend(reuse_in_units(all));
     document.lead.extend(troubles(all));
     let columns = &["unit", "time", "main cost", "findings"];
     let more = Content::Paragraph("`tfrelay report UNIT` has the details of one.".into());
@@ -67,6 +68,18 @@ pub fn many_against(comparison: &UnitsComparison, limits: &[Slowdown]) -> Report
     document.add("Each unit's main command, against the baseline", [table]);
     document.sections.rotate_right(1);
     document
+}
+
+/// Each unit's own line about this is easily lost in Terragrunt's output.
+pub fn reuse_in_units(all: &Overview) -> Option<String> {
+    let reused = all.runs().map(|run| &run.analysis.shortcuts.reused_reads);
+    let reused = Vec::from_iter(reused.filter(|reads| reads.count > 0));
+    let oldest = reused.iter().map(|reads| reads.oldest_ms).max()?;
+    let reads = counted(reused.iter().map(|reads| reads.count).sum(), "read");
+    let plans = counted(reused.len() as u64, "plan");
+    Some(format!(
+        "{plans} reused {reads}, the oldest from {oldest} before, so drift since then doesn't show."
+    ))
 }
 
 fn title(all: &Overview) -> String {

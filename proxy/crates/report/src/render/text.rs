@@ -3,6 +3,7 @@
 use anstyle::{AnsiColor, Style};
 use textwrap::core::display_width;
 
+use super::many_runs::reuse_in_units;
 use super::one_run::{cache_line, remote_trouble};
 use super::{Content, Lane, ReportDocument, Table, bar};
 use crate::analysis::Analysis;
@@ -44,6 +45,9 @@ pub fn summary_of_many(all: &Overview, colour: bool) -> String {
     let units = counted(all.units.len() as u64, "unit");
     let slowest = format!("the slowest was {} ({})", slowest.name, slowest.wall_ms);
     screen.remark(BOLD, &format!("{units} in {}; {slowest}", all.wall_ms));
+    if let Some(line) = reuse_in_units(all) {
+        screen.remark(PLAIN, &line);
+    }
     for shared in all.findings.iter().take(3) {
         let (it, units) = (&shared.finding, counted(shared.units.len() as u64, "unit"));
         let line = format!("{}: {} ({} in {units})", it.id, it.subject, it.cost_ms);

@@ -191,6 +191,8 @@ fn outcome(call: &Call) -> String {
         (Some(fate), ..) => format!("made ahead, and dropped ({})", fate.into_str()),
         (None, Some(OwnCallKind::ReadAhead), _) => "to be made ahead, but never sent".into(),
         (None, Some(OwnCallKind::Piece), _) => format!("a piece, {}", call.cache.into_str()),
+        (None, Some(OwnCallKind::IdentityCheck), _) => "made to check the caller's identity".into(),
+        (None, None, Some(Shortcut::IdentityCheck)) => "answered from the identity check".into(),
         (None, None, Some(Shortcut::ReadAhead)) => "answered from a call made ahead".into(),
         (None, None, Some(Shortcut::Merged)) => "merged with an equal read".into(),
         (None, None, Some(Shortcut::Pieces)) => "answered from pieces".into(),
