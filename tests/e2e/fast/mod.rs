@@ -13,6 +13,7 @@ mod reuse;
 mod scope;
 mod settings;
 mod telling;
+mod unsent;
 mod ways;
 
 use tfrelay_tests::{Comparison, Core, Profile, Project};
