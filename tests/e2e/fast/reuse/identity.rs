@@ -1,9 +1,9 @@
 //! Another caller behind the same configuration, variables and files, as after a credential process
 //! has switched accounts.
 
-use tfrelay_tests::Core;
+use tfrelay_tests::{Core, Project, Server};
 
-use super::{LOOK, REUSE, assert_reuses, drift, drifted, only_check};
+use super::{APPLY, LOOK, REUSE, assert_reuses, drift, drifted, only_check};
 
 const IN_TURN: &str = "plan -no-color -parallelism=1";
 
@@ -80,4 +80,29 @@ fn the_quickest_read_is_the_one_made_live() {
     assert_eq!((own.len(), project.journal().count("ReadResource")), (1, 1));
     assert_eq!(own[0]["address"], "sdk_thing.name0");
     assert_eq!(own[0]["purpose"], "identity_check");
+}
+
+#[test]
+fn the_real_aws_provider_is_checked_with_a_read_that_asks_its_api() {
+    let main = r#"
+resource "aws_cloudwatch_log_group" "group" {
+  count = 2
+  name  = "group${count.index}"
+}
+data "aws_partition" "current" {}
+"#;
+    let moto = Server::moto();
+    let project = Project::on_moto(Core::Terraform, &moto, main);
+    project.relayed(APPLY).success();
+    let options = format!("{REUSE} --fast");
+    project.relayed_with(&options, LOOK).success();
+    let run = project.relayed_with(&options, LOOK);
+    run.success()
+        .says("No changes")
+        .says("this plan reused 2 reads");
+    let profile = project.profile();
+    let mut checks = profile.records("own_call");
+    checks.retain(|call| call["purpose"] == "identity_check");
+    assert_eq!(checks.len(), 1);
+    assert_eq!(checks[0]["type_name"], "aws_cloudwatch_log_group");
 }
