@@ -38,7 +38,9 @@ fn measure(options: &Options) -> Vec<String> {
     provider.until("it listens", |provider| provider.stdout().contains('\n'));
 
     let mut command = project.command(tfrelay_binary(), "run --");
-    command.arg(std::env::current_exe().unwrap()).arg("plan");
+    let own = std::env::current_exe().unwrap();
+    let body = format!(r#"exec '{}' "$@""#, own.display());
+    command.arg(project.launcher("core", &body)).arg("plan");
     command.env(DIRECT_SOCKET, provider.stdout().split('|').nth(3).unwrap());
     let medians = run(command.env(CALLS, calls.to_string())).success().json();
     let [direct, relayed] = [0, 1].map(|variant| medians[variant].as_f64().unwrap());

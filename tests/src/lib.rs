@@ -5,6 +5,7 @@ mod backend;
 mod clouds;
 mod compare;
 mod journal;
+mod launcher;
 mod leftovers;
 mod normalize;
 mod process;

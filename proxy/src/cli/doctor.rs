@@ -23,7 +23,7 @@ use super::options::GlobalOptions;
 use super::output::{mebibytes, print};
 use super::server::{block_on, connect};
 use super::settings::{file_keys, key_of};
-use crate::wrapper::locate;
+use crate::wrapper::{CoreProgram, core_will_be_seen, locate};
 
 #[derive(clap::Args)]
 pub struct DoctorArguments {
@@ -134,10 +134,20 @@ fn describe_links(diagnosis: &mut Diagnosis, environment: &Environment, director
         answers.push(("terragrunt", named.unwrap_or(all)));
     }
     for (name, answer) in answers {
-        let text = match answer {
-            Some(true) => "goes through tfrelay",
-            Some(false) => "runs without tfrelay; `tfrelay setup` changes that",
-            None => continue,
+        let shadow = |name: &str| super::links::shadowed_by(name.as_ref(), environment, directory);
+        let shadow = match name {
+            "terragrunt" => CORES.into_iter().find_map(shadow),
+            _ => shadow(name),
+        };
+        let text = match (answer, shadow) {
+            (Some(true), _) => "goes through tfrelay".into(),
+            (Some(false), Some(first)) => format!(
+                "runs without tfrelay, since {} is put first on PATH, as by `mise exec`; run \
+                 `tfrelay {name}` instead",
+                first.display()
+            ),
+            (Some(false), None) => "runs without tfrelay; `tfrelay setup` changes that".into(),
+            (None, _) => continue,
         };
         diagnosis.add("plain", format!("`{name}` {text}"));
     }
@@ -176,7 +186,17 @@ fn describe_commands(
     let options = &given.for_run();
     let read_ahead = given.shortcut("read-ahead", &["*"], true);
     let (mut packages_pass, mut relayed, mut direct) = (None, Vec::new(), Vec::new());
+    // A core that is missing has been named as a problem.
+    let program = &invocation.program;
+    let seen = program
+        .is_absolute()
+        .then(|| core_will_be_seen(program, &CoreProgram::of(&invocation)));
     for command in ["validate", "plan", "apply"] {
+        if let Some(Err(reason)) = &seen {
+            diagnosis.add(command, format!("runs direct: {reason}"));
+            direct.push(command);
+            continue;
+        }
         invocation.arguments = vec![command.into()];
         let command_line = CommandLine::parse(&invocation);
         match workspace::inspect(&invocation, command_line, options.choices()) {

@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use tfrelay_platform::Environment;
-use tfrelay_platform::process::file_identity;
+use tfrelay_platform::process::{file_identity, is_executable};
 
 use super::cores::names_a_core;
 use crate::wrapper::{is_tfrelay, locate};
@@ -32,4 +32,46 @@ pub fn own_path() -> std::io::Result<PathBuf> {
 pub fn is_linked(name: &OsStr, environment: &Environment, directory: &Path) -> Option<bool> {
     let first = which::which_in(name, environment.get_os("PATH"), directory).ok()?;
     Some(is_tfrelay(&first))
+}
+
+/// What comes before a link of this name on `PATH`, or would do so: a version manager that starts a
+/// command puts its own installations first.
+pub fn shadowed_by(name: &OsStr, environment: &Environment, directory: &Path) -> Option<PathBuf> {
+    let mut all = which::which_in_all(name, environment.get_os("PATH"), directory).ok()?;
+    let first = all.next().filter(|first| !is_tfrelay(first))?;
+    let is_installation = first.iter().any(|part| part == "installs");
+    (is_installation || all.any(|later| is_tfrelay(&later))).then_some(first)
+}
+
+/// Gives a script in core's place the `PATH` that it would have without tfrelay. One that looks for
+/// the next `terraform` there would otherwise find the link, or itself.
+pub fn take_off_path(environment: &mut Environment, directory: &Path) {
+    let places = Vec::from_iter(std::env::split_paths(
+        environment.get_os("PATH").unwrap_or_default(),
+    ));
+    let others = Vec::from_iter(
+        places
+            .iter()
+            .filter(|it| !holds_only_links(&directory.join(it))),
+    );
+    if others.len() < places.len()
+        && let Ok(path) = std::env::join_paths(others)
+    {
+        environment.set("PATH", path);
+    }
+}
+
+/// A script may need any other program there, `tfrelay` among them.
+fn holds_only_links(place: &Path) -> bool {
+    let files = place
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|file| file.path());
+    let mut programs = files
+        .filter(|it| it.is_file() && is_executable(it))
+        .peekable();
+    let is_link = |it: PathBuf| it.file_name().is_some_and(names_a_core) && is_tfrelay(&it);
+    programs.peek().is_some() && programs.all(is_link)
 }

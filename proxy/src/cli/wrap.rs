@@ -13,11 +13,12 @@ use tfrelay_run::CannotRelay;
 use tfrelay_run::progress::ProgressTimes;
 use tfrelay_workspace::{CommandLine, Invocation};
 
+use super::cores::names_a_core;
 use super::options::{GlobalOptions, SummaryWhen};
-use super::output;
-use crate::wrapper::{Outcome, Wrapper, locate};
+use super::{links, output};
+use crate::wrapper::{CoreProgram, Outcome, Wrapper, locate};
 
-/// Counts passes through a link, which a shim that looks core up on `PATH` would repeat forever.
+/// Counts passes through a link, which a shim that leads back to one would repeat forever.
 const DEPTH: &str = "TFRELAY_LINK_DEPTH";
 const DEPTH_LIMIT: u32 = 8;
 /// As in a shell.
@@ -47,12 +48,16 @@ pub fn run(
         }
         environment.set(DEPTH, (depth + 1).to_string());
     }
-    let invocation = Invocation {
+    let mut invocation = Invocation {
         program,
         arguments: words,
         directory,
         environment,
     };
+    let kind = CoreProgram::of(&invocation);
+    if kind.may_search_path() && invocation.program.file_name().is_some_and(names_a_core) {
+        links::take_off_path(&mut invocation.environment, &invocation.directory);
+    }
     let command_line = CommandLine::parse(&invocation);
     // A mistake in the file mustn't break `init` or `version`, which no setting bears on.
     if command_line.is_relayed() && !options.disable {
@@ -82,7 +87,7 @@ pub fn run(
         profile: options.profile.clone(),
         progress: progress_times(options.summary, on_terminal, &invocation.environment),
     };
-    match wrapper.run(invocation.clone())? {
+    match wrapper.run(invocation.clone(), &kind)? {
         Outcome::Direct(reason) => {
             if summarise && !matches!(reason, CannotRelay::Command) {
                 output::warn(format_args!("running direct: {reason}"));

@@ -78,7 +78,7 @@ impl Wrapper {
         Ok(())
     }
 
-    pub fn run(&self, invocation: Invocation) -> Result<Outcome, WrapperError> {
+    pub fn run(&self, invocation: Invocation, kind: &CoreProgram) -> Result<Outcome, WrapperError> {
         let began = Instant::now();
         let core = CoreProcess::about_to_start(invocation, process::own_umask());
         let header = self.header(&core, began);
@@ -92,7 +92,6 @@ impl Wrapper {
         if !core.command_line.is_relayed() {
             return Ok(direct(outlet, CannotRelay::Command));
         }
-        let kind = CoreProgram::of(&core.invocation.program, &core.invocation.environment);
         let (mut spec, runtime, host) = match self.prepare(&core, kind, began) {
             Ok(prepared) => prepared,
             Err(reason) => return Ok(direct(outlet, reason)),
@@ -100,8 +99,7 @@ impl Wrapper {
         let outcome = runtime.block_on(async {
             let (events, writer) = outlet.start(began);
             spec.debugged = reachable(spec.debugged).await;
-            let may_pull = kind != CoreProgram::Shim;
-            let earlier_state = unlocked::read_state(&spec, &core.invocation, may_pull).await;
+            let earlier_state = unlocked::read_state(&spec, &core.invocation, kind, &host).await;
             spec.workspace.add_earlier_state(earlier_state.as_ref());
             let opener = Opener {
                 server: self.server.clone(),
@@ -178,7 +176,7 @@ impl Wrapper {
     fn prepare(
         &self,
         core: &CoreProcess,
-        kind: CoreProgram,
+        kind: &CoreProgram,
         began: Instant,
     ) -> Result<(Spec, Runtime, Arc<Host>), CannotRelay> {
         let invocation = &core.invocation;

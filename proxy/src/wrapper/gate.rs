@@ -1,4 +1,4 @@
-//! A run's sockets, which serve its own core process and no other.
+//! A run's sockets, which serve its own core process and those that it starts.
 
 use std::convert::Infallible;
 use std::pin::pin;
@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use tfrelay_platform::accept;
-use tfrelay_platform::process::{Peer, awaits_input, descends_from};
+use tfrelay_platform::process::{Peer, awaits_input, descent, executable};
 use tfrelay_profile::Command;
 use tfrelay_relay::{Event, refuse};
 use tfrelay_run::{Adopted, Attachment, CannotRelay, Expectation};
@@ -14,6 +14,8 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::{Mutex, OnceCell};
 use tokio_util::sync::CancellationToken;
 
+use super::nested::NestedCores;
+use super::program::is_core;
 use super::session::{Opener, Session};
 
 const STRANGER: &str = "This process inherited TF_REATTACH_PROVIDERS from another run of tfrelay, whose providers have \
@@ -21,6 +23,13 @@ const STRANGER: &str = "This process inherited TF_REATTACH_PROVIDERS from anothe
 const WAITING_INTERVAL: Duration = Duration::from_millis(250);
 /// By then a core with `-lock-timeout` that hasn't connected is taken to wait for the lock.
 const LOCK_WAIT: Duration = Duration::from_secs(3);
+
+enum Caller {
+    Core,
+    Nested(u32),
+    OtherUser,
+    Stranger,
+}
 
 pub struct Gate {
     child: u32,
@@ -30,6 +39,7 @@ pub struct Gate {
     /// Opened before core started.
     pub first: Arc<Session>,
     session: OnceCell<Result<Arc<Session>, CannotRelay>>,
+    pub nested: Arc<NestedCores>,
     pub interrupted: CancellationToken,
     /// Locked while the providers are being stopped, so that no connection gets one of those.
     stopping: Mutex<()>,
@@ -41,6 +51,7 @@ impl Gate {
             child,
             core: OnceLock::new(),
             expectation: expectation.into(),
+            nested: NestedCores::new(&first, &opener.host),
             opener,
             first,
             session: OnceCell::new(),
@@ -54,18 +65,27 @@ impl Gate {
         self.core.get().copied().unwrap_or(self.child)
     }
 
-    /// The child may be a version manager's shim, so core is its first descendant to connect.
-    fn admits(&self, stream: &UnixStream) -> bool {
+    /// The child may be a launcher, so core is its first descendant to connect that no other core
+    /// has started. A backend's `credential_process` runs before core itself connects.
+    fn identify(&self, stream: &UnixStream) -> Caller {
         let Peer { id, same_user } = Peer::of(stream);
-        let Some(peer) = id.filter(|_| same_user) else {
-            return false;
+        let Some(peer) = id else {
+            return Caller::Stranger;
         };
-        match self.core.get() {
-            Some(core) => *core == peer,
-            None => {
-                descends_from(peer, self.child).unwrap_or(true)
-                    && *self.core.get_or_init(|| peer) == peer
-            }
+        if !same_user {
+            return Caller::OtherUser;
+        }
+        let may_be_core = peer == self.core()
+            || match descent(peer).as_deref() {
+                Some([above @ .., _]) => {
+                    above.first() == Some(&self.child)
+                        && !above.iter().any(|id| is_core(&executable(*id)))
+                }
+                _ => return Caller::Stranger,
+            };
+        match may_be_core && *self.core.get_or_init(|| peer) == peer {
+            true => Caller::Core,
+            false => Caller::Nested(peer),
         }
     }
 
@@ -110,10 +130,15 @@ impl Gate {
     pub async fn keep(self: Arc<Self>, attachment: Attachment, listener: UnixListener) {
         loop {
             let stream = accept(&listener).await;
-            if self.admits(&stream) {
-                tokio::spawn(self.clone().serve(attachment.clone(), stream));
-            } else {
-                tokio::spawn(refuse(stream, attachment.protocol, STRANGER));
+            let (wanted, protocol) = (attachment.clone(), attachment.protocol);
+            match self.identify(&stream) {
+                Caller::Core => drop(tokio::spawn(self.clone().serve(wanted, stream))),
+                Caller::Nested(id) => self.nested.receive(id, wanted, stream),
+                Caller::OtherUser => {
+                    let reason = explain(CannotRelay::Confined(vec!["user"]));
+                    tokio::spawn(async move { refuse(stream, protocol, &reason).await });
+                }
+                Caller::Stranger => drop(tokio::spawn(refuse(stream, protocol, STRANGER))),
             }
         }
     }
@@ -140,8 +165,13 @@ impl Gate {
 }
 
 fn explain(problem: CannotRelay) -> String {
-    format!(
-        "An edit or a shim changed this run after tfrelay had started it, and now {problem}. Run the command \
-        again after an edit, or else use --disable."
-    )
+    match problem {
+        CannotRelay::Confined(_) => {
+            format!("Here {problem}. Start tfrelay inside the sandbox, or use --disable.")
+        }
+        _ => format!(
+            "An edit or a shim changed this run after tfrelay had started it, and now {problem}. Run the \
+            command again after an edit, or else use --disable."
+        ),
+    }
 }

@@ -17,11 +17,11 @@ const DESCRIPTORS_PER_CONFIGURATION: u64 = 12;
 /// Where the number of instances can't be told, less than the customary limit is too tight.
 const DESCRIPTORS_IN_DOUBT: u64 = 1024;
 
-/// Providers must get what core got, and a shim on the way to core may change that.
-pub fn core_will_be_seen(program: &Path, kind: CoreProgram) -> Result<(), CannotRelay> {
+/// Providers must get what core got, and a launcher on the way to core may change that.
+pub fn core_will_be_seen(program: &Path, kind: &CoreProgram) -> Result<(), CannotRelay> {
     match kind {
-        CoreProgram::Other => Err(CannotRelay::Script),
-        CoreProgram::Executable if !process::CAN_SNAPSHOT => Ok(()),
+        CoreProgram::Unknown => Err(CannotRelay::UnknownProgram),
+        CoreProgram::Core if !process::CAN_SNAPSHOT => Ok(()),
         _ if process::can_snapshot_child(program) => Ok(()),
         _ => Err(CannotRelay::Unseen),
     }

@@ -1,167 +1,308 @@
 //! What stands in core's place.
 //!
-//! Every core that a script starts inherits `TF_REATTACH_PROVIDERS`, and its `init` would install no
-//! provider. So a script is relayed only if it plainly runs core once, with the command it was given.
+//! tfrelay starts the providers, so a sandbox around core wouldn't hold them, and every core that a
+//! launcher starts inherits `TF_REATTACH_PROVIDERS`. So only core itself is relayed, and launchers
+//! that are known to run it once, with no more than its variables changed.
 
-use std::ffi::OsStr;
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use tfrelay_platform::Environment;
-use tfrelay_workspace::shell::{self, SimpleCommand};
+use tfrelay_platform::go_build::main_package;
+use tfrelay_platform::process::file_identity;
+use tfrelay_workspace::Invocation;
 
-const MOST_SCRIPT_BYTES: u64 = 64 << 10;
-const MOST_SCRIPTS_IN_A_ROW: usize = 4;
-/// The shims of tfenv and tofuenv are too long to follow, and are known by what they load.
-const LONG_SHIMS: [&str; 2] = [
-    "${TFENV_ROOT}/lib/helpers.sh",
-    "${TOFUENV_ROOT}/lib/helpers.sh",
+use super::locate;
+
+const CORE_PACKAGES: [&str; 2] = [
+    "github.com/hashicorp/terraform",
+    "github.com/opentofu/opentofu/cmd/tofu",
 ];
-const VERSION_MANAGERS: [&str; 2] = ["asdf exec ", "mise x "];
+/// The Node wrappers are bundles of over a megabyte.
+const MOST_SCRIPT_BYTES: u64 = 8 << 20;
 const SHELLS: [&str; 4] = ["sh", "bash", "dash", "zsh"];
-const CONFIGURATION_FILES: [&str; 3] = [".tf", ".tofu", ".hcl"];
+const AWS_VAULT_FLAGS_WITH_VALUES: [&str; 7] = [
+    "-d",
+    "--duration",
+    "-t",
+    "--mfa-token",
+    "--region",
+    "--prompt",
+    "--backend",
+];
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum CoreProgram {
-    Executable,
-    VersionManager,
-    /// It hands its arguments to one core, and at most sets variables or keeps a log.
+    Core,
+    /// Or tofuenv.
+    Tfenv,
+    Tenv,
+    /// The shim of asdf, mise or aqua.
     Shim,
-    /// It may run core several times, or change the command or its files.
-    Other,
+    /// The wrapper of `hashicorp/setup-terraform` or `opentofu/setup-opentofu`, and its core.
+    SetupAction(PathBuf),
+    /// A script that is one `aws-vault exec`.
+    AwsVault,
+    Unknown,
+}
+
+pub fn is_core(program: &Path) -> bool {
+    main_package(program).is_some_and(|package| CORE_PACKAGES.contains(&&*package))
 }
 
 impl CoreProgram {
-    pub fn of(program: &Path, environment: &Environment) -> Self {
-        Self::at_depth(program, environment, 1)
+    pub fn of(invocation: &Invocation) -> Self {
+        Self::identify(&invocation.program, invocation, true).unwrap_or(Self::Unknown)
     }
 
-    fn at_depth(program: &Path, environment: &Environment, depth: usize) -> Self {
-        let (mut start, mut rest) = ([0; 2], String::new());
-        let script =
-            File::open(program).and_then(|mut file| file.read_exact(&mut start).map(|()| file));
-        let Some(script) = script.ok().filter(|_| start == *b"#!") else {
-            return match program.file_name() == Some(OsStr::new("terragrunt")) {
-                true => Self::Other,
-                false => Self::Executable,
-            };
-        };
-        let read = script.take(MOST_SCRIPT_BYTES).read_to_string(&mut rest);
-        if !read.is_ok_and(|bytes| (bytes as u64) < MOST_SCRIPT_BYTES) {
-            return Self::Other;
+    /// Whether it may look for core on `PATH`, where tfrelay's link would lead it back to itself.
+    pub fn may_search_path(&self) -> bool {
+        matches!(self, Self::Shim | Self::AwsVault | Self::Unknown)
+    }
+
+    /// What tfrelay may run for a command of its own. aws-vault may prompt, and both tenv and the
+    /// Node wrappers copy what core prints into the outputs of a GitHub job's step.
+    pub fn for_own_commands<'a>(&'a self, program: &'a Path) -> Option<&'a Path> {
+        match self {
+            Self::Core | Self::Tfenv | Self::Shim => Some(program),
+            Self::SetupAction(core) => Some(core),
+            Self::Tenv | Self::AwsVault | Self::Unknown => None,
         }
-        let Some(core) = only_core(&rest, environment) else {
-            return match LONG_SHIMS.iter().any(|mark| rest.contains(mark)) {
-                true => Self::VersionManager,
-                false => Self::Other,
-            };
+    }
+
+    fn identify(program: &Path, invocation: &Invocation, is_first: bool) -> Option<Self> {
+        if let Some(package) = main_package(program) {
+            return Self::compiled_from(&package, program);
+        }
+        let target = program.canonicalize().ok()?;
+        let Some(script) = read_script(&target) else {
+            return (target.ends_with("mise") && has_cores_name(program)).then_some(Self::Shim);
         };
-        // Where the name leads back to this script, the script changes `PATH` first.
-        let next = which::which_in(core, environment.get_os("PATH"), ".").ok();
-        let is_other = |next: std::path::PathBuf| {
-            depth == MOST_SCRIPTS_IN_A_ROW
-                || Self::at_depth(&next, environment, depth + 1) == Self::Other
+        if let Some(core) = setup_actions_core(&target, &script, invocation) {
+            return Some(Self::SetupAction(core));
+        }
+        if is_tfenv(&target, &script) {
+            return Some(Self::Tfenv);
+        }
+        let words = only_command(&script)?;
+        let words = Vec::from_iter(words.iter().map(String::as_str));
+        let (launcher, arguments) = words
+            .strip_prefix(&["exec"])
+            .unwrap_or(&words)
+            .split_first()?;
+        match (file_name(launcher), arguments) {
+            ("asdf", ["exec", "terraform" | "tofu", "$@"])
+            | ("mise", ["x" | "exec", "--", "terraform" | "tofu", "$@"]) => Some(Self::Shim),
+            ("aws-vault", ["exec", options @ .., "--", core, "$@"])
+                if is_first && names_only_a_profile(options) =>
+            {
+                let Invocation {
+                    environment,
+                    directory,
+                    ..
+                } = invocation;
+                let core = locate(core.as_ref(), environment, directory, false)?;
+                Self::identify(&core, invocation, false).and(Some(Self::AwsVault))
+            }
+            _ => None,
+        }
+    }
+
+    fn compiled_from(package: &str, program: &Path) -> Option<Self> {
+        let (module, command) = package.split_once("/cmd/").unwrap_or((package, ""));
+        let is_version = |it: &str| it.parse::<u32>().is_ok();
+        let module = match module.rsplit_once("/v") {
+            Some((module, major)) if is_version(major) => module,
+            _ => module,
         };
-        if next.filter(|next| next != program).is_some_and(is_other) {
-            Self::Other
-        } else if VERSION_MANAGERS.iter().any(|mark| rest.contains(mark)) {
-            Self::VersionManager
-        } else {
-            Self::Shim
+        match (module, command) {
+            _ if CORE_PACKAGES.contains(&package) => Some(Self::Core),
+            ("github.com/tofuutils/tenv", "terraform" | "tofu" | "tf") => Some(Self::Tenv),
+            ("github.com/aquaproj/aqua-proxy", "aqua-proxy") => {
+                has_cores_name(program).then_some(Self::Shim)
+            }
+            _ => None,
         }
     }
 }
 
-/// The core to which a script passes its arguments, if that is all that it does. `script` starts
-/// after the `#!`.
-fn only_core(script: &str, environment: &Environment) -> Option<String> {
-    let (interpreter, code) = script.split_once('\n')?;
-    let programs = interpreter.split_whitespace();
-    let mut names = programs.filter_map(|word| word.rsplit('/').next());
-    names.find(|name| SHELLS.contains(name))?;
-    let (utilities, others): (Vec<_>, Vec<_>) = shell::commands(code)?
-        .into_iter()
-        .partition(SimpleCommand::is_utility);
-    let words = utilities
+/// mise and aqua run the tool that their link is named after, which may be Terragrunt.
+fn has_cores_name(link: &Path) -> bool {
+    link.ends_with("terraform") || link.ends_with("tofu")
+}
+
+fn file_name(word: &str) -> &str {
+    word.rsplit('/').next().unwrap_or(word)
+}
+
+fn read_script(path: &Path) -> Option<String> {
+    let size = path.metadata().ok().filter(|it| it.is_file())?.len();
+    let (mut file, mut start) = (File::open(path).ok()?, [0; 2]);
+    file.read_exact(&mut start).ok()?;
+    let mut script = String::from("#!");
+    (start == *b"#!" && size <= MOST_SCRIPT_BYTES)
+        .then(|| file.read_to_string(&mut script).ok())??;
+    Some(script)
+}
+
+/// The action renames core, puts its wrapper beside it, and exports the directory.
+fn setup_actions_core(wrapper: &Path, script: &str, invocation: &Invocation) -> Option<PathBuf> {
+    let name = wrapper.file_name()?.to_str()?;
+    let variable = format!("{}_CLI_PATH", name.to_uppercase());
+    let directory = Path::new(invocation.environment.get_os(&variable)?);
+    let core = invocation
+        .directory
+        .join(directory)
+        .join(format!("{name}-bin"));
+    let is_wrapper = script.starts_with("#!/usr/bin/env node\n")
+        && file_identity(&core.with_file_name(name)).ok()? == file_identity(wrapper).ok()?
+        && script.contains(&format!("[process.env.{variable}, `{name}-bin"));
+    (is_wrapper && is_core(&core)).then_some(core)
+}
+
+/// Its shim lies in its installation, and ends by calling its own function.
+fn is_tfenv(shim: &Path, script: &str) -> bool {
+    [("terraform", "tfenv"), ("tofu", "tofuenv")]
         .iter()
-        .flat_map(|it| it.assignments.iter().chain(&it.words));
-    let names_a_file = |word: &String| CONFIGURATION_FILES.iter().any(|it| word.contains(it));
-    let [command] = &others[..] else { return None };
-    let is_arguments = |word: &String| word == "$@" || word == "${@}";
-    let arguments = command.words.iter().position(is_arguments)?;
-    // A program such as `env` or `asdf exec` may come before it.
-    let core = command.words[..arguments].last()?;
-    if words.clone().any(names_a_file) {
+        .any(|(core, manager)| {
+            shim.ends_with(format!("bin/{core}"))
+                && shim
+                    .with_file_name(format!("../libexec/{manager}-exec"))
+                    .is_file()
+                && script
+                    .trim_end()
+                    .ends_with(&format!("\n{manager}-exec \"$@\";"))
+        })
+}
+
+/// The words of a shell script that is a single command, but for comments and `set -e`.
+fn only_command(script: &str) -> Option<Vec<String>> {
+    let (interpreter, code) = script.strip_prefix("#!")?.split_once('\n')?;
+    let interpreter = Vec::from_iter(interpreter.split_whitespace().map(file_name));
+    let (["env", shell] | [shell]) = interpreter[..] else {
         return None;
-    }
-    let variable = core.strip_prefix('$');
-    let core = match variable.map(|name| name.trim_matches(['{', '}'])) {
-        Some(name) if !name.contains('/') => {
-            let mut assigned = words.filter_map(|word| word.strip_prefix(name)?.strip_prefix('='));
-            assigned.next_back().or(environment.get(name))?
-        }
-        _ => core,
     };
-    let name = core.rsplit('/').next()?;
-    (!core.starts_with('-') && (name.contains("terraform") || name.contains("tofu")))
-        .then(|| core.into())
+    SHELLS.contains(&shell).then_some(())?;
+    let is_idle = |line: &str| {
+        let options = line
+            .strip_prefix("set -")
+            .map(|it| it.trim_end_matches("o pipefail"));
+        line.is_empty()
+            || line.starts_with('#')
+            || options.is_some_and(|it| it.chars().all(|option| "eu".contains(option)))
+    };
+    let mut lines = code.lines().map(str::trim).filter(|line| !is_idle(line));
+    let (Some(line), None) = (lines.next(), lines.next()) else {
+        return None;
+    };
+    let words = shell_words::split(line).ok()?;
+    let is_plain = |word: &String| !word.contains([';', '&', '|', '<', '>', '(', '`']);
+    words.iter().all(is_plain).then_some(words)
+}
+
+/// aws-vault would take a second word for the program to run.
+fn names_only_a_profile(options: &[&str]) -> bool {
+    let before = std::iter::once(&"").chain(options);
+    let is_positional = |(word, before): &(&&str, &&str)| {
+        !word.starts_with('-') && !AWS_VAULT_FLAGS_WITH_VALUES.contains(before)
+    };
+    options.iter().zip(before).filter(is_positional).count() == 1
 }
 
 #[cfg(test)]
 mod tests {
     use std::os::unix::fs::PermissionsExt;
 
+    use super::CoreProgram::*;
     use super::*;
 
-    fn kind(code: &str) -> CoreProgram {
-        let directory = tempfile::tempdir().unwrap();
-        let write = |name: &str, code: &str| {
-            let path = directory.path().join(name);
-            std::fs::write(&path, format!("#!/usr/bin/env bash\n{code}\n")).unwrap();
+    const ASDF: &str =
+        "#!/usr/bin/env bash\n# asdf-plugin: tofu 1.11.5\nexec asdf exec \"tofu\" \"$@\"";
+
+    /// With an asdf shim on `PATH` as `tofu`, and an empty file at each of `others`.
+    fn kind(script: &str, others: &[&str]) -> CoreProgram {
+        let root = tempfile::tempdir().unwrap();
+        let files = [("bin/terraform", script), ("bin/tofu", ASDF)].into_iter();
+        for (name, text) in files.chain(others.iter().map(|name| (*name, ""))) {
+            let path = root.path().join(name);
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(&path, text).unwrap();
             std::fs::set_permissions(&path, PermissionsExt::from_mode(0o755)).unwrap();
-            path
-        };
-        write("tofu-twice", "tofu init; tofu \"$@\"");
-        let environment = Environment::from_iter([("PATH", directory.path())]);
-        CoreProgram::of(&write("terraform", code), &environment)
+        }
+        CoreProgram::of(&Invocation {
+            program: root.path().join("bin/terraform"),
+            arguments: Vec::new(),
+            directory: root.path().into(),
+            environment: [("PATH", root.path().join("bin"))].into_iter().collect(),
+        })
     }
 
     #[test]
-    fn version_managers_and_scripts_that_only_pass_the_command_on_are_shims() {
-        for code in [
-            "source \"${TFENV_ROOT}/lib/helpers.sh\"\ntfenv-exec \"$@\"",
-            "# asdf-plugin: terraform 1.15.5\nexec asdf exec \"terraform\" \"$@\"",
-            "exec mise x -- terraform \"$@\"",
+    fn a_script_is_known_only_if_it_is_a_known_launchers_one_command() {
+        for (code, expected) in [
+            (
+                r#"exec '/a b/asdf' exec "terraform" "$@" # asdf_allow: ' asdf '"#,
+                Shim,
+            ),
+            (r#"exec mise x -- terraform "$@""#, Shim),
+            (
+                "set -euo pipefail\n\naws-vault exec -d 1h -n \"$P\" -- tofu \"$@\"",
+                AwsVault,
+            ),
+            (r#"exec tofu "$@""#, Unknown),
+            (r#"exec asdf exec terragrunt "$@""#, Unknown),
+            (r#"exec unshare -n asdf exec terraform "$@""#, Unknown),
+            (r#"exec mise x --deny-net -- terraform "$@""#, Unknown),
+            ("ulimit -v 9\nexec asdf exec terraform \"$@\"", Unknown),
+            ("set -e; cd /\nexec asdf exec terraform \"$@\"", Unknown),
+            (r#"exec $(jail)/asdf exec terraform "$@""#, Unknown),
+            (r#"jail;/bin/asdf exec terraform "$@""#, Unknown),
+            (r#"exec aws-vault exec p jail -- tofu "$@""#, Unknown),
+            (r#"exec aws-vault exec p -- jail tofu "$@""#, Unknown),
+            (r#"exec aws-vault exec p -- jail "$@""#, Unknown),
+            (r#"exec aws-vault exec p -- terraform "$@""#, Unknown),
         ] {
-            assert_eq!(kind(code), CoreProgram::VersionManager, "{code}");
+            assert_eq!(
+                kind(&format!("#!/bin/sh\n{code}\n"), &["bin/jail"]),
+                expected,
+                "{code}"
+            );
         }
-        for code in [
-            r#"PATH=/opt:$PATH exec terraform "$@""#,
-            r#"set -eu; v=$(cat .terraform-version); exec "$HOME/$v/terraform" "$@" -no-color"#,
-            r#"real=/opt/tofu; export A=1; "${real}" "${@}" | tee log"#,
-            r#"exec aws-vault exec production -- terraform "$@""#,
-        ] {
-            assert_eq!(kind(code), CoreProgram::Shim, "{code}");
-        }
+        assert_eq!(kind(ASDF, &[]), Shim);
+        assert_eq!(
+            kind(&ASDF.replace("env", "env -S unshare -n"), &[]),
+            Unknown
+        );
     }
 
     #[test]
-    fn any_other_script_is_not() {
-        for code in [
-            r#"terraform init && exec terraform "$@""#,
-            r#"terraform "$@" || terraform "$@""#,
-            r#"for unit in a b; do terraform "$@"; done"#,
-            r#"cd other; exec terraform "$@""#,
-            r#"exec terraform -chdir=terraform "$@""#,
-            r#"shift; exec terraform apply "$@""#,
-            r#"cat template >more.tf; exec terraform "$@""#,
-            r#"./generate; exec terraform "$@""#,
-            r#"exec "$unknown" "$@""#,
-            r#"exec terragrunt "$@""#,
-            r#"exec tofu-twice "$@""#,
+    fn tfenvs_shim_is_known_by_its_place_and_its_end() {
+        let (shim, installation) = (
+            "#!/bin/bash\n. lib\ntfenv-exec \"$@\";\n",
+            ["libexec/tfenv-exec"],
+        );
+        assert_eq!(kind(shim, &installation), Tfenv);
+        assert_eq!(kind(shim, &[]), Unknown);
+        assert_eq!(
+            kind(&shim.replace("\ntf", "\njail tf"), &installation),
+            Unknown
+        );
+    }
+
+    #[test]
+    fn a_compiled_launcher_is_known_by_its_package() {
+        for (package, name, expected) in [
+            ("tofuutils/tenv/v4/cmd/tofu", "tofu", Some(Tenv)),
+            ("tofuutils/tenv/v4/cmd/terragrunt", "tofu", None),
+            ("aquaproj/aqua-proxy/cmd/aqua-proxy", "tofu", Some(Shim)),
+            ("aquaproj/aqua-proxy/cmd/aqua-proxy", "terragrunt", None),
+            ("hashicorp/terraform-ls", "terraform", None),
         ] {
-            assert_eq!(kind(code), CoreProgram::Other, "{code}");
+            let package = format!("github.com/{package}");
+            assert_eq!(
+                CoreProgram::compiled_from(&package, name.as_ref()),
+                expected
+            );
         }
     }
 }

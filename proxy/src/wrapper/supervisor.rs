@@ -72,7 +72,8 @@ pub async fn supervise(
     let finish = async move {
         listening.shutdown().await;
         let session = gate.session().await;
-        session.as_ref().unwrap_or(&gate.first).finish(end).await;
+        let session = session.as_ref().unwrap_or(&gate.first);
+        tokio::join!(session.finish(end), gate.nested.finish());
         host.close();
         drop(gate);
         written.await

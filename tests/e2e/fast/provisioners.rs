@@ -13,6 +13,7 @@ fn outer(core: Core, command: &str) -> Project {
   name = "outer"
   provisioner "local-exec" {{
     working_dir = "nested"
+    environment = {{ NAME = self.name }}
     command     = "{command}"
   }}
 }}"#
@@ -74,10 +75,32 @@ fn a_saved_plan_is_relayed_by_default_unless_it_may_run_a_provisioner() {
 #[test]
 fn a_provisioner_that_starts_only_known_programs_is_relayed() {
     for core in Core::CURRENT {
-        let project = outer(core, "mkdir -p made && echo ${self.name} >made/name");
+        let project = outer(core, "mkdir -p made && echo $NAME >made/name");
         project.compare_with("--fast", APPLY).relayed.success();
         assert_eq!(project.read("nested/made/name"), "outer\n");
     }
+}
+
+#[test]
+fn a_value_in_a_command_may_start_core() {
+    let mut project = outer(Core::Terraform, "echo made ${var.then}");
+    project
+        .env("TF_VAR_then", format!("&& {}", init_and_apply("terraform")))
+        .write("variables.tf", "variable \"then\" {}");
+    let before = project.snapshot();
+    project.direct(APPLY).success();
+    let lock = project.read("nested/.terraform.lock.hcl");
+    project.restore(&before);
+    std::fs::remove_dir_all(project.path("nested/.terraform")).unwrap();
+    project.relayed_with("--fast", APPLY).success();
+    assert_eq!(project.read("nested/.terraform.lock.hcl"), lock);
+    assert!(
+        project
+            .profile()
+            .direct_reason()
+            .unwrap()
+            .contains("local-exec")
+    );
 }
 
 #[test]

@@ -25,7 +25,7 @@ fn a_script_in_cores_place_runs_once_and_never_sees_the_state() {
     project.init().direct(APPLY).success();
     for change in ["", "CHANGED=1"] {
         let script = format!(r#"echo "$@" >>calls; {change} terraform "$@" | tee -a output"#);
-        project.script("logging", &script);
+        project.launcher("logging", &script);
         project.write("calls", "");
         let plan = project.command(tfrelay_binary(), "run -- ./logging plan");
         project.plan_with_pull(plan).success();

@@ -14,9 +14,8 @@ const SET: &str = "resource \"sdk_set\" \"late\" { name = \"s\" }\n";
 const CONSTRAINT: &str = "terraform {\nrequired_providers {\nsdk = { version = \"< 1.0\" }\n}\n}\n";
 const PROVISIONER: &str = "resource \"terraform_data\" \"p\" {\nprovisioner \"local-exec\" { command = \"touch ran\" }\n}\n";
 
-/// Runs a command through a script in core's place.
-fn through(project: &Project, script: &str, command: &str) -> Command {
-    project.script("script", script);
+/// Runs a command through the file `script`, in core's place.
+fn through_script(project: &Project, command: &str) -> Command {
     let mut relayed = project.command(tfrelay_binary(), &format!("run -- ./script {command}"));
     relayed.env("TFRELAY_PROFILE", project.profile_path());
     relayed
@@ -37,7 +36,8 @@ fn a_script_that_runs_core_twice_or_changes_the_command_or_its_files_works() {
         ),
         ("cp new more.tf; terraform apply -auto-approve", "3 added"),
     ] {
-        let outcome = run(&mut through(&project, script, "plan -no-color"));
+        project.script("script", script);
+        let outcome = run(&mut through_script(&project, "plan -no-color"));
         outcome.success().says(expected);
         assert!(
             project
@@ -55,7 +55,8 @@ fn a_shim_is_relayed_and_keeps_the_providers_started_ahead() {
     let project = Project::with(Core::Terraform, THING);
     project.write(".terraform-version", "bin");
     let shim = r#"version=$(cat .terraform-version); exec "../$version/terraform" "$@""#;
-    run(&mut through(&project, shim, "plan")).success();
+    project.launcher("script", shim);
+    run(&mut through_script(&project, "plan")).success();
     assert!(project.profile().was_trimmed());
     assert_eq!(project.journal().starts(), 1);
 }
@@ -121,15 +122,12 @@ fn a_provisioner_added_while_core_waits_for_the_lock_runs() {
 #[test]
 fn no_edit_matters_while_core_asks_for_a_variable() {
     let project = Project::with(Core::Terraform, &format!("{THING}variable \"v\" {{}}\n"));
+    project.launcher("script", r#"CHANGED=1 exec terraform "$@""#);
     for edit in ["", CONSTRAINT, "half an {"] {
         for is_shimmed in [false, true] {
             project.write("more.tf", SET);
             let mut plan = match is_shimmed {
-                true => through(
-                    &project,
-                    r#"CHANGED=1 exec terraform "$@""#,
-                    "plan -no-color",
-                ),
+                true => through_script(&project, "plan -no-color"),
                 false => project.relayed_command("", "plan -no-color"),
             };
             let (question, mut answer) = std::io::pipe().unwrap();

@@ -64,7 +64,7 @@ fn a_file_size_limit_costs_only_the_profile_and_the_cache() {
     }
     // Nothing that was cut short is taken for whole, and core's children still get the signal.
     project.compare("plan -no-color");
-    project.script("large", "head -c 100000 /dev/zero >filler");
+    project.launcher("large", "head -c 100000 /dev/zero >filler");
     let [direct, relayed] = ["./large", r#""$RELAY" run -- ./large plan"#]
         .map(|command| limited(&project, "-f 4", command).code);
     assert_eq!([direct, relayed], [128 + libc::SIGXFSZ; 2]);

@@ -10,7 +10,7 @@ use super::CHAIN;
 #[test]
 fn a_program_that_gains_privileges_runs_direct() {
     let mut project = Project::with(Core::Terraform, CHAIN);
-    let shim = project.script("shim", r#"exec terraform "$@""#);
+    let shim = project.launcher("shim", r#"exec terraform "$@""#);
     fs::set_permissions(shim, fs::Permissions::from_mode(0o4755)).unwrap();
     project.env("TFRELAY_PROFILE", project.profile_path());
     project.tfrelay("run -- ./shim plan").success();

@@ -110,7 +110,7 @@ fn a_shim_is_served_and_a_stranger_is_refused() {
         "FIXTURE_RULES",
         format!("PlanResourceChange/sdk_thing:wait={}", go.display()),
     );
-    project.script(
+    project.launcher(
         "shim",
         "echo \"$TF_REATTACH_PROVIDERS\" >inherited\nterraform \"$@\" || exit\nexit 7",
     );
@@ -150,7 +150,7 @@ fn providers_get_what_a_script_gave_core() {
         .direct("-chdir=other init")
         .success();
     let through = |script: &str, command: &str| {
-        project.script("shim", script);
+        project.launcher("shim", script);
         project.tfrelay(&format!("run -- ./shim {command}"))
     };
     through(r#"AWS_PROFILE=inner exec terraform "$@""#, PLAN)
@@ -171,6 +171,11 @@ fn providers_get_what_a_script_gave_core() {
         project.read(".terraform.lock.hcl").replace("h1:", "h1:A"),
     );
     through(r#"cd other && terraform "$@""#, PLAN)
+        .failure()
+        .says("checksum");
+    project.script("shim", r#"cd other && terraform "$@""#);
+    project
+        .tfrelay("run -- ./shim plan")
         .failure()
         .says("checksums");
     project.assert_nothing_left();

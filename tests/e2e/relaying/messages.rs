@@ -10,10 +10,9 @@ fn unknown_streams_of_256_mib_pass_under_a_memory_cap_beside_broken_clients() {
         Core::Terraform,
         r#"resource "sdk_thing" "a" { name = "a" }"#,
     );
-    let mut command = project.command(
-        tfrelay_binary(),
-        &["run", "--", env!("CARGO_BIN_EXE_future-core"), "validate"],
-    );
+    let future_core = env!("CARGO_BIN_EXE_future-core");
+    project.launcher("core", &format!(r#"exec '{future_core}' "$@""#));
+    let mut command = project.command(tfrelay_binary(), "run -- ./core validate");
     command.env("FIXTURE_RULES", "ImportResourceState:wait=never");
     run(command.env("TFRELAY_PROFILE", project.profile_path())).success();
     let profile = project.profile();

@@ -3,8 +3,10 @@
 mod checks;
 mod commands;
 mod discovery;
+mod launchers;
 mod logs;
 mod messages;
+mod nested;
 mod processes;
 mod reading;
 

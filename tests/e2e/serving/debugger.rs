@@ -85,7 +85,7 @@ fn a_debugged_provider_stays_yours_when_a_script_changes_the_run() {
     });
     project
         .env("TF_REATTACH_PROVIDERS", debugged.stdout().trim_end())
-        .script("shim", r#"CHANGED=1 exec terraform "$@""#);
+        .launcher("shim", r#"CHANGED=1 exec terraform "$@""#);
     project.tfrelay("run -- ./shim plan").success();
     assert_eq!(super::configured(&project.journal()).pid, debugged.pid());
     assert_eq!(project.journal().starts(), 1);

@@ -89,7 +89,8 @@ fn a_link_never_calls_itself() {
         127
     );
 
-    project.script("shim/terraform", r#"exec terraform "$@""#);
+    let back = format!(r#"exec '{}' "$@""#, first.display());
+    project.script("shim/terraform", &back);
     search(&mut project, &["first", "work/shim"]);
     run(&mut project.command(&first, "version"))
         .failure()

@@ -54,7 +54,7 @@ fn a_plain_command_is_relayed_until_the_files_are_restored_exactly() {
 fn it_asks_first_and_goes_before_a_version_managers_shim() {
     let mut project = Project::with(Core::Terraform, THING);
     let core = project.root().join("bin/terraform").canonicalize().unwrap();
-    project.script(
+    project.launcher(
         "../shims/terraform",
         &format!("exec '{}' \"$@\"", core.display()),
     );

@@ -104,7 +104,7 @@ fn a_run_that_a_shim_has_opened_anew_counts_once() {
     let jaeger = Jaeger::start("{}", Some(&prometheus));
     let mut project = Project::with(Core::Terraform, THINGS);
     jaeger.receive(&mut project, "http", "grpc");
-    project.script("shim", r#"SHIMMED=1 exec terraform "$@""#);
+    project.launcher("shim", r#"SHIMMED=1 exec terraform "$@""#);
     project.tfrelay("run -- ./shim plan").success();
     // Only the second opening has calls, and it exports last.
     wait_until("Prometheus has the run", || {

@@ -3,8 +3,10 @@
 #![allow(unsafe_code)]
 
 mod child;
+pub mod confinement;
 mod environment;
 mod files;
+pub mod go_build;
 mod group;
 mod guard;
 pub mod limits;

@@ -111,9 +111,22 @@ fn lineage(id: u32) -> impl Iterator<Item = Stat> {
     std::iter::successors(stat(id), |child| stat(child.ppid as u32)).take(64)
 }
 
-/// None where the platform doesn't tell.
-pub fn descends_from(id: u32, ancestor: u32) -> Option<bool> {
-    CAN_SNAPSHOT.then(|| lineage(id).any(|process| process.pid as u32 == ancestor))
+/// The processes that lead from this one down to `id`, which comes last. None if it doesn't descend
+/// from this one, or where the platform doesn't tell.
+pub fn descent(id: u32) -> Option<Vec<u32>> {
+    let mut line = Vec::new();
+    for process in lineage(id) {
+        line.insert(0, process.pid as u32);
+        if process.ppid as u32 == std::process::id() {
+            return Some(line);
+        }
+    }
+    None
+}
+
+/// A path that opens a process's executable, even one that has been replaced.
+pub fn executable(id: u32) -> PathBuf {
+    path(id, "exe")
 }
 
 pub struct Ancestor {
@@ -226,7 +239,7 @@ pub fn is_executable(path: &std::path::Path) -> bool {
     rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok()
 }
 
-fn path(id: u32, name: &str) -> PathBuf {
+pub(super) fn path(id: u32, name: &str) -> PathBuf {
     format!("/proc/{id}/{name}").into()
 }
 

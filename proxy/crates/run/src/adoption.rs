@@ -7,12 +7,13 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use tfrelay_platform::Environment;
 use tfrelay_platform::process::CAN_SNAPSHOT;
+use tfrelay_platform::{Environment, confinement};
 use tfrelay_relay::Event;
-use tfrelay_workspace::{DirectReason, EarlierState, NoReadAheadReason, WholeReason};
+use tfrelay_workspace::{DirectReason, EarlierState, NoReadAheadReason, StateSource, WholeReason};
 
 use super::control::to_json;
+use super::reattach::Debugged;
 use super::{Attachment, CannotRelay, CoreProcess, RunOptions, Spec};
 
 /// What is known of a core before it connects.
@@ -28,6 +29,10 @@ pub enum CoreOrigin {
     /// `pinned` stands in for a core that can't be seen.
     Unwrapped {
         pinned: Option<Box<CoreProcess>>,
+    },
+    /// A wrapped core started it, and it inherited that one's sockets.
+    Nested {
+        debugged: Vec<Debugged>,
     },
 }
 
@@ -55,8 +60,21 @@ impl Expectation {
     }
 
     fn examine(&self, process: Option<u32>) -> Result<Adopted, CannotRelay> {
+        // Whoever uses a server's sockets has chosen the server's surroundings.
+        let is_served = matches!(self.origin, CoreOrigin::Unwrapped { .. });
+        if let Some(id) = process.filter(|_| CAN_SNAPSHOT && !is_served) {
+            let differences = confinement::differences(id).map_err(|_| CannotRelay::Unseen)?;
+            if !differences.is_empty() {
+                return Err(CannotRelay::Confined(differences));
+            }
+        }
         let seen = process.and_then(CoreProcess::running);
         let (core, spec) = match (&self.origin, seen) {
+            (CoreOrigin::Nested { debugged }, seen) => {
+                let core = seen.ok_or(CannotRelay::Unseen)?;
+                let spec = self.inspect_nested(&core, debugged)?;
+                (core, Arc::new(spec))
+            }
             (CoreOrigin::Unwrapped { .. }, Some(core)) => {
                 let spec = self.inspect(&core, None)?;
                 (core, Arc::new(spec))
@@ -132,6 +150,25 @@ impl Expectation {
         }
     }
 
+    /// Such a core has the variable whatever its command may start, so only the checks of its
+    /// providers matter. `graph` is a command that has those and no others.
+    fn inspect_nested(
+        &self,
+        core: &CoreProcess,
+        debugged: &[Debugged],
+    ) -> Result<Spec, CannotRelay> {
+        let (directory, environment) = (&core.command_line.directory, &core.invocation.environment);
+        let graph =
+            CoreProcess::supposed("graph", directory.clone(), environment.clone(), core.umask);
+        let mut spec = Spec::of(&graph, &self.options, Instant::now())?.for_process(core);
+        self.keep_attached(&mut spec, debugged);
+        spec.telemetry = Some(Environment::default());
+        let workspace = &mut spec.workspace;
+        workspace.assume_nothing(WholeReason::UnseenCommand, NoReadAheadReason::Unknown);
+        workspace.state = StateSource::Unknown(WholeReason::UnseenCommand);
+        Ok(spec)
+    }
+
     fn inspect(
         &self,
         core: &CoreProcess,
@@ -139,16 +176,20 @@ impl Expectation {
     ) -> Result<Spec, CannotRelay> {
         let began = wrapped.map_or_else(Instant::now, |it| it.spec.began);
         let mut spec = Spec::of(core, &self.options, began)?;
-        // In a running core's environment, tfrelay's entries have replaced the debuggers' own.
-        spec.debugged = wrapped.map_or_else(Vec::new, |it| it.spec.debugged.clone());
-        spec.workspace.providers.retain(|locked| {
-            let (mut attached, mut debugged) = (self.attached.iter(), spec.debugged.iter());
-            attached.any(|attachment| attachment.address == locked.address)
-                && !debugged.any(|debugged| locked.address.is_named(debugged.address.as_str()))
-        });
+        self.keep_attached(&mut spec, wrapped.map_or(&[], |it| &it.spec.debugged));
         let earlier_state = wrapped.and_then(|it| it.earlier_state.as_ref());
         spec.workspace.add_earlier_state(earlier_state);
         Ok(spec)
+    }
+
+    /// In a running core's environment, tfrelay's entries have replaced those of the `debugged`.
+    fn keep_attached(&self, spec: &mut Spec, debugged: &[Debugged]) {
+        spec.debugged = debugged.into();
+        spec.workspace.providers.retain(|locked| {
+            let (mut attached, mut debugged) = (self.attached.iter(), debugged.iter());
+            attached.any(|attachment| attachment.address == locked.address)
+                && !debugged.any(|debugged| locked.address.is_named(debugged.address.as_str()))
+        });
     }
 }
 

@@ -24,9 +24,14 @@ pub enum CannotRelay {
     #[error("{0}")]
     Server(String),
     #[error(
-        "a script in core's place may run it twice, or change its command or files; have the script start tfrelay instead"
+        "a script or launcher that tfrelay doesn't know is in core's place, and may sandbox core or change its command; have it start tfrelay instead"
     )]
-    Script,
+    UnknownProgram,
+    #[error(
+        "core differs from tfrelay in its {}, as in a sandbox, which providers that tfrelay starts would escape",
+        .0.join(", ")
+    )]
+    Confined(Vec<&'static str>),
     #[error("core's process can't be seen in /proc, so its directory and credentials are unknown")]
     Unseen,
     #[error("{0} is not installed as it was when its socket was opened")]

@@ -19,7 +19,7 @@ mod owners;
 mod provisioners;
 mod reasons;
 mod saved_plan;
-pub mod shell;
+mod shell;
 mod state;
 pub mod terragrunt;
 #[cfg(test)]

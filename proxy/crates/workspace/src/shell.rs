@@ -4,13 +4,10 @@ use std::iter::Peekable;
 use std::str::Chars;
 
 /// Stands in a word for text that is known only at run time.
-pub const COMPUTED: char = '\u{fffd}';
+const COMPUTED: char = '\u{fffd}';
 const MOST_NESTING: usize = 16;
 /// Words that may come before a command. A loop's are missing, so they read as unknown programs.
 const KEYWORDS: &str = "if then elif else fi ! { } exec";
-/// These start no other program, and write no file but through a redirection or an argument.
-const UTILITIES: &str = ": [ [[ basename cat cut date dirname echo exit export false grep head \
-    hostname id printf pwd readlink realpath set sleep tail tee test tr true umask uname unset";
 
 #[derive(Debug, Default, PartialEq)]
 pub struct SimpleCommand {
@@ -26,10 +23,6 @@ impl SimpleCommand {
         self.words.first().is_some_and(is_listed)
     }
 
-    pub fn is_utility(&self) -> bool {
-        self.words.is_empty() || self.is_one_of(UTILITIES)
-    }
-
     fn push(&mut self, word: String) {
         let is_name = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         match (&self.words[..], word.split_once('=')) {
@@ -40,7 +33,8 @@ impl SimpleCommand {
     }
 }
 
-/// Those in substitutions too. None for a here-document, a backquote or anything left open.
+/// Those in substitutions too. None for a here-document, a backquote or anything left open, and for
+/// an expansion that is more than a name, since bash may evaluate a variable's text there.
 pub fn commands(code: &str) -> Option<Vec<SimpleCommand>> {
     let mut all = Vec::new();
     read(&mut code.chars().peekable(), &mut all, 0)?;
@@ -65,6 +59,17 @@ fn read(code: &mut Peekable<Chars>, all: &mut Vec<SimpleCommand>, depth: usize) 
                 (depth < MOST_NESTING).then(|| read(code, all, depth + 1))??;
                 word.get_or_insert_default().push(COMPUTED);
             }
+            (_, Some('$')) if code.peek() == Some(&'[') => return None,
+            (_, Some('$')) if code.next_if_eq(&'{').is_some() => {
+                while code
+                    .next_if(|c| c.is_ascii_alphanumeric() || *c == '_')
+                    .is_some()
+                {}
+                code.next_if_eq(&'}')?;
+                word.get_or_insert_default().push(COMPUTED);
+            }
+            // In `$'...'`, a backslash can hide the closing quote.
+            (None, Some('$')) if code.peek() == Some(&'\'') => return None,
             (None, Some(open @ ('"' | '\''))) => {
                 quote = Some(open);
                 word.get_or_insert_default();
@@ -111,7 +116,18 @@ mod tests {
             assert_eq!(programs(code).as_deref(), Some(expected), "{code}");
         }
         let deep = "a $(".repeat(100_000);
-        for code in ["a `b`", "a <<E\nb\nE", "a 'x", "a $(b", "a )", "(a)", &deep] {
+        for code in [
+            "a `b`",
+            "a <<E\nb\nE",
+            "a 'x",
+            "a $(b",
+            "a )",
+            "(a)",
+            "a ${X@P}",
+            "a $[X]",
+            "a $'x'",
+            &deep,
+        ] {
             assert_eq!(programs(code), None, "{code:.20}");
         }
     }

@@ -167,7 +167,8 @@ fn a_provisioner_can_be_relayed_only_if_all_its_programs_are_known() {
         Scratch::new(&main).direct("apply") == DirectReason::LocalExec("main.tf".into())
     };
     for body in [
-        r#"command = "echo ${self.id} 'terraform; init' >>ids 2>&1""#,
+        r#"command = "echo 'terraform; init' >>ids 2>&1""#,
+        "environment = { ID = self.id }\ncommand = \"export A=1; echo $ID $${ID}\"",
         r#"command = "A=$(date) aws s3 cp a b && sleep 1""#,
         "interpreter = [\"bash\", \"-c\"]\ncommand = \"true\"",
     ] {
@@ -180,6 +181,15 @@ fn a_provisioner_can_be_relayed_only_if_all_its_programs_are_known() {
         r#"command = "echo x | sh""#,
         r#"command = "true && ${var.program} init""#,
         "command = var.command",
+        r#"command = "echo made ${var.then}""#,
+        r#"command = "echo '${self.id}'""#,
+        r#"command = "echo %{ if var.a }; tofu init%{ endif }""#,
+        "command = <<-E\n  echo ${var.then}\nE",
+        r#"command = "PATH=. ls""#,
+        r#"command = "export $A; ls""#,
+        r#"command = "psql -f unseen.sql""#,
+        "environment = var.all\ncommand = \"true\"",
+        "environment = { BASH_ENV = var.file }\ncommand = \"true\"",
         "interpreter = [\"python\", \"-c\"]\ncommand = \"true\"",
     ] {
         assert!(!is_known(body), "{body}");
