@@ -80,7 +80,7 @@ fn both_versions_of_aws_keep_no_url_header_body_or_message() {
 }
 
 /// `main` has `HOST` for the mock's address. It reads one object, which is refused twice.
-fn against_the_mock(group: &str, main: &str, service: &str) {
+fn against_the_mock(group: &str, options: &str, main: &str, service: &str) {
     tools(group);
     let mut project = Project::new(Core::Terraform);
     let certificate = project.root().join("certificate.pem");
@@ -101,7 +101,7 @@ fn against_the_mock(group: &str, main: &str, service: &str) {
             main.replace("HOST", &format!("127.0.0.1:{}", mock.port)),
         )
         .init();
-    let run = project.relayed_with("--summary always", PLAN);
+    let run = project.relayed_with(&format!("--summary always {options}"), PLAN);
     run.success();
     let report = report(&project);
     assert_eq!(
@@ -138,7 +138,7 @@ fn azurerm_shows_its_retries() {
       resource_provider_registrations = "none"
     }
     data "azurerm_resource_group" "a" { name = "busy-canary" }"#;
-    against_the_mock("azurerm", main, "Resource Manager");
+    against_the_mock("azurerm", "", main, "Resource Manager");
 }
 
 #[test]
@@ -148,5 +148,65 @@ fn gitlab_shows_the_logging_transport_of_the_sdk() {
       token    = "canary"
     }
     data "gitlab_user" "a" { username = "busy-canary" }"#;
-    against_the_mock("gitlab", main, "gitlab");
+    against_the_mock("gitlab", "", main, "gitlab");
+}
+
+#[test]
+#[ignore = "ci: needs the azuread provider"]
+fn azuread_shows_its_retries() {
+    let main = r#"provider "azuread" {
+      metadata_host = "HOST"
+      tenant_id     = "00000000-0000-0000-0000-000000000000"
+      client_id     = "00000000-0000-0000-0000-000000000000"
+      client_secret = "canary"
+      use_cli       = false
+      use_msi       = false
+    }
+    data "azuread_domains" "a" {}"#;
+    against_the_mock("azuread", "", main, "Microsoft Graph");
+}
+
+#[test]
+#[ignore = "ci: needs the kubernetes provider"]
+fn kubernetes_shows_its_requests_with_fast() {
+    let main = r#"provider "kubernetes" {
+      host  = "https://HOST"
+      token = "canary"
+    }
+    data "kubernetes_config_map_v1" "a" {
+      metadata { name = "busy-canary" }
+    }"#;
+    against_the_mock("kubernetes", "--fast", main, "kubernetes");
+}
+
+#[test]
+#[ignore = "ci: needs the google provider"]
+fn google_shows_its_refusals_and_with_fast_all_requests_but_not_in_the_users_log() {
+    tools("google");
+    let main = r#"variable "google_url" {}
+    provider "google" {
+      project                = "canary"
+      access_token           = "canary"
+      pubsub_custom_endpoint = "${var.google_url}/pubsub/v1/"
+    }
+    data "google_pubsub_topic" "a" { name = "canary" }"#;
+    let mut project = Project::with(Core::Terraform, main);
+    let api = project.use_clouds("-delay 0s");
+    api.request("PUT", "/pubsub/v1/projects/canary/topics/canary", "{}");
+    // The provider doesn't look at this variable, so a direct run's log has no dumps.
+    project.env("TF_LOG_PROVIDER", "debug");
+    for (options, requests) in [("", 1), ("--fast", 2)] {
+        api.set("-delay 0s -stray 1");
+        let run = project.relayed_with(&format!("--summary always {options}"), PLAN);
+        run.success().says("Dismissed an error as retryable");
+        assert!(!run.stderr.contains("Details:") && !run.stderr.contains("User-Agent:"));
+        let report = report(&project);
+        assert_eq!(api.stats()["requests"], 2);
+        assert_eq!(report["api"][0]["service"], "pubsub");
+        assert_eq!(
+            ["requests", "throttled", "failed"].map(|it| sum(&report, it)),
+            [requests, 1, 0]
+        );
+        assert_no_canary(&project, &run.stderr);
+    }
 }

@@ -28,6 +28,8 @@ pub struct KnownProvider {
     /// The arguments and the variables that say whose quota it spends, beside any account that its
     /// log names. With no argument, its whole configuration does.
     pub quota_scope: (&'static [&'static str], &'static [&'static str]),
+    /// The services, as its log names them, that have one quota for all regions.
+    pub global_services: &'static [&'static str],
 }
 
 /// How a provider logs the requests that it makes.
@@ -37,11 +39,35 @@ pub enum RequestLogForm {
     Aws,
     /// `internal/common/middleware.go` of azurerm, and the retries of go-retryablehttp.
     Azure,
+    /// `internal/common/client_options.go` of azuread, and the same retries.
+    AzureAd,
+    /// `internal/logging/logging.go` of cloudflare, from version 5.
+    Cloudflare,
+    /// `google/transport/retry_transport.go`, and under `TF_LOG` the dumps of SDKv2's older transport.
+    Google,
+    /// As `Sdk`, but only under `TF_LOG` (`kubernetes/provider.go`).
+    Kubernetes,
     /// `helper/logging` of SDKv2, for the providers that use it.
     Sdk,
 }
 
 const AWS_SCOPE: (&[&str], &[&str]) = (&["region"], &["AWS_DEFAULT_REGION", "AWS_REGION"]);
+
+/// By their `serviceId` in the AWS SDK's models. Each has one endpoint in a partition.
+const AWS_GLOBAL_SERVICES: &[&str] = &[
+    "Account",
+    "Budgets",
+    "CloudFront",
+    "Cost Explorer",
+    "Global Accelerator",
+    "IAM",
+    "NetworkManager",
+    "Organizations",
+    "Route 53",
+    "Route 53 Domains",
+    "Shield",
+    "WAF",
+];
 
 const CAUTIOUS: KnownProvider = KnownProvider {
     names: &[],
@@ -51,6 +77,7 @@ const CAUTIOUS: KnownProvider = KnownProvider {
     is_local: false,
     request_log: RequestLogForm::Sdk,
     quota_scope: (&[], &[]),
+    global_services: &[],
 };
 
 static TABLE: &[KnownProvider] = &[
@@ -62,6 +89,7 @@ static TABLE: &[KnownProvider] = &[
         retries: true,
         request_log: RequestLogForm::Aws,
         quota_scope: AWS_SCOPE,
+        global_services: AWS_GLOBAL_SERVICES,
         look_ups: &[
             "aws_availability_zones",
             "aws_caller_identity",
@@ -82,6 +110,7 @@ static TABLE: &[KnownProvider] = &[
         // The same client as aws (`internal/provider/provider.go`).
         request_log: RequestLogForm::Aws,
         quota_scope: AWS_SCOPE,
+        global_services: AWS_GLOBAL_SERVICES,
         retries: true,
         ..CAUTIOUS
     },
@@ -93,6 +122,12 @@ static TABLE: &[KnownProvider] = &[
         // 429, by `Retry-After` (`sdk/client/client.go` of go-azure-sdk).
         retries: true,
         look_ups: &["azuread_client_config"],
+        request_log: RequestLogForm::AzureAd,
+        // Microsoft Graph counts for each application in each tenant.
+        quota_scope: (
+            &["client_id", "tenant_id"],
+            &["ARM_CLIENT_ID", "ARM_TENANT_ID"],
+        ),
         ..CAUTIOUS
     },
     KnownProvider {
@@ -108,6 +143,22 @@ static TABLE: &[KnownProvider] = &[
         ..CAUTIOUS
     },
     KnownProvider {
+        names: &["cloudflare/cloudflare"],
+        // It gives up after two (`internal/requestconfig` of cloudflare-go).
+        retries: false,
+        request_log: RequestLogForm::Cloudflare,
+        // The quota is a user's or a token's (`internal/provider.go`).
+        quota_scope: (
+            &["api_token", "base_url", "email"],
+            &[
+                "CLOUDFLARE_API_TOKEN",
+                "CLOUDFLARE_BASE_URL",
+                "CLOUDFLARE_EMAIL",
+            ],
+        ),
+        ..CAUTIOUS
+    },
+    KnownProvider {
         names: &["hashicorp/google", "hashicorp/google-beta"],
         // Every argument with a variable is optional (`google/provider/provider.go`).
         schema_variables: Some(&[]),
@@ -119,6 +170,17 @@ static TABLE: &[KnownProvider] = &[
             "google_compute_zones",
             "google_project",
         ],
+        request_log: RequestLogForm::Google,
+        quota_scope: (
+            &["billing_project", "project"],
+            &[
+                "CLOUDSDK_CORE_PROJECT",
+                "GCLOUD_PROJECT",
+                "GOOGLE_BILLING_PROJECT",
+                "GOOGLE_CLOUD_PROJECT",
+                "GOOGLE_PROJECT",
+            ],
+        ),
         ..CAUTIOUS
     },
     KnownProvider {
@@ -128,6 +190,24 @@ static TABLE: &[KnownProvider] = &[
         schema_variables: Some(&[]),
         // 429 with `Retry-After`, ten times (`rest/with_retry.go` of client-go).
         retries: true,
+        request_log: RequestLogForm::Kubernetes,
+        // What names the cluster. Its token may be new in every run.
+        quota_scope: (
+            &[
+                "config_context",
+                "config_context_cluster",
+                "config_path",
+                "config_paths",
+                "host",
+            ],
+            &[
+                "KUBE_CONFIG_PATH",
+                "KUBE_CONFIG_PATHS",
+                "KUBE_CTX",
+                "KUBE_CTX_CLUSTER",
+                "KUBE_HOST",
+            ],
+        ),
         ..CAUTIOUS
     },
     KnownProvider {

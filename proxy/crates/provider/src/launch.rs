@@ -52,6 +52,8 @@ pub struct Launch {
     /// Whether a server starts it.
     pub served: bool,
     pub sees_requests: bool,
+    /// To see every request, even of a provider that logs them only under `TF_LOG`.
+    pub turns_logging_on: bool,
 }
 
 impl Launch {
@@ -63,6 +65,9 @@ impl Launch {
     pub(super) fn command(&self, host: &Host) -> Command {
         let mut environment = self.environment.clone();
         logs::silence_if_off(&mut environment, &self.address, self.sees_requests);
+        if self.turns_logging_on {
+            logs::turn_on(&mut environment, &self.address);
+        }
         environment.set("TF_PLUGIN_MAGIC_COOKIE", MAGIC_COOKIE);
         environment.set("PLUGIN_PROTOCOL_VERSIONS", "5,6");
         environment.set("PLUGIN_UNIX_SOCKET_DIR", host.sockets.path());

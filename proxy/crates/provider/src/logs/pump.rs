@@ -17,6 +17,7 @@ use tokio::sync::mpsc;
 use super::format::LogEntry;
 use super::level::{Level, LogSettings};
 use super::requests::{RequestEvent, RequestLog};
+use super::unasked::UnaskedLines;
 use crate::Launch;
 
 /// A longer line is logged in pieces.
@@ -34,6 +35,7 @@ pub struct ProcessLog {
     logger: String,
     entries: mpsc::Sender<String>,
     requests: Option<(Mutex<RequestLog>, Box<OnRequest>)>,
+    unasked: Option<Mutex<UnaskedLines>>,
 }
 
 type OnRequest = dyn Fn(RequestEvent) + Send + Sync;
@@ -42,7 +44,9 @@ impl ProcessLog {
     pub fn new(launch: &Launch, entries: mpsc::Sender<String>, on_request: Box<OnRequest>) -> Self {
         let form = KnownProvider::of(&launch.address).request_log;
         let requests = RequestLog::new(form, launch.address.short_name());
+        let unasked = UnaskedLines::of(&launch.environment, &launch.address);
         Self {
+            unasked: unasked.filter(|_| launch.turns_logging_on).map(Mutex::new),
             requests: launch.sees_requests.then(|| (requests.into(), on_request)),
             settings: LogSettings::of(&launch.environment),
             address: launch.address.to_string(),
@@ -106,6 +110,9 @@ async fn standard_error(
                 requests.lock().read(&line).into_iter().for_each(on_request)
             }
             None => {}
+        }
+        if (log.unasked.as_ref()).is_some_and(|unasked| unasked.lock().holds(&line)) {
+            continue;
         }
         let starts_panic = line.starts_with(b"panic: ") || line.starts_with(b"fatal error: ");
         let panicking = starts_panic || !trace.is_empty();

@@ -43,6 +43,7 @@ fn request(mark: u64, attempt: u32, target: &str) -> Sent {
         service: "IAM".into(),
         operation: "GetRole".into(),
         http_method: "POST",
+        writes: false,
         region: String::new(),
         attempt: Some((attempt, 25)),
         target: target.into(),
@@ -61,6 +62,7 @@ fn answer(api: &ApiRequests, exchange: u64, status: u16) {
         status,
         code: String::new(),
         throttled: status == 429,
+        is_subscription_wide: false,
         retry_after: None,
         account: None,
     };

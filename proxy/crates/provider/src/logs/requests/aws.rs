@@ -3,13 +3,20 @@
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 
-use super::{Answered, CallFields, RequestEvent, Sent, class_of, hash, holds, name, seconds};
+use super::{Answered, CallFields, RequestEvent, Sent, class_of, code, hash, holds, name, seconds};
 
 /// Most services refuse with status 400 and one of these (`aws/retry/standard.go` of the AWS SDK).
 const THROTTLING_CODES: &str = "BandwidthLimitExceeded EC2ThrottledException LimitExceededException \
     PriorRequestNotComplete ProvisionedThroughputExceededException RequestLimitExceeded \
     RequestThrottled RequestThrottledException SlowDown ThrottledException Throttling \
     ThrottlingException TooManyRequestsException TransactionInProgressException";
+
+/// The first words of operations that change something.
+const WRITING_VERBS: &str = "Add Allocate Associate Attach Authorize Change Create Delete Deregister \
+    Detach Disable Disassociate Enable Modify Put Register Release Remove Replace Revoke Run Set Tag \
+    Terminate Untag Update";
+/// These only get credentials or a link, as a read may have to.
+const LOOK_UP_ENDINGS: [&str; 4] = ["Session", "Token", "TokenWithIAM", "Url"];
 
 #[derive(Deserialize)]
 struct AwsLine {
@@ -36,6 +43,9 @@ struct AwsLine {
     status: Option<u16>,
     #[serde(rename = "http.response.header.x_amzn_errortype")]
     error_type: Option<String>,
+    /// `CODE;Sender`, from a service that once spoke the query protocol.
+    #[serde(rename = "http.response.header.x_amzn_query_error")]
+    query_error: Option<String>,
     #[serde(rename = "http.response.header.retry_after", default)]
     retry_after: String,
     #[serde(flatten)]
@@ -56,6 +66,7 @@ pub fn read(line: &[u8]) -> Option<RequestEvent> {
             let target = format!("{} {}", line.url, line.body);
             let sent = Sent {
                 operation: name(operation)?,
+                writes: writes(operation),
                 region: name(&line.region).unwrap_or_default(),
                 invocation: line.invocation.as_ref().map(hash),
                 attempt: attempt(&line.attempt),
@@ -81,6 +92,20 @@ pub fn read(line: &[u8]) -> Option<RequestEvent> {
     }
 }
 
+fn writes(operation: &str) -> bool {
+    let operation = operation
+        .trim_start_matches("Admin")
+        .trim_start_matches("Batch");
+    let mut objects = WRITING_VERBS
+        .split(' ')
+        .filter_map(|verb| operation.strip_prefix(verb));
+    let is_look_up = operation.starts_with("Create")
+        && LOOK_UP_ENDINGS
+            .iter()
+            .any(|ending| operation.ends_with(ending));
+    objects.any(|object| object.starts_with(char::is_uppercase)) && !is_look_up
+}
+
 /// From `attempt=2; max=25`.
 fn attempt(header: &str) -> Option<(u32, u32)> {
     let field = |key| header.split("; ").find_map(|it| it.strip_prefix(key));
@@ -96,9 +121,22 @@ fn error_code(line: &AwsLine) -> Option<String> {
     let in_xml = || element(&line.body, "Code").filter(|_| line.body.trim_start().starts_with('<'));
     let text = (line.error_type.clone())
         .or_else(in_json)
-        .or_else(|| in_xml().map(Into::into))?;
-    // A namespace may come before it, and a URL after it.
-    name(text.split(':').next()?.rsplit('#').next()?).filter(|code| !code.contains(' '))
+        .or_else(|| in_xml().map(Into::into))
+        .or_else(|| line.query_error.clone())
+        .or_else(|| type_in_cbor(&line.body).map(Into::into))?;
+    // A namespace may come before it, and a URL or whose fault it is after it.
+    code(text.split([':', ';']).next()?.rsplit('#').next()?)
+}
+
+/// The log has replaced each byte that isn't UTF-8, such as a map's first. Texts of under 128 bytes are whole.
+fn type_in_cbor(body: &str) -> Option<&str> {
+    let map = body.strip_prefix(char::REPLACEMENT_CHARACTER)?;
+    let (_, value) = map.split_once("\x66__type")?;
+    match *value.as_bytes() {
+        [short @ 0x60..0x78, ..] => value.get(1..=usize::from(short - 0x60)),
+        [0x78, length @ ..0x80, ..] => value.get(2..2 + usize::from(length)),
+        _ => None,
+    }
 }
 
 fn element<'a>(xml: &'a str, tag: &str) -> Option<&'a str> {

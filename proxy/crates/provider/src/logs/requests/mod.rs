@@ -3,6 +3,9 @@
 
 mod aws;
 mod azure;
+mod cloudflare;
+mod google;
+mod http;
 mod sdk;
 #[cfg(test)]
 mod tests;
@@ -37,6 +40,8 @@ pub struct Sent {
     pub service: String,
     pub operation: String,
     pub http_method: &'static str,
+    /// It certainly changes something.
+    pub writes: bool,
     pub region: String,
     /// Its number, and the most that there can be.
     pub attempt: Option<(u32, u32)>,
@@ -51,32 +56,49 @@ pub struct Answered {
     pub status: u16,
     pub code: String,
     pub throttled: bool,
+    /// The limit of an Azure subscription refused it, and not that of its service.
+    pub is_subscription_wide: bool,
+    /// Only what the API itself asked for, never the client's own back-off.
     pub retry_after: Option<Duration>,
     /// Whose credentials these are, if the answer says so.
     pub account: Option<String>,
 }
 
 pub struct RequestLog {
-    form: RequestLogForm,
+    reader: Reader,
     /// The service, where the log names none.
     provider: String,
-    dump: azure::Dump,
+}
+
+enum Reader {
+    Aws,
+    Azure(azure::AzureLog),
+    Cloudflare,
+    Google(google::GoogleLog),
+    Sdk,
 }
 
 impl RequestLog {
     pub fn new(form: RequestLogForm, provider: &str) -> Self {
-        Self {
-            form,
-            provider: provider.into(),
-            dump: azure::Dump::default(),
-        }
+        let reader = match form {
+            RequestLogForm::Aws => Reader::Aws,
+            RequestLogForm::Azure => Reader::Azure(azure::AzureLog::default()),
+            RequestLogForm::AzureAd => Reader::Azure(azure::AzureLog::of_graph()),
+            RequestLogForm::Cloudflare => Reader::Cloudflare,
+            RequestLogForm::Google => Reader::Google(google::GoogleLog::default()),
+            RequestLogForm::Kubernetes | RequestLogForm::Sdk => Reader::Sdk,
+        };
+        let provider = provider.into();
+        Self { reader, provider }
     }
 
     pub fn read(&mut self, line: &[u8]) -> Vec<RequestEvent> {
-        match self.form {
-            RequestLogForm::Aws => Vec::from_iter(aws::read(line)),
-            RequestLogForm::Azure => self.dump.read(line).unwrap_or_default(),
-            RequestLogForm::Sdk => Vec::from_iter(sdk::read(line, &self.provider)),
+        match &mut self.reader {
+            Reader::Aws => Vec::from_iter(aws::read(line)),
+            Reader::Azure(log) => log.read(line),
+            Reader::Cloudflare => Vec::from_iter(cloudflare::read(line, &self.provider)),
+            Reader::Google(log) => log.read(line),
+            Reader::Sdk => Vec::from_iter(sdk::read(line, &self.provider)),
         }
     }
 }
@@ -122,6 +144,7 @@ impl Sent {
             service: name(service)?,
             operation: http_method.into(),
             http_method,
+            writes: ["PUT", "PATCH", "DELETE"].contains(&http_method),
             region: String::new(),
             attempt: None,
             target: String::new(),
@@ -137,6 +160,7 @@ impl Answered {
             status,
             code: String::new(),
             throttled: status == 429,
+            is_subscription_wide: false,
             retry_after: None,
             account: None,
         }
@@ -147,6 +171,11 @@ impl Answered {
 fn name(text: &str) -> Option<String> {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b" ._-".contains(&byte);
     ((1..=128).contains(&text.len()) && text.bytes().all(is_plain)).then(|| text.into())
+}
+
+/// An error's code, which unlike its message is one word.
+fn code(text: &str) -> Option<String> {
+    name(text).filter(|code| !code.contains(' '))
 }
 
 fn hash(value: impl Hash) -> u64 {

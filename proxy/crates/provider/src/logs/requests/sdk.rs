@@ -15,8 +15,6 @@ struct SdkLine {
     tf_http_res_status_code: Option<u16>,
     #[serde(rename = "Retry-After", default)]
     retry_after: serde_json::Value,
-    #[serde(rename = "X-Ratelimit-Remaining", default)]
-    remaining: serde_json::Value,
     #[serde(flatten)]
     call: CallFields,
 }
@@ -31,16 +29,16 @@ pub fn read(line: &[u8], service: &str) -> Option<RequestEvent> {
         "request" => {
             let method = &line.tf_http_req_method;
             let mut sent = line.call.sent(exchange, service, method)?;
+            // kubernetes plans a manifest with such a PATCH.
+            sent.writes &= !line.tf_http_req_uri.contains("dryRun=");
             sent.target = line.tf_http_req_uri;
             Some(RequestEvent::Sent(sent.into()))
         }
         "response" => {
             let mut answer =
                 Answered::new(line.call.time()?, exchange, line.tf_http_res_status_code?);
-            answer.retry_after = line.retry_after.as_str().and_then(seconds);
-            // GitHub refuses with 403.
-            answer.throttled |=
-                answer.status == 403 && (answer.retry_after.is_some() || line.remaining == "0");
+            let wait = line.retry_after.as_str().filter(|_| answer.status >= 400);
+            answer.retry_after = wait.and_then(seconds);
             Some(RequestEvent::Answered(answer))
         }
         _ => None,
