@@ -83,6 +83,7 @@ fn the_quickest_read_is_the_one_made_live() {
 }
 
 #[test]
+#[ignore = "ci: needs moto"]
 fn the_real_aws_provider_is_checked_with_a_read_that_asks_its_api() {
     let main = r#"
 resource "aws_cloudwatch_log_group" "group" {

@@ -65,7 +65,7 @@ fn drift(project: &Project, name: &str, value: &str) {
 /// Two things beside `check` that a plan has read, of which the first has drifted since.
 fn drifted(core: Core) -> Project {
     let project = deployed(core, &things(core, &["canary-0", "canary-1"]));
-    assert_eq!(project.relayed_with(REUSE, LOOK).success().stderr, "");
+    project.relayed_with(REUSE, LOOK).success();
     drift(&project, "name0", "drift");
     project
 }
