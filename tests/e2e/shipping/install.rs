@@ -38,16 +38,38 @@ fn installs_and_plans(sources: tempfile::TempDir, source: &[&str]) {
 #[ignore = "slow: builds tfrelay again"]
 fn from_the_package() {
     let sources = tempfile::tempdir().unwrap();
-    let package = "package --package tfrelay --locked --allow-dirty --no-verify --target-dir";
+    let package = "package --workspace --exclude tfrelay-tests --locked --allow-dirty --no-verify --target-dir";
     build(in_repository("cargo", package).arg(sources.path()));
+
+    // No registry has the other packages, so they are patched in.
+    let mut patches = String::from("[patch.crates-io]\n");
+    let version = concat!("-", env!("CARGO_PKG_VERSION"));
+    for entry in fs::read_dir(sources.path().join("package")).unwrap() {
+        let file = entry.unwrap().file_name().into_string().unwrap();
+        let Some(name) = file.strip_suffix(&format!("{version}.crate")) else {
+            continue;
+        };
+        let mut tar = Command::new("tar");
+        build(
+            tar.current_dir(&sources)
+                .args(["-xzf", &format!("package/{file}")]),
+        );
+        if name != "tfrelay" {
+            patches += &format!("{name} = {{ path = \"{name}{version}\" }}\n");
+        }
+    }
+    fs::create_dir(sources.path().join(".cargo")).unwrap();
+    fs::write(sources.path().join(".cargo/config.toml"), patches).unwrap();
+
     let name = concat!("tfrelay-", env!("CARGO_PKG_VERSION"));
-    let archive = format!("package/{name}.crate");
+    let main = sources.path().join(name);
+    assert!(main.join("LICENSE").is_file());
+    // This moves the patched packages in the lock file, and no other.
     build(
-        Command::new("tar")
-            .current_dir(&sources)
-            .args(["-xzf", &archive]),
+        Command::new("cargo")
+            .current_dir(main)
+            .args(["update", "--workspace", "--offline"]),
     );
-    assert!(sources.path().join(name).join("LICENSE").is_file());
     installs_and_plans(sources, &["--path", name]);
 }
 
