@@ -66,3 +66,17 @@ fn a_plan_that_is_saved_again_within_a_second_is_compared() {
     project.write("saved", std::fs::read(project.path("saved")).unwrap());
     assert!(project.changes_since(&before, "").contains("sdk_thing.a"));
 }
+
+#[test]
+fn a_difference_that_only_the_saved_plans_hold_is_seen() {
+    // Only a relayed run has a profile, and stdout hides a sensitive value.
+    let main = r#"
+resource "sdk_thing" "a" {
+  name  = "a"
+  value = fileexists("../profile") ? sensitive("relayed") : sensitive("direct")
+}"#;
+    let project = Project::with(Core::Terraform, main);
+    project.compare("plan -no-color");
+    std::fs::remove_file(project.profile_path()).unwrap();
+    assert!(fails(|| drop(project.compare("plan -no-color -out=saved"))));
+}

@@ -65,12 +65,13 @@ fn check(group: &str, name: &str, version: &str, changing: &[&str]) {
 }
 
 #[test]
+#[ignore = "ci: the azurerm provider"]
 fn azurerm_has_one_schema_but_for_its_flags() {
     check("azurerm", "azurerm", "4.74.0", &["ARM_FIVEPOINTZERO_BETA"]);
 }
 
 #[test]
-#[ignore = "slow: large providers"]
+#[ignore = "ci: the AWS provider"]
 fn aws_has_one_schema() {
     check("aws", "aws", "6.46.0", &[]);
     check("old-aws", "aws", "4.67.0", &[]);

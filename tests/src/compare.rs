@@ -7,7 +7,10 @@ use std::time::SystemTime;
 
 use walkdir::WalkDir;
 
-use crate::{Arguments, Journal, Outcome, Profile, Project, normalize_json, normalize_output, run};
+use crate::{
+    Arguments, Journal, Outcome, Profile, Project, normalize_json, normalize_output, run,
+    saved_plan,
+};
 
 /// The files that a run can change: the module, its state and the fixtures' things.
 #[derive(Clone, Debug)]
@@ -17,6 +20,18 @@ pub struct Snapshot(BTreeMap<PathBuf, File>);
 struct File {
     content: Vec<u8>,
     written: SystemTime,
+}
+
+/// What each changed file now holds; `None` if it was removed.
+type Changes = BTreeMap<PathBuf, Option<Vec<u8>>>;
+
+#[derive(Clone)]
+pub struct DirectRun {
+    outcome: Outcome,
+    journal: Journal,
+    files: Changes,
+    /// No server or other process was at work in the project before it.
+    was_alone: bool,
 }
 
 pub struct Comparison {
@@ -66,12 +81,37 @@ impl Project {
     /// no process was configured twice and that nothing is left. The relayed run's files stay.
     #[track_caller]
     pub fn compare_any(&self, options: impl Arguments, arguments: impl Arguments) -> Comparison {
-        let (before, processes) = (self.snapshot(), self.processes());
-        let direct = self.direct(arguments);
-        let direct_journal = self.journal();
-        let direct_files = self.changes_since(&before, arguments);
-        self.restore(&before);
+        self.compare_to(self.record_direct(arguments), options, arguments)
+    }
 
+    /// The first half of a comparison, which many relayed runs from the same files can share.
+    #[track_caller]
+    pub fn record_direct(&self, arguments: impl Arguments) -> DirectRun {
+        let (before, was_alone) = (self.snapshot(), self.processes().is_empty());
+        let run = DirectRun {
+            outcome: self.direct(arguments),
+            journal: self.journal(),
+            files: self.changes(&before),
+            was_alone,
+        };
+        self.restore(&before);
+        run
+    }
+
+    /// The second half.
+    #[track_caller]
+    pub fn compare_to(
+        &self,
+        direct: DirectRun,
+        options: impl Arguments,
+        arguments: impl Arguments,
+    ) -> Comparison {
+        let DirectRun {
+            outcome: direct,
+            journal: direct_journal,
+            files: mut direct_files,
+            was_alone,
+        } = direct;
         let before = self.snapshot();
         let relayed = self.relayed_with(options, arguments);
         let (journal, profile) = (self.journal(), self.profile());
@@ -95,13 +135,15 @@ impl Project {
         );
         journal.assert_configured_once();
         profile.assert_configured_once();
-        if processes.is_empty() {
+        if was_alone {
             self.assert_nothing_left();
         } else {
             self.assert_no_configured_process_left(&journal);
         }
-        let relayed_files = self.changes_since(&before, arguments);
-        assert_same(&format!("{context}: files"), &direct_files, &relayed_files);
+        let mut relayed_files = self.changes(&before);
+        drop_plans_that_are_alike(&mut direct_files, &mut relayed_files);
+        let files = [direct_files, relayed_files].map(|files| self.describe(&files, arguments));
+        assert_same(&format!("{context}: files"), &files[0], &files[1]);
         Comparison {
             direct,
             relayed,
@@ -150,12 +192,14 @@ impl Project {
 
     /// Each file that has changed, as text that is equal for equal runs.
     pub fn changes_since(&self, before: &Snapshot, arguments: impl Arguments) -> String {
+        self.describe(&self.changes(before), arguments)
+    }
+
+    fn changes(&self, before: &Snapshot) -> Changes {
         let now = self.snapshot();
-        let mut text = String::new();
-        for path in before.0.keys().filter(|path| !now.0.contains_key(*path)) {
-            text += &format!("removed {}\n", path.display());
-        }
-        for (path, File { content, written }) in &now.0 {
+        let removed = before.0.keys().filter(|path| !now.0.contains_key(*path));
+        let mut changes = Changes::from_iter(removed.map(|path| (path.clone(), None)));
+        for (path, File { content, written }) in now.0 {
             // Whether core rewrites an unchanged state, and so its backup, varies by itself.
             let is_state = path
                 .extension()
@@ -164,24 +208,24 @@ impl Project {
                 .extension()
                 .is_some_and(|extension| extension == "backup");
             // A plan holds its time in seconds, so its bytes may equal those of the one it replaces.
-            let is_plan = content.starts_with(b"PK");
-            let is_as_before = before.0.get(path).is_some_and(|was| {
-                was.content == *content && (!is_plan || was.written == *written)
+            let is_as_before = before.0.get(&path).is_some_and(|was| {
+                was.content == content && (!is_plan(&content) || was.written == written)
             });
             if is_backup || (is_as_before && !is_state) {
                 continue;
             }
-            let content = if is_plan {
-                let mut words = arguments.words();
-                words.retain(|word| word.starts_with("-chdir"));
-                let shown = run(self
-                    .direct_command("")
-                    .args(words)
-                    .args(["show", "-json"])
-                    .arg(path));
-                shown.success().stdout.clone()
-            } else {
-                String::from_utf8_lossy(content).into_owned()
+            changes.insert(path, Some(content));
+        }
+        changes
+    }
+
+    fn describe(&self, changes: &Changes, arguments: impl Arguments) -> String {
+        let mut text = String::new();
+        for (path, content) in changes {
+            let content = match content {
+                None => "removed".into(),
+                Some(plan) if is_plan(plan) => self.show(plan, arguments),
+                Some(content) => String::from_utf8_lossy(content).into_owned(),
             };
             let content = match serde_json::from_str::<serde_json::Value>(&content) {
                 Ok(value) if value.get("encrypted_data").is_some() => "encrypted".into(),
@@ -192,6 +236,34 @@ impl Project {
         }
         text
     }
+
+    fn show(&self, plan: &[u8], arguments: impl Arguments) -> String {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, plan).unwrap();
+        let mut words = arguments.words();
+        words.retain(|word| word.starts_with("-chdir"));
+        let mut show = self.direct_command("");
+        let shown = run(show.args(words).args(["show", "-json"]).arg(file.path()));
+        shown.success().stdout.clone()
+    }
+}
+
+fn is_plan(content: &[u8]) -> bool {
+    content.starts_with(b"PK")
+}
+
+/// Showing two plans costs as much as making them, so it is kept for those that may differ.
+fn drop_plans_that_are_alike(direct: &mut Changes, relayed: &mut Changes) {
+    direct.retain(|path, content| {
+        let alike = match (content, relayed.get(path)) {
+            (Some(one), Some(Some(other))) => is_plan(one) && saved_plan::are_alike(one, other),
+            _ => false,
+        };
+        if alike {
+            relayed.remove(path);
+        }
+        !alike
+    });
 }
 
 #[track_caller]

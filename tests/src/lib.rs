@@ -4,6 +4,7 @@
 mod backend;
 mod clouds;
 mod compare;
+mod init;
 mod journal;
 mod launcher;
 mod leftovers;
@@ -12,6 +13,7 @@ mod process;
 mod profile;
 mod project;
 mod records;
+mod saved_plan;
 mod server;
 mod stores;
 mod terminal;
@@ -19,7 +21,7 @@ mod tools;
 mod workloads;
 
 pub use backend::{HttpBackend, SecondRead};
-pub use compare::{Comparison, Snapshot};
+pub use compare::{Comparison, DirectRun, Snapshot};
 pub use journal::{Event, Journal};
 pub use leftovers::{children, is_running};
 pub use normalize::{normalize_json, normalize_output};

@@ -7,11 +7,13 @@ use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::Mutex;
 
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::{Core, Journal, Outcome, Profile, run, tfrelay_binary, tools};
+use crate::tools::is_quick_tier;
+use crate::{Core, Journal, Outcome, Profile, Running, run, tfrelay_binary, tools};
 
 /// A string of words, or a list for arguments that hold spaces.
 pub trait Arguments: Copy {
@@ -53,6 +55,7 @@ pub struct Project {
     pub core: Core,
     root: TempDir,
     environment: BTreeMap<OsString, OsString>,
+    overlap: Mutex<Option<(&'static str, usize)>>,
 }
 
 impl Project {
@@ -69,6 +72,7 @@ impl Project {
             core,
             root,
             environment: BTreeMap::new(),
+            overlap: Mutex::default(),
         };
         for (name, path) in [
             ("HOME", "home"),
@@ -81,6 +85,10 @@ impl Project {
         }
         if ALL_FAST.get() {
             project.env("TFRELAY_FAST", "1");
+        }
+        if is_quick_tier() {
+            // Making a certificate for each provider process is half the cost of a direct run.
+            project.env("TF_DISABLE_PLUGIN_TLS", "1").env("GOGC", "400");
         }
         let path = format!("{}/bin:/usr/bin:/bin", project.root().display());
         project
@@ -99,7 +107,9 @@ impl Project {
     #[track_caller]
     pub fn with(core: Core, configuration: &str) -> Self {
         let project = Self::new(core);
-        project.write("main.tf", configuration).init();
+        project
+            .write("main.tf", configuration)
+            .init_or_copy(configuration);
         project
     }
 
@@ -204,7 +214,37 @@ impl Project {
     #[track_caller]
     pub fn relayed_with(&self, options: impl Arguments, arguments: impl Arguments) -> Outcome {
         self.clear_journal();
-        run(&mut self.relayed_command(options, arguments))
+        let mut command = self.relayed_command(options, arguments);
+        let overlap = self.overlap.lock().unwrap().take();
+        match overlap {
+            Some((selector, calls)) => self.run_overlapping(&mut command, selector, calls),
+            None => run(&mut command),
+        }
+    }
+
+    /// Makes the next relayed run [overlap](Self::run_overlapping) so many calls.
+    pub fn overlap(&self, selector: &'static str, calls: usize) -> &Self {
+        *self.overlap.lock().unwrap() = Some((selector, calls));
+        self
+    }
+
+    /// Holds the fixtures' calls that match a rule's `selector` until so many are in flight at once.
+    #[track_caller]
+    pub fn run_overlapping(&self, command: &mut Command, selector: &str, calls: usize) -> Outcome {
+        let gate = self.root().join("overlapped");
+        let _ = fs::remove_file(&gate);
+        let rules = self.variable("FIXTURE_RULES").unwrap_or_default().display();
+        command.env(
+            "FIXTURE_RULES",
+            format!("{selector}:wait={};{rules}", gate.display()),
+        );
+        self.clear_journal();
+        let mut running = Running::spawn(command);
+        running.until(&format!("{calls} calls of {selector} overlap"), |_| {
+            self.journal().events("waiting").len() >= calls
+        });
+        fs::write(gate, "").unwrap();
+        running.wait()
     }
 
     /// One of tfrelay's own commands, such as `cache stats`.

@@ -17,9 +17,33 @@ pub fn tfrelay_binary() -> PathBuf {
         .unwrap_or_else(|error| panic!("{}: {error}; run scripts/test", path.display()))
 }
 
+/// What only a test that is marked for a later tier may install.
+const HEAVY: [&str; 11] = [
+    "azurite",
+    "chromium",
+    "containers",
+    "fake-gcs-server",
+    "jaeger",
+    "moto",
+    "old-aws",
+    "postgresql-provider",
+    "prometheus",
+    "redis-server",
+    "seaweedfs",
+];
+
+/// Whether `scripts/test` is running the tests that have no mark.
+pub(crate) fn is_quick_tier() -> bool {
+    std::env::var_os("E2E_QUICK").is_some()
+}
+
 /// Installs a group of `scripts/tools`, once a process, and returns the tools' directory.
 pub fn tools(group: &str) -> PathBuf {
     static GROUPS: Mutex<BTreeMap<String, Arc<OnceLock<PathBuf>>>> = Mutex::new(BTreeMap::new());
+    assert!(
+        !(is_quick_tier() && HEAVY.contains(&group)),
+        "a test that needs {group} must be marked #[ignore = \"ci: ...\"]"
+    );
     let installed = Arc::clone(GROUPS.lock().unwrap().entry(group.into()).or_default());
     let install = || {
         let output = Command::new(repository().join("scripts/tools"))
@@ -38,7 +62,7 @@ pub fn tool(group: &str, program: &str) -> PathBuf {
     tools(group).join("bin").join(program)
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Core {
     Terraform,
     Tofu,
@@ -54,6 +78,25 @@ impl Core {
         Self::OldTerraform,
         Self::OldTofu,
     ];
+
+    /// The cores on which to repeat a scenario: both current ones, or one with `E2E_ONE_CORE`.
+    pub fn current() -> Vec<Self> {
+        Self::repeats(&Self::CURRENT)
+    }
+
+    /// The same, of all four.
+    pub fn all() -> Vec<Self> {
+        Self::repeats(&Self::ALL)
+    }
+
+    /// The test's name chooses, so that each core gets its share, and the same one in every run.
+    fn repeats(cores: &[Self]) -> Vec<Self> {
+        if std::env::var_os("E2E_ONE_CORE").is_none() {
+            return cores.into();
+        }
+        let test = std::thread::current();
+        vec![cores[test.name().map_or(0, str::len) % cores.len()]]
+    }
 
     pub fn name(self) -> &'static str {
         match self {

@@ -5,6 +5,7 @@ use tfrelay_tests::{Core, Project, Running, Signal, free_port};
 use super::{PLAN, TIGHT, aws, first_finding, report, services};
 
 #[test]
+#[ignore = "ci: the AWS provider and moto"]
 fn throttling_is_named_by_service_and_once_for_many_units() {
     let (project, _servers) = services(3, TIGHT);
     let copy = project.root().join("copy");
@@ -41,6 +42,7 @@ fn throttling_is_named_by_service_and_once_for_many_units() {
 }
 
 #[test]
+#[ignore = "ci: the AWS provider"]
 fn retries_in_configure_are_named() {
     let project = aws(
         "6.46.0",

@@ -1,31 +1,18 @@
 //! Providers' requests to their APIs: seeing them, telling of them, and pacing them.
 
+mod deployment;
 mod findings;
 mod forms;
 mod pacing;
 mod waiting;
 
 use serde_json::Value;
-use tfrelay_tests::{Core, Project, Server};
+use tfrelay_tests::{Core, Project};
+
+pub use self::deployment::services;
 
 pub const PLAN: &str = "plan -no-color";
 pub const TIGHT: &str = "-delay 20ms -quota iam=2/2";
-
-/// `examples/services` with so many services, deployed, and a distant API before its mock.
-pub fn services(size: u64, faraway: &str) -> (Project, [Server; 2]) {
-    let (mut project, moto) = (
-        Project::example(Core::Terraform, "services", Some(size)),
-        Server::moto(),
-    );
-    project.use_aws_proxy(&moto);
-    // The mock leaves a few values to be read back.
-    for _ in 0..2 {
-        project.relayed("apply -auto-approve").success();
-    }
-    let api = Server::faraway(&moto, faraway);
-    project.use_aws_proxy(&api);
-    (project, [api, moto])
-}
 
 pub fn report(project: &Project) -> Value {
     project.tfrelay("report ../profile --format json").json()
@@ -48,7 +35,11 @@ fn first_finding(report: &Value, id: &str) -> String {
 
 /// The AWS provider in one version, with its endpoints at a URL.
 fn aws(version: &str, url: &str, arguments: &str, rest: &str) -> Project {
-    tfrelay_tests::tools("providers");
+    tfrelay_tests::tools(if version.starts_with("4.") {
+        "old-aws"
+    } else {
+        "aws"
+    });
     let project = Project::new(Core::Terraform);
     let main = format!(
         "terraform {{\n required_providers {{\n aws = {{ version = \"{version}\" }}\n }}\n}}\n\

@@ -1,7 +1,7 @@
 //! Budgets and limits that several runs share. The controller has its own tests, on a paused clock.
 
 use serde_json::{Value, json};
-use tfrelay_tests::{Core, Project, Running, Server, SharedStore, Signal};
+use tfrelay_tests::{Core, Project, Running, Server, SharedStore, Signal, wait_until};
 
 use super::{PLAN, report, services};
 
@@ -9,6 +9,7 @@ const UNLOCKED: &str = "plan -no-color -lock=false";
 const SECRET: &str = "0123456789abcdef0123456789abcdef";
 
 #[test]
+#[ignore = "ci: the AWS provider, moto and Redis"]
 fn a_runner_with_an_empty_cache_gets_the_rate_that_another_learned() {
     let ((mut project, [_throttled, moto]), redis) = (
         services(6, "-delay 20ms -quota iam=2/2"),
@@ -62,25 +63,38 @@ fn things(count: usize, rules: &str) -> Project {
 }
 
 #[test]
-fn a_count_holds_across_runs_on_one_machine_and_through_redis() {
-    let (project, redis) = (things(8, "ReadResource:sleep=200ms"), SharedStore::redis());
-    for through_redis in [false, true] {
-        project.clear_journal();
-        let runs = [0, 1, 2].map(|number| {
-            let store = through_redis
-                .then(|| format!("--cache-dir ../cache{number} --remote-cache {}", redis.url));
-            let options = format!(
-                "--fast --shared-limit sdk=2:reads {}",
-                store.unwrap_or_default()
-            );
-            Running::spawn(&mut project.relayed_command(&options, UNLOCKED))
-        });
-        for mut run in runs {
-            run.wait().success().says("No changes");
-        }
-        assert_eq!(project.journal().count("ReadResource"), 24);
-        assert_eq!(project.journal().most_in_flight(&["ReadResource"]), 2);
+fn a_count_holds_across_runs_on_one_machine() {
+    assert_two_reads_at_once(None);
+}
+
+#[test]
+#[ignore = "ci: Redis"]
+fn a_count_holds_across_runs_through_redis() {
+    assert_two_reads_at_once(Some(&SharedStore::redis()));
+}
+
+fn assert_two_reads_at_once(redis: Option<&SharedStore>) {
+    // Reads linger, so that a third would show.
+    let project = things(8, "ReadResource:wait=../gate;ReadResource:sleep=50ms");
+    let runs = [0, 1, 2].map(|number| {
+        let store =
+            redis.map(|redis| format!("--cache-dir ../cache{number} --remote-cache {}", redis.url));
+        let options = format!(
+            "--fast --shared-limit sdk=2:reads {}",
+            store.unwrap_or_default()
+        );
+        Running::spawn(&mut project.relayed_command(&options, UNLOCKED))
+    });
+    wait_until("every run is configured, and two reads overlap", || {
+        let journal = project.journal();
+        journal.count("ConfigureProvider") == 3 && journal.events("waiting").len() >= 2
+    });
+    project.write("../gate", "");
+    for mut run in runs {
+        run.wait().success().says("No changes");
     }
+    assert_eq!(project.journal().count("ReadResource"), 24);
+    assert_eq!(project.journal().most_in_flight(&["ReadResource"]), 2);
 }
 
 #[test]
@@ -103,6 +117,7 @@ fn a_rate_holds_across_runs_and_can_be_narrowed_to_reads() {
 }
 
 #[test]
+#[ignore = "ci: Redis"]
 fn a_killed_run_and_a_stalled_redis_hold_nobody_up() {
     let (mut project, redis) = (things(2, "ReadResource:hang"), SharedStore::redis());
     let options = format!("--shared-limit sdk=1 --remote-cache {}", redis.url);

@@ -5,6 +5,7 @@ use tfrelay_tests::{Core, Project, Running, Server, Terminal, free_port};
 use super::{PLAN, aws};
 
 #[test]
+#[ignore = "ci: the AWS provider and moto"]
 fn a_terminal_is_told_which_request_is_refused() {
     let moto = Server::moto();
     let project = aws(
@@ -26,6 +27,7 @@ fn a_terminal_is_told_which_request_is_refused() {
 }
 
 #[test]
+#[ignore = "ci: the AWS provider"]
 fn a_terminal_is_told_of_retries_in_configure() {
     let project = aws(
         "6.46.0",

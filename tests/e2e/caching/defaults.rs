@@ -151,6 +151,7 @@ fn a_validator_sees_a_file_that_the_same_command_writes() {
 }
 
 #[test]
+#[ignore = "ci: the AWS provider"]
 fn the_aws_schema_hits_in_the_second_job_and_its_provider_starts_before_core() {
     tools("aws");
     let queue = r#"resource "aws_sqs_queue" "a" {}"#;

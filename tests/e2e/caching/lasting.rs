@@ -16,6 +16,7 @@ fn an_old_provider_is_not_started_to_say_that_a_method_is_unimplemented() {
 }
 
 #[test]
+#[ignore = "ci: the AWS provider"]
 fn nor_is_the_old_aws_provider() {
     tools("old-aws");
     let project = trusting(

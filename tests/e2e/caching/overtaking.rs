@@ -36,6 +36,7 @@ fn five_things() -> Project {
 }
 
 #[test]
+#[ignore = "ci: Redis"]
 fn an_old_provider_gets_its_schema_call_once() {
     let mut project = five_things();
     let journal = plan_overtaken(project.env("FIXTURE_OLD", "mux"), "GetProviderSchema");
@@ -46,6 +47,7 @@ fn an_old_provider_gets_its_schema_call_once() {
 }
 
 #[test]
+#[ignore = "ci: Redis"]
 fn an_overtaken_validation_is_not_cancelled() {
     let journal = plan_overtaken(&mut five_things(), "ValidateResourceConfig");
     let mut before = (journal.0.iter()).take_while(|event| event.method != "ConfigureProvider");

@@ -10,7 +10,7 @@ const OPT_IN: &str = "--cache-plan *_thing";
 
 #[test]
 fn a_repeated_plan_is_replayed_and_says_so_but_drift_is_not() {
-    for core in Core::CURRENT {
+    for core in Core::current() {
         let project = Project::with(core, THINGS);
         project.direct("apply -auto-approve").success();
         assert!(warnings(&project.compare_with(OPT_IN, PLAN).relayed.stderr).is_empty());

@@ -81,6 +81,7 @@ fn shares_and_distrusts(store: &SharedStore, as_reader: impl Fn(&mut Project)) {
 }
 
 #[test]
+#[ignore = "ci: Redis"]
 fn redis_is_shared_and_distrusted() {
     let store = SharedStore::redis();
     let url = store.url.replace("//", "//reader:reader@");
@@ -90,6 +91,7 @@ fn redis_is_shared_and_distrusted() {
 }
 
 #[test]
+#[ignore = "ci: SeaweedFS"]
 fn s3_is_shared_and_distrusted() {
     shares_and_distrusts(&SharedStore::s3(), |project| {
         project
@@ -99,6 +101,7 @@ fn s3_is_shared_and_distrusted() {
 }
 
 #[test]
+#[ignore = "ci: Redis"]
 fn slow_answers_are_shared_and_quick_ones_cost_no_round_trip() {
     let store = SharedStore::redis();
     let mut project = runner(&store.url);
@@ -193,6 +196,7 @@ fn bad_settings_stop_before_core_runs_unless_disabled() {
 }
 
 #[test]
+#[ignore = "ci: Redis"]
 fn a_wrong_or_missing_password_is_reported_as_denied() {
     let store = SharedStore::redis();
     store.redis_command(&["config", "set", "requirepass", "the password"]);
@@ -211,6 +215,7 @@ fn a_wrong_or_missing_password_is_reported_as_denied() {
 }
 
 #[test]
+#[ignore = "ci: Redis"]
 fn without_its_secret_every_command_warns_and_leaves_the_store_alone() {
     let store = SharedStore::redis();
     let mut project = runner(&store.url);
@@ -235,6 +240,7 @@ fn without_its_secret_every_command_warns_and_leaves_the_store_alone() {
 }
 
 #[test]
+#[ignore = "ci: SeaweedFS"]
 fn a_profile_with_a_credential_process_reaches_s3() {
     let store = SharedStore::s3();
     let mut project = runner(&store.url);

@@ -49,6 +49,32 @@ mod quick {
     }
 }
 
+/// With the quick cells, every scenario on some core.
+mod ci {
+    cells! {
+        #[ignore = "ci: a part of the matrix"]
+        fast: false;
+        life_cycle { whole_schema_commands: terraform; old_providers: tofu; }
+        addresses { checks: tofu; }
+        features { functions: old_tofu; }
+        files { constraints: terraform; }
+        remote_state { http: old_terraform; s3: terraform; local_changes_under_lock: old_tofu; }
+        test_command { parallel_runs: terraform; }
+        aws { old_provider: old_terraform; }
+    }
+
+    mod fast {
+        cells! {
+            #[ignore = "ci: a part of the matrix"]
+            fast: true;
+            life_cycle { workspaces: old_tofu; }
+            remote_state { http_with_variables: tofu; s3_changes_under_lock: tofu; }
+            test_command { lasting_providers: tofu; }
+            aws { current_provider: tofu; }
+        }
+    }
+}
+
 macro_rules! matrix {
     ($fast:literal) => {
         cells! {

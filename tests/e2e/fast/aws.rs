@@ -109,11 +109,13 @@ fn plans_as_a_direct_run_does(core: Core, applied_with: &str) {
 }
 
 #[test]
+#[ignore = "ci: the AWS provider and moto"]
 fn drift_and_deletion_in_one_of_two_regions() {
     plans_as_a_direct_run_does(Core::Terraform, "6.46.0");
 }
 
 #[test]
+#[ignore = "ci: the AWS provider and moto"]
 fn a_state_of_an_older_provider() {
     plans_as_a_direct_run_does(Core::Tofu, "4.67.0");
 }

@@ -17,7 +17,7 @@ resource "sdk_thing" "behind" {
   value = data.sdk_echo.tunnel.region
 }
 "#;
-    for core in Core::CURRENT {
+    for core in Core::current() {
         let mut project = deployed(core, &(chain(2) + behind));
         let rules = "ReadResource@behind:need=tunnel;ReadDataSource:touch=tunnel";
         let direct = project.env("FIXTURE_RULES", rules).direct(PLAN);

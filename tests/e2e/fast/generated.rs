@@ -108,11 +108,12 @@ fn check(core: Core, seed: u64) -> usize {
 
 #[test]
 fn a_few_seeds() {
-    let served = Core::CURRENT
+    let cores = Core::current();
+    let seeds = |core| if core == Core::Tofu { [3, 4] } else { [1, 2] };
+    let served = cores
         .iter()
-        .zip([1, 3])
-        .flat_map(|(core, seed)| [seed, seed + 1].map(|seed| check(*core, seed)));
-    assert!(served.sum::<usize>() > 20);
+        .flat_map(|&core| seeds(core).map(|seed| check(core, seed)));
+    assert!(served.sum::<usize>() > 10 * cores.len());
 }
 
 mod matrix {

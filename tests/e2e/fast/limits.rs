@@ -23,16 +23,21 @@ resource "sdk_thing" "b" {
 #[test]
 fn calls_in_flight_are_bounded_in_apply_and_in_plan() {
     let mut project = Project::with(Core::Terraform, THINGS);
+    // Calls linger, so that one too many would show.
     project.env(
         "FIXTURE_RULES",
-        "ReadResource:sleep=200ms;ApplyResourceChange:sleep=200ms",
+        "ReadResource:sleep=50ms;ApplyResourceChange:sleep=50ms",
     );
-    for (options, command) in [
-        ("--limit sdk=2", APPLY),
-        ("--fast --limit hashicorp/sdk=2", PLAN),
+    for (options, command, method) in [
+        ("--limit sdk=2", APPLY, "ApplyResourceChange"),
+        ("--fast --limit hashicorp/sdk=2", PLAN, "ReadResource"),
     ] {
-        let run = project.compare_with(options, command);
-        assert!(run.direct_journal.most_in_flight(&LIMITED) > 2);
+        let before = project.snapshot();
+        project.run_overlapping(&mut project.direct_command(command), method, 3);
+        assert!(project.journal().most_in_flight(&LIMITED) > 2);
+        project.restore(&before);
+
+        let run = project.overlap(method, 2).compare_with(options, command);
         assert_eq!(run.journal.most_in_flight(&LIMITED), 2);
         assert_eq!(run.relayed.stderr, "");
     }
@@ -67,7 +72,7 @@ fn calls_a_second_are_bounded_in_apply_and_in_plan() {
 /// Core sends no Stop while `apply` or `destroy` is planning.
 #[test]
 fn ctrl_c_does_not_wait_for_a_limit() {
-    for core in Core::CURRENT {
+    for core in Core::current() {
         let project = Project::with(core, THINGS);
         project.direct(APPLY).success();
         let state = project.state()["resources"].clone();

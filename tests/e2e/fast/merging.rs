@@ -24,7 +24,7 @@ output "regions" { value = concat(data.sdk_echo.home[*].region, data.sdk_echo.ea
 
 #[test]
 fn equal_reads_of_one_configuration_are_merged_only_by_name() {
-    for core in Core::CURRENT {
+    for core in Core::current() {
         let project = Project::with(core, READS);
         for (options, reads) in [
             ("--merge-reads sdk_e*", 3),

@@ -38,7 +38,8 @@ fn chain(length: usize) -> String {
     (0..length).flat_map(link).collect()
 }
 
-/// Applied, and with reads slow enough that there is something to gain.
+/// Applied. Reads linger, which gives a wrong read ahead the time to show. A test that needs a right
+/// one waits for it, with [`Project::overlap`].
 fn deployed(core: Core, configuration: &str) -> Project {
     let mut project = Project::with(core, configuration);
     project.direct(APPLY).success();

@@ -105,6 +105,7 @@ resource "postgresql_grant" "grant" {
 "#;
 
 #[test]
+#[ignore = "ci: PostgreSQL"]
 fn postgresql_is_never_short_of_connections() {
     tools("postgresql-provider");
     let directory = tempfile::tempdir().unwrap();
@@ -193,6 +194,7 @@ resource "restapi_object" "object" {
 "#;
 
 #[test]
+#[ignore = "ci: the restapi provider"]
 fn an_api_that_cannot_take_more_gives_the_plan_of_a_direct_run() {
     tools("restapi");
     for overload in [Overload::Falsifies, Overload::Refuses] {

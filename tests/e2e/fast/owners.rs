@@ -71,14 +71,15 @@ module "passed" {
 
 #[test]
 fn aliases_in_the_root_and_passed_into_modules() {
-    for core in Core::CURRENT {
+    for core in Core::current() {
         let configuration = [
             ALIASES,
             &things("a", "provider = sdk.west"),
             &things("b", "provider = sdk.east"),
         ];
         let project = regional(core, &configuration.concat());
-        let run = compare(&project, PLAN);
+        // Core makes four of them, one for each chain.
+        let run = compare(project.overlap("ReadResource", 8), PLAN);
         run.relayed
             .says("m2 in east")
             .says("m2 in home")
@@ -153,7 +154,10 @@ module "keyed" {{
         )
     };
     let project = regional(Core::Tofu, &keyed("each.key"));
-    let run = compare(&project, PLAN);
+    let run = compare(
+        project.overlap("ReadResource", 15),
+        &format!("{PLAN} -parallelism=20"),
+    );
     run.relayed
         .says("a2 in east")
         .says("m2 in west")

@@ -15,10 +15,10 @@ resource "sdk_thing" "counted" {
 
 #[test]
 fn flags_that_narrow_the_refresh() {
-    for core in Core::CURRENT {
+    for core in Core::current() {
         let project = deployed(core, &(chain(4) + COUNTED));
         let targeted = compare(
-            &project,
+            project.overlap("ReadResource/sdk_thing", 2),
             "plan -no-color -target=sdk_thing.counted[1] -target=sdk_thing.t2",
         );
         assert!((1..=2).contains(&served(&targeted.profile)), "{core:?}");
@@ -57,7 +57,7 @@ fn moved_removed_imported_tainted_and_deposed_objects() {
         )
     };
     let east = "provider \"sdk\" {\n alias = \"east\"\n region = \"east\"\n}\n";
-    for core in Core::CURRENT {
+    for core in Core::current() {
         let before = ["forgotten", "orphan", "tainted", "deposed"].map(|label| thing(label, ""));
         let project = deployed(core, &[&chain(3), COUNTED, east, &before.concat()].concat());
         project.direct("taint sdk_thing.tainted").success();
@@ -100,7 +100,7 @@ import {
             "main.tf",
             [&chain(3), &counted, east, moves, &blocks.concat()].concat(),
         );
-        let run = compare(&project, PLAN);
+        let run = compare(project.overlap("ReadResource/framework_thing", 2), PLAN);
         run.relayed
             .success()
             .says("1 to import")
@@ -112,7 +112,7 @@ import {
 
 #[test]
 fn objects_with_an_attribute_that_the_provider_has_dropped() {
-    for core in Core::CURRENT {
+    for core in Core::current() {
         let mut project = deployed(core, &chain(3));
         let mut state = project.state();
         for resource in state["resources"].as_array_mut().unwrap() {

@@ -22,7 +22,11 @@ fn a_slow_refresh_advises_fast_and_the_report_then_shows_what_it_did() {
         .says("Pass --fast");
 
     fs::remove_file(project.thing("sdk-7-")).unwrap();
-    project.relayed_with("--fast", PLAN).success();
+    project
+        .unset("FIXTURE_RULES")
+        .overlap("ReadResource", 16)
+        .relayed_with("--fast", &format!("{PLAN} -parallelism=20"))
+        .success();
     let report = project.tfrelay("report --format json").json();
     let ahead = &report["shortcuts"]["read_ahead"];
     assert_eq!(ahead["used"], served(&project.profile()));
@@ -45,6 +49,7 @@ fn a_slow_refresh_advises_fast_and_the_report_then_shows_what_it_did() {
 }
 
 #[test]
+#[ignore = "ci: Redis"]
 fn no_value_that_was_read_reaches_the_disk_the_shared_cache_or_a_report() {
     let (store, mut project) = (SharedStore::redis(), deployed(Core::Terraform, &chain(3)));
     project
@@ -52,7 +57,11 @@ fn no_value_that_was_read_reaches_the_disk_the_shared_cache_or_a_report() {
         .env("TFRELAY_CACHE_SECRET", "the team's secret");
     let entries = ["CANARY-1", "CANARY-1", "CANARY-2"].map(|value| {
         project.write(project.thing("sdk-2-"), value);
-        project.relayed_with("--fast", "plan").success().says(value);
+        project
+            .overlap("ReadResource", 6)
+            .relayed_with("--fast", "plan")
+            .success()
+            .says(value);
         assert_eq!(project.journal().count("ReadResource"), 6);
         BTreeSet::from_iter(store.names())
     });

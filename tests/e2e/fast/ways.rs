@@ -35,7 +35,7 @@ fn wrapped(project: &Project) -> Command {
 
 #[test]
 fn every_core_and_both_protocols() {
-    for core in Core::ALL {
+    for core in Core::all() {
         let mut project = deployed(core, &chain(3));
         assert_reads_ahead(&mut project, wrapped);
         assert_eq!(served(&project.profile()), 4, "{core:?}");
@@ -45,7 +45,7 @@ fn every_core_and_both_protocols() {
 #[test]
 fn a_remote_state_wrapped_and_served() {
     let relay = Relay::start("");
-    for core in Core::CURRENT {
+    for core in Core::current() {
         let mut project = Project::new(core);
         let _backend = HttpBackend::start(&project);
         project
@@ -85,7 +85,7 @@ fn through_the_link_and_unwrapped() {
 
 #[test]
 fn drift_and_a_deleted_object_give_the_same_plan_and_state_in_every_command() {
-    for core in Core::CURRENT {
+    for core in Core::current() {
         let project = deployed(core, &chain(4));
         for provider in ["sdk", "framework"] {
             fs::write(project.thing(&format!("{provider}-2-")), "drifted").unwrap();
@@ -100,7 +100,7 @@ fn drift_and_a_deleted_object_give_the_same_plan_and_state_in_every_command() {
             "destroy -no-color -auto-approve",
         ] {
             project.restore(&drifted);
-            let run = compare(&project, command);
+            let run = compare(project.overlap("ReadResource", 8), command);
             run.relayed.success();
             assert!(served(&run.profile) > 0, "{core:?} {command}");
         }
@@ -120,6 +120,7 @@ fn nothing_is_read_ahead_unless_it_is_asked_for() {
         assert_eq!(project.profile().records("own_call").len(), 0, "{options}");
     }
     project
+        .overlap("ReadResource/framework_thing", 2)
         .relayed_with("--fast --no-read-ahead=sdk", PLAN)
         .success();
     let profile = project.profile();

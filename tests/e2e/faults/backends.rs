@@ -87,6 +87,7 @@ fn a_pull_gets_the_variables_that_a_modules_source_needs() {
 }
 
 #[test]
+#[ignore = "ci: moto"]
 fn providers_inherit_what_the_s3_backend_sets() {
     let moto = Server::moto();
     assert!(moto.request("PUT", "/states", "").contains(" 200 "));
@@ -119,6 +120,7 @@ output "seen" { value = "${data.sdk_echo.a.env_value} <${data.sdk_echo.b.env_val
 }
 
 #[test]
+#[ignore = "ci: moto"]
 fn providers_inherit_what_a_remote_state_sets() {
     let moto = Server::moto();
     assert!(moto.request("PUT", "/states", "").contains(" 200 "));

@@ -16,7 +16,8 @@ fn aliases(count: usize) -> Project {
 fn limited(project: &Project, limit: &str, command: &str) -> Outcome {
     let script = format!("ulimit {limit}; exec {command}");
     let mut shell = project.command("sh", &["-c", &script]);
-    shell.env("RELAY", tfrelay_binary());
+    // Core closes some descriptors only as it collects garbage.
+    shell.env("RELAY", tfrelay_binary()).env_remove("GOGC");
     run(shell.env("TFRELAY_PROFILE", project.profile_path()))
 }
 

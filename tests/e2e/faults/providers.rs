@@ -90,7 +90,7 @@ fn ctrl_c_ends_the_wait_for_a_provider_that_hangs_at_start() {
 }
 
 #[test]
-#[ignore = "slow: waits out the 60 s of a handshake"]
+#[ignore = "ci: waits out the 60 s of a handshake"]
 fn a_provider_that_hangs_at_start_is_given_up_on() {
     let mut project = project("hang");
     // With its protocol cached, the provider first starts when core is running.

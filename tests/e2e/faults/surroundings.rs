@@ -26,7 +26,7 @@ fn a_profile_and_a_log_on_a_full_device_cost_only_themselves() {
 }
 
 #[test]
-#[ignore = "slow: needs the right to mount, as in CI"]
+#[ignore = "ci: needs the right to mount"]
 fn a_cache_on_a_full_or_read_only_disk_is_a_miss() {
     for spoil in [
         "cat /dev/zero >$disk/filler || true",

@@ -26,7 +26,7 @@ fn own_package(project: &Project) -> std::path::PathBuf {
 
 #[test]
 fn a_changed_package_is_never_run_even_if_its_hash_was_remembered() {
-    for core in Core::CURRENT {
+    for core in Core::current() {
         let project = Project::with(core, THINGS);
         let package = own_package(&project);
         wait_until("the hashes are remembered", || {
@@ -56,7 +56,7 @@ fn a_changed_package_is_never_run_even_if_its_hash_was_remembered() {
 
 #[test]
 fn a_lock_outside_its_constraint_gets_cores_error() {
-    for core in Core::CURRENT {
+    for core in Core::current() {
         let project = Project::with(core, THINGS);
         project.write(
             "versions.tf",
@@ -72,7 +72,7 @@ fn a_lock_outside_its_constraint_gets_cores_error() {
 
 #[test]
 fn a_provisioner_runs_core_in_another_directory() {
-    for core in Core::CURRENT {
+    for core in Core::current() {
         let (name, mut project) = (core.name(), Project::new(core));
         let provisioner = format!(
             "working_dir = \"inner\"\ncommand = \"({name} init && {name} apply -auto-approve) >/dev/null\""

@@ -18,7 +18,7 @@ fn aliases(count: usize) -> String {
 
 #[test]
 fn a_warm_run_starts_only_what_it_configures_and_starts_it_early() {
-    for core in Core::CURRENT {
+    for core in Core::current() {
         let mut project = Project::with(core, THINGS);
         project.env("TFRELAY_TRUST_CACHE", "*");
         project.relayed(PLAN).success();
@@ -42,7 +42,7 @@ fn a_warm_run_starts_only_what_it_configures_and_starts_it_early() {
 
 #[test]
 fn each_alias_has_a_process_and_finished_ones_are_stopped() {
-    for core in Core::CURRENT {
+    for core in Core::current() {
         let project = Project::with(core, &aliases(12));
         let applied = project.compare(APPLY);
         (0..12).for_each(|n| assert_eq!(project.output(&format!("r{n}")), format!("r{n}")));
@@ -72,7 +72,7 @@ fn the_process_that_applies_starts_during_planning_unless_a_prompt_comes_between
         let early = starts.iter().filter(|start| Some(began(start)) < planning);
         (early.count(), starts.len())
     };
-    for core in Core::CURRENT {
+    for core in Core::current() {
         let project = Project::with(core, r#"resource "sdk_thing" "a" { name = "a" }"#);
         project.relayed(PLAN).success();
         project.relayed("apply").failure().says("approval");
@@ -84,7 +84,7 @@ fn the_process_that_applies_starts_during_planning_unless_a_prompt_comes_between
 
 #[test]
 fn a_test_of_many_runs_keeps_few_processes() {
-    for core in Core::CURRENT {
+    for core in Core::current() {
         let project = Project::with(
             core,
             "variable \"v\" {}\nresource \"sdk_thing\" \"a\" {\nname = \"a\"\nvalue = var.v\n}",

@@ -14,7 +14,7 @@ const ENDINGS: [&str; 2] = ["EOT", "text\n\u{a0}EOT"];
 #[test]
 fn a_constraint_after_an_odd_heredoc_stops_the_apply() {
     let constraint = "terraform {\nrequired_providers {\nsdk = { version = \"~> 1.0\" }\n}\n}";
-    for core in Core::CURRENT {
+    for core in Core::current() {
         let project = Project::with(core, THINGS);
         for ending in ENDINGS {
             project.write("versions.tf", between_heredocs(ending, constraint));
@@ -59,7 +59,7 @@ resource "sdk_set" "hidden" {
 
 #[test]
 fn a_test_that_prints_schemas_gets_them_whole() {
-    for core in Core::CURRENT {
+    for core in Core::current() {
         let project = Project::with(core, r#"resource "sdk_thing" "a" { name = "a" }"#);
         project.write("a.tftest.hcl", "run \"a\" { command = plan }\n");
         let printed = project.compare("test -json -verbose");

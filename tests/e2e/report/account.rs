@@ -25,7 +25,7 @@ fn walks(run: &Value) -> Vec<&str> {
 
 #[test]
 fn an_apply_adds_up_by_part_and_by_walk() {
-    for core in Core::CURRENT {
+    for core in Core::current() {
         let mut project = Project::with(core, THINGS);
         project.env("FIXTURE_RULES", "ApplyResourceChange:sleep=1s");
         project.relayed("apply -auto-approve").success();

@@ -44,6 +44,7 @@ fn plan<'a>(core_ms: u64, slow: &'a [(&str, u64)]) -> impl Fn(&Project) + 'a {
 }
 
 #[test]
+#[ignore = "ci: the null provider"]
 fn instance_fan_out() {
     let texts = [
         "200 instances",
@@ -60,12 +61,14 @@ fn instance_fan_out() {
 }
 
 #[test]
+#[ignore = "ci: the null provider"]
 fn for_each_expression() {
     let (id, texts) = ("for-each-expression", ["null_resource.item (main.tf:10)"]);
     check(id, Some(100), id, &texts, plan(20, &[]));
 }
 
 #[test]
+#[ignore = "ci: the null provider"]
 fn no_op_conditions() {
     let texts = ["100 unchanged", "null_resource.checked (main.tf:11)"];
     check(
@@ -83,6 +86,7 @@ fn no_op_conditions() {
 }
 
 #[test]
+#[ignore = "ci: the null provider"]
 fn module_depends_on() {
     let texts = [
         "17,500 dependencies",
@@ -102,6 +106,7 @@ fn module_depends_on() {
 }
 
 #[test]
+#[ignore = "ci: the null provider"]
 fn many_variables() {
     let texts = ["../service has 60 variables and 100 calls", "with for_each"];
     check(
@@ -117,6 +122,7 @@ fn many_variables() {
 }
 
 #[test]
+#[ignore = "ci: the local provider"]
 fn large_value() {
     let texts = ["local_file.copy (main.tf:9)", "in source"];
     check("large-value", None, "large-value", &texts, |project| {

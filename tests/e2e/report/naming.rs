@@ -17,6 +17,7 @@ fn addresses<'a>(profile: &'a Profile, method: &str) -> Vec<&'a str> {
 }
 
 #[test]
+#[ignore = "ci: the time provider"]
 fn the_one_slow_sleep_of_an_apply_is_named() {
     tools("time-and-archive");
     let main = r#"
@@ -71,7 +72,7 @@ resource "sdk_thing" "edited" {{
 }}"#
         )
     };
-    for core in Core::CURRENT {
+    for core in Core::current() {
         let project = Project::new(core);
         project
             .write("child/main.tf", child)

@@ -44,6 +44,7 @@ fn assert_usable(seen: &Value, calls: usize) {
 }
 
 #[test]
+#[ignore = "ci: Chromium"]
 fn shows_a_real_run_and_keeps_markup_as_text() {
     let key = "</script><img src=x onerror=alert(1)>";
     let configuration = format!(
@@ -67,6 +68,7 @@ fn shows_a_real_run_and_keeps_markup_as_text() {
 }
 
 #[test]
+#[ignore = "ci: Chromium"]
 fn a_call_opens_into_its_requests_and_a_service_has_a_chart() {
     let (project, _servers) = crate::api::services(2, crate::api::TIGHT);
     project.relayed("plan").success();
@@ -86,6 +88,7 @@ fn a_call_opens_into_its_requests_and_a_service_has_a_chart() {
 }
 
 #[test]
+#[ignore = "ci: Chromium"]
 fn stays_usable_at_100_000_calls() {
     let project = Project::new(Core::Terraform);
     write_large_profile(&project.profile_path(), 100_000);

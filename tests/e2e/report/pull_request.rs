@@ -47,6 +47,7 @@ fn set_times(project: &Project, directory: &str, microseconds: u64) {
 }
 
 #[test]
+#[ignore = "ci: Redis"]
 fn the_recipe_reports_compares_and_fails_on_a_regression() {
     let store = SharedStore::redis();
     let mut main = runner(&store);

@@ -24,7 +24,7 @@ fn search(project: &mut Project, directories: &[&str]) {
 
 #[test]
 fn a_link_relays_the_next_core_wherever_it_stands_on_path() {
-    for core in Core::CURRENT {
+    for core in Core::current() {
         let mut project = Project::with(core, ECHO);
         let (first, _) = (link(&project, "first"), link(&project, "second"));
         let direct = normalize_output(&project.direct(PLAN).stdout);

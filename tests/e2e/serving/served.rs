@@ -13,7 +13,7 @@ use super::{APPLY, ECHO, PLAN, Relay, configured};
 #[test]
 fn a_served_life_cycle_equals_a_direct_one() {
     let relay = Relay::start("--spares 0");
-    for core in Core::CURRENT {
+    for core in Core::current() {
         let mut project = Project::new(core);
         let _backend = HttpBackend::start(&project);
         project
@@ -191,7 +191,7 @@ fn a_stale_socket_is_taken_over_and_a_live_one_or_a_file_never() {
 }
 
 #[test]
-#[ignore = "slow: changing user needs root, as in CI"]
+#[ignore = "ci: changing user needs root"]
 fn another_user_is_not_served() {
     let relay = Relay::start("");
     // With the files open to all, only the peer's credentials stand in the way.

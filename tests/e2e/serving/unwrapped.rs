@@ -22,7 +22,7 @@ fn attach(project: &mut Project, relay: &Relay, options: &str) {
 #[test]
 fn each_core_is_a_run_with_its_own_directory_and_environment() {
     let relay = Relay::start("");
-    for core in Core::CURRENT {
+    for core in Core::current() {
         let mut project = Project::with(core, ECHO);
         project.env("TFRELAY_TRUST_CACHE", "*");
         project
@@ -153,7 +153,7 @@ fn a_bare_init_is_explained_and_a_wrapped_one_works() {
 }
 
 #[test]
-#[ignore = "slow: needs the right to make a PID namespace, as in CI"]
+#[ignore = "ci: needs the right to make a PID namespace"]
 fn a_server_that_cannot_see_the_process_refuses_unless_pinned() {
     let namespace = [
         "unshare",

@@ -90,7 +90,7 @@ fn apply_refuses_what_only_the_whole_set_shows() {
 
 #[test]
 fn a_replacement_is_checked_whole_before_anything_is_destroyed() {
-    for core in Core::CURRENT {
+    for core in Core::current() {
         let mut old = Rules::new("framework_rules", r#"name = "a""#);
         old.rules.truncate(1);
         let project = old.applied(core);

@@ -1,5 +1,6 @@
 //! No part of `--fast` hides from another what that one has to see.
 
+use std::collections::BTreeMap;
 use std::fs;
 
 use tfrelay_tests::Core;
@@ -23,6 +24,9 @@ data "framework_echo" "equal" {
   input = framework_thing.first.name
 }
 "#;
+/// The thing's read ends only once the large resource has been read ahead.
+const GATE: &str =
+    "ReadResource/framework_rules:touch=../read;ReadResource/framework_thing:wait=../read";
 const PROVISIONED: &str = r#"
 resource "framework_thing" "script" {
   name = "script"
@@ -32,26 +36,31 @@ resource "framework_thing" "script" {
 
 #[test]
 fn every_pair_refuses_an_invalid_successor_and_applies_a_valid_one() {
-    let rules = |most| {
+    let rules = |size, most| {
         let arguments = format!("most = {most}\n depends_on = [framework_thing.first]");
-        Rules::new("framework_rules", &arguments)
+        Rules::sized("framework_rules", &arguments, size)
     };
-    let mut old = rules(SIZE);
-    old.rules.truncate(1);
-    let mut project = old.project(Core::Terraform);
+    let mut project = rules(1, SIZE).project(Core::Terraform);
     project.write("others.tf", OTHERS).direct(APPLY).success();
     project.direct("taint framework_rules.large").success();
-    project.env("FIXTURE_RULES", "ReadResource/framework_thing:sleep=200ms");
     let tainted = project.snapshot();
 
+    let mut direct_runs = BTreeMap::new();
     let pairs =
         (0..PARTS.len()).flat_map(|one| (0..one).map(move |other| [PARTS[one], PARTS[other]]));
     for options in pairs.map(|pair| pair.join(" ")).chain(["--fast".into()]) {
+        let reads_ahead = options.contains("--read-ahead") || options == "--fast";
+        let gate = if reads_ahead { GATE } else { "" };
+        project.env("FIXTURE_RULES", gate);
+        // A large set takes seconds to plan whole, and only splitting looks at the size.
+        let splits = options.contains("--split-sets") || options == "--fast";
+        let size = if splits { SIZE } else { 5 };
         project.restore(&tainted);
-        rules(SIZE - 1).save(&project);
+        rules(size, size - 1).save(&project);
         for command in [APPLY, PLAN] {
+            let _ = fs::remove_file(project.root().join("read"));
             let refused = project.relayed_with(&options, command);
-            refused.failure().says("150 are too many");
+            refused.failure().says(&format!("{size} are too many"));
             assert_eq!(
                 project.journal().count("ApplyResourceChange"),
                 0,
@@ -59,11 +68,19 @@ fn every_pair_refuses_an_invalid_successor_and_applies_a_valid_one() {
             );
         }
         let _ = fs::remove_file(project.path("saved"));
-        rules(SIZE).save(&project);
-        if options.contains("provisioners") {
+        rules(size, SIZE).save(&project);
+        let has_script = options.contains("provisioners");
+        if has_script {
             project.write("script.tf", PROVISIONED);
         }
-        let run = project.compare_with(&options, APPLY);
+        project.unset("FIXTURE_RULES");
+        let direct = direct_runs
+            .entry((size, has_script))
+            .or_insert_with(|| project.record_direct(APPLY));
+        let run = project
+            .overlap("ReadResource", if reads_ahead { 2 } else { 0 })
+            .compare_to(direct.clone(), &options, APPLY);
+        assert!(run.profile.was_relayed(), "{options}");
         run.relayed.success().says("1 destroyed");
     }
 }

@@ -1,29 +1,26 @@
-//! The dashboard's queries, against Prometheus behind the collector.
+//! The metrics that a collector gets.
 
-use serde_json::Value;
-use tfrelay_tests::{Core, Project, repository, wait_until};
+use tfrelay_tests::{Core, Profile, Project};
 
 use super::THINGS;
-use super::collector::{Jaeger, Prometheus};
+use super::collector::Collector;
+use super::receiver::Receiver;
+
+const RUNS: &str = "tfrelay.run.duration";
+const CALLS: &str = "rpc.client.call.duration";
+const LOOKUPS: &str = "tfrelay.cache.lookups";
 
 #[test]
-#[ignore = "slow: builds Jaeger and Prometheus"]
-fn the_dashboard_adds_up_across_runs() {
-    let prometheus = Prometheus::start();
-    let jaeger = Jaeger::start("{}", Some(&prometheus));
+fn they_add_up_across_runs_to_what_the_profiles_hold() {
+    let collector = Receiver::start();
     let mut project = Project::with(Core::Terraform, THINGS);
     project.env("TFRELAY_TRUST_CACHE", "*");
-    let mut records = tfrelay_tests::Profile::default();
+    let mut records = Profile::default();
     let mut plan = |project: &mut Project, protocol| {
-        jaeger.receive(project, "http", protocol);
+        collector.receive(project, "http", protocol);
         project.relayed("plan");
         records.0.extend(project.profile().0);
-        let runs = records.records("end").len() as f64;
-        let query = "sum(sum_over_time(tfrelay_run_duration_seconds_count[1h]))";
-        wait_until("Prometheus has the run", || {
-            prometheus.query(query) == [runs]
-        });
-        prometheus.query(r#"count({__name__=~".+"})"#)
+        collector.series()
     };
     plan(&mut project, "grpc");
     let series = plan(&mut project, "http/protobuf");
@@ -38,80 +35,44 @@ fn the_dashboard_adds_up_across_runs() {
     );
     plan(&mut project, "grpc");
 
-    let (mut throttled, [api, _moto]) = crate::api::services(2, crate::api::TIGHT);
-    plan(&mut throttled, "grpc");
-    let counted = api.stats();
-
-    let dashboard = std::fs::read(repository().join("deploy/grafana/dashboard.json")).unwrap();
-    let dashboard: Value = serde_json::from_slice(&dashboard).unwrap();
-    let panels = dashboard["panels"].as_array().unwrap();
-    let shown = |panel: &Value| -> f64 {
-        let answer = |target: &Value| {
-            let query = target["expr"].as_str().unwrap();
-            let query = query.replace("$__range", "1h").replace("$__interval", "1h");
-            let values = prometheus.query(&query);
-            assert!(!values.is_empty(), "no data for {query}");
-            values
-        };
-        panel["targets"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .flat_map(answer)
-            .sum()
-    };
-    for panel in panels {
-        assert!(shown(panel) > 0.0, "{}", panel["title"]);
-    }
-
-    let count = |kind| records.records(kind).len() as f64;
     let calls = records.records("call");
-    let seconds = |key: &str| {
-        calls
-            .iter()
-            .filter_map(|call| call[key].as_f64())
-            .sum::<f64>()
-            / 1e6
-    };
-    let lookups = count("call") - records.outcomes("live").len() as f64;
-    let hits = (records.outcomes("hit").len() + records.outcomes("merged").len()) as f64;
-    for (title, expected) in [
-        ("Runs", 5.0),
-        ("Provider starts", count("process_start")),
-        ("Calls, by provider", count("call")),
-        ("Cache outcomes", lookups),
-        ("Cache hit rate", hits / lookups),
-        ("Provider time saved", seconds("saved_us")),
-        ("Failed calls", 1.0),
-        ("API requests", counted["requests"].as_f64().unwrap()),
-        (
-            "Refused API requests",
-            counted["throttled"].as_f64().unwrap(),
-        ),
-    ] {
-        let value = shown(panels.iter().find(|panel| panel["title"] == title).unwrap());
+    let count = |metric, labels: &[_]| collector.count(metric, labels) as usize;
+    assert_eq!(count(RUNS, &[("tfrelay.command", "plan")]), 4);
+    assert_eq!(count(CALLS, &[]), calls.len());
+    assert_eq!(count(CALLS, &[("error.type", "diagnostic")]), 1);
+    assert_eq!(
+        count("tfrelay.provider.start.duration", &[]),
+        records.records("process_start").len()
+    );
+    let outcomes = |outcome| records.outcomes(outcome).len() as f64;
+    assert_eq!(
+        collector.sum(LOOKUPS, &[]),
+        calls.len() as f64 - outcomes("live")
+    );
+    for outcome in ["hit", "miss"] {
+        let labels = [("tfrelay.cache.outcome", outcome)];
+        assert!(outcomes(outcome) > 0.0);
+        assert_eq!(collector.sum(LOOKUPS, &labels), outcomes(outcome));
+    }
+    for (metric, field) in [("tfrelay.cache.saved", "saved_us"), (CALLS, "duration_us")] {
+        let recorded: f64 = calls.iter().filter_map(|call| call[field].as_f64()).sum();
+        let sent = collector.sum(metric, &[]);
         assert!(
-            (value - expected).abs() < 1e-6,
-            "{title}: {value}, not {expected}"
+            sent > 0.0 && (sent - recorded / 1e6).abs() < 1e-6,
+            "{metric}: {sent}"
         );
     }
+    let in_core = collector.sum("tfrelay.core.duration", &[]);
+    assert!(0.0 < in_core && in_core < collector.sum(RUNS, &[]));
 }
 
 #[test]
-#[ignore = "slow: builds Jaeger and Prometheus"]
 fn a_run_that_a_shim_has_opened_anew_counts_once() {
-    let prometheus = Prometheus::start();
-    let jaeger = Jaeger::start("{}", Some(&prometheus));
+    let collector = Receiver::start();
     let mut project = Project::with(Core::Terraform, THINGS);
-    jaeger.receive(&mut project, "http", "grpc");
+    collector.receive(&mut project, "http", "grpc");
     project.launcher("shim", r#"SHIMMED=1 exec terraform "$@""#);
     project.tfrelay("run -- ./shim plan").success();
-    // Only the second opening has calls, and it exports last.
-    wait_until("Prometheus has the run", || {
-        !prometheus
-            .query("rpc_client_call_duration_seconds_count")
-            .is_empty()
-    });
-    let runs = "sum(sum_over_time(tfrelay_run_duration_seconds_count[1h]))";
-    assert_eq!(prometheus.query(runs), [1.0]);
+    assert!(collector.count(CALLS, &[]) > 0);
+    assert_eq!(collector.count(RUNS, &[]), 1);
 }

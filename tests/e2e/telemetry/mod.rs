@@ -1,7 +1,10 @@
-//! Spans and metrics. The slow tests send them to a real Jaeger and a real Prometheus.
+//! Spans and metrics. Most tests receive them in this process; the slow ones use Jaeger and Prometheus.
 
 mod collector;
+mod dashboard;
 mod metrics;
+mod receiver;
+mod servers;
 mod traces;
 
 use std::net::TcpListener;

@@ -1,10 +1,12 @@
-//! What arrives in Jaeger.
+//! The spans that a collector gets.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use tfrelay_tests::{Core, Project, Running, set_configuration, tfrelay_binary};
 
-use super::collector::{CALLER, Jaeger, Span, write_certificates};
+use super::collector::{CALLER, Collector, Span, write_certificates};
+use super::receiver::Receiver;
+use super::servers::Jaeger;
 use super::{THINGS, only_warning};
 
 const PROTOCOLS: [&str; 2] = ["grpc", "http/protobuf"];
@@ -62,18 +64,26 @@ fn assert_matches_profile(spans: &[Span], project: &Project) {
 }
 
 #[test]
-#[ignore = "slow: builds Jaeger"]
 fn every_call_is_a_span_under_the_run() {
-    let jaeger = Jaeger::start("{}", None);
+    assert_every_call_arrives(&Receiver::start());
+}
+
+#[test]
+#[ignore = "slow: builds Jaeger"]
+fn jaeger_gets_every_call() {
+    assert_every_call_arrives(&Jaeger::start("{}", None));
+}
+
+fn assert_every_call_arrives(collector: &impl Collector) {
     let mut project = Project::with(Core::Terraform, THINGS);
     for (protocol, compression) in PROTOCOLS
         .into_iter()
         .flat_map(|p| [(p, "none"), (p, "gzip")])
     {
-        let trace = jaeger.receive(&mut project, "http", protocol);
+        let trace = collector.receive(&mut project, "http", protocol);
         project.env("OTEL_EXPORTER_OTLP_COMPRESSION", compression);
         assert_eq!(project.relayed("plan").success().stderr, "");
-        let spans = jaeger.run(&trace);
+        let spans = collector.run(&trace);
         assert_matches_profile(&spans, &project);
 
         let root = named(&spans, "terraform plan")[0];
@@ -94,9 +104,17 @@ fn every_call_is_a_span_under_the_run() {
 }
 
 #[test]
-#[ignore = "slow: builds Jaeger"]
 fn certificates_and_headers_come_from_the_standard_variables() {
-    let mut project = Project::with(Core::Terraform, THINGS);
+    let project = Project::with(Core::Terraform, THINGS);
+    write_certificates(project.root());
+    let collector = Receiver::with_tls(project.root());
+    assert_secured(project, &collector, |_| collector.last_header("x-tenant"));
+}
+
+#[test]
+#[ignore = "slow: builds Jaeger"]
+fn jaeger_accepts_the_certificates_and_headers() {
+    let project = Project::with(Core::Terraform, THINGS);
     write_certificates(project.root());
     let [authority, certificate, key] = ["authority.pem", "peer.pem", "peer.key"]
         .map(|name| project.root().join(name).display().to_string());
@@ -111,9 +129,21 @@ fn certificates_and_headers_come_from_the_standard_variables() {
            [{{key: tenant, from_context: metadata.x-tenant, action: insert}}]\n\
          service::pipelines::traces::processors: [attributes, batch]"
     );
-    let jaeger = Jaeger::start(&overlay, None);
+    assert_secured(project, &Jaeger::start(&overlay, None), |span| {
+        span.attributes["tenant"].clone()
+    });
+}
+
+/// `tenant` gives the `x-tenant` header with which a span came.
+fn assert_secured(
+    mut project: Project,
+    collector: &impl Collector,
+    tenant: impl Fn(&Span) -> String,
+) {
+    let [authority, certificate, key] =
+        ["authority.pem", "peer.pem", "peer.key"].map(|name| project.root().join(name));
     for protocol in PROTOCOLS {
-        let trace = jaeger.receive(&mut project, "https", protocol);
+        let trace = collector.receive(&mut project, "https", protocol);
         project
             .env(
                 "OTEL_EXPORTER_OTLP_HEADERS",
@@ -123,9 +153,9 @@ fn certificates_and_headers_come_from_the_standard_variables() {
             .env("OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE", &certificate)
             .env("OTEL_EXPORTER_OTLP_CLIENT_KEY", &key);
         assert_eq!(project.relayed("validate").success().stderr, "");
-        let spans = jaeger.run(&trace);
+        let spans = collector.run(&trace);
         assert_matches_profile(&spans, &project);
-        assert_eq!(spans[0].attributes["tenant"], "a b%41");
+        assert_eq!(tenant(&spans[0]), "a b%41");
 
         project.unset("OTEL_EXPORTER_OTLP_CERTIFICATE");
         let untrusted = project.relayed("validate");
@@ -134,9 +164,9 @@ fn certificates_and_headers_come_from_the_standard_variables() {
 }
 
 #[test]
-#[ignore = "slow: builds Jaeger"]
+#[ignore = "ci: 20,000 calls"]
 fn no_span_is_dropped_in_a_burst() {
-    let jaeger = Jaeger::start("{}", None);
+    let collector = Receiver::start();
     let configuration = r#"
 terraform {
   required_providers {
@@ -148,21 +178,20 @@ locals {
 }
 "#;
     let mut project = Project::with(Core::Terraform, configuration);
-    let trace = jaeger.receive(&mut project, "http", "grpc");
+    let trace = collector.receive(&mut project, "http", "grpc");
     assert_eq!(project.relayed("validate").success().stderr, "");
     assert!(project.profile().calls("CallFunction").len() >= 20_000);
-    assert_matches_profile(&jaeger.run(&trace), &project);
+    assert_matches_profile(&collector.run(&trace), &project);
 }
 
 #[test]
-#[ignore = "slow: builds Jaeger"]
 fn the_spans_of_opentofu_join_the_trace() {
-    let jaeger = Jaeger::start("{}", None);
+    let collector = Receiver::start();
     let mut project = Project::with(Core::Tofu, THINGS);
-    let trace = jaeger.receive(&mut project, "http", "grpc");
+    let trace = collector.receive(&mut project, "http", "grpc");
     project.env("OTEL_TRACES_EXPORTER", "otlp");
     project.relayed("plan").success();
-    let spans = jaeger.run(&trace);
+    let spans = collector.run(&trace);
     let root = spans.iter().find(|span| span.parent == CALLER).unwrap();
     assert_eq!((&*root.service, &*root.name), ("tfrelay", "tofu plan"));
     let of_core = |span: &&Span| span.service == "OpenTofu CLI";
@@ -177,9 +206,8 @@ fn the_spans_of_opentofu_join_the_trace() {
 }
 
 #[test]
-#[ignore = "slow: builds Jaeger"]
 fn a_failure_is_marked_and_no_secret_reaches_a_span() {
-    let jaeger = Jaeger::start("{}", None);
+    let collector = Receiver::start();
     let configuration = r#"
 variable "secret" {}
 variable "reject" { default = null }
@@ -197,7 +225,7 @@ resource "framework_checked" "noisy" {
 }
 "#;
     let mut project = Project::with(Core::Terraform, configuration);
-    let trace = jaeger.receive(&mut project, "http", "http/protobuf");
+    let trace = collector.receive(&mut project, "http", "http/protobuf");
     project
         .env("SECRET", "canary-environment")
         .env("OTEL_EXPORTER_OTLP_HEADERS", "authorization=canary-header");
@@ -207,8 +235,8 @@ resource "framework_checked" "noisy" {
     let rejected = project.relayed("plan -var secret=canary-new -var reject=canary-error");
     rejected.failure().says("canary-error");
 
-    let spans = jaeger.spans(&trace, |spans| !named(spans, "terraform plan").is_empty());
-    assert!(!jaeger.text(&trace).contains("canary"));
+    let spans = collector.spans(&trace, |spans| !named(spans, "terraform plan").is_empty());
+    assert!(!collector.text().contains("canary"));
     assert!(!named(&spans, "tfplugin6.Provider/ApplyResourceChange").is_empty());
     let errors: BTreeMap<_, _> = (spans.iter().filter(|span| span.failed))
         .map(|span| (&*span.name, &*span.attributes["error.type"]))
@@ -221,9 +249,8 @@ resource "framework_checked" "noisy" {
 }
 
 #[test]
-#[ignore = "slow: builds Jaeger"]
 fn spans_tell_of_shortcuts_and_limits_and_hold_no_value_that_was_read() {
-    let jaeger = Jaeger::start("{}", None);
+    let collector = Receiver::start();
     let configuration = r#"
 resource "sdk_thing" "first" { name = "first" }
 resource "sdk_thing" "second" {
@@ -249,16 +276,16 @@ resource "framework_rules" "whole" {
         .write("large.tf", large)
         .write(project.thing("second"), "canary");
     project.init();
-    project.env("FIXTURE_RULES", "ReadResource:sleep=500ms");
-    let trace = jaeger.receive(&mut project, "http", "http/protobuf");
-    let options = "--fast --merge-reads sdk_echo --limit sdk=1";
+    let trace = collector.receive(&mut project, "http", "http/protobuf");
+    let options = "--fast --merge-reads sdk_echo --limit framework=1";
     project
+        .overlap("ReadResource", 2)
         .relayed_with(options, "plan")
         .success()
         .says("canary");
 
-    let spans = jaeger.spans(&trace, |spans| !named(spans, "terraform plan").is_empty());
-    assert!(!jaeger.text(&trace).contains("canary"));
+    let spans = collector.spans(&trace, |spans| !named(spans, "terraform plan").is_empty());
+    assert!(!collector.text().contains("canary"));
     let values = |name: &str| {
         BTreeSet::from_iter(
             spans
@@ -279,9 +306,8 @@ resource "framework_rules" "whole" {
 }
 
 #[test]
-#[ignore = "slow: builds Jaeger"]
 fn a_server_traces_each_run_by_its_own_variables() {
-    let jaeger = Jaeger::start("{}", None);
+    let collector = Receiver::start();
     let mut host = Project::new(Core::Terraform);
     host.env("OTEL_SERVICE_NAME", "server")
         .env("OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT", "1");
@@ -294,14 +320,14 @@ fn a_server_traces_each_run_by_its_own_variables() {
 
     std::thread::scope(|scope| {
         for (protocol, service) in PROTOCOLS.into_iter().zip(["first", "second"]) {
-            let (jaeger, socket) = (&jaeger, &socket);
+            let (collector, socket) = (&collector, &socket);
             scope.spawn(move || {
                 let mut project = Project::with(Core::Terraform, THINGS);
-                let trace = jaeger.receive(&mut project, "http", protocol);
+                let trace = collector.receive(&mut project, "http", protocol);
                 project.env("OTEL_SERVICE_NAME", service);
                 let plan = project.relayed_with(&["--server", socket], "plan");
                 assert_eq!(plan.success().stderr, "");
-                let spans = jaeger.run(&trace);
+                let spans = collector.run(&trace);
                 assert_matches_profile(&spans, &project);
                 assert!(spans.iter().all(|span| span.service == service));
             });
@@ -312,19 +338,19 @@ fn a_server_traces_each_run_by_its_own_variables() {
 }
 
 #[test]
-#[ignore = "slow: builds Jaeger"]
-fn every_api_request_is_a_span_under_its_call() {
-    let ((mut project, [api, _moto]), jaeger) = (
+#[ignore = "ci: the AWS provider and moto"]
+fn every_api_request_is_counted_and_is_a_span_under_its_call() {
+    let ((mut project, [api, _moto]), collector) = (
         crate::api::services(2, crate::api::TIGHT),
-        Jaeger::start("{}", None),
+        Receiver::start(),
     );
-    let trace = jaeger.receive(
+    let trace = collector.receive(
         project.env("TF_APPEND_USER_AGENT", "canary"),
         "http",
         "grpc",
     );
     project.relayed("plan").success();
-    let (spans, counted) = (jaeger.run(&trace), api.stats());
+    let (spans, counted) = (collector.run(&trace), api.stats());
     let requests = spans
         .iter()
         .filter(|span| span.attributes.contains_key("http.request.method"));
@@ -333,6 +359,13 @@ fn every_api_request_is_a_span_under_its_call() {
         requests.filter(|span| span.failed).count(),
         counted["throttled"]
     );
+    let total = |labels| collector.count("tfrelay.api.request.duration", labels);
+    assert_eq!(total(&[]), counted["requests"]);
+    assert_eq!(
+        total(&[("tfrelay.api.outcome", "throttled")]),
+        counted["throttled"]
+    );
+    assert!(collector.sum("tfrelay.api.backoff", &[]) > 0.0);
     assert!(!named(&spans, "IAM.GetRole").is_empty());
     for request in named(&spans, "IAM.GetRole") {
         let call = spans.iter().find(|span| span.id == request.parent).unwrap();
@@ -342,7 +375,7 @@ fn every_api_request_is_a_span_under_its_call() {
         );
         assert_eq!(request.attributes["rpc.method"], "IAM/GetRole");
     }
-    let text = jaeger.text(&trace);
+    let text = collector.text();
     assert!(
         !text.contains("canary") && !text.contains("amazonaws.com") && !text.contains("RoleName")
     );
