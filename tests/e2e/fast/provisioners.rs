@@ -74,7 +74,7 @@ fn a_saved_plan_is_relayed_by_default_unless_it_may_run_a_provisioner() {
 
 #[test]
 fn a_provisioner_that_starts_only_known_programs_is_relayed() {
-    for core in Core::CURRENT {
+    for core in Core::current() {
         let project = outer(core, "mkdir -p made && echo $NAME >made/name");
         project.compare_with("--fast", APPLY).relayed.success();
         assert_eq!(project.read("nested/made/name"), "outer\n");
@@ -105,7 +105,7 @@ fn a_value_in_a_command_may_start_core() {
 
 #[test]
 fn a_nested_core_works_however_it_is_started() {
-    for core in Core::CURRENT {
+    for core in Core::current() {
         let (name, path) = (core.name(), core.path());
         for command in [
             init_and_apply(name),

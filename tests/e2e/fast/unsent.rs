@@ -73,7 +73,7 @@ fn behind_blockers() -> String {
 
 #[test]
 fn a_held_update_keeps_its_private_data_and_identity() {
-    for core in Core::ALL {
+    for core in Core::all() {
         let all = |value| things(&["a", "b", "c"].map(|name| (name, name, value)));
         let mut project = Project::with(core, &all("old"));
         project.direct(APPLY).success();
@@ -113,7 +113,7 @@ fn a_held_update_keeps_its_private_data_and_identity() {
 
 #[test]
 fn a_held_creation_deletion_or_replacement_leaves_no_trace() {
-    for core in Core::ALL {
+    for core in Core::all() {
         let kept = [
             ("deleted", "deleted", "v"),
             ("replaced", "first", "v"),

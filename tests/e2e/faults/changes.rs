@@ -81,7 +81,7 @@ fn while_locked(project: &Project, command: &str, edit: impl FnOnce()) -> Outcom
 
 #[test]
 fn a_file_added_while_core_waits_for_the_lock_is_planned() {
-    for core in Core::CURRENT {
+    for core in Core::current() {
         let project = Project::with(core, THING);
         let relayed = while_locked(&project, "plan -no-color", || {
             project.write("more.tf", SET);
@@ -169,7 +169,7 @@ fn a_type_that_leaves_an_unlocked_state_after_core_has_read_it_is_still_known() 
 fn no_provider_runs_while_apply_waits_for_approval_or_for_the_lock() {
     let is_provider = |(_, line): &(u32, String)| line.contains("terraform-provider-");
     let providers = |project: &Project| project.processes().into_iter().filter(is_provider).count();
-    for core in Core::CURRENT {
+    for core in Core::current() {
         let project = Project::with(core, THING);
         let (question, mut answer) = std::io::pipe().unwrap();
         let mut apply = Running::spawn(project.relayed_command("", "apply").stdin(question));

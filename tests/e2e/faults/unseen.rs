@@ -18,7 +18,7 @@ fn a_program_that_gains_privileges_runs_direct() {
 }
 
 #[test]
-#[ignore = "slow: needs the right to make namespaces, as in CI"]
+#[ignore = "ci: needs the right to make namespaces"]
 fn without_a_proc_of_its_own_a_run_is_direct() {
     let mut project = Project::with(Core::Terraform, CHAIN);
     project

@@ -9,7 +9,7 @@ use super::{APPLY, PLAN, THINGS, VALIDATE};
 
 #[test]
 fn a_life_cycle_equals_a_direct_one() {
-    for core in Core::CURRENT {
+    for core in Core::current() {
         let project = Project::with(core, THINGS);
         for command in [
             VALIDATE,
@@ -37,7 +37,7 @@ fn a_life_cycle_equals_a_direct_one() {
 
 #[test]
 fn mistakes_get_cores_own_errors_cold_and_warm() {
-    for core in Core::CURRENT {
+    for core in Core::current() {
         let mut project = Project::with(core, THINGS);
         project.env("TFRELAY_TRUST_CACHE", "*");
         let mistakes = [
@@ -61,7 +61,7 @@ fn mistakes_get_cores_own_errors_cold_and_warm() {
 
 #[test]
 fn a_type_that_is_only_in_the_state_is_destroyed() {
-    for core in Core::CURRENT {
+    for core in Core::current() {
         let project = Project::with(
             core,
             &format!("{THINGS}resource \"sdk_set\" \"c\" {{ name = \"c\" }}"),
@@ -187,14 +187,15 @@ fn a_long_call_is_named_on_a_line_of_its_own() {
     );
 }
 
+fn aws_example(name: &str) -> String {
+    tools("aws");
+    fs::read_to_string(repository().join("examples").join(name).join("main.tf")).unwrap()
+}
+
 #[test]
 fn the_aws_workloads_plan_as_they_do_direct() {
-    tools("aws");
-    let example = |name| {
-        fs::read_to_string(repository().join("examples").join(name).join("main.tf")).unwrap()
-    };
     for core in Core::CURRENT {
-        let project = Project::with(core, &example("queues"));
+        let project = Project::with(core, &aws_example("queues"));
         project.relayed(PLAN).success();
         let warm = project.compare("plan -no-color -out saved");
         warm.relayed.says("20 to add");
@@ -206,28 +207,33 @@ fn the_aws_workloads_plan_as_they_do_direct() {
             ),
             (1, &true.into())
         );
-        if core == Core::Terraform {
-            assert_eq!(project.relayed_with("--verify", PLAN).success().stderr, "");
-            project
-                .write("main.tf", example("aliases"))
-                .relayed("plan -out saved")
-                .success();
-            let plan = project.relayed("show -json saved").json();
-            let outputs = plan["planned_values"]["outputs"].as_object().unwrap();
-            assert_eq!(
-                outputs
-                    .iter()
-                    .filter(|(name, output)| output["value"] == **name)
-                    .count(),
-                10
-            );
-        }
     }
 }
 
 #[test]
+#[ignore = "ci: a dozen starts of the AWS provider"]
+fn the_aws_schema_verifies_and_each_alias_keeps_its_region() {
+    let project = Project::with(Core::Terraform, &aws_example("queues"));
+    project.relayed(PLAN).success();
+    assert_eq!(project.relayed_with("--verify", PLAN).success().stderr, "");
+    project
+        .write("main.tf", aws_example("aliases"))
+        .relayed("plan -out saved")
+        .success();
+    let plan = project.relayed("show -json saved").json();
+    let outputs = plan["planned_values"]["outputs"].as_object().unwrap();
+    assert_eq!(
+        outputs
+            .iter()
+            .filter(|(name, output)| output["value"] == **name)
+            .count(),
+        10
+    );
+}
+
+#[test]
 fn a_trimmed_import_still_brings_in_objects_of_another_type() {
-    for core in Core::ALL {
+    for core in Core::all() {
         let project = Project::with(core, r#"resource "sdk_bundle" "a" { name = "a" }"#);
         fs::write(project.thing("a"), "found").unwrap();
         let imported = project.compare("import -no-color -lock-timeout 1s sdk_bundle.a a");

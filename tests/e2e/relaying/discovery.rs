@@ -8,7 +8,7 @@ use super::{APPLY, PLAN, THINGS};
 
 #[test]
 fn follows_chdir_the_data_directory_the_plugin_cache_and_workspaces() {
-    for core in Core::CURRENT {
+    for core in Core::current() {
         let mut project = Project::new(core);
         let plugins = project.root().join("plugin cache");
         fs::create_dir(&plugins).unwrap();

@@ -168,7 +168,7 @@ child.on("close", (code) => { process.exitCode = code === 2 ? 0 : code; });
 #[test]
 #[ignore = "ci: needs Node"]
 fn the_setup_actions_wrappers_are_relayed_and_never_see_the_state() {
-    for core in Core::CURRENT {
+    for core in Core::current() {
         let mut project = Project::new(core);
         let _backend = HttpBackend::start(&project);
         project

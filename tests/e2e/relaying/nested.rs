@@ -40,7 +40,7 @@ fn outer(core: Core, program: &str) -> Project {
 
 #[test]
 fn a_nested_core_gets_providers_of_its_own() {
-    for core in Core::CURRENT {
+    for core in Core::current() {
         let name = core.name();
         let program = format!(
             "{name} -chdir=inner {APPLY} >/dev/null; cd inner; {name} show -no-color | grep saw"
@@ -92,7 +92,7 @@ fn a_backends_credential_process_may_run_core() {
   }
 }
 "#;
-    for core in Core::CURRENT {
+    for core in Core::current() {
         let (mut project, name) = (Project::new(core), core.name());
         project.env("WHO", "nested").write("inner/main.tf", INNER);
         for command in ["init", APPLY] {

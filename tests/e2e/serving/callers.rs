@@ -53,7 +53,7 @@ fn relayed_commands(project: &Project) -> String {
 
 #[test]
 fn terraform_exec_sees_the_same_through_the_link() {
-    for core in Core::CURRENT {
+    for core in Core::current() {
         let [direct, linked] = [false, true].map(|is_linked| {
             let (project, executable) = project(core, core.name(), is_linked);
             fs::write(project.thing("found"), "by hand").unwrap();

@@ -77,7 +77,8 @@ fn it_works_through_a_server_and_under_terragrunt() {
 
 #[test]
 fn random_edits_drifts_and_applies_give_the_plans_of_a_direct_run() {
-    for (core, mut seed) in Core::CURRENT.into_iter().zip([1_u64, 2]) {
+    for core in Core::current() {
+        let mut seed: u64 = if core == Core::Tofu { 2 } else { 1 };
         let mut random = |below: u64| {
             seed = seed
                 .wrapping_mul(6364136223846793005)

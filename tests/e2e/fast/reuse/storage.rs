@@ -23,6 +23,7 @@ fn an_interrupted_plan_keeps_the_reads_that_it_finished() {
 }
 
 #[test]
+#[ignore = "ci: Redis"]
 fn answers_are_sealed_stay_here_keep_their_age_and_go() {
     let (mut project, redis) = (drifted(Core::Terraform), SharedStore::redis());
     let content = |project: &Project| {
