@@ -8,8 +8,9 @@ mod terragrunt;
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::process::ExitCode;
+use std::sync::Arc;
 
-use tfrelay_cache::{self as cache, CacheOptions, Store, StoreSettings, housekeeping};
+use tfrelay_cache::{self as cache, CacheOptions, Ledger, Store, StoreSettings, housekeeping};
 use tfrelay_platform::Environment;
 use tfrelay_profile::RemoteState;
 use tfrelay_run::reattach::ReattachProviders;
@@ -82,6 +83,9 @@ pub fn run(
     } else {
         let store = Store::open(settings.clone(), 0)?;
         describe_store(&mut diagnosis, &store, &settings)?;
+        if !options.for_run().fast.shared_limits.is_empty() {
+            describe_sharing(&mut diagnosis, &store)?;
+        }
         describe_caching(&mut diagnosis, &cache, &environment, arguments.variables);
         Some(store)
     };
@@ -273,6 +277,16 @@ fn describe_store(
             format!("the remote cache {state}"),
             "Mend that, or leave --remote-cache out. Runs still work without it.",
         ),
+    }
+    Ok(())
+}
+
+fn describe_sharing(diagnosis: &mut Diagnosis, store: &Arc<Store>) -> anyhow::Result<()> {
+    if let Some(problem) = block_on(async { Ledger::new(Some(store.clone())).problem().await })? {
+        diagnosis.problem(
+            format!("--shared-limit {problem}"),
+            "Mend that, or give each run its part with --limit.",
+        );
     }
     Ok(())
 }

@@ -80,7 +80,7 @@ impl Wrapper {
 
     pub fn run(&self, invocation: Invocation, kind: &CoreProgram) -> Result<Outcome, WrapperError> {
         let began = Instant::now();
-        let core = CoreProcess::about_to_start(invocation, process::own_umask());
+        let mut core = CoreProcess::about_to_start(invocation, process::own_umask());
         let header = self.header(&core, began);
         let (outlet, profile) = self.outlet(&core, &header)?;
         let direct = |mut outlet: Outlet, reason| {
@@ -101,6 +101,7 @@ impl Wrapper {
             spec.debugged = reachable(spec.debugged).await;
             let earlier_state = unlocked::read_state(&spec, &core.invocation, kind, &host).await;
             spec.workspace.add_earlier_state(earlier_state.as_ref());
+            spec.lift_parallelism(&mut core);
             let opener = Opener {
                 server: self.server.clone(),
                 store: self.store.clone(),

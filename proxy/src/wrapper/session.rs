@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use tfrelay_cache::{Store, StoreSettings};
+use tfrelay_cache::{Store, StoreSettings, housekeeping};
 use tfrelay_profile::End;
 use tfrelay_provider::Host;
 use tfrelay_relay::{Event, ProcessSource};
@@ -100,7 +100,11 @@ impl Opener {
             }
         }
         let settings = self.store.clone();
-        let store = match spec.options.no_cache && spec.options.fast.shared_limits.is_empty() {
+        // Even without the cache, a live read must end the reuse of a stored one.
+        let needs_no_store = spec.options.no_cache
+            && spec.options.fast.shared_limits.is_empty()
+            && !housekeeping::has_reads(&settings.directory);
+        let store = match needs_no_store {
             true => None,
             false => spawn_blocking(|| Store::open(settings, MEMORY_BYTES).ok()).await?,
         };

@@ -4,6 +4,7 @@ mod deployment;
 mod findings;
 mod forms;
 mod pacing;
+mod sharing;
 mod waiting;
 
 use serde_json::Value;

@@ -1,9 +1,11 @@
 //! `--fast` and `--limit`: the same plan as a direct run's, with every read made live and once.
 
 mod aws;
+mod effects;
 mod faults;
 mod generated;
 mod known_effects;
+mod lifting;
 mod limits;
 mod merging;
 mod overload;

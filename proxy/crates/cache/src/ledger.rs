@@ -3,7 +3,8 @@
 //! fails or stalls is passed over for a while, so a change always ends, and soon.
 
 use std::collections::HashMap;
-use std::io::Read;
+use std::fs::{File, TryLockError};
+use std::io::{ErrorKind, Read};
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
@@ -12,10 +13,13 @@ use blake3::Hash;
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tfrelay_platform::create_private_directory;
+use tfrelay_profile::RemoteState;
+use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::task::TaskTracker;
 
-use super::disk::open_own;
+use super::disk::{ENTRIES, open_own};
 use super::remote::Redis;
 use super::store::Store;
 
@@ -27,38 +31,59 @@ const MOST_BYTES: u64 = 1 << 20;
 /// Makes the new text of a document from the old, and the time in seconds by its place's clock.
 type Change<'a> = &'a mut (dyn FnMut(&[u8], f64) -> Vec<u8> + Send);
 
+/// Why a change didn't reach all the runs that it was meant for. The texts follow an option's name.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+pub enum Unshared {
+    #[error("holds only on this machine, because Redis {0}")]
+    Redis(RemoteState),
+    #[error(
+        "holds only on this machine, because Redis refuses it (check the credentials, and that GET, TIME and EVAL are allowed)"
+    )]
+    RedisCommand,
+    #[error("holds only on this machine, because --remote-cache-read-only is set")]
+    ReadOnly,
+    #[error("holds only within this run, because the cache directory can't be used")]
+    Disk,
+}
+
 struct Outage {
     timeout: Duration,
-    until: Mutex<Option<Instant>>,
+    stalled: Unshared,
+    until: Mutex<Option<(Instant, Unshared)>>,
 }
 
 impl Outage {
-    fn after(timeout: Duration) -> Self {
+    fn after(timeout: Duration, stalled: Unshared) -> Self {
+        let until = Mutex::default();
         Self {
             timeout,
-            until: Mutex::default(),
+            stalled,
+            until,
         }
     }
 
-    async fn unless_down(&self, work: impl Future<Output = Option<()>>) -> bool {
-        if self
-            .until
-            .lock()
-            .is_some_and(|until| Instant::now() < until)
-        {
-            return false;
+    async fn unless_down(
+        &self,
+        work: impl Future<Output = Result<(), Unshared>>,
+    ) -> Result<(), Unshared> {
+        if let Some((_, problem)) = self.until.lock().filter(|it| Instant::now() < it.0) {
+            return Err(problem);
         }
-        let is_done = matches!(timeout(self.timeout, work).await, Ok(Some(())));
-        if !is_done {
-            *self.until.lock() = Some(Instant::now() + self.timeout * PASSED_OVER_FOR);
-        }
-        is_done
+        // A place that fails at once costs little to try again.
+        let (problem, pause) = match timeout(self.timeout, work).await {
+            Ok(Ok(())) => return Ok(()),
+            Ok(Err(problem)) => (problem, TIMEOUT),
+            Err(_) => (self.stalled, self.timeout * PASSED_OVER_FOR),
+        };
+        *self.until.lock() = Some((Instant::now() + pause, problem));
+        Err(problem)
     }
 }
 
 pub struct Ledger {
     store: Option<Arc<Store>>,
-    redis: Option<Redis>,
+    /// None if the user has named none.
+    redis: Option<Result<Redis, Unshared>>,
     redis_outage: Outage,
     disk_outage: Outage,
     /// Each document as this run last left it.
@@ -71,14 +96,20 @@ pub struct Ledger {
 impl Ledger {
     pub fn new(store: Option<Arc<Store>>) -> Arc<Self> {
         let settings = store.as_ref().map(|store| &store.settings);
-        let writable = settings.filter(|it| it.secret.is_some() && !it.remote_read_only);
-        let address = writable
-            .and_then(|it| it.remote.as_ref())
-            .filter(|it| it.is_redis());
+        let address = settings.and_then(|it| it.remote.as_ref());
+        let address = address.filter(|it| it.is_redis());
+        let redis = settings
+            .zip(address)
+            .map(|(settings, address)| match settings.secret {
+                None => Err(Unshared::Redis(RemoteState::NoSecret)),
+                _ if settings.remote_read_only => Err(Unshared::ReadOnly),
+                _ => Ok(Redis::new(address)),
+            });
+        let patience = address.map_or(TIMEOUT, |it| it.timeout().max(TIMEOUT));
         Arc::new(Self {
-            redis: address.map(Redis::new),
-            redis_outage: Outage::after(address.map_or(TIMEOUT, |it| it.timeout().max(TIMEOUT))),
-            disk_outage: Outage::after(TIMEOUT),
+            redis,
+            redis_outage: Outage::after(patience, Unshared::Redis(RemoteState::TooSlow)),
+            disk_outage: Outage::after(TIMEOUT, Unshared::Disk),
             store,
             memory: Mutex::default(),
             began: Instant::now(),
@@ -88,7 +119,7 @@ impl Ledger {
 
     /// A keyed hash, so that it says nothing of an account.
     pub fn name(&self, parts: &[&[u8]]) -> Hash {
-        let parts = [&[&b"ledger 1"[..]], parts].concat();
+        let parts = [&[&b"ledger 2"[..]], parts].concat();
         match &self.store {
             Some(store) => store.keyring.digest(&parts),
             None => blake3::hash(&parts.join(&0)),
@@ -97,7 +128,11 @@ impl Ledger {
 
     /// `change` may run more than once, and the last time counts. A document that can't be read is
     /// begun anew. The time may jump either way between changes.
-    pub async fn update<T, R>(&self, name: Hash, change: impl Fn(&mut T, f64) -> R + Sync) -> R
+    pub async fn update<T, R>(
+        &self,
+        name: Hash,
+        change: impl Fn(&mut T, f64) -> R + Sync,
+    ) -> (R, Option<Unshared>)
     where
         T: Default + Serialize + DeserializeOwned,
         R: Default + Send,
@@ -109,50 +144,57 @@ impl Ledger {
             latest = serde_json::to_vec(&document).unwrap_or_default();
             latest.clone()
         };
-        let is_shared = self
-            .redis_outage
-            .unless_down(self.in_redis(name, change))
-            .await
-            || self
-                .disk_outage
-                .unless_down(self.on_disk(name, change))
-                .await;
+        let in_redis = match &self.redis {
+            Some(Ok(redis)) => Some(
+                self.redis_outage
+                    .unless_down(in_redis(redis, name, change))
+                    .await,
+            ),
+            Some(Err(problem)) => Some(Err(*problem)),
+            None => None,
+        };
+        let on_disk = match in_redis {
+            Some(Ok(())) => Ok(()),
+            _ => {
+                let on_disk = async { self.on_disk(name, change).await.ok_or(Unshared::Disk) };
+                self.disk_outage.unless_down(on_disk).await
+            }
+        };
         let mut memory = self.memory.lock();
         let own = memory.entry(name).or_default();
-        if !is_shared {
+        if on_disk.is_err() {
             change(own, self.began.elapsed().as_secs_f64());
         }
         *own = latest;
-        result
+        (result, on_disk.err().or(in_redis.and_then(Result::err)))
     }
 
-    async fn in_redis(&self, name: Hash, change: Change<'_>) -> Option<()> {
-        let (redis, path) = (self.redis.as_ref()?, format!("ledger/{name}"));
-        loop {
-            let (old, now) = redis.read_with_time(&path).await.ok()?;
-            if redis.swap(&path, &old, &change(&old, now)).await.ok()? {
-                return Some(());
-            }
-        }
+    /// Tries a change, for `doctor`.
+    pub async fn problem(&self) -> Option<Unshared> {
+        let flip = |trial: &mut bool, _| *trial = !*trial;
+        self.update(self.name(&[b"trial"]), flip).await.1
     }
 
     /// The file is named like an entry, so that it is pruned and cleared like one.
     async fn on_disk(&self, name: Hash, change: Change<'_>) -> Option<()> {
-        let store = self.store.as_ref()?;
-        store.disk.as_ref()?.prepare_once();
-        let file = open_own(&store.settings.directory, &name.to_hex()).ok()?;
-        while let Err(error) = file.try_lock() {
-            matches!(error, std::fs::TryLockError::WouldBlock).then_some(())?;
-            sleep(Duration::from_millis(1)).await;
-        }
-        let mut old = Vec::new();
-        (&file).take(MOST_BYTES).read_to_end(&mut old).ok()?;
+        let (file, old) = loop {
+            let store = self.store.clone()?;
+            match spawn_blocking(move || read_locked(&store, name))
+                .await
+                .ok()?
+            {
+                Err(TryLockError::WouldBlock) => sleep(Duration::from_millis(1)).await,
+                locked => break locked.ok()?,
+            }
+        };
         let new = change(&old, UNIX_EPOCH.elapsed().ok()?.as_secs_f64());
-        file.write_all_at(&new, 0)
-            .and_then(|()| file.set_len(new.len() as u64))
-            .ok()?;
-        // Closing isn't enough: a provider that is just being started has a copy of the descriptor.
-        file.unlock().ok()
+        let write = move || {
+            file.write_all_at(&new, 0)?;
+            file.set_len(new.len() as u64)?;
+            // Closing isn't enough: a provider that is just being started has a copy of the descriptor.
+            file.unlock()
+        };
+        spawn_blocking(write).await.ok()?.ok()
     }
 
     pub async fn finish(&self) {
@@ -161,19 +203,60 @@ impl Ledger {
     }
 }
 
+async fn in_redis(redis: &Redis, name: Hash, change: Change<'_>) -> Result<(), Unshared> {
+    let (path, mut may_reconnect) = (format!("ledger/{name}"), true);
+    loop {
+        let swapped = match redis.read_with_time(&path).await {
+            Ok((old, now)) => redis.swap(&path, &old, &change(&old, now)).await,
+            Err(state) => Err(state),
+        };
+        match swapped {
+            Ok(true) => return Ok(()),
+            Ok(false) => {}
+            Err(RemoteState::Unreachable) if std::mem::take(&mut may_reconnect) => {
+                redis.disconnect()
+            }
+            Err(RemoteState::Failed | RemoteState::Denied) => return Err(Unshared::RedisCommand),
+            Err(state) => return Err(Unshared::Redis(state)),
+        }
+    }
+}
+
+fn read_locked(store: &Store, name: Hash) -> Result<(File, Vec<u8>), TryLockError> {
+    let (directory, name) = (&store.settings.directory, name.to_hex());
+    let disk = store
+        .disk
+        .as_ref()
+        .ok_or(TryLockError::Error(ErrorKind::NotFound.into()))?;
+    disk.prepare_once();
+    // The directory may have been deleted since.
+    let file = open_own(directory, &name).or_else(|_| {
+        create_private_directory(&directory.join(ENTRIES))?;
+        open_own(directory, &name)
+    });
+    let (file, mut text) = (file.map_err(TryLockError::Error)?, Vec::new());
+    file.try_lock()?;
+    let read = (&file).take(MOST_BYTES).read_to_end(&mut text);
+    read.map(|_| (file, text)).map_err(TryLockError::Error)
+}
+
 #[cfg(test)]
 mod tests {
+    use futures_util::FutureExt;
+
     use super::*;
     use crate::{StoreSettings, testing};
 
     #[tokio::test(start_paused = true)]
     async fn a_place_that_takes_longer_than_its_timeout_is_passed_over_for_a_while() {
-        let outage = Outage::after(Duration::from_secs(5));
+        let outage = Outage::after(Duration::from_secs(5), Unshared::Disk);
         let taking = |seconds| {
-            outage.unless_down(async move {
-                sleep(Duration::from_secs(seconds)).await;
-                Some(())
-            })
+            outage
+                .unless_down(async move {
+                    sleep(Duration::from_secs(seconds)).await;
+                    Ok(())
+                })
+                .map(|outcome| outcome.is_ok())
         };
         assert!(taking(4).await);
         assert!(!taking(6).await);

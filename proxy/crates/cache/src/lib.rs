@@ -37,7 +37,7 @@ mod tiers;
 mod variables;
 
 pub use entry::LONGEST_REUSE;
-pub use ledger::Ledger;
+pub use ledger::{Ledger, Unshared};
 pub use lookup::{CacheAnswer, Lookup, ProviderCache};
 pub use options::{CacheOptions, StoreSettings};
 pub use policy::{CacheRequest, ConfigurationKey};

@@ -61,6 +61,10 @@ pub enum Record {
     NoReadAhead {
         reason: String,
     },
+    /// tfrelay gave core this `-parallelism`, and kept the header's by itself where it had to.
+    Lifted {
+        parallelism: u32,
+    },
     Origin(Origin),
     Instances(Instances),
     /// The size of the state that the run began with, if tfrelay read it.

@@ -15,7 +15,7 @@ use tokio::sync::{OnceCell, OwnedSemaphorePermit};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::limits::LimitPermit;
+use super::scheduling::Ticket;
 
 /// One step from core to the provider. It answers the call itself, or passes it to the next.
 ///
@@ -43,10 +43,10 @@ pub struct Call {
     pub may_wait: bool,
     /// For a call that can wait: cancelled once core is waiting for it.
     pub wanted: Option<CancellationToken>,
-    /// A read ahead's place in its type's queue, which it keeps until pacing lets it go.
+    /// A read ahead's place in its type's queue, which it keeps until the scheduler lets it go.
     pub place: Option<OwnedSemaphorePermit>,
     /// Shared with its pieces, so that they count as one call against a limit.
-    pub permit: Arc<OnceCell<LimitPermit>>,
+    pub ticket: Arc<OnceCell<Ticket>>,
     pub notes: Arc<Mutex<CallNotes>>,
 }
 
@@ -102,7 +102,7 @@ impl Call {
             place: None,
             number: 0,
             span: SpanParent::default(),
-            permit: Arc::default(),
+            ticket: Arc::default(),
             notes: Arc::default(),
         }
     }

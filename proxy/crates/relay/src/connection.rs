@@ -3,17 +3,18 @@
 use std::num::NonZero;
 use std::sync::Arc;
 
-use tfrelay_known_providers::KnownProvider;
 use tfrelay_wire::grpc::{self, Code, Request, Response};
 use tokio::net::UnixStream;
 
+use super::ahead::WritingTypes;
 use super::call::{Call, Next, OwnCalls};
 use super::layers::{
-    BackOffLayer, CacheLayer, ForwardLayer, LimitLayer, MergeLayer, PaceLayer, ReadAheadLayer,
-    ReuseLayer, SplitLayer, TraceLayer, Tracer, TrimLayer, UnsentLayer,
+    CacheLayer, ForwardLayer, MergeLayer, ReadAheadLayer, RepeatLayer, ReuseLayer, ScheduleLayer,
+    SplitLayer, TraceLayer, Tracer, TrimLayer, UnsentLayer,
 };
 use super::provider::Provider;
 use super::route::Route;
+use super::scheduling::Pacing;
 use super::state::{ConnectionState, TrackLayer};
 
 /// The layers above `next`, from the lowest up to the one that core's calls enter.
@@ -34,23 +35,18 @@ pub(super) fn stack(
         state.number,
         Arc::new(move |event| listening.note_api_event(event)),
     );
-    if !run.limiter.is_empty() {
-        next = Arc::new(LimitLayer {
+    if let Some(queue) = run.queue.clone() {
+        let quotas = provider.quotas.as_ref();
+        let pacing = quotas.map(|it| Pacing::new(it, state, &run.walks.applying));
+        if let Some(pacing) = pacing.clone() {
+            (run.api).listen(state.number, Arc::new(move |event| pacing.note(event)));
+        }
+        next = Arc::new(ScheduleLayer {
             provider: address.clone(),
-            limiter: run.limiter.clone(),
+            queue,
+            pacing,
+            paced: run.options.read_ahead.clone(),
             stopped: state.stopped.clone(),
-            next,
-        });
-    }
-    let pacer = provider.pacer.as_ref().map(|pacer| pacer.instance());
-    if let Some(pacer) = pacer.clone() {
-        let listening = pacer.clone();
-        run.api
-            .listen(state.number, Arc::new(move |event| listening.note(event)));
-        next = Arc::new(PaceLayer {
-            pacer,
-            stopped: state.stopped.clone(),
-            applying: run.walks.applying.clone(),
             next,
         });
     }
@@ -94,17 +90,21 @@ pub(super) fn stack(
             next,
         });
     }
-    if let Some((read_ahead, pacer)) = provider.read_ahead.as_ref().zip(pacer) {
-        next = Arc::new(BackOffLayer {
+    if let Some(read_ahead) = &provider.read_ahead {
+        let writes = Arc::<WritingTypes>::default();
+        let listening = writes.clone();
+        (run.api).listen(state.number, Arc::new(move |event| listening.note(event)));
+        next = Arc::new(RepeatLayer {
             provider: address.clone(),
-            provider_retries: KnownProvider::of(address).retries,
-            back_off: read_ahead.back_off.clone(),
-            recorder: run.recorder.clone(),
+            merged: run.options.merge_reads.clone(),
+            load: read_ahead.load.clone(),
+            writes: writes.clone(),
+            profile: run.recorder.profile.clone(),
             stopped: state.stopped.clone(),
             next,
         });
         let (bytes, applying) = (&run.read_ahead_bytes, &run.walks.applying);
-        next = ReadAheadLayer::new(read_ahead, &own_calls, pacer, bytes, applying, next);
+        next = ReadAheadLayer::new(read_ahead, &own_calls, writes, bytes, applying, next);
     }
     next = Arc::new(TrimLayer {
         provider: address.clone(),

@@ -13,11 +13,10 @@ use tfrelay_workspace::{AddressResolver, Owners};
 use super::ahead::{HeldBytes, SharedReadAhead};
 use super::api::ApiRequests;
 use super::catalog::Catalog;
-use super::limits::Limiter;
 use super::options::FastOptions;
-use super::pacing::Pacer;
 use super::recorder::Recorder;
 use super::reuse::Reuse;
+use super::scheduling::{ProviderQuotas, Queue};
 use super::scope::Scope;
 use super::state::Walks;
 use super::trimming::Trimming;
@@ -32,7 +31,8 @@ pub struct RunContext {
     pub scope: Arc<Scope>,
     pub resolver: Arc<AddressResolver>,
     pub walks: Arc<Walks>,
-    pub limiter: Arc<Limiter>,
+    /// None if nothing in this run ever waits.
+    pub queue: Option<Arc<Queue>>,
     pub read_ahead_bytes: HeldBytes,
     pub merged_bytes: Arc<AtomicUsize>,
 }
@@ -43,8 +43,7 @@ pub struct Provider {
     pub protocol: Protocol,
     pub upstream: Upstream,
     pub cache: Option<Arc<ProviderCache>>,
-    /// Any provider that is read ahead has one.
-    pub pacer: Option<Arc<Pacer>>,
+    pub quotas: Option<Arc<ProviderQuotas>>,
     pub(super) trimming: Arc<Trimming>,
     pub(super) catalog: Arc<Catalog>,
     pub(super) read_ahead: Option<Arc<SharedReadAhead>>,
@@ -65,7 +64,7 @@ impl Provider {
             protocol,
             upstream,
             cache: None,
-            pacer: None,
+            quotas: None,
             trimming: Trimming::new(&run.scope, named_types).into(),
             catalog: Arc::default(),
             read_ahead: None,
@@ -79,10 +78,9 @@ impl Provider {
             chosen: self.run.options.read_ahead.clone(),
             scope: self.run.scope.clone(),
             catalog: self.catalog.clone(),
-            recorder: self.run.recorder.clone(),
-            limiter: self.run.limiter.clone(),
-            back_off: Arc::default(),
-            windows: Default::default(),
+            profile: self.run.recorder.profile.clone(),
+            messages: self.run.recorder.messages.clone(),
+            load: Arc::default(),
             expected: Default::default(),
         }));
     }

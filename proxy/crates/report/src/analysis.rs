@@ -232,7 +232,7 @@ fn walks(run: &Measured) -> Vec<WalkAccount> {
 }
 
 fn concurrency(run: &Measured) -> Concurrency {
-    let (wall, parallelism) = (run.recording.wall_us, run.recording.parallelism());
+    let (wall, parallelism) = (run.recording.wall_us, run.recording.slots());
     let slices = run.slices().iter();
     let full = slices.clone().filter(|s| s.in_flight() >= parallelism);
     let steps = (0..STEPS).map(|step| wall * step / STEPS..wall * (step + 1) / STEPS);

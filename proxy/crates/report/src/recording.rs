@@ -61,6 +61,7 @@ pub struct Recording {
     pub requests: Vec<ApiRequest>,
     /// The number of each caller's call, where that is known.
     pub callers: HashMap<u32, u32>,
+    lifted: u32,
     pub service_rates: Vec<ServiceRate>,
     pub recent_plans: u32,
     pub no_read_ahead: Option<String>,
@@ -151,6 +152,7 @@ impl Recording {
             Record::StateRead(pull) => self.state_pulls.push(pull),
             Record::OwnCall(call) => self.own_calls.push(call.within_bounds()),
             Record::NoReadAhead { reason } => self.no_read_ahead = Some(reason),
+            Record::Lifted { parallelism } => self.lifted = parallelism,
             Record::Schema(schema) => self.schemas.push(schema),
             Record::Call(call) => self.calls.push(call.within_bounds()),
             Record::CallStart(call) => drop(self.started_calls.insert(call.number, call)),
@@ -211,6 +213,12 @@ impl Recording {
         exit.max(self.core_start_us)
     }
 
+    /// How many calls core could make at once.
+    pub fn slots(&self) -> u32 {
+        self.parallelism().max(self.lifted)
+    }
+
+    /// The user's, or core's default.
     pub fn parallelism(&self) -> u32 {
         self.header.parallelism.max(1)
     }

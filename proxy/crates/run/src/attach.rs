@@ -6,10 +6,11 @@ use std::time::Instant;
 
 use futures_util::future::join_all;
 use tfrelay_cache::ProviderCache;
+use tfrelay_platform::Environment;
 use tfrelay_platform::process::file_identity;
 use tfrelay_profile::{self as profile, PackageCheck, ProviderAddress, Record};
 use tfrelay_provider::Launch;
-use tfrelay_relay::{Pacer, Pool, Provider, Upstream};
+use tfrelay_relay::{HELD_LIMITS, Pool, Provider, ProviderQuotas, Upstream, held_limits};
 use tfrelay_wire::Protocol;
 use tfrelay_workspace::LockedProvider;
 use tokio::sync::mpsc;
@@ -81,7 +82,7 @@ impl Run {
             package: package.hash,
             directory: command_line.directory.clone(),
             directory_identity: file_identity(&command_line.directory)?,
-            environment: spec.environment.clone(),
+            environment: environment_of(locked, spec),
             umask: spec.umask,
             served: services.processes.spares.is_some(),
             sees_requests,
@@ -116,12 +117,16 @@ impl Run {
         let upstream = Upstream::Pool(pool.into());
         let types = Some(locked.named_types.clone());
         let mut provider = Provider::new(&self.context, address, protocol, upstream, types);
-        let fast = &spec.options.fast;
         provider.cache = cache;
-        if !fast.read_ahead.is_empty() {
+        if let Some(queue) = self.context.queue.as_ref().filter(|it| it.is_wide) {
             let cache = run_cache.filter(|_| sees_requests);
             let store = cache.map(|cache| cache.store.clone());
-            provider.pacer = Some(Pacer::new(address, &self.ledger, store, &spec.environment));
+            provider.quotas = Some(ProviderQuotas::new(
+                queue,
+                address,
+                store,
+                &spec.environment,
+            ));
         }
         if let (true, Ok(owners)) = (spec.workspace.reads_ahead, &spec.workspace.owners) {
             provider.read_ahead(owners);
@@ -143,6 +148,16 @@ impl Run {
             protocol: protocol as u32,
         }));
     }
+}
+
+fn environment_of(provider: &LockedProvider, spec: &Spec) -> Environment {
+    let (mut environment, limits) = (spec.environment.clone(), &spec.options.fast.shared_limits);
+    let types = Vec::from_iter(provider.named_types.iter().map(|(_, name)| name.as_str()));
+    let inherited = environment.get(HELD_LIMITS).unwrap_or_default();
+    if let Some(held) = held_limits(limits, &provider.address, &types, inherited) {
+        environment.set(HELD_LIMITS, held);
+    }
+    environment
 }
 
 async fn learn_protocol(

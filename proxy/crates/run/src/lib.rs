@@ -6,6 +6,7 @@ mod cannot_relay;
 pub mod control;
 mod core_process;
 mod lifecycle;
+mod lifting;
 mod options;
 mod outlet;
 mod packages;

@@ -10,11 +10,11 @@ use tfrelay_cache::{Cache, Ledger};
 use tfrelay_profile::{End, Record};
 use tfrelay_provider::logs;
 use tfrelay_relay::{
-    self as relay, ApiRequests, Event, Limiter, Pool, Provider, Recorder, Reuse, RunContext, Scope,
-    Upstream, Walks,
+    self as relay, ApiRequests, Event, HELD_LIMITS, Pool, Provider, Queue, QueueSettings, Recorder,
+    Reuse, RunContext, Scope, Upstream, Walks,
 };
 use tfrelay_telemetry::Telemetry;
-use tfrelay_workspace::{AddressResolver, NoReadAheadReason};
+use tfrelay_workspace::{AddressResolver, LIFTED_PARALLELISM, NoReadAheadReason};
 use tokio::net::UnixStream;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
@@ -72,8 +72,15 @@ impl Run {
             events,
         ));
         let ledger = Ledger::new(services.store.clone());
-        let parallelism = (workspace.reads_ahead).then_some(command_line.parallelism as usize);
         let fast = &options.fast;
+        let queue = QueueSettings {
+            limits: &fast.limits,
+            shared_limits: &fast.shared_limits,
+            held_limits: environment.get(HELD_LIMITS).unwrap_or_default(),
+            parallelism: command_line.parallelism as usize,
+            is_wide: !fast.read_ahead.is_empty() && command.is_operation(),
+            is_lifted: command_line.is_lifted,
+        };
         let context = Arc::new(RunContext {
             options: fast.clone(),
             recorder: recorder.clone(),
@@ -82,7 +89,7 @@ impl Run {
             scope,
             resolver: AddressResolver::new(&workspace.resource_index).into(),
             walks: Walks::new(workspace.stages).into(),
-            limiter: Limiter::new(&fast.limits, &fast.shared_limits, &ledger, parallelism).into(),
+            queue: Queue::start(queue, &ledger, &recorder.messages),
             read_ahead_bytes: Default::default(),
             merged_bytes: Arc::default(),
         });
@@ -113,6 +120,10 @@ impl Run {
                 let (subject, text) = (address.to_string(), format!("left to core: {reason}"));
                 run.recorder.record(&Record::Note { subject, text });
             }
+        }
+        if command_line.is_lifted {
+            let parallelism = LIFTED_PARALLELISM;
+            run.recorder.record(&Record::Lifted { parallelism });
         }
         // What is known of reading ahead before core makes any call.
         if let Err(reason) = &workspace.owners
@@ -209,8 +220,11 @@ impl Run {
         let recorder = &self.recorder;
         self.context.api.sweep(true);
         self.context.reuse.finish().await;
-        let pacers = self.providers.iter().flat_map(|provider| &provider.pacer);
-        for rate in pacers.flat_map(|pacer| pacer.finish()) {
+        if let Some(queue) = &self.context.queue {
+            queue.finish().await;
+        }
+        let quotas = self.providers.iter().flat_map(|provider| &provider.quotas);
+        for rate in quotas.flat_map(|it| it.finish()) {
             recorder.record(&Record::ServiceRate(rate));
         }
         if let (Some(cache), Some(directory)) = (&self.cache, &self.previewed)

@@ -9,13 +9,19 @@ use tfrelay_profile::Command;
 use super::flags::{self, Flag};
 use super::invocation::Invocation;
 
+/// What tfrelay gives core. It is written with a plus sign, which tells it from a user's.
+pub const LIFTED_PARALLELISM: u32 = 128;
+
 /// The arguments as core reads them, with `TF_CLI_ARGS*` merged in. Holds no variable's value.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CommandLine {
     pub command: Command,
     /// The root module's directory, after `-chdir`.
     pub directory: PathBuf,
+    /// The user's, or core's default.
     pub parallelism: u32,
+    /// Whether tfrelay has given core a higher one.
+    pub is_lifted: bool,
     pub(super) options: Options,
 }
 
@@ -36,6 +42,7 @@ pub(super) struct Options {
     pub narrowed: bool,
     /// Core may plan resources that have no block.
     pub generates: bool,
+    pub has_parallelism: bool,
     pub no_refresh: bool,
     pub auto_approve: bool,
     pub no_lock: bool,
@@ -130,6 +137,7 @@ impl CommandLine {
             command: words.command,
             directory,
             parallelism: 10,
+            is_lifted: false,
             options: Options::default(),
         };
         line.options.prints_only = words.prints_only;
@@ -160,7 +168,11 @@ impl CommandLine {
         let exports = matches!(name, "json" | "json-into" | "generate-config-out");
         options.is_relied_on |= changes || checks || exports;
         match name {
-            "parallelism" => self.parallelism = value.parse().unwrap_or(self.parallelism),
+            "parallelism" if value == format!("+{LIFTED_PARALLELISM}") => self.is_lifted = true,
+            "parallelism" => {
+                self.parallelism = value.parse().unwrap_or(self.parallelism);
+                options.has_parallelism = true;
+            }
             "state" if command != Command::Show => options.state = path_of(value),
             "config" if command == Command::Import => options.configuration = Some(value.into()),
             "plan" if command != Command::Console => options.files = vec![value.into()],

@@ -29,6 +29,9 @@ pub struct Workspace {
     pub stages: Stages,
     pub owners: Result<Owners, NoReadAheadReason>,
     pub reads_ahead: bool,
+    /// Known only where the inspection ran.
+    #[serde(skip)]
+    pub(super) may_lift: bool,
     /// It stays on the side that core runs on.
     #[serde(skip)]
     pub modules: Vec<ModuleCall>,

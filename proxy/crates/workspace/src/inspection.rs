@@ -17,7 +17,7 @@ use super::owners::Owners;
 use super::reasons::{DirectReason, WholeReason};
 use super::saved_plan::{PlannedChange, SavedPlan};
 use super::state::{self, StateSource};
-use super::{blocks, instances, module_calls, overrides, provisioners};
+use super::{blocks, instances, lifting, module_calls, overrides, provisioners};
 
 /// Enough for the parsers at their deepest, in an unoptimised build too, whatever thread calls.
 const STACK_BYTES: usize = 32 << 20;
@@ -114,6 +114,7 @@ fn decide(
     let targets = target_arguments(invocation);
     Ok(Workspace {
         types: types(&command_line, &views, &state),
+        may_lift: lifting::is_safe(&command_line, &views, &blocks),
         blocks,
         stages: command_line.stages(),
         owners: Owners::new(&command_line, targets, &views, &state),

@@ -11,6 +11,7 @@ mod flags;
 mod inspection;
 mod instances;
 mod invocation;
+mod lifting;
 mod lock;
 mod module_calls;
 mod naming;
@@ -27,7 +28,7 @@ mod tests;
 mod version;
 mod wiring;
 
-pub use self::arguments::{CommandLine, Stages};
+pub use self::arguments::{CommandLine, LIFTED_PARALLELISM, Stages};
 pub use self::decisions::{EarlierState, LockedProvider, Workspace};
 pub use self::inspection::{Choices, inspect};
 pub use self::invocation::Invocation;

@@ -1,5 +1,8 @@
 //! Entries in Redis. A fault is reported at once and never retried, so that it keeps its name.
 
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 use redis::aio::MultiplexedConnection;
 use redis::{AsyncCommands, AsyncConnectionConfig, Client, ErrorKind, RedisError};
 use tfrelay_profile::RemoteState;
@@ -12,7 +15,7 @@ use crate::entry::EntryKind;
 pub struct Redis {
     address: RemoteAddress,
     prefix: String,
-    connection: OnceCell<Result<MultiplexedConnection, RemoteState>>,
+    connection: Mutex<Arc<OnceCell<Result<MultiplexedConnection, RemoteState>>>>,
 }
 
 impl Redis {
@@ -22,7 +25,7 @@ impl Redis {
         Self {
             address: address.clone(),
             prefix: parts.flat_map(|part| [part, "/"]).collect(),
-            connection: OnceCell::new(),
+            connection: Mutex::default(),
         }
     }
 
@@ -62,6 +65,11 @@ impl Redis {
         command.query_async(&mut connection).await.map_err(state_of)
     }
 
+    /// The next command connects anew.
+    pub fn disconnect(&self) {
+        *self.connection.lock() = Arc::default();
+    }
+
     fn key(&self, path: &str) -> String {
         format!("{}{path}", self.prefix)
     }
@@ -81,7 +89,8 @@ impl Redis {
             let connecting = client.get_multiplexed_async_connection_with_config(&settings);
             connecting.await.map_err(state_of)
         };
-        self.connection.get_or_init(connect).await.clone()
+        let connection = self.connection.lock().clone();
+        connection.get_or_init(connect).await.clone()
     }
 }
 

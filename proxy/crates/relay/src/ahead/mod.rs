@@ -5,30 +5,27 @@
 //! where core's own requests find them.
 
 mod answers;
-mod back_off;
 mod expected;
+mod load;
 mod task;
-mod window;
+mod writes;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 pub use self::answers::{HeldBytes, ReadAheadAnswers};
-pub use self::back_off::BackOff;
 use self::expected::ExpectedReads;
 pub use self::expected::read_has_effects;
+pub use self::load::AheadLoad;
 pub use self::task::ReadAheadTask;
-use self::window::ReadWindow;
+pub use self::writes::WritingTypes;
 use super::catalog::Catalog;
-use super::limits::{LimitSet, Limiter};
-use super::recorder::Recorder;
+use super::recorder::{ProfileBuffer, UserMessages};
 use super::scope::Scope;
 use tfrelay_profile::ProviderAddress;
+use tfrelay_profile::Record;
 use tfrelay_profile::Selection;
-use tfrelay_profile::{Phase, Record};
 use tfrelay_workspace::{NoReadAheadReason, Owners};
 
 /// What all the aliases of one provider share.
@@ -38,10 +35,9 @@ pub struct SharedReadAhead {
     pub chosen: Selection,
     pub scope: Arc<Scope>,
     pub catalog: Arc<Catalog>,
-    pub recorder: Arc<Recorder>,
-    pub limiter: Arc<Limiter>,
-    pub back_off: Arc<BackOff>,
-    pub windows: Mutex<HashMap<LimitSet, Arc<ReadWindow>>>,
+    pub profile: Arc<ProfileBuffer>,
+    pub messages: Arc<UserMessages>,
+    pub load: Arc<AheadLoad>,
     pub expected: OnceCell<Option<ExpectedReads>>,
 }
 
@@ -51,10 +47,10 @@ impl SharedReadAhead {
         let work_out = async {
             let expected = self.work_out().await.inspect_err(|reason| {
                 let reason = reason.to_string();
-                self.recorder.record(&Record::NoReadAhead { reason });
+                self.profile.append(&Record::NoReadAhead { reason });
             });
             for (reason, count) in expected.iter().flat_map(|it| &it.left_to_core) {
-                self.recorder.record(&Record::Note {
+                self.profile.append(&Record::Note {
                     subject: self.provider.to_string(),
                     text: format!("{count} of its objects were not read ahead: {reason}"),
                 });
@@ -69,14 +65,5 @@ impl SharedReadAhead {
         let work =
             move || ExpectedReads::new(&it.provider, &objects, &it.owners, &it.chosen, &it.catalog);
         (tokio::task::spawn_blocking(work).await).map_err(|_| NoReadAheadReason::Unknown)
-    }
-
-    fn limits_on(&self, type_name: &str) -> LimitSet {
-        (self.limiter).limits_on(&self.provider, type_name, Phase::Refresh)
-    }
-
-    /// Types under the same limits share one, so that waiting for one limit holds up no others.
-    fn window(&self, limits: LimitSet) -> Arc<ReadWindow> {
-        self.windows.lock().entry(limits).or_default().clone()
     }
 }

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
-use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use blake3::Hash;
@@ -14,17 +13,16 @@ use tfrelay_profile::ReadAheadOutcome::{self, Broken, Deferred, Diagnostic, Stop
 use tfrelay_profile::{Mode, OwnCallKind};
 use tfrelay_wire::grpc::{self, Code};
 use tfrelay_wire::reads::{self, ReadRequest, Template, Wrapped};
-use tfrelay_wire::{Method, value_of_json};
-use tokio::sync::{OwnedMutexGuard, OwnedSemaphorePermit, Semaphore, mpsc, watch};
+use tfrelay_wire::{Method, Role, value_of_json};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch};
 use tokio::time::Instant;
 
 use super::SharedReadAhead;
 use super::answers::{AnswerSender, ReadAheadAnswers};
 use super::expected::ExpectedRead;
-use super::window::WindowSlot;
+use super::writes::WritingTypes;
 use crate::call::{Answer, Call, OwnCalls};
 use crate::catalog::StoredType;
-use crate::pacing::InstancePacer;
 
 /// So many of a type's reads are made ready before their turn.
 const WAITING_OF_A_TYPE: usize = 8;
@@ -37,7 +35,7 @@ pub struct ReadAheadTask {
     pub shared: Arc<SharedReadAhead>,
     pub own_calls: Arc<OwnCalls>,
     pub answers: ReadAheadAnswers,
-    pub pacer: Arc<InstancePacer>,
+    pub writes: Arc<WritingTypes>,
     /// When a read of each type last failed. It may have lacked something that core does first.
     pub paused: watch::Sender<HashMap<String, Instant>>,
 }
@@ -81,40 +79,23 @@ impl ReadAheadTask {
     /// Each type has a queue of its own, so that a service with no quota left holds up no other.
     async fn read_all(&self, template: &Template, type_name: String, queue: Vec<ExpectedRead>) {
         let type_name = type_name.as_str();
-        let window = self.shared.window(self.shared.limits_on(type_name));
         let places = Arc::new(Semaphore::new(WAITING_OF_A_TYPE));
-        let admit = async || {
-            self.answers.bytes.room().await;
-            match self.pacer.is_paced(type_name) {
-                true => None,
-                false => Some(window.admit().await),
-            }
-        };
-        let read = async |(place, mut slot, read): (_, Option<WindowSlot>, ExpectedRead)| {
-            while self.paused.borrow().contains_key(type_name) {
-                drop(slot);
-                let mut paused = self.paused.subscribe();
-                drop(paused.wait_for(|it| !it.contains_key(type_name)).await);
-                slot = admit().await;
-            }
-            match Box::pin(self.read_one(template, &read, place)).await {
-                Ok(took) => {
-                    let is_telling = !took.is_zero() && !self.pacer.sees_requests();
-                    if let Some(slot) = slot {
-                        slot.finish(type_name, is_telling.then_some(took));
-                    }
-                }
-                Err(Some(Diagnostic | Deferred | Broken)) => self.paused.send_modify(|paused| {
+        let read = async |(place, read): (_, ExpectedRead)| {
+            let mut paused = self.paused.subscribe();
+            drop(paused.wait_for(|it| !it.contains_key(type_name)).await);
+            let outcome = Box::pin(self.read_one(template, &read, place)).await;
+            if let Err(Some(Diagnostic | Deferred | Broken)) = outcome {
+                self.paused.send_modify(|paused| {
                     paused.insert(type_name.into(), Instant::now());
-                }),
-                Err(_) => {}
+                });
             }
         };
-        let admitted = stream::iter(queue).then(|read| async {
+        let placed = stream::iter(queue).then(|read| async {
             let place = places.clone().acquire_owned().await.ok();
-            (place, admit().await, read)
+            self.answers.bytes.room().await;
+            (place, read)
         });
-        admitted.for_each_concurrent(None, read).await;
+        placed.for_each_concurrent(None, read).await;
     }
 
     /// Core has read an object of this type. Only a read that began after the failure proves anything.
@@ -125,20 +106,13 @@ impl ReadAheadTask {
         });
     }
 
-    /// Behind a limit there is nothing to wait for, as most reads ahead haven't reached the provider.
-    pub async fn turn_for_core(&self, type_name: &str) -> Option<OwnedMutexGuard<()>> {
-        let limits = Some(self.shared.limits_on(type_name)).filter(|limits| !limits.is_narrow)?;
-        self.shared.window(limits).turn_for_core().await
-    }
-
-    /// Says how long the provider took over the read.
     async fn read_one(
         &self,
         template: &Template,
         read: &ExpectedRead,
         place: Option<OwnedSemaphorePermit>,
-    ) -> Result<Duration, NotRead> {
-        if self.shared.back_off.halted.is_cancelled() {
+    ) -> Result<(), NotRead> {
+        if self.shared.load.halted.is_cancelled() || self.writes.holds(read.type_name()) {
             return Err(None);
         }
         let (catalog, type_name, object) = (&self.shared.catalog, read.type_name(), read.object());
@@ -161,7 +135,7 @@ impl ReadAheadTask {
         // The identity comes first, so that the read has its sender before core has the upgrade.
         let identity = self.identity(read, &stored).await?;
         let call = self.prepare("UpgradeResourceState", upgrade)?;
-        let (state, _) = self.ask(call, Some(sender), reads::upgraded).await?;
+        let state = self.ask(call, Some(sender), reads::upgraded).await?;
         let request = template.fill(&ReadRequest {
             type_name: type_name.into(),
             state,
@@ -173,7 +147,9 @@ impl ReadAheadTask {
         let sender = sender.ok_or(None)?;
         let mut call = self.prepare("ReadResource", request)?;
         call.place = place;
-        Ok(self.ask(call, Some(sender), reads::check_read).await?.1)
+        self.ask(call, Some(sender), reads::check_read)
+            .await
+            .map(drop)
     }
 
     async fn identity(
@@ -190,7 +166,7 @@ impl ReadAheadTask {
         if stored < *version {
             let request = reads::upgrade_request(type_name, stored, json.get());
             let call = self.prepare("UpgradeResourceIdentity", request)?;
-            let (upgraded, _) = self.ask(call, None, reads::upgraded).await?;
+            let upgraded = self.ask(call, None, reads::upgraded).await?;
             return Wrapped::decode(upgraded).map(Some).map_err(|_| None);
         }
         let json = serde_json::from_str(json.get()).map_err(|_| None)?;
@@ -211,27 +187,32 @@ impl ReadAheadTask {
         mut call: Call,
         sender: Option<AnswerSender>,
         check: fn(&Bytes) -> Result<T, ReadAheadOutcome>,
-    ) -> Result<(T, Duration), NotRead> {
+    ) -> Result<T, NotRead> {
         call.wanted = sender.as_ref().map(|sender| sender.wanted.clone());
-        let (notes, type_name) = (call.notes.clone(), call.type_name.clone());
+        let (notes, type_name, role) = (call.notes.clone(), call.type_name.clone(), call.role());
         notes.lock().outcome = Some(Stopped);
         let answer = self.own_calls.send(call).await.ok_or(Some(Stopped))?;
         self.mention_crash(&answer, &type_name);
         let failure = if notes.lock().sent { Broken } else { Stopped };
-        let message = answer.message().ok_or(failure);
-        let checked = message.and_then(|message| Ok((check(&message)?, message)));
-        notes.lock().outcome = Some(checked.as_ref().map_or_else(|outcome| *outcome, |_| Used));
-        let ((found, message), took) = (checked?, notes.lock().took);
-        if let Some(sender) = sender {
+        let message = answer.message().ok_or(Some(failure));
+        let checked = (message.clone()).and_then(|message| check(&message).map_err(Some));
+        notes.lock().outcome = checked
+            .as_ref()
+            .map_or_else(|outcome| *outcome, |_| Some(Used));
+        let message = message?;
+        // A second read would find the change made, and hide what this one has to say.
+        let is_for_core = checked.is_ok()
+            || (role == Role::Read && self.writes.may_have_written(&type_name).await);
+        if let Some(sender) = sender.filter(|_| is_for_core) {
             sender.send(message, answer, notes);
         }
-        Ok((found, took))
+        checked
     }
 
     fn mention_crash(&self, answer: &Answer, type_name: &str) {
         if matches!(answer, Answer::Response(response) if grpc::code(response) == Some(Code::Unavailable))
         {
-            self.shared.recorder.messages.warn(&format!(
+            self.shared.messages.warn(&format!(
                 "{} stopped answering while {} was being read ahead; --no-read-ahead shows whether that is the cause",
                 self.shared.provider,
                 type_name.escape_debug()

@@ -86,6 +86,15 @@ impl LogCallers {
         running.map(|it| &it.call)
     }
 
+    /// The method and type of the running read whose object a request is for. An object's ID may begin
+    /// with its parent's, so the longest counts.
+    pub fn kind_named_by(&self, target: &str) -> Option<(String, String)> {
+        let is_named = |it: &&ProviderCall| it.id.as_ref().is_some_and(|id| names(target, id));
+        let named = self.running().filter(is_named);
+        let call = named.max_by_key(|it| it.id.as_ref().map(String::len))?;
+        Some((call.method.clone(), call.type_name.clone()))
+    }
+
     pub fn add(&mut self, mark: u64, number: u32, first: &Sent, at_us: u64) {
         let is_marked = first.call.is_some();
         let fits = |it: &&CandidateCall| {

@@ -8,34 +8,33 @@ mod tests;
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::SystemTime;
 
 use parking_lot::Mutex;
+use tfrelay_profile::Call;
+use tfrelay_provider::logs::requests::RequestEvent;
+use tfrelay_schedule::Reply;
 
 pub use self::callers::ProviderCall;
 use self::process::ProcessRequests;
 use super::recorder::Recorder;
-use tfrelay_profile::Call;
-use tfrelay_provider::logs::requests::RequestEvent;
 
 /// What a connection's listeners are told.
 #[derive(Clone, Copy)]
 pub enum ApiEvent<'a> {
     Account(&'a str),
-    Sent {
-        service: &'a str,
-        /// The provider's method and its type. Both are empty where the log doesn't say.
-        call: (&'a str, &'a str),
-        is_first_of_call: bool,
-        is_retry: bool,
-    },
-    Answered {
-        service: &'a str,
-        throttled: bool,
-        /// The refusal is from something before all the services, as it lacks the code that each gives.
-        is_general: bool,
-        retry_after: Option<Duration>,
-    },
+    Sent(Attempt<'a>),
+    Answered(Attempt<'a>, Reply),
+}
+
+#[derive(Clone, Copy)]
+pub struct Attempt<'a> {
+    pub service: &'a str,
+    /// The provider's method and its type. Both are empty where nothing tells them.
+    pub call: (&'a str, &'a str),
+    pub is_retry: bool,
+    pub writes: bool,
+    pub at: SystemTime,
 }
 
 pub type ApiListener = Arc<dyn Fn(ApiEvent) + Send + Sync>;

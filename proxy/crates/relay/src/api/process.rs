@@ -6,10 +6,11 @@ use std::time::SystemTime;
 
 use tfrelay_profile::{ApiRequest, Call, Record};
 use tfrelay_provider::logs::requests::{Answered, RequestEvent, Sent};
+use tfrelay_schedule::Reply;
 use tfrelay_telemetry::RequestSpan;
 
 use super::callers::{LogCaller, LogCallers};
-use super::{ApiEvent, ApiListener};
+use super::{ApiEvent, ApiListener, Attempt};
 use crate::recorder::Recorder;
 
 /// With more waiting for an answer, the oldest is left out.
@@ -21,6 +22,25 @@ struct OpenRequest {
     mark: u64,
     sent: Box<Sent>,
     record: ApiRequest,
+    /// The method and type of the read whose object it names, where the log has neither.
+    named_call: Option<(String, String)>,
+    is_retry: bool,
+}
+
+impl OpenRequest {
+    fn attempt(&self) -> Attempt<'_> {
+        let sent = &self.sent;
+        let named = self.named_call.as_ref();
+        let (method, type_name) =
+            named.map_or((&sent.method, &sent.type_name), |it| (&it.0, &it.1));
+        Attempt {
+            service: &sent.service,
+            call: (method, type_name),
+            is_retry: self.is_retry,
+            writes: sent.writes,
+            at: sent.at,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -73,12 +93,15 @@ impl ProcessRequests {
             let unanswered = self.open.remove(position);
             self.close(unanswered, recorder);
         }
-        let is_first_of_call = !self.callers.by_mark.contains_key(&mark);
-        if is_first_of_call {
+        if !self.callers.by_mark.contains_key(&mark) {
             let number = recorder.callers.next();
             self.callers.add(mark, number, &sent, start_us);
         }
-        sent.target = String::new();
+        let target = std::mem::take(&mut sent.target);
+        let named_call = sent
+            .method
+            .is_empty()
+            .then(|| self.callers.kind_named_by(&target));
         self.callers.saw(mark, start_us);
         let Some(caller) = self.callers.by_mark.get(&mark) else {
             return;
@@ -99,16 +122,18 @@ impl ProcessRequests {
             backoff_us: failed.map_or(0, |it| start_us.saturating_sub(it.end_us())),
             ..ApiRequest::default()
         };
-        self.tell(ApiEvent::Sent {
-            service: &sent.service,
-            call: (&sent.method, &sent.type_name),
-            is_first_of_call,
+        let open = OpenRequest {
+            mark,
+            sent,
+            record,
+            named_call: named_call.flatten(),
             is_retry: attempt > 1 || failed.is_some(),
-        });
+        };
+        self.tell(ApiEvent::Sent(open.attempt()));
         if self.open.len() == MOST_OPEN {
             self.open.remove(0);
         }
-        self.open.push(OpenRequest { mark, sent, record });
+        self.open.push(open);
     }
 
     /// Where the log marks no call, a request and its retries are known by their URL.
@@ -139,13 +164,18 @@ impl ProcessRequests {
             self.tell(ApiEvent::Account(&account));
             self.has_named_account = true;
         }
-        self.tell(ApiEvent::Answered {
-            service: &record.service,
-            throttled: answer.throttled,
-            is_general: record.error.is_empty()
-                && ![&*record.operation, "HEAD"].contains(&open.sent.http_method),
-            retry_after: answer.retry_after,
-        });
+        let reply = match answer.status {
+            _ if answer.throttled => Reply::Refused {
+                retry_after: answer.retry_after.unwrap_or_default().as_secs_f64(),
+                // It lacks the code that each service gives, so it is from something before them all.
+                by_all: answer.is_subscription_wide
+                    || (record.error.is_empty()
+                        && ![&*record.operation, "HEAD"].contains(&open.sent.http_method)),
+            },
+            500.. => Reply::Failed,
+            _ => Reply::Accepted,
+        };
+        self.tell(ApiEvent::Answered(open.attempt(), reply));
         self.callers.saw(open.mark, at_us);
         self.close(open, recorder);
     }
@@ -156,7 +186,13 @@ impl ProcessRequests {
         }
     }
 
-    fn close(&mut self, OpenRequest { mark, sent, record }: OpenRequest, recorder: &Recorder) {
+    fn close(&mut self, open: OpenRequest, recorder: &Recorder) {
+        if open.record.status == 0 {
+            self.tell(ApiEvent::Answered(open.attempt(), Reply::Failed));
+        }
+        let OpenRequest {
+            mark, sent, record, ..
+        } = open;
         let is_doubtful = self.may_have_missed_answers || record.start_us > recorder.now_us();
         let caller = self.callers.by_mark.get_mut(&mark);
         let Some(caller) = caller.filter(|_| record.status != 0 || !is_doubtful) else {

@@ -1,4 +1,4 @@
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use tfrelay_profile::{ApiRequest, Header, Record};
 use tfrelay_provider::logs::requests::{Answered, Sent};

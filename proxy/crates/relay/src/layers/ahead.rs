@@ -12,9 +12,8 @@ use tokio::sync::mpsc;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use crate::ahead::{HeldBytes, ReadAheadAnswers, ReadAheadTask, SharedReadAhead};
+use crate::ahead::{HeldBytes, ReadAheadAnswers, ReadAheadTask, SharedReadAhead, WritingTypes};
 use crate::call::{Answer, Call, Layer, Next, OwnCalls};
-use crate::pacing::InstancePacer;
 
 pub struct ReadAheadLayer {
     task: Arc<ReadAheadTask>,
@@ -30,7 +29,7 @@ impl ReadAheadLayer {
     pub fn new(
         shared: &Arc<SharedReadAhead>,
         own_calls: &Arc<OwnCalls>,
-        pacer: Arc<InstancePacer>,
+        writes: Arc<WritingTypes>,
         bytes: &HeldBytes,
         applying: &CancellationToken,
         next: Next,
@@ -41,7 +40,7 @@ impl ReadAheadLayer {
             own_calls: own_calls.clone(),
             answers: ReadAheadAnswers::new(bytes.clone()),
             paused: Default::default(),
-            pacer,
+            writes,
         };
         Arc::new(Self {
             task: task.into(),
@@ -96,7 +95,6 @@ impl ReadAheadLayer {
         if call.role() != Role::Read {
             return self.next.answer(call).await;
         }
-        let _turn = self.task.turn_for_core(&call.type_name).await;
         let (type_name, began) = (call.type_name.clone(), Instant::now());
         let answer = self.next.answer(call).await;
         let message = answer.message();

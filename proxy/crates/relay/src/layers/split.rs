@@ -112,7 +112,7 @@ impl SplitLayer {
         let count = cut.pieces()?;
         let send = |piece| async move {
             let mut own = (self.own_calls).prepare(OwnCallKind::Piece, method, &cut.request(piece));
-            own.permit = call.permit.clone();
+            own.ticket = call.ticket.clone();
             let answer = self.own_calls.send(own).await;
             (piece, answer.and_then(|answer| answer.message()))
         };

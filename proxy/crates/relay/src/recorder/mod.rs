@@ -31,7 +31,7 @@ impl Numbering {
 pub struct Recorder {
     pub telemetry: Telemetry,
     pub profile: Arc<ProfileBuffer>,
-    pub messages: UserMessages,
+    pub messages: Arc<UserMessages>,
     pub in_flight: CallsInFlight,
     /// Whatever still has a record to write.
     pub tasks: TaskTracker,
@@ -47,7 +47,7 @@ impl Recorder {
         Self {
             telemetry,
             profile: ProfileBuffer::new(wants_profile).into(),
-            messages: UserMessages::default(),
+            messages: Arc::default(),
             in_flight: CallsInFlight::default(),
             tasks: TaskTracker::new(),
             began,

@@ -105,11 +105,7 @@ impl ConnectionState {
     pub fn note_api_event(&self, event: ApiEvent) {
         match event {
             ApiEvent::Account(account) => drop(self.account.set(account.into())),
-            ApiEvent::Sent {
-                call: ("ReadResource", type_name),
-                is_first_of_call: true,
-                ..
-            } => {
+            ApiEvent::Sent(attempt) if let ("ReadResource", type_name) = attempt.call => {
                 self.types_with_requests.lock().insert(type_name.into());
             }
             _ => {}

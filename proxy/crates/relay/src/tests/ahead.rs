@@ -1,12 +1,15 @@
 //! Reading ahead, and backing off when reads fail.
 
 use futures_util::future::join_all;
+use tfrelay_known_providers::RequestLogForm;
 use tfrelay_profile::ReadAheadOutcome;
+use tfrelay_provider::logs::requests::RequestLog;
 use tfrelay_wire::Role;
 use tokio::sync::watch;
 use tokio::time::sleep;
 
 use super::*;
+use crate::api::ProviderCall;
 
 /// For a provider that is known to retry.
 fn setup<T: ToString>(things: impl IntoIterator<Item = (&'static str, T)>) -> Setup {
@@ -163,45 +166,14 @@ async fn an_older_identity_is_upgraded_for_the_read() {
     assert_eq!(core.fake.count("UpgradeResourceIdentity"), 1);
 }
 
-/// The seconds that three of core's own reads take side by side: before the window has shrunk,
-/// while more than it has room for are in flight, and after those have ended.
-async fn own_reads_beside_stuck_ones(limits: &str) -> [Vec<[u64; 1]>; 3] {
-    let stuck = (0..50).map(|number| format!("stuck{number}"));
-    let names = ["a", "b", "late"]
-        .map(String::from)
-        .into_iter()
-        .chain(stuck);
-    let core = healthy(
-        &setup(names.map(|name| ("x", name)))
-            .limited(limits)
-            .provider(),
-    )
-    .await;
-    let side_by_side = async || join_all(["c", "d", "e"].map(|name| core.time([name]))).await;
-    core.time(["a"]).await;
-    let before = side_by_side().await;
-    sleep(SECOND * 5).await;
-    let during = side_by_side().await;
-    sleep(SECOND * 60).await;
-    [before, during, side_by_side().await]
-}
-
-#[tokio::test(start_paused = true)]
-async fn cores_own_reads_go_one_at_a_time_until_throttled_ones_have_drained() {
-    let times = own_reads_beside_stuck_ones("").await;
-    assert_eq!(times, [[[1]; 3], [[1], [2], [3]], [[1]; 3]]);
-    assert_eq!(
-        own_reads_beside_stuck_ones("thing=100").await,
-        [[[1]; 3]; 3]
-    );
-}
-
 #[tokio::test(start_paused = true)]
 async fn reads_in_flight_are_bounded_for_all_aliases_together() {
     const ALIASES: [&str; 8] = ["a", "b", "c", "d", "e", "f", "g", "h"];
     let many = setup((0..2400).map(|number| (ALIASES[number % 8], format!("n{number}"))));
     for (setup, expected) in [
-        (many.clone(), 255),
+        // This provider retries, but its log shows no request.
+        (many.clone(), 9),
+        (many.clone().limited("aws=1000"), 255),
         (unknown(many.clone()), 9),
         (unknown(many.clone()).limited("fake=1000/s"), 9),
         (unknown(many).limited("fake=30"), 29),
@@ -223,7 +195,7 @@ async fn reads_in_flight_are_bounded_for_all_aliases_together() {
 
 #[tokio::test(start_paused = true)]
 async fn only_a_read_that_began_after_a_failure_lifts_its_pause() {
-    let mut setup = numbered(100).limited("thing=100");
+    let mut setup = numbered(100).limited("thing=57");
     setup.things.insert(0, ("x", "bad".into()));
     setup.things.insert(0, ("x", "late".into()));
     let fake =
@@ -231,6 +203,7 @@ async fn only_a_read_that_began_after_a_failure_lifts_its_pause() {
     let core = Core::configured(&setup.provider(), &fake).await;
     core.time(["late"]).await;
     sleep(SECOND * 5).await;
+    // Those that the limit let go, and the eight that were ready behind them.
     assert_eq!(fake.count(READ), 65);
     core.time(["n99"]).await;
     sleep(SECOND * 5).await;
@@ -260,6 +233,52 @@ async fn a_failure_ends_reading_ahead_and_cores_failed_read_is_made_once_more() 
     let (outcomes, cores_own) = (core.outcomes().await, 4);
     assert!(!outcomes.contains(&ReadAheadOutcome::Stopped));
     assert_eq!(outcomes.len() + cores_own, overloaded.count(READ));
+}
+
+/// The provider's log shows a request of a read.
+fn log_request(provider: &Provider, core: &Core, operation: &str) {
+    let (api, form) = (&provider.run.api, RequestLogForm::Aws);
+    api.watch(1, "aws");
+    let configure = ProviderCall {
+        number: 0,
+        method: CONFIGURE.into(),
+        type_name: String::new(),
+        id: None,
+        span: Default::default(),
+    };
+    api.call_sent(1, Some(core.state.number), configure);
+    let line = json!({
+        "@message": "HTTP Request Sent", "@timestamp": "2026-01-01T00:00:00Z", "http.method": "POST",
+        "rpc.method": format!("IAM/{operation}"), "tf_req_id": "1", "tf_rpc": READ, "tf_resource_type": "thing",
+    });
+    for event in RequestLog::new(form, "aws").read(line.to_string().as_bytes()) {
+        api.note_request(1, event);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_read_that_wrote_and_failed_is_never_made_again() {
+    for (operation, reads) in [("GetRole", 3), ("RemoveRoleFromInstanceProfile", 2)] {
+        // The one that fails is made ahead, and then by core beside one that is.
+        for order in [["a", "bad"], ["bad", "a"]] {
+            let provider = named(order).provider();
+            let core = Core::configured(&provider, &fake_once(error(READ))).await;
+            let in_order = async {
+                let first = core.refresh(order[0], CAPABILITIES).await;
+                [first, core.refresh(order[1], CAPABILITIES).await]
+            };
+            let (answers, ()) = tokio::join!(in_order, async {
+                sleep(SECOND / 2).await;
+                log_request(&provider, &core, operation);
+            });
+            let failed = answers.contains(&Some(error(READ).into()));
+            assert_eq!(
+                (failed, core.fake.count(READ)),
+                (reads == 2, reads),
+                "{order:?}"
+            );
+        }
+    }
 }
 
 #[tokio::test(start_paused = true)]

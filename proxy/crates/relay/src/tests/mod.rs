@@ -23,8 +23,8 @@ use tokio::time::Instant;
 use super::call::{Answer, Call, Layer, Next};
 use super::connection::stack;
 use super::state::ConnectionState;
-use super::{ApiRequests, Pacer, Reuse, Upstream, Walks};
-use super::{DebugAddress, Event, FastOptions, Limiter, Provider, Recorder, RunContext, Scope};
+use super::{ApiRequests, ProviderQuotas, Queue, QueueSettings, Reuse, Upstream, Walks};
+use super::{DebugAddress, Event, FastOptions, Provider, Recorder, RunContext, Scope};
 
 const SECOND: Duration = Duration::from_secs(1);
 const CONFIGURE: &str = "ConfigureProvider";
@@ -152,6 +152,7 @@ struct Setup {
     options: FastOptions,
     stages: Stages,
     parallelism: usize,
+    is_lifted: bool,
     ledger: Arc<Ledger>,
     /// The state's things, each with its alias and its name.
     things: Vec<(&'static str, String)>,
@@ -164,6 +165,7 @@ impl Setup {
             options: FastOptions::default(),
             stages: Stages::PlanOnly,
             parallelism: 10,
+            is_lifted: false,
             ledger: Ledger::new(None),
             things: Vec::new(),
         }
@@ -193,7 +195,14 @@ impl Setup {
         let state = StateSummary::read(state.to_string().as_bytes(), true).unwrap();
         let telemetry = Telemetry::start(&Default::default(), &Header::default());
         let reads_ahead = !self.options.read_ahead.is_empty();
-        let parallelism = reads_ahead.then_some(self.parallelism);
+        let queue = QueueSettings {
+            limits: &self.options.limits,
+            shared_limits: &self.options.shared_limits,
+            held_limits: "",
+            parallelism: self.parallelism,
+            is_wide: reads_ahead,
+            is_lifted: self.is_lifted,
+        };
         let recorder = Recorder::new(telemetry, Instant::now().into_std(), true).into();
         let scope = Scope::of(["thing".into()].into(), state);
         let run = Arc::new(RunContext {
@@ -204,13 +213,7 @@ impl Setup {
             scope,
             resolver: Arc::default(),
             walks: Walks::new(self.stages).into(),
-            limiter: Limiter::new(
-                &self.options.limits,
-                &self.options.shared_limits,
-                &self.ledger,
-                parallelism,
-            )
-            .into(),
+            queue: Queue::start(queue, &self.ledger, &Arc::default()),
             read_ahead_bytes: Default::default(),
             merged_bytes: Arc::default(),
         });
@@ -220,9 +223,10 @@ impl Setup {
         if reads_ahead {
             let blocks =
                 things().map(|(n, (alias, _))| (format!("thing.t{n}"), configuration(alias)));
-            provider.pacer = Some(Pacer::new(
+            let queue = run.queue.as_ref().unwrap();
+            provider.quotas = Some(ProviderQuotas::new(
+                queue,
                 &address,
-                &self.ledger,
                 None,
                 &Default::default(),
             ));

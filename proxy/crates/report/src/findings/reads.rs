@@ -76,7 +76,7 @@ fn waiting_limit(run: &Measured, reads: &[&Call], total: u64, reading: u64) -> R
         }
         return within_parallelism(run, read);
     }
-    let parallelism = run.recording.parallelism();
+    let parallelism = run.recording.slots();
     let long = reads.partition_point(|call| work_us(call) >= reading * 3 / 4);
     // Shortening those gains little if the others would keep core's slots full meanwhile.
     if long > 0 && total_work_us(&reads[long..]) / u64::from(parallelism) < reading / 2 {

@@ -49,7 +49,7 @@ fn advice(run: &Measured, call: &Call, later: u64) -> String {
              that skips a wait, or move it to a configuration that is applied less often."
         }
     };
-    let others = match (later, run.recording.parallelism()) {
+    let others = match (later, run.recording.slots()) {
         (0, _) => "",
         (_, 1) => " With a -parallelism above 1, other changes could run beside it.",
         _ => " Remove any dependency on it that later changes don't need.",

@@ -202,7 +202,7 @@ fn judge_core(window: &mut [Slice], recording: &Recording) {
             0 if quiet => CoreUse::Waiting,
             0 => CoreUse::Working(1.0),
             _ if slice.long_calls > 0 => CoreUse::Working(0.0),
-            calls if calls >= recording.parallelism() => CoreUse::Working(0.0),
+            calls if calls >= recording.slots() => CoreUse::Working(0.0),
             _ => CoreUse::Working(busy),
         };
     }

@@ -113,7 +113,7 @@ pub fn json(recording: &Recording, analysis: &Analysis) -> String {
         services,
         operations,
         wall: recording.wall_us.max(1),
-        parallelism: recording.parallelism(),
+        parallelism: recording.slots(),
         parts: Part::iter().map(Into::into).collect(),
         walks: walks.collect(),
         samples: &recording.samples,

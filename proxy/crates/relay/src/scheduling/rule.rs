@@ -2,11 +2,11 @@
 
 use std::fmt;
 use std::str::FromStr;
-use std::time::Duration;
 
 use globset::GlobSet;
 use serde::{Deserialize, Serialize};
 use tfrelay_profile::{GlobError, Phase, ProviderAddress, compile_glob};
+use tfrelay_schedule::Bound;
 
 /// Slower than one call an hour is a typing error.
 const LEAST_RATE: f64 = 1.0 / 3600.0;
@@ -18,13 +18,6 @@ pub struct Limit {
     glob: GlobSet,
     pub(super) bound: Bound,
     reads_only: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Bound {
-    InFlight(usize),
-    /// From one call's start to the next one's.
-    Interval(Duration),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -82,7 +75,7 @@ impl FromStr for Limit {
                 let rate = rate.filter(|rate| rate.is_finite() && *rate > 0.0);
                 match rate.ok_or(LimitError::Rate)? / seconds {
                     ..LEAST_RATE => return Err(LimitError::TooSlow),
-                    rate => Bound::Interval(Duration::from_secs(1).div_f64(rate)),
+                    rate => Bound::Interval(rate.recip()),
                 }
             }
             None => {
@@ -127,10 +120,7 @@ mod tests {
     fn reads_counts_and_rates_and_nothing_else() {
         let bound = |text: &str| text.parse::<Limit>().ok().map(|limit| limit.bound);
         assert_eq!(bound(" aws = 4 "), Some(Bound::InFlight(4)));
-        assert_eq!(
-            bound("a_*=0.5/s"),
-            Some(Bound::Interval(Duration::from_secs(2)))
-        );
+        assert_eq!(bound("a_*=0.5/s"), Some(Bound::Interval(2.0)));
         for text in "aws =4 a= a=0 a=-1 a=1.5 a=5/d a=0/s a=inf/s a=NaN/s a=1e-99/s a[=1".split(' ')
         {
             assert_eq!(bound(text), None, "{text}");

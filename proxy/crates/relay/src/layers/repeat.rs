@@ -6,33 +6,35 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
-use tfrelay_profile::{OwnCallKind, Phase, ProviderAddress, Record};
+use tfrelay_known_providers::KnownProvider;
+use tfrelay_profile::{OwnCallKind, ProviderAddress, Record, Selection};
 use tfrelay_wire::{Role, grpc};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use crate::ahead::{BackOff, read_has_effects};
+use crate::ahead::{AheadLoad, WritingTypes, read_has_effects};
 use crate::call::{Answer, Call, Layer, Next};
-use crate::recorder::Recorder;
+use crate::recorder::ProfileBuffer;
 
-pub struct BackOffLayer {
+pub struct RepeatLayer {
     pub provider: ProviderAddress,
-    /// Then a failure is hardly the load's fault, and reading ahead only pauses for its type.
-    pub provider_retries: bool,
-    pub back_off: Arc<BackOff>,
-    pub recorder: Arc<Recorder>,
+    /// The data sources that the user says have no effect.
+    pub merged: Selection,
+    pub load: Arc<AheadLoad>,
+    pub writes: Arc<WritingTypes>,
+    pub profile: Arc<ProfileBuffer>,
     pub stopped: CancellationToken,
     pub next: Next,
 }
 
-impl BackOffLayer {
+impl RepeatLayer {
     async fn read_ahead(&self, call: Call) -> Answer {
         let (method, notes) = (call.method, call.notes.clone());
-        let _in_flight = self.back_off.begin();
+        let _in_flight = self.load.begin();
         let mut answer = pin!(async { self.next.answer(call).await });
         let answer = tokio::select! {
             biased;
-            () = self.back_off.halted.cancelled() => {
+            () = self.load.halted.cancelled() => {
                 if !notes.lock().sent {
                     return Answer::stopped();
                 }
@@ -40,7 +42,8 @@ impl BackOffLayer {
             }
             answer = &mut answer => answer,
         };
-        if !self.provider_retries && answer.is_error(method) {
+        // Where the provider retries, a failure is hardly the load's fault.
+        if !KnownProvider::of(&self.provider).retries && answer.is_error(method) {
             self.halt();
         }
         answer
@@ -49,13 +52,16 @@ impl BackOffLayer {
     async fn try_twice(&self, call: Call, message: Bytes) -> Answer {
         let (method, notes, began) = (call.method, call.notes.clone(), Instant::now());
         let (number, span, uri) = (call.number, call.span.clone(), call.request.uri().clone());
+        let type_name = call.type_name.clone();
         let answer = self.next.answer(call).await;
-        if !answer.is_error(method) || !self.back_off.was_beside(began) {
+        if !answer.is_error(method) || !self.load.was_beside(began) {
             return answer;
         }
         self.halt();
-        let drained = self.back_off.drained();
-        if self.stopped.run_until_cancelled(drained).await.is_none() {
+        let drained = self.load.drained();
+        if self.stopped.run_until_cancelled(drained).await.is_none()
+            || self.writes.holds(&type_name)
+        {
             return answer;
         }
         let mut again = Call::new(method, grpc::request(uri.path(), &message));
@@ -64,28 +70,31 @@ impl BackOffLayer {
     }
 
     fn halt(&self) {
-        if !self.back_off.halted.is_cancelled() && !self.stopped.is_cancelled() {
-            self.back_off.halted.cancel();
-            self.recorder.record(&Record::Note {
+        if !self.load.halted.is_cancelled() && !self.stopped.is_cancelled() {
+            self.load.halted.cancel();
+            self.profile.append(&Record::Note {
                 subject: self.provider.to_string(),
                 text: "reading ahead stopped, because a read failed".into(),
             });
         }
     }
 
-    /// Data sources, imports and plans use the same API, but some have effects. So they are repeated
-    /// only for a provider that wouldn't have done so by itself.
+    /// Only what is known to have no effect.
     fn may_repeat(&self, call: &Call) -> bool {
-        let only_asks = call.method.is_some_and(|method| method.reaches_api)
-            && matches!(call.phase(), Phase::Refresh | Phase::Planning);
+        let (known, type_name) = (KnownProvider::of(&self.provider), call.type_name.as_str());
         match call.role() {
-            Role::Read => !read_has_effects(&call.type_name),
-            role => only_asks && role != Role::Stream && !self.provider_retries,
+            Role::Read => !read_has_effects(type_name),
+            Role::ReadData => {
+                known.look_ups.contains(&type_name) || self.merged.holds(&self.provider, type_name)
+            }
+            // Core itself plans each change twice.
+            Role::Plan => !known.retries && call.method.is_some_and(|it| it.reaches_api),
+            _ => false,
         }
     }
 }
 
-impl Layer for BackOffLayer {
+impl Layer for RepeatLayer {
     fn answer(&self, call: Call) -> BoxFuture<'_, Answer> {
         match (call.own, call.message()) {
             (Some(OwnCallKind::ReadAhead), _) if call.role() == Role::Read => {

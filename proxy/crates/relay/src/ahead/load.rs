@@ -12,16 +12,16 @@ const AFTERMATH: Duration = Duration::from_secs(1);
 const LONGEST_DRAIN: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
-pub struct BackOff {
+pub struct AheadLoad {
     /// No further read ahead reaches the provider.
     pub halted: CancellationToken,
     /// How many are in flight, and when the last one ended.
     load: watch::Sender<(usize, Option<Instant>)>,
 }
 
-pub struct ReadInFlight<'a>(&'a BackOff);
+pub struct ReadInFlight<'a>(&'a AheadLoad);
 
-impl BackOff {
+impl AheadLoad {
     pub fn begin(&self) -> ReadInFlight<'_> {
         self.load.send_modify(|(count, _)| *count += 1);
         ReadInFlight(self)

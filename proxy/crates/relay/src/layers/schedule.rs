@@ -1,0 +1,92 @@
+//! Holds a call in the run's queue until its limits and its services' quotas let it go.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
+use http_body::Frame;
+use tfrelay_profile::{OwnCallKind, ProviderAddress, Selection};
+use tfrelay_schedule::Needs;
+use tfrelay_wire::Observer;
+use tokio::sync::OnceCell;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use crate::call::{Answer, Call, Layer, Next};
+use crate::scheduling::{Pacing, Queue, Ticket};
+
+pub struct ScheduleLayer {
+    pub provider: ProviderAddress,
+    pub queue: Arc<Queue>,
+    pub pacing: Option<Arc<Pacing>>,
+    /// The types that may get more reads at once than core would send.
+    pub paced: Selection,
+    pub stopped: CancellationToken,
+    pub next: Next,
+}
+
+impl ScheduleLayer {
+    fn needs(&self, call: &Call) -> Option<Needs> {
+        // A run that is lifted changes nothing.
+        let method = call
+            .method
+            .filter(|_| call.may_wait || self.queue.is_lifted)?;
+        // What prepares a read ahead is bounded by the places of its type.
+        if call.own == Some(OwnCallKind::ReadAhead) && !method.reaches_api {
+            return None;
+        }
+        let (provider, type_name) = (&self.provider, call.type_name.as_str());
+        let pacing = self
+            .pacing
+            .as_ref()
+            .filter(|_| self.paced.holds(provider, type_name));
+        let kind = pacing.and_then(|it| it.kind(method.name(), type_name));
+        self.queue.needs(provider, method, type_name, kind)
+    }
+
+    async fn hold(&self, needs: Needs, mut call: Call) -> Answer {
+        let (ticket, began) = (call.ticket.clone(), Instant::now());
+        let admitted = ticket.get_or_init(|| self.queue.admit(needs, call.wanted.as_ref()));
+        let paced = tokio::select! {
+            biased;
+            ticket = admitted => Some(ticket.paced),
+            () = self.stopped.cancelled() => None,
+        };
+        {
+            let (mut notes, waited) = (call.notes.lock(), began.elapsed());
+            notes.limited += waited;
+            notes.paced += paced.unwrap_or_default().min(waited);
+        }
+        if paced.is_none() {
+            return Answer::stopped();
+        }
+        call.place = None;
+        match self.next.answer(call).await {
+            Answer::Response(mut response) if !response.body().is_whole() => {
+                response
+                    .body_mut()
+                    .observe(StreamTicket { _ticket: ticket });
+                Answer::Response(response)
+            }
+            answer => answer,
+        }
+    }
+}
+
+/// A stream keeps its ticket until it ends.
+struct StreamTicket {
+    _ticket: Arc<OnceCell<Ticket>>,
+}
+
+impl Observer for StreamTicket {
+    fn frame(&mut self, _: &Frame<Bytes>) {}
+}
+
+impl Layer for ScheduleLayer {
+    fn answer(&self, call: Call) -> BoxFuture<'_, Answer> {
+        match self.needs(&call) {
+            Some(needs) => Box::pin(self.hold(needs, call)),
+            None => self.next.answer(call),
+        }
+    }
+}

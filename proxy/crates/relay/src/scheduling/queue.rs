@@ -1,0 +1,243 @@
+//! The one place where a run's calls wait.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use blake3::Hash;
+use parking_lot::Mutex;
+use tfrelay_cache::Ledger;
+use tfrelay_known_providers::KnownProvider;
+use tfrelay_profile::{Phase, ProviderAddress};
+use tfrelay_schedule::{AccountId, Bound, CallId, KindId, Needs, Scheduler};
+use tfrelay_wire::{Method, Role};
+use tokio::sync::{Notify, oneshot, watch};
+use tokio::time::{Instant, sleep_until};
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::exchange::{self, QuotaNames};
+use super::rule::Limit;
+use super::shared::SharedLimits;
+use crate::recorder::UserMessages;
+
+pub struct QueueSettings<'a> {
+    pub limits: &'a [Limit],
+    pub shared_limits: &'a [Limit],
+    /// The value of [`HELD_LIMITS`](super::HELD_LIMITS).
+    pub held_limits: &'a str,
+    /// Core's own, or what it would be if it weren't lifted.
+    pub parallelism: usize,
+    /// Whether more may reach the queue at once than that, by reading ahead or by lifting it.
+    pub is_wide: bool,
+    pub is_lifted: bool,
+}
+
+/// One for a whole run, so that a limit or a quota holds across aliases.
+pub struct Queue {
+    /// The user's. The scheduler's bounds are these, then one for each in which a call waits for its
+    /// turn among other runs, and last one for the calls that only compute.
+    limits: Vec<Limit>,
+    shared: SharedLimits,
+    pub is_wide: bool,
+    pub is_lifted: bool,
+    pub(super) ledger: Arc<Ledger>,
+    pub(super) state: Mutex<QueueState>,
+    began: Instant,
+    /// When to ask the scheduler again.
+    alarm: watch::Sender<f64>,
+    pub(super) needs_news: Arc<Notify>,
+}
+
+pub(super) struct QueueState {
+    pub scheduler: Scheduler,
+    waiting: HashMap<CallId, oneshot::Sender<f64>>,
+    pub accounts: HashMap<Hash, (AccountId, QuotaNames)>,
+}
+
+/// A call's places, for as long as this lives.
+pub struct Ticket {
+    queue: Arc<Queue>,
+    call: CallId,
+    /// The part of its wait that was for a quota.
+    pub paced: Duration,
+    shared_places: Vec<DropGuard>,
+}
+
+impl Queue {
+    /// None if nothing in this run ever waits.
+    pub fn start(
+        settings: QueueSettings,
+        ledger: &Arc<Ledger>,
+        messages: &Arc<UserMessages>,
+    ) -> Option<Arc<Self>> {
+        let limits = [settings.limits, settings.shared_limits].concat();
+        if limits.is_empty() && !settings.is_wide {
+            return None;
+        }
+        let shared = SharedLimits::new(&settings, ledger, messages);
+        let bounds = limits
+            .iter()
+            .enumerate()
+            .map(|(index, it)| shared.own_bound(index, it));
+        let turns = limits.iter().map(|_| Bound::InFlight(1));
+        let computing = Bound::InFlight(settings.parallelism.max(1));
+        let bounds = Vec::from_iter(bounds.chain(turns).chain([computing]));
+        let state = QueueState {
+            scheduler: Scheduler::new(&bounds, settings.parallelism),
+            waiting: HashMap::new(),
+            accounts: HashMap::new(),
+        };
+        let queue = Arc::new(Self {
+            limits,
+            shared,
+            is_wide: settings.is_wide,
+            is_lifted: settings.is_lifted,
+            ledger: ledger.clone(),
+            state: state.into(),
+            began: Instant::now(),
+            alarm: watch::Sender::new(f64::INFINITY),
+            needs_news: Arc::default(),
+        });
+        queue.keep_time();
+        if settings.is_wide {
+            tokio::spawn(exchange::keep_up(
+                Arc::downgrade(&queue),
+                queue.needs_news.clone(),
+            ));
+        }
+        Some(queue)
+    }
+
+    fn keep_time(self: &Arc<Self>) {
+        let (queue, mut alarm, began) = (Arc::downgrade(self), self.alarm.subscribe(), self.began);
+        tokio::spawn(async move {
+            loop {
+                let due = Duration::try_from_secs_f64(*alarm.borrow_and_update()).ok();
+                tokio::select! {
+                    changed = alarm.changed() => if changed.is_err() { return },
+                    () = sleep_until(began + due.unwrap_or_default()), if due.is_some() => {
+                        let Some(queue) = queue.upgrade() else { return };
+                        queue.change(|_, _| ());
+                    }
+                }
+            }
+        });
+    }
+
+    /// Tells the scheduler something, and lets the calls go that may go then.
+    pub(super) fn change<R>(&self, change: impl FnOnce(&mut QueueState, f64) -> R) -> R {
+        let (state, now) = (&mut *self.state.lock(), self.began.elapsed().as_secs_f64());
+        let result = change(state, now);
+        let (started, next) = state.scheduler.poll(now);
+        for start in started {
+            if let Some(call) = state.waiting.remove(&start.call) {
+                let _ = call.send(now - start.limited_until);
+            }
+        }
+        (self.alarm).send_if_modified(|due| std::mem::replace(due, next) != next);
+        if state.scheduler.accounts.lacks_news() {
+            self.needs_news.notify_one();
+        }
+        result
+    }
+
+    /// None for a call that never waits. `kind` is for one that waits for its services' quotas.
+    pub fn needs(
+        &self,
+        provider: &ProviderAddress,
+        method: &Method,
+        type_name: &str,
+        kind: Option<KindId>,
+    ) -> Option<Needs> {
+        let covers = |index: &usize| {
+            method.reaches_api && self.limits[*index].covers(provider, type_name, method.phase)
+        };
+        let mut limits = Vec::from_iter((0..self.limits.len()).filter(covers));
+        let has_count = limits
+            .iter()
+            .any(|it| matches!(self.limits[*it].bound, Bound::InFlight(_)));
+        let is_read = matches!(method.role, Role::Read | Role::ReadData);
+        // A provider that doesn't retry may fail, or answer wrongly, with more than a direct run sends.
+        let may_overload = method.reaches_api && (is_read || !KnownProvider::of(provider).retries);
+        let is_cautious =
+            self.is_wide && may_overload && !has_count && method.phase != Phase::Applying;
+        // Core no longer bounds these. Those that end a provider or a secret's lease must never wait.
+        let is_work = method.reaches_api || !matches!(method.phase, Phase::Schema | Phase::Other);
+        let is_computing = self.is_lifted && is_work && !may_overload;
+        limits.extend(is_computing.then_some(2 * self.limits.len()));
+        let needs = Needs {
+            limits,
+            kind,
+            is_cautious,
+            turns: Vec::new(),
+        };
+        (needs != Needs::default()).then_some(needs)
+    }
+
+    /// `wanted` is a read ahead's, and is cancelled once core waits for it.
+    pub async fn admit(
+        self: &Arc<Self>,
+        mut needs: Needs,
+        wanted: Option<&CancellationToken>,
+    ) -> Ticket {
+        let shared = Vec::from_iter(
+            needs
+                .limits
+                .iter()
+                .copied()
+                .filter(|it| self.shared.holds(*it)),
+        );
+        // While it waits for other runs, a call takes places here. So only one of its kind does.
+        let turns = Vec::from_iter(shared.iter().map(|index| index + self.limits.len()));
+        needs.turns.clone_from(&turns);
+        let ((sender, mut started), began) = (oneshot::channel(), Instant::now());
+        let call = self.change(|state, _| {
+            let call = state.scheduler.arrive(needs, wanted.is_none());
+            state.waiting.insert(call, sender);
+            call
+        });
+        let (queue, paced, shared_places) = (self.clone(), Duration::ZERO, Vec::new());
+        let mut ticket = Ticket {
+            queue,
+            call,
+            paced,
+            shared_places,
+        };
+        let early = match wanted {
+            Some(wanted) => wanted.run_until_cancelled(&mut started).await,
+            None => started.try_recv().ok().map(Ok),
+        };
+        let unlimited_for = match early {
+            Some(started) => started,
+            None => {
+                self.change(|state, _| state.scheduler.hurry(call));
+                started.await
+            }
+        };
+        let unlimited_for = Duration::try_from_secs_f64(unlimited_for.unwrap_or_default());
+        ticket.paced = unlimited_for.unwrap_or_default().min(began.elapsed());
+        if !shared.is_empty() {
+            ticket.shared_places = self.shared.admit(&shared).await;
+            self.change(|state, _| {
+                turns
+                    .iter()
+                    .for_each(|it| state.scheduler.release(call, *it))
+            });
+        }
+        ticket
+    }
+
+    /// Tells other runs the last of what this one has seen.
+    pub async fn finish(&self) {
+        exchange::once(self).await;
+    }
+}
+
+impl Drop for Ticket {
+    fn drop(&mut self) {
+        self.queue.change(|state, _| {
+            state.waiting.remove(&self.call);
+            state.scheduler.end(self.call);
+        });
+    }
+}

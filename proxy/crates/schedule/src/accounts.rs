@@ -1,0 +1,294 @@
+//! Which quotas each kind of call spends, as the providers' logs show it.
+
+use std::collections::{BTreeMap, HashMap};
+
+use crate::costs::{Costs, Counts};
+use crate::quota::{FIRST_SLOTS, Fare, Quota};
+use crate::{News, QuotaReport, Rate};
+
+/// How long a service's first calls wait to hear what other runs know of it.
+const FIRST_NEWS: f64 = 0.1;
+/// How long a new kind's other calls wait for its first to show which services it uses.
+const FIRST_REQUEST: f64 = 0.25;
+/// Stands for a service in the quota of all of them together.
+const ALL_SERVICES: &str = "";
+/// The kind of the requests that the log ties to no call.
+const ANY_KIND: &str = "";
+
+/// Whose quotas a call spends, such as an account in one region.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct AccountId(usize);
+
+/// A method and a type, in one account.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct KindId(usize);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct QuotaId(usize);
+
+/// One attempt, as the provider's log shows it.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    pub account: AccountId,
+    pub service: &'a str,
+    /// Of its call, or empty where the log doesn't tell.
+    pub kind: &'a str,
+    pub is_retry: bool,
+    pub sent_at: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reply {
+    Accepted,
+    Refused {
+        /// In seconds, or zero.
+        retry_after: f64,
+        /// The answer says that it is from a limit on all services together.
+        by_all: bool,
+    },
+    /// No answer, or a server's error.
+    Failed,
+}
+
+struct Account {
+    retries: bool,
+    has_requests: bool,
+    remembered: Costs,
+    kinds: HashMap<String, KindId>,
+    quotas: BTreeMap<String, usize>,
+    all_services: usize,
+    any_kind: usize,
+}
+
+#[derive(Default)]
+pub struct Accounts {
+    accounts: Vec<Account>,
+    /// When a kind last had its first call.
+    newest_kind: f64,
+    kinds: Vec<(usize, Counts)>,
+    quotas: Vec<(AccountId, String, Quota)>,
+}
+
+impl Accounts {
+    /// `retries` says that its provider is known to retry a refused request.
+    pub fn add(&mut self, remembered: Costs, retries: bool, now: f64) -> AccountId {
+        let id = AccountId(self.accounts.len());
+        self.accounts.push(Account {
+            retries,
+            has_requests: false,
+            remembered,
+            kinds: HashMap::new(),
+            quotas: BTreeMap::new(),
+            all_services: self.quotas.len(),
+            any_kind: self.kinds.len(),
+        });
+        self.quota(id, ALL_SERVICES, now);
+        self.kind(id, ANY_KIND, now);
+        id
+    }
+
+    pub fn kind(&mut self, id: AccountId, name: &str, now: f64) -> KindId {
+        let account = &mut self.accounts[id.0];
+        if let Some(kind) = account.kinds.get(name) {
+            return *kind;
+        }
+        let (kind, earlier) = (
+            KindId(self.kinds.len()),
+            account.remembered.get(name).cloned(),
+        );
+        account.kinds.insert(name.into(), kind);
+        let resolve = |(service, count): (String, f64)| (self.quota(id, &service, now), count);
+        let earlier = earlier.map(|it| it.into_iter().map(resolve).collect());
+        self.kinds.push((
+            id.0,
+            Counts {
+                earlier,
+                ..Counts::default()
+            },
+        ));
+        kind
+    }
+
+    fn quota(&mut self, id: AccountId, service: &str, now: f64) -> usize {
+        let quotas = &mut self.accounts[id.0].quotas;
+        if !quotas.contains_key(service) {
+            quotas.insert(service.into(), self.quotas.len());
+            self.quotas.push((id, service.into(), Quota::new(now)));
+        }
+        self.quotas[quotas[service]].2.advance(now);
+        quotas[service]
+    }
+
+    pub fn sent(&mut self, request: Request, now: f64) {
+        let [own, all] =
+            [request.service, ALL_SERVICES].map(|it| self.quota(request.account, it, now));
+        self.accounts[request.account.0].has_requests = true;
+        if !request.is_retry {
+            let kind = self.kind(request.account, request.kind, now);
+            *self.kinds[kind.0].1.requests.entry(own).or_default() += 1.0;
+        }
+        for quota in [own, all] {
+            self.quotas[quota].2.traffic.sent(request.is_retry);
+        }
+    }
+
+    pub fn answered(&mut self, request: Request, reply: Reply, now: f64) {
+        for service in [request.service, ALL_SERVICES] {
+            let quota = self.quota(request.account, service, now);
+            let by_all = matches!(reply, Reply::Refused { by_all: true, .. });
+            let is_own = by_all == (service == ALL_SERVICES);
+            self.quotas[quota].2.answered(request, reply, is_own, now);
+        }
+    }
+
+    /// A kind with no requests of its own may have made those that the log ties to no call.
+    fn counts(&self, kind: KindId) -> Option<&Counts> {
+        let (account, own) = &self.kinds[kind.0];
+        let any = &self.kinds[self.accounts[*account].any_kind].1;
+        let has_requests = |it: &&Counts| it.per_call().is_some_and(|it| it.count() > 0);
+        let counts = [own, any].into_iter().find(has_requests);
+        counts.or(own.per_call().map(|_| own))
+    }
+
+    /// The quotas that a call will spend, each with its requests. None if that isn't known yet.
+    fn costs(&self, kind: KindId) -> Option<impl Iterator<Item = (usize, f64)>> {
+        let costs = self.counts(kind)?.per_call()?;
+        let total = costs.clone().map(|(_, count)| count).reduce(|a, b| a + b);
+        let all_services = self.accounts[self.kinds[kind.0].0].all_services;
+        Some(costs.chain(total.map(|total| (all_services, total))))
+    }
+
+    /// Whether its refusals would be seen, and retried.
+    pub(crate) fn is_watched(&self, kind: KindId) -> bool {
+        let account = &self.accounts[self.kinds[kind.0].0];
+        let makes_requests = self.costs(kind).is_some_and(|it| it.count() > 0);
+        account.retries && account.has_requests && makes_requests
+    }
+
+    pub(crate) fn begin_round(&mut self, now: f64) {
+        for (.., quota) in &mut self.quotas {
+            quota.advance(now);
+            quota.has_calls_waiting = false;
+        }
+    }
+
+    /// When such a call may start, beside so many whose services aren't known yet.
+    pub(crate) fn due(&mut self, kind: KindId, unplaced: usize, now: f64) -> f64 {
+        let (account, counts) = &self.kinds[kind.0];
+        let account = &self.accounts[*account];
+        let all = &self.quotas[account.all_services].2;
+        let busy = all.traffic.busy(now) + unplaced as f64;
+        let Some(costs) = self.costs(kind).map(Vec::from_iter) else {
+            return match account.has_requests {
+                true if counts.started > 0.0 => counts.began + FIRST_REQUEST,
+                true => (all.due(now, busy, 0.0).0).min(self.newest_kind + FIRST_REQUEST),
+                false => now,
+            };
+        };
+        let (mut due, mut overdue, mut held) = (now, f64::INFINITY, now);
+        for (index, _) in &costs {
+            let quota = &self.quotas[*index].2;
+            // Services that refuse together may have one quota, so their sleepers share the slots.
+            let (awake, asleep) = match &quota.traffic {
+                _ if *index == account.all_services && quota.hits == 0 => (busy, 0.0),
+                own if own.asleep > 0.0 => (own.awake(), all.traffic.asleep),
+                own if own.latency == 0.0 => {
+                    (own.awake(), all.traffic.asleep.min(FIRST_SLOTS - 1.0))
+                }
+                own => (own.awake(), 0.0),
+            };
+            // Without answers to learn from, nothing is paced.
+            if account.has_requests || counts.ended == 0.0 {
+                due = due.max(quota.due(now, awake, asleep).0);
+            }
+            overdue = overdue.min(quota.overdue());
+            let news = quota.news.map_or(quota.born + FIRST_NEWS, |_| now);
+            held = held.max(quota.retry_after).max(news);
+        }
+        let due = due.min(overdue).max(held);
+        for (index, _) in costs {
+            self.quotas[index].2.has_calls_waiting |= due > now;
+        }
+        due
+    }
+
+    pub(crate) fn count_start(&mut self, kind: KindId, now: f64) {
+        let account = &self.accounts[self.kinds[kind.0].0];
+        let (any, own) = (account.any_kind, &mut self.kinds[kind.0].1);
+        if own.started == 0.0 {
+            (own.began, self.newest_kind) = (now, now);
+        }
+        own.started += 1.0;
+        if own.per_call().is_none_or(|it| it.count() == 0) {
+            self.kinds[any].1.started += 1.0;
+        }
+    }
+
+    /// None until it is known which quotas such a call spends.
+    pub(crate) fn take_places(&mut self, kind: KindId, now: f64) -> Option<Vec<(usize, Fare)>> {
+        let costs = Vec::from_iter(self.costs(kind)?);
+        let take = |(index, requests): (usize, f64)| {
+            let quota = &mut self.quotas[index].2;
+            let (due, fare) = quota.due(now, 0.0, 0.0);
+            let fare = if due > now + 1e-6 { Fare::Paid } else { fare };
+            quota.start(fare, requests, now);
+            (index, fare)
+        };
+        Some(costs.into_iter().map(take).collect())
+    }
+
+    pub(crate) fn end(&mut self, kind: KindId, fares: &[(usize, Fare)]) {
+        self.kinds[kind.0].1.ended += 1.0;
+        for (quota, fare) in fares {
+            self.quotas[*quota].2.end(*fare);
+        }
+    }
+
+    /// What to tell other runs, by account and service. Answer each with [`Self::hear`].
+    pub fn reports(&mut self) -> Vec<(QuotaId, AccountId, String, QuotaReport)> {
+        let quotas = self.quotas.iter_mut().enumerate();
+        let reports = quotas.map(|(index, (account, service, quota))| {
+            let report = quota.report()?;
+            Some((QuotaId(index), *account, service.clone(), report))
+        });
+        reports.flatten().collect()
+    }
+
+    /// Whether calls wait for the first answer to a report.
+    pub fn lacks_news(&self) -> bool {
+        (self.quotas.iter()).any(|(.., quota)| quota.news.is_none())
+    }
+
+    pub fn hear(&mut self, id: QuotaId, report: QuotaReport, news: News, now: f64) {
+        let quota = &mut self.quotas[id.0].2;
+        quota.advance(now);
+        quota.hear(report, news, now);
+    }
+
+    /// Of each service that is known to have one.
+    pub fn rates(&self, id: AccountId) -> impl Iterator<Item = (&str, Rate)> {
+        let quotas = self.accounts[id.0].quotas.iter();
+        quotas.filter_map(|(service, it)| {
+            Some((
+                service.as_str(),
+                self.quotas[*it].2.evidence.lasting_rate()?,
+            ))
+        })
+    }
+
+    /// What the next run should start from.
+    pub fn learned_costs(&self, id: AccountId) -> Costs {
+        let name = |(quota, count): (usize, f64)| (self.quotas[quota].1.clone(), count);
+        let learned = |(kind, id): (&String, &KindId)| {
+            Some((
+                kind.clone(),
+                self.kinds[id.0].1.per_call()?.map(name).collect(),
+            ))
+        };
+        self.accounts[id.0]
+            .kinds
+            .iter()
+            .filter_map(learned)
+            .collect()
+    }
+}

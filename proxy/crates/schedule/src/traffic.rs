@@ -1,0 +1,88 @@
+//! What one run has under way at one service.
+
+use std::collections::VecDeque;
+
+/// A call that has sent nothing so long after its start is waiting for something else.
+const STARTING_FOR: f64 = 0.25;
+const MOST_ACCEPTANCES: usize = 16;
+
+#[derive(Default)]
+pub struct Traffic {
+    /// Calls that have started, and those of them that the provider has put to sleep before a retry.
+    pub running: f64,
+    pub asleep: f64,
+    pub requests: f64,
+    pub last_active: f64,
+    /// Of recent requests and calls, on average.
+    pub latency: f64,
+    pub requests_per_call: f64,
+    pub was_answered: bool,
+    /// Calls that have sent no request yet.
+    starting: f64,
+    last_start: f64,
+    acceptances: VecDeque<f64>,
+    most_accepted_at_once: f64,
+}
+
+impl Traffic {
+    pub fn awake(&self) -> f64 {
+        self.running - self.asleep
+    }
+
+    /// Without the calls that send nothing, such as those behind a provider's lock.
+    pub fn busy(&self, now: f64) -> f64 {
+        self.awake().min(self.requests + self.starting(now))
+    }
+
+    pub fn starting(&self, now: f64) -> f64 {
+        self.starting * f64::from(now < self.last_start + STARTING_FOR)
+    }
+
+    /// The requests that a call has left to make, from a random one on.
+    pub fn rest_of_a_call(&self) -> f64 {
+        self.requests_per_call.midpoint(1.0)
+    }
+
+    /// Whether a request went beside about as many as the service has ever accepted at once.
+    pub fn was_crowded(&self, sent_at: f64) -> bool {
+        self.accepted_since(sent_at) + self.requests > 0.6 * self.most_accepted_at_once
+    }
+
+    fn accepted_since(&self, time: f64) -> f64 {
+        self.acceptances.iter().filter(|at| **at > time).count() as f64
+    }
+
+    pub fn start(&mut self, requests: f64, now: f64) {
+        (self.running, self.starting) = (self.running + 1.0, self.starting(now) + 1.0);
+        (self.last_active, self.last_start) = (now, now);
+        self.requests_per_call += (requests - self.requests_per_call) / self.running.min(4.0);
+    }
+
+    /// The log may miss a line, so no count outlasts its calls.
+    pub fn end(&mut self) {
+        self.running -= 1.0;
+        self.asleep = self.asleep.min(self.running);
+        self.requests = self.requests.min(self.running);
+    }
+
+    pub fn sent(&mut self, is_retry: bool) {
+        self.requests += 1.0;
+        self.starting = (self.starting - 1.0).max(0.0);
+        self.asleep = (self.asleep - f64::from(is_retry)).max(0.0);
+    }
+
+    pub fn answered(&mut self, was_accepted: bool, sent_at: f64, now: f64) {
+        self.requests = (self.requests - 1.0).max(0.0);
+        (self.last_active, self.was_answered) = (now, true);
+        if !was_accepted {
+            self.asleep = (self.asleep + 1.0).min(self.running);
+            return;
+        }
+        if self.acceptances.len() == MOST_ACCEPTANCES {
+            self.acceptances.pop_front();
+        }
+        self.acceptances.push_back(now);
+        self.most_accepted_at_once = self.most_accepted_at_once.max(self.accepted_since(sent_at));
+        self.latency += (now - sent_at - self.latency) / self.acceptances.len() as f64;
+    }
+}

@@ -1,0 +1,72 @@
+//! The rules that need no whole plan to show.
+
+use tfrelay_schedule::{Bound, CallId, Needs, Reply, Request, Scheduler};
+
+fn started(scheduler: &mut Scheduler, now: f64) -> Vec<CallId> {
+    let (started, _) = scheduler.poll(now);
+    started.iter().map(|it| it.call).collect()
+}
+
+#[test]
+fn one_limit_holds_no_other() {
+    let mut scheduler = Scheduler::new(&[Bound::Interval(0.2), Bound::Interval(0.2)], 10);
+    for limit in [0, 1].map(|limit| [limit; 60]).concat() {
+        let limits = vec![limit];
+        scheduler.arrive(
+            Needs {
+                limits,
+                is_cautious: true,
+                ..Needs::default()
+            },
+            false,
+        );
+    }
+    for step in 0..60 {
+        let calls = started(&mut scheduler, f64::from(step) * 0.2001);
+        assert_eq!(calls.len(), 2);
+        calls.into_iter().for_each(|call| scheduler.end(call));
+    }
+}
+
+/// How many reads are in flight after a minute in which the service accepted each one.
+fn in_flight(retries: bool, is_logged: bool) -> usize {
+    let mut scheduler = Scheduler::new(&[], 10);
+    let account = scheduler.accounts.add(Default::default(), retries, 0.0);
+    let kind = Some(scheduler.accounts.kind(account, "thing", 0.0));
+    for _ in 0..20_000 {
+        scheduler.arrive(
+            Needs {
+                kind,
+                is_cautious: true,
+                ..Needs::default()
+            },
+            true,
+        );
+    }
+    let mut calls = Vec::new();
+    for now in (0..60).map(f64::from) {
+        for call in calls {
+            let (service, kind, is_retry, sent_at) = ("s", "thing", false, now - 0.1);
+            let request = Request {
+                account,
+                service,
+                kind,
+                is_retry,
+                sent_at,
+            };
+            if is_logged {
+                scheduler.accounts.sent(request, now);
+                scheduler.accounts.answered(request, Reply::Accepted, now);
+            }
+            scheduler.end(call);
+        }
+        calls = started(&mut scheduler, now);
+    }
+    calls.len()
+}
+
+#[test]
+fn no_more_goes_than_core_would_send_unless_refusals_are_seen_and_retried() {
+    assert_eq!([in_flight(true, false), in_flight(false, true)], [10, 10]);
+    assert_eq!(in_flight(true, true), 256);
+}

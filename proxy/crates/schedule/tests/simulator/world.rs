@@ -1,0 +1,390 @@
+//! Runs plans on a virtual clock: core's graph, the provider's requests and the API's answers.
+//! Core's own work takes no time, so a direct run is as quick here as it can ever be.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap, HashMap, VecDeque};
+
+use fastrand::Rng;
+use tfrelay_schedule::{AccountId, CallId, Costs, Needs, Reply, Request, Scheduler, SharedQuota};
+
+use crate::api::{Api, Ledger};
+use crate::stack::Stack;
+
+const SLOTS: usize = 10;
+/// From a call's start to its first request.
+const PROVIDER_TIME: f64 = 0.003;
+const EXCHANGE_INTERVAL: f64 = 0.05;
+/// Of types and of services.
+const NAMES: [&str; 11] = ["a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "k"];
+
+/// What the cache directory keeps between runs.
+#[derive(Clone, Default)]
+pub struct Memory {
+    costs: Costs,
+    quotas: BTreeMap<String, SharedQuota>,
+    epoch: f64,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Outcome {
+    pub seconds: f64,
+    pub refusals: usize,
+    pub failed: bool,
+    /// The longest that calls waited for a service with no request under way and no `Retry-After`.
+    pub longest_idle: f64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Event {
+    Send(usize),
+    Answer(usize),
+    Poll(usize),
+    Exchange(usize),
+}
+
+#[derive(Clone, Default)]
+struct Read {
+    run: usize,
+    block: usize,
+    call: Option<CallId>,
+    left: usize,
+    refusals: i32,
+    first_try: f64,
+    sent_at: f64,
+    reply: Option<Reply>,
+    was_repeated: bool,
+}
+
+struct Run {
+    scheduler: Option<(Scheduler, AccountId)>,
+    by_call: HashMap<CallId, usize>,
+    poll_at: f64,
+    /// By block.
+    unread: Vec<usize>,
+    is_reached: Vec<bool>,
+    locks: Vec<VecDeque<usize>>,
+    /// In a direct run.
+    ready: Vec<usize>,
+    free_slots: usize,
+}
+
+#[derive(Clone, Default)]
+struct Service {
+    waiting: usize,
+    under_way: usize,
+    idle_since: f64,
+}
+
+struct World<'a> {
+    stack: &'a Stack,
+    api: &'a Api,
+    memory: Option<&'a mut Memory>,
+    dice: Rng,
+    now: f64,
+    events: BinaryHeap<Reverse<(u64, Event)>>,
+    reads: Vec<Read>,
+    runs: Vec<Run>,
+    ledgers: Vec<Ledger>,
+    services: Vec<Service>,
+    held_until: f64,
+    outcome: Outcome,
+}
+
+/// So many plans at once, against a rested API. With no memory they are direct.
+pub fn plan(
+    stack: &Stack,
+    api: &Api,
+    memory: Option<&mut Memory>,
+    runs: usize,
+    seed: u64,
+) -> Outcome {
+    let mut world = World {
+        stack,
+        api,
+        memory,
+        dice: Rng::with_seed(seed),
+        now: 0.0,
+        events: BinaryHeap::new(),
+        reads: Vec::new(),
+        runs: Vec::new(),
+        ledgers: vec![Ledger::default(); api.rules.len()],
+        services: vec![Service::default(); NAMES.len()],
+        held_until: 0.0,
+        outcome: Outcome::default(),
+    };
+    (0..runs).for_each(|run| world.begin(run));
+    while let Some(Reverse((micros, event))) = world.events.pop() {
+        world.now = micros as f64 / 1e6;
+        assert!(world.now < 20_000.0, "the plan hangs");
+        world.handle(event);
+    }
+    if let (Some(memory), Some((scheduler, account))) = (world.memory, &world.runs[0].scheduler) {
+        memory.costs = scheduler.accounts.learned_costs(*account);
+        memory.epoch += world.now + 60.0;
+    }
+    world.outcome
+}
+
+impl World<'_> {
+    fn at(&mut self, time: f64, event: Event) {
+        self.events
+            .push(Reverse(((time * 1e6).ceil() as u64, event)));
+    }
+
+    fn begin(&mut self, run: usize) {
+        let blocks = &self.stack.blocks;
+        let scheduler = self.memory.as_ref().map(|memory| {
+            let mut scheduler = Scheduler::new(&[], SLOTS);
+            let account = scheduler.accounts.add(memory.costs.clone(), true, 0.0);
+            (scheduler, account)
+        });
+        self.runs.push(Run {
+            scheduler,
+            by_call: HashMap::new(),
+            poll_at: f64::INFINITY,
+            unread: blocks.iter().map(|block| block.count).collect(),
+            is_reached: vec![false; blocks.len()],
+            locks: vec![VecDeque::new(); blocks.len()],
+            ready: Vec::new(),
+            free_slots: SLOTS,
+        });
+        let mut ahead = Vec::new();
+        for (block, it) in blocks.iter().enumerate() {
+            for number in 0..it.count {
+                ahead.extend((!it.is_data).then_some((number, self.reads.len())));
+                self.reads.push(Read {
+                    run,
+                    block,
+                    left: it.requests,
+                    ..Read::default()
+                });
+            }
+        }
+        if self.memory.is_some() {
+            // Each type has a few reads ready at a time, so the types take turns.
+            ahead.sort();
+            ahead.into_iter().for_each(|(_, read)| self.queue(read));
+            let phase = self.dice.f64() * 0.005;
+            self.at(phase, Event::Exchange(run));
+        }
+        self.advance(run);
+    }
+
+    fn queue(&mut self, index: usize) {
+        let read = &mut self.reads[index];
+        let run = &mut self.runs[read.run];
+        let Some((scheduler, account)) = &mut run.scheduler else {
+            return run.ready.push(index);
+        };
+        let kind = Some(
+            scheduler
+                .accounts
+                .kind(*account, NAMES[read.block], self.now),
+        );
+        let call = scheduler.arrive(
+            Needs {
+                kind,
+                is_cautious: true,
+                ..Needs::default()
+            },
+            false,
+        );
+        run.by_call.insert(call, index);
+        read.call = Some(call);
+        let service = &mut self.services[self.stack.blocks[read.block].service];
+        if service.waiting == 0 {
+            service.idle_since = self.now;
+        }
+        service.waiting += 1;
+    }
+
+    /// Core reaches the blocks that it can, and whatever may start does.
+    fn advance(&mut self, run: usize) {
+        for (block, it) in self.stack.blocks.iter().enumerate() {
+            let state = &mut self.runs[run];
+            let is_done = |other: usize| state.is_reached[other] && state.unread[other] == 0;
+            if !state.is_reached[block] && it.after.is_none_or(is_done) {
+                state.is_reached[block] = true;
+                for index in 0..self.reads.len() {
+                    if (self.reads[index].run, self.reads[index].block) == (run, block) {
+                        if self.reads[index].call.is_none() {
+                            self.queue(index);
+                        }
+                        if let Some((scheduler, _)) = &mut self.runs[run].scheduler {
+                            scheduler.hurry(self.reads[index].call.unwrap());
+                        }
+                    }
+                }
+            }
+        }
+        let state = &mut self.runs[run];
+        let Some((scheduler, _)) = &mut state.scheduler else {
+            while self.runs[run].free_slots > 0 && !self.runs[run].ready.is_empty() {
+                let state = &mut self.runs[run];
+                state.free_slots -= 1;
+                let read = state
+                    .ready
+                    .swap_remove(self.dice.usize(..state.ready.len()));
+                self.start(read);
+            }
+            return;
+        };
+        let (started, next) = scheduler.poll(self.now);
+        let started = Vec::from_iter(started.iter().map(|it| state.by_call[&it.call]));
+        if next < state.poll_at {
+            state.poll_at = next;
+            self.at(next, Event::Poll(run));
+        }
+        for read in started {
+            self.wake(read).waiting -= 1;
+            self.start(read);
+        }
+    }
+
+    /// The read's service is no longer idle.
+    fn wake(&mut self, read: usize) -> &mut Service {
+        let service = &mut self.services[self.stack.blocks[self.reads[read].block].service];
+        if service.waiting > 0 && service.under_way == 0 {
+            let idle = self.now - service.idle_since.max(self.held_until);
+            self.outcome.longest_idle = self.outcome.longest_idle.max(idle);
+        }
+        service.idle_since = self.now;
+        service
+    }
+
+    fn start(&mut self, index: usize) {
+        let Read { run, block, .. } = self.reads[index];
+        let lock = &mut self.runs[run].locks[block];
+        lock.extend(self.stack.blocks[block].is_locked.then_some(index));
+        if lock.len() <= 1 {
+            self.at(self.now + PROVIDER_TIME, Event::Send(index));
+        }
+    }
+
+    fn tell(&mut self, index: usize, reply: Option<Reply>) {
+        let read = &self.reads[index];
+        if let Some((scheduler, account)) = &mut self.runs[read.run].scheduler {
+            let request = Request {
+                account: *account,
+                service: NAMES[self.stack.blocks[read.block].service],
+                kind: NAMES[read.block],
+                is_retry: read.refusals > 0,
+                sent_at: read.sent_at,
+            };
+            match reply {
+                Some(reply) => scheduler.accounts.answered(request, reply, self.now),
+                None => scheduler.accounts.sent(request, self.now),
+            }
+        }
+    }
+
+    fn handle(&mut self, event: Event) {
+        let run = match event {
+            Event::Send(index) => {
+                self.wake(index).under_way += 1;
+                let read = &mut self.reads[index];
+                let service = self.stack.blocks[read.block].service;
+                let (reply, end) =
+                    (self.api).answer(&mut self.ledgers, service, self.now, &mut self.dice);
+                (read.reply, read.sent_at) = (Some(reply), self.now);
+                if read.refusals == 0 {
+                    read.first_try = self.now;
+                }
+                self.tell(index, None);
+                self.at(end, Event::Answer(index));
+                self.reads[index].run
+            }
+            Event::Answer(index) => {
+                self.answer(index);
+                self.reads[index].run
+            }
+            Event::Poll(run) if self.runs[run].poll_at > self.now + 1e-6 => return,
+            Event::Poll(run) => {
+                self.runs[run].poll_at = f64::INFINITY;
+                run
+            }
+            Event::Exchange(run) => {
+                let scheduler = self.runs[run].scheduler.as_ref();
+                let lacks_news = scheduler.is_some_and(|it| it.0.accounts.lacks_news());
+                self.exchange(run);
+                // By itself, a run hears nothing new after the first time.
+                if self.runs.len() == 1 && !lacks_news {
+                    return;
+                }
+                run
+            }
+        };
+        self.advance(run);
+    }
+
+    fn answer(&mut self, index: usize) {
+        self.wake(index).under_way -= 1;
+        self.tell(index, self.reads[index].reply);
+        let read = &mut self.reads[index];
+        let Some(Reply::Refused { retry_after, .. }) = read.reply else {
+            (read.left, read.refusals) = (read.left - 1, 0);
+            return match read.left {
+                0 => self.finish(index, false),
+                _ => self.at(self.now, Event::Send(index)),
+            };
+        };
+        self.outcome.refusals += 1;
+        if retry_after > 0.0 {
+            self.held_until = self.held_until.max(self.now + retry_after);
+        }
+        read.refusals += 1;
+        let since_first = self.now - read.first_try;
+        match (self.stack.provider).back_off(
+            read.refusals,
+            since_first,
+            retry_after,
+            &mut self.dice,
+        ) {
+            Some(wait) => self.at(self.now + wait, Event::Send(index)),
+            None => self.finish(index, true),
+        }
+    }
+
+    fn finish(&mut self, index: usize, failed: bool) {
+        let read = &mut self.reads[index];
+        let (run, block) = (&mut self.runs[read.run], &self.stack.blocks[read.block]);
+        run.free_slots += 1;
+        run.locks[read.block].pop_front();
+        let next = run.locks[read.block].front().copied();
+        if let Some((scheduler, _)) = &mut run.scheduler {
+            scheduler.end(read.call.unwrap());
+        }
+        // Core reads for itself what has failed ahead.
+        if failed && run.scheduler.is_some() && !block.is_data && !read.was_repeated {
+            (read.left, read.refusals, read.was_repeated) = (block.requests, 0, true);
+            self.queue(index);
+        } else {
+            run.unread[read.block] -= 1;
+            self.outcome.failed |= failed;
+            self.outcome.seconds = self.now;
+        }
+        next.into_iter()
+            .for_each(|next| self.at(self.now, Event::Send(next)));
+    }
+
+    fn exchange(&mut self, run: usize) {
+        let state = &mut self.runs[run];
+        let (Some((scheduler, _)), Some(memory)) = (&mut state.scheduler, &mut self.memory) else {
+            return;
+        };
+        for (id, _, service, report) in scheduler.accounts.reports() {
+            let document = memory.quotas.entry(service).or_default();
+            let news = document.exchange(run as u64, report, memory.epoch + self.now);
+            scheduler.accounts.hear(id, report, news, self.now);
+        }
+        if state.unread.iter().any(|count| *count > 0) {
+            // The first services are asked about as soon as they are known.
+            let interval = if self.now < 0.02 {
+                0.005
+            } else {
+                EXCHANGE_INTERVAL
+            };
+            self.at(self.now + interval, Event::Exchange(run));
+        }
+    }
+}
