@@ -18,6 +18,7 @@ fn assert_no_canary(project: &Project, stderr: &str) {
 }
 
 #[test]
+#[ignore = "ci: the AWS provider and moto"]
 fn the_sums_are_those_that_the_api_counted() {
     let (project, [api, _moto]) = services(2, TIGHT);
     for options in ["", "--fast"] {
@@ -53,6 +54,7 @@ fn the_sums_are_those_that_the_api_counted() {
 }
 
 #[test]
+#[ignore = "ci: the AWS provider and moto"]
 fn both_versions_of_aws_keep_no_url_header_body_or_message() {
     for version in ["4.67.0", "6.46.0"] {
         let moto = Server::moto();
@@ -125,6 +127,7 @@ fn against_the_mock(group: &str, options: &str, main: &str, service: &str) {
 }
 
 #[test]
+#[ignore = "ci: the azurerm provider"]
 fn azurerm_shows_its_retries() {
     let main = r#"provider "azurerm" {
       features {}
@@ -142,6 +145,7 @@ fn azurerm_shows_its_retries() {
 }
 
 #[test]
+#[ignore = "ci: the gitlab provider"]
 fn gitlab_shows_the_logging_transport_of_the_sdk() {
     let main = r#"provider "gitlab" {
       base_url = "https://HOST/api/v4/"
