@@ -23,7 +23,6 @@ jobs:
       - uses: hashicorp/setup-terraform@v3
         with:
           terraform_version: 1.15.5
-          terraform_wrapper: false
 
       - uses: OWNER/tfrelay@v0.1.0
         with:

@@ -1,4 +1,7 @@
 //! One core process: its providers, and where its profile, logs and messages go.
+//!
+//! A [`Spec`] is all that is known of a [`CoreProcess`] once its files are read. A [`Run`] is opened from
+//! it, by the wrapper and the server alike, and tells an [`Outlet`] what it has to say.
 
 mod adoption;
 mod attach;
