@@ -1,4 +1,4 @@
-//! Budgets and limits that several runs share. The controller has its own tests, on a paused clock.
+//! Budgets and limits that several runs share. The scheduler has its own tests, on a virtual clock.
 
 use serde_json::{Value, json};
 use tfrelay_tests::{Core, Project, Running, Server, SharedStore, Signal, wait_until};
@@ -25,16 +25,14 @@ fn a_runner_with_an_empty_cache_gets_the_rate_that_another_learned() {
     assert!(!names.contains("IAM") && !names.contains("123456789012"));
     let read = |name| serde_json::from_str::<Value>(&redis.redis_command(&["GET", name])).unwrap();
     let mut refused = Vec::from_iter(names.lines().map(|name| (name, read(name))));
-    refused.retain(|(_, quota)| quota["knowledge"] != "New" && quota["knowledge"] != "Open");
+    refused.retain(|(_, quota)| quota["hits"] != 0);
     let [(name, quota)] = &mut refused[..] else {
         panic!("only IAM refuses: {refused:?}")
     };
 
     // What so short a run measures depends on the machine's speed, so a known rate takes its place.
     // Nothing refuses from here on, so a rate in the report can only have come through Redis.
-    quota["knowledge"] = json!({"Measured": 38.0});
-    quota["rate"] = json!(38.0);
-    quota["paused_until"] = Value::Null;
+    quota["rate"] = json!({"per_second": 40.0, "burst": 2.0});
     redis.redis_command(&["SET", name, &quota.to_string()]);
     let api = Server::faraway(&moto, "-delay 20ms");
     project.use_aws_proxy(&api);
