@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::bail;
+use tfrelay_cache::housekeeping;
 use tfrelay_platform::{Environment, Exit, signals};
 use tfrelay_report::Report;
 use tfrelay_run::CannotRelay;
@@ -91,6 +92,10 @@ pub fn run(
         Outcome::Direct(reason) => {
             if summarise && !matches!(reason, CannotRelay::Command) {
                 output::warn(format_args!("running direct: {reason}"));
+            }
+            // What it reads or changes goes unseen, so any stored read may be out of date afterwards.
+            if command_line.command.configures_providers() {
+                let _ = housekeeping::prune_reads(&wrapper.store.directory, true);
             }
             Err(Wrapper::exec(invocation).into())
         }

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use tfrelay_platform::process;
 use tfrelay_profile::End;
 use tfrelay_provider::Host;
-use tfrelay_relay::{ProcessSource, refuse};
+use tfrelay_relay::{FastOptions, ProcessSource, refuse};
 use tfrelay_run::{
     Adopted, Attachment, CannotRelay, CoreOrigin, Expectation, Outlet, Run, RunOptions, Services,
 };
@@ -39,7 +39,14 @@ pub struct NestedCores {
 impl NestedCores {
     pub fn new(outer: &Session, host: &Arc<Host>) -> Arc<Self> {
         // Nobody asked for these cores to be relayed, so their calls are only passed on.
+        // A script behind a launcher may run the user's own command as one, so its limits hold.
+        let fast = &outer.spec.options.fast;
+        let limits = [&fast.limits[..], &fast.shared_limits].concat();
         let options = RunOptions {
+            fast: FastOptions {
+                limits,
+                ..FastOptions::default()
+            },
             no_cache: true,
             no_profile: true,
             no_api_requests: true,

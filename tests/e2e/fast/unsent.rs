@@ -161,3 +161,28 @@ fn a_held_change_that_is_too_large_to_look_into_keeps_its_identity() {
     interrupt(&project, apply_saved(&project), 2);
     assert_eq!(identity(&project), Some(before));
 }
+
+#[test]
+fn a_crash_damages_only_the_object_whose_change_was_sent() {
+    let all = |value| things(&["a", "b", "c", "d"].map(|name| (name, name, value)));
+    let mut project = Project::with(Core::Terraform, &all("old"));
+    project.direct(APPLY).success();
+    let before = resources(&project);
+    project
+        .write("main.tf", all("new"))
+        .direct("plan -out=saved")
+        .success();
+    let rules = format!("PlanResourceChange:wait=planned;{CHANGE}:hold=release;{CHANGE}:panic");
+    project.env("FIXTURE_RULES", rules);
+    let mut running = apply_saved(&project);
+    for (method, gate) in [("PlanResourceChange", "planned"), (CHANGE, "release")] {
+        running.until("all have been asked for", |_| {
+            count(&project, "call_start", method) == 8
+        });
+        project.write(gate, "");
+    }
+    running.wait().failure();
+    let after = resources(&project);
+    let whole = after.iter().filter(|it| before.contains(it)).count();
+    assert_eq!((project.journal().count(CHANGE), whole), (2, 6));
+}

@@ -179,6 +179,21 @@ fn undoing_removes_only_what_was_made() {
 }
 
 #[test]
+fn a_line_that_the_user_has_edited_is_left() {
+    let project = with_shell("zsh");
+    project.tfrelay("setup --yes").success();
+    let text = project.read("../home/.zshrc");
+    let (mark, export) = text.split_once('\n').unwrap();
+    let edited = format!("if [ -d ~/.tfrelay/bin ]; then\n  {export}fi\n");
+    project.write("../home/.zshrc", format!("{mark}\n{edited}"));
+    project
+        .tfrelay("setup --undo --yes")
+        .success()
+        .says("left to you");
+    assert_eq!(project.read("../home/.zshrc"), edited);
+}
+
+#[test]
 fn an_edit_made_while_it_asks_is_kept() {
     let project = with_shell("zsh");
     project.tfrelay("setup --yes").success();

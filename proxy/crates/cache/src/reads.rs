@@ -10,7 +10,8 @@ use std::time::{Duration, SystemTime};
 
 use blake3::Hash;
 use bytes::Bytes;
-use tfrelay_wire::Method;
+use tfrelay_known_providers::look_ups;
+use tfrelay_wire::{Method, Role};
 
 use super::disk::{ENTRIES, READS};
 use super::entry::{AnswerKey, CacheEntry, NO_PATHS};
@@ -92,9 +93,14 @@ impl StoredReads {
         request: &[u8],
     ) -> Option<ReadKey> {
         let cache = &self.provider.cache;
-        if cache.policy.excludes_type(method.type_name(request)?) {
+        let type_name = method.type_name(request)?;
+        if cache.policy.excludes_type(type_name) {
             return None;
         }
+        // A data source that the user vouches for may run a program, which reads `TF_VAR_*` by itself.
+        let sees_inputs = method.role == Role::ReadData && !look_ups().any(|it| it == type_name);
+        let inputs = sees_inputs.then(|| &cache.configured_environment().digest.as_bytes()[..]);
+        let context = &[context, inputs.as_slice()].concat();
         let paths = cache.paths.snapshot(method, request)?.digest;
         Some(self.sealing(name, context, paths))
     }

@@ -23,3 +23,9 @@ const VAULT: &[&str] = &[
 pub fn reads_with_effects() -> impl Iterator<Item = &'static str> {
     [AWS, VAULT].into_iter().flatten().copied()
 }
+
+/// Whether a data source runs a program, or calls whatever address the user gives it. Nothing says how
+/// many of those may run at once, so no more do than in a direct run.
+pub fn runs_code(type_name: &str) -> bool {
+    ["aws_lambda_invocation", "external", "http", "local_command"].contains(&type_name)
+}

@@ -7,7 +7,7 @@ mod effects;
 
 use std::borrow::Borrow;
 
-pub use effects::reads_with_effects;
+pub use effects::{reads_with_effects, runs_code};
 
 pub struct KnownProvider {
     /// `namespace/type`, in either public registry.

@@ -127,6 +127,10 @@ impl Route {
 }
 
 impl CallTarget {
+    pub fn is_gone(&self) -> bool {
+        self.channel.is_closed()
+    }
+
     pub fn process(&self) -> Option<u32> {
         self.lease.as_ref().map(|lease| lease.worker.number)
     }

@@ -172,8 +172,9 @@ impl Accounts {
         }
     }
 
-    /// When such a call may start, beside so many whose services aren't known yet.
-    pub(crate) fn due(&mut self, kind: KindId, unplaced: usize, now: f64) -> f64 {
+    /// When such a call may start, beside so many whose services aren't known yet. It is starved if
+    /// core waits for it, and none of its kind is in flight.
+    pub(crate) fn due(&mut self, kind: KindId, unplaced: usize, is_starved: bool, now: f64) -> f64 {
         let (account, counts) = &self.kinds[kind.0];
         let account = &self.accounts[*account];
         let all = &self.quotas[account.all_services].2;
@@ -201,7 +202,7 @@ impl Accounts {
             if account.has_requests || counts.ended == 0.0 {
                 due = due.max(quota.due(now, awake, asleep).0);
             }
-            overdue = overdue.min(quota.overdue());
+            overdue = overdue.min(quota.overdue(is_starved));
             let news = quota.news.map_or(quota.born + FIRST_NEWS, |_| now);
             held = held.max(quota.retry_after).max(news);
         }

@@ -64,7 +64,7 @@ impl Quota {
     pub fn new(now: f64) -> Self {
         let mut quota = Self::default();
         (quota.born, quota.updated, quota.traffic.last_active) = (now, now, now);
-        quota.is_fresh = true;
+        (quota.traffic.last_start, quota.is_fresh) = (now, true);
         quota
     }
 
@@ -90,11 +90,13 @@ impl Quota {
         }
     }
 
-    /// When a call goes whatever is believed.
-    pub fn overdue(&self) -> f64 {
-        match self.traffic.requests > 0.0 {
-            true => f64::INFINITY,
-            false => self.traffic.last_active + LONGEST_IDLE,
+    /// When a call goes whatever is believed. The calls in flight may be waiting for a starved one,
+    /// as reads through a tunnel wait for the data source that opens it.
+    pub fn overdue(&self, is_starved: bool) -> f64 {
+        match (is_starved, self.traffic.requests > 0.0) {
+            (true, _) => self.traffic.last_start + LONGEST_IDLE,
+            (false, true) => f64::INFINITY,
+            (false, false) => self.traffic.last_active + LONGEST_IDLE,
         }
     }
 

@@ -148,7 +148,10 @@ impl Scheduler {
                 line.limited_until = now;
             }
             if let Some(kind) = line.needs.kind.filter(|_| due <= now) {
-                due = self.accounts.due(kind, self.unplaced.len(), now);
+                let is_starved = !is_ahead && line.running == 0;
+                due = self
+                    .accounts
+                    .due(kind, self.unplaced.len(), is_starved, now);
             }
             if due > now + 1e-6 {
                 next = next.min(due);

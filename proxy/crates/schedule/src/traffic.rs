@@ -13,13 +13,13 @@ pub struct Traffic {
     pub asleep: f64,
     pub requests: f64,
     pub last_active: f64,
+    pub last_start: f64,
     /// Of recent requests and calls, on average.
     pub latency: f64,
     pub requests_per_call: f64,
     pub was_answered: bool,
     /// Calls that have sent no request yet.
     starting: f64,
-    last_start: f64,
     acceptances: VecDeque<f64>,
     most_accepted_at_once: f64,
 }

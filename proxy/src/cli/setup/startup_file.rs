@@ -9,7 +9,8 @@ use std::path::Path;
 use anyhow::Context;
 use fs_err::os::unix::fs::FileExt;
 
-use super::LINKS;
+use super::{LINKS, Shell};
+use crate::cli::output::warn;
 
 /// Each way to end this comment says what else to undo.
 const MARK: &str = "# Added by `tfrelay setup`, and removed by `tfrelay setup --undo`";
@@ -73,6 +74,11 @@ pub fn take_out(path: &Path, home: &Path) -> anyhow::Result<()> {
     while let Some(mark) = take_last(&mut rest) {
         made = (count(&mark, MADE_FILE) > 0).then(|| count(&mark, MADE_DIRECTORY));
     }
+    if count(&rest, LINKS) > 0 {
+        warn(format_args!(
+            "{path:?} still names {LINKS}, in a line that was edited and so is left to you"
+        ));
+    }
     if let Some(directories) = made.filter(|_| rest.is_empty() && !path.is_symlink()) {
         return Ok(remove(path, directories)?);
     }
@@ -102,7 +108,13 @@ fn take_last(text: &mut Vec<u8>) -> Option<Vec<u8>> {
     let mut lines = Vec::from_iter(text.split_inclusive(|byte| *byte == b'\n'));
     let at = lines.iter().rposition(|line| count(line, MARK) > 0)?;
     let mark = lines.remove(at).to_vec();
-    if lines.get(at).is_some_and(|line| count(line, LINKS) > 0) {
+    let is_unedited = |line: &&[u8]| {
+        let written = [Shell::Fish, Shell::Bash].map(Shell::line);
+        written
+            .iter()
+            .any(|it| it.as_bytes() == line.trim_ascii_end())
+    };
+    if lines.get(at).is_some_and(is_unedited) {
         lines.remove(at);
     }
     let was_last = at == lines.len();

@@ -170,3 +170,32 @@ fn an_apply_ends_reuse_even_if_the_old_state_comes_back() {
         .write("main.tf", main);
     assert_reuses(&project, REUSE, false);
 }
+
+#[test]
+fn a_run_without_the_cache_or_without_the_relay_ends_reuse() {
+    let project = drifted(Core::Terraform);
+    project.relayed_with("--no-cache", LOOK).says("1 to change");
+    project.relayed_with(REUSE, LOOK).says("1 to change");
+
+    drift(&project, "name1", "drift");
+    let other = "resource \"terraform_data\" \"a\" {\n provisioner \"local-exec\" { command = \"sh -c true\" }\n}";
+    project.write("other/main.tf", other);
+    project.relayed(&format!("-chdir=other {APPLY}")).success();
+    assert!(!project.profile().was_relayed());
+    project.relayed_with(REUSE, LOOK).says("2 to change");
+}
+
+#[test]
+fn a_merged_data_source_may_read_an_input_variable_by_itself() {
+    let mut project = drifted(Core::Terraform);
+    let data = "data \"sdk_echo\" \"e\" {\n env = \"TF_VAR_who\"\n input = sdk_thing.name1.name\n}\n\
+        output \"who\" { value = data.sdk_echo.e.env_value }";
+    project.write("data.tf", data);
+    for who in ["alice", "alice", "bob"] {
+        let options = format!("{REUSE} --merge-reads sdk_echo");
+        project
+            .env("TF_VAR_who", who)
+            .relayed_with(&options, LOOK)
+            .says(who);
+    }
+}

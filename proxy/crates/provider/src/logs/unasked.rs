@@ -34,7 +34,9 @@ impl UnaskedLines {
         let is_unasked = self.is_in_dump
             || self.is_in_line
             || text.ends_with(b"Enabling HTTP requests/responses tracing")
-            || memchr::memmem::find(text, b"\"tf_http_op_type\"").is_some();
+            // Some versions of the SDK wrap a whole dump in one line of JSON.
+            || (headings.into_iter().chain([&b"\"tf_http_op_type\""[..]]))
+                .any(|mark| memchr::memmem::find(text, mark).is_some());
         self.is_in_dump &= text != [b'-'; 53];
         self.is_in_line = is_unasked && !line.ends_with(b"\n");
         is_unasked
@@ -105,6 +107,10 @@ mod tests {
             !["Details:", "Host: ", "200 OK", "---"]
                 .iter()
                 .any(|it| google.contains(it))
+        );
+        assert_eq!(
+            shown(r#"{"@message":"Google API Request Details:\n---\nsecret"}"#),
+            ""
         );
         let refusals = include_str!("requests/samples/google-refusals.log");
         assert_eq!(shown(refusals), refusals);

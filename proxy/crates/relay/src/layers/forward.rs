@@ -27,6 +27,8 @@ impl ForwardLayer {
         };
         {
             let mut notes = call.notes.lock();
+            // One that was held back while its provider died never reaches it.
+            notes.sent = notes.limited.is_zero() || !target.is_gone();
             (notes.process, notes.waited) = (target.process(), target.waited);
         }
         let mut at_provider = target.process().map(|process| {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use http_body::Frame;
-use tfrelay_profile::{OwnCallKind, ProviderAddress, Selection};
+use tfrelay_profile::{ProviderAddress, Selection};
 use tfrelay_schedule::Needs;
 use tfrelay_wire::Observer;
 use tokio::sync::OnceCell;
@@ -31,17 +31,13 @@ impl ScheduleLayer {
         let method = call
             .method
             .filter(|_| call.may_wait || self.queue.is_lifted)?;
-        // What prepares a read ahead is bounded by the places of its type.
-        if call.own == Some(OwnCallKind::ReadAhead) && !method.reaches_api {
-            return None;
-        }
         let (provider, type_name) = (&self.provider, call.type_name.as_str());
         let pacing = self
             .pacing
             .as_ref()
             .filter(|_| self.paced.holds(provider, type_name));
         let kind = pacing.and_then(|it| it.kind(method.name(), type_name));
-        self.queue.needs(provider, method, type_name, kind)
+        self.queue.needs(provider, call, kind)
     }
 
     async fn hold(&self, needs: Needs, mut call: Call) -> Answer {

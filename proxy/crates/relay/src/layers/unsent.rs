@@ -10,7 +10,7 @@ use crate::scope::Scope;
 use crate::state::{ConnectionState, Walk, Walks};
 
 const SUMMARY: &str = "The change was not made";
-const DETAIL: &str = "tfrelay was still holding this change back when the run was stopped. \
+const DETAIL: &str = "tfrelay was still holding this change back when the run or its provider was stopped. \
     The provider never saw it.";
 
 /// Replaces the answer to a change that was never sent, whichever layer below held it.

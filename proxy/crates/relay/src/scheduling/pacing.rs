@@ -144,7 +144,8 @@ impl Pacing {
             }
         };
         let queue = &self.quotas.queue;
-        Some(queue.change(|queue, now| queue.scheduler.accounts.kind(account, &name, now)))
+        let accounts = &mut queue.state.lock().scheduler.accounts;
+        Some(accounts.kind(account, &name, queue.now()))
     }
 
     pub fn note(self: &Arc<Self>, event: ApiEvent) {

@@ -7,10 +7,10 @@ use std::time::Duration;
 use blake3::Hash;
 use parking_lot::Mutex;
 use tfrelay_cache::Ledger;
-use tfrelay_known_providers::KnownProvider;
-use tfrelay_profile::{Phase, ProviderAddress};
+use tfrelay_known_providers::{KnownProvider, runs_code};
+use tfrelay_profile::{OwnCallKind, Phase, ProviderAddress};
 use tfrelay_schedule::{AccountId, Bound, CallId, KindId, Needs, Scheduler};
-use tfrelay_wire::{Method, Role};
+use tfrelay_wire::Role;
 use tokio::sync::{Notify, oneshot, watch};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -18,6 +18,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::exchange::{self, QuotaNames};
 use super::rule::Limit;
 use super::shared::SharedLimits;
+use crate::call::Call;
 use crate::recorder::UserMessages;
 
 pub struct QueueSettings<'a> {
@@ -124,9 +125,13 @@ impl Queue {
         });
     }
 
+    pub(super) fn now(&self) -> f64 {
+        self.began.elapsed().as_secs_f64()
+    }
+
     /// Tells the scheduler something, and lets the calls go that may go then.
     pub(super) fn change<R>(&self, change: impl FnOnce(&mut QueueState, f64) -> R) -> R {
-        let (state, now) = (&mut *self.state.lock(), self.began.elapsed().as_secs_f64());
+        let (state, now) = (&mut *self.state.lock(), self.now());
         let result = change(state, now);
         let (started, next) = state.scheduler.poll(now);
         for start in started {
@@ -145,26 +150,31 @@ impl Queue {
     pub fn needs(
         &self,
         provider: &ProviderAddress,
-        method: &Method,
-        type_name: &str,
+        call: &Call,
         kind: Option<KindId>,
     ) -> Option<Needs> {
-        let covers = |index: &usize| {
-            method.reaches_api && self.limits[*index].covers(provider, type_name, method.phase)
-        };
+        let (method, type_name) = (call.method?, call.type_name.as_str());
+        let covers = |index: &usize| self.limits[*index].covers(provider, type_name, method.phase);
         let mut limits = Vec::from_iter((0..self.limits.len()).filter(covers));
-        let has_count = limits
-            .iter()
-            .any(|it| matches!(self.limits[*it].bound, Bound::InFlight(_)));
-        let is_read = matches!(method.role, Role::Read | Role::ReadData);
+        let runs_code = method.role == Role::ReadData && runs_code(type_name);
+        let is_widened = !runs_code && limits.iter().any(|it| self.limits[*it].widens());
+        limits.retain(|_| method.reaches_api);
+        // Core bounds its own calls until it is lifted. Those that end a provider or a secret's lease
+        // must never wait, and a piece counts with the call that it was cut from.
+        let is_work = !matches!(method.phase, Phase::Schema | Phase::Other)
+            || method.name() == "CallFunction";
+        let is_unbounded = self.is_lifted || call.own == Some(OwnCallKind::ReadAhead);
+        let needs_bound = match method.reaches_api {
+            true => self.is_wide && method.phase != Phase::Applying,
+            false => is_work && is_unbounded && call.own != Some(OwnCallKind::Piece),
+        };
         // A provider that doesn't retry may fail, or answer wrongly, with more than a direct run sends.
-        let may_overload = method.reaches_api && (is_read || !KnownProvider::of(provider).retries);
+        let is_read = matches!(method.role, Role::Read | Role::ReadData);
         let is_cautious =
-            self.is_wide && may_overload && !has_count && method.phase != Phase::Applying;
-        // Core no longer bounds these. Those that end a provider or a secret's lease must never wait.
-        let is_work = method.reaches_api || !matches!(method.phase, Phase::Schema | Phase::Other);
-        let is_computing = self.is_lifted && is_work && !may_overload;
+            needs_bound && !is_widened && (is_read || !KnownProvider::of(provider).retries);
+        let is_computing = needs_bound && is_unbounded && !is_cautious && !is_read;
         limits.extend(is_computing.then_some(2 * self.limits.len()));
+        let kind = kind.filter(|_| !runs_code);
         let needs = Needs {
             limits,
             kind,
@@ -210,7 +220,9 @@ impl Queue {
         let unlimited_for = match early {
             Some(started) => started,
             None => {
-                self.change(|state, _| state.scheduler.hurry(call));
+                if wanted.is_some() {
+                    self.change(|state, _| state.scheduler.hurry(call));
+                }
                 started.await
             }
         };

@@ -49,6 +49,11 @@ impl Limit {
         format!("{} {} {is_count}", self.pattern(), self.reads_only)
     }
 
+    /// Whether it says that an API takes so many calls at once. One on everything is only a cap.
+    pub(super) fn widens(&self) -> bool {
+        matches!(self.bound, Bound::InFlight(_)) && self.pattern() != "*"
+    }
+
     pub fn covers(&self, provider: &ProviderAddress, type_name: &str, phase: Phase) -> bool {
         let mut names = provider.names().chain([type_name]);
         (phase == Phase::Refresh || !self.reads_only) && names.any(|name| self.glob.is_match(name))

@@ -41,6 +41,26 @@ async fn bounds_calls_in_flight_and_calls_a_second() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_lifted_run_gives_a_cautious_provider_no_more_than_core_would() {
+    let named = |method, name: &str| call(method, &field(1, name.as_bytes()));
+    for (limits, methods, type_name, at_once) in [
+        ("", [READ_DATA, VALIDATE, UPGRADE, "CallFunction"], "a", 10),
+        ("*=50", [READ_DATA; 4], "a", 10),
+        ("fake=50", [READ_DATA; 4], "external", 10),
+        ("fake=50", [READ_DATA; 4], "a", 40),
+        ("fake=50", [VALIDATE; 4], "a", 10),
+    ] {
+        let mut setup = Setup::new().limited(limits);
+        (setup.options.read_ahead, setup.is_lifted) = (all(), true);
+        let core = Core::connect(&setup.provider(), &Fake::echoing());
+        let calls: [Call; 40] = std::array::from_fn(|it| named(methods[it % 4], type_name));
+        let waits = waits(&core, calls).await;
+        let unheld = waits.iter().filter(|it| **it == 0).count();
+        assert_eq!(unheld, at_once, "{limits} {methods:?} {type_name}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn configure_and_validation_are_never_held() {
     let calls = [APPLY, CONFIGURE, VALIDATE, PLAN].map(|name| call(name, b""));
     assert_eq!(waits(&limited("*=1"), calls).await, [0, 0, 0, 1000]);

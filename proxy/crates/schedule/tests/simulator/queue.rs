@@ -70,3 +70,48 @@ fn no_more_goes_than_core_would_send_unless_refusals_are_seen_and_retried() {
     assert_eq!([in_flight(true, false), in_flight(false, true)], [10, 10]);
     assert_eq!(in_flight(true, true), 256);
 }
+
+#[test]
+fn reads_ahead_that_hang_never_keep_out_what_core_waits_for() {
+    let mut scheduler = Scheduler::new(&[], 10);
+    let cost = |kind: &str| (kind.into(), [("s".into(), 1.0)].into());
+    let account = scheduler
+        .accounts
+        .add([cost("stuck"), cost("tunnel")].into(), true, 0.0);
+    let mut arrive = |kind, is_urgent| {
+        let kind = Some(scheduler.accounts.kind(account, kind, 0.0));
+        scheduler.arrive(
+            Needs {
+                kind,
+                ..Needs::default()
+            },
+            is_urgent,
+        )
+    };
+    (0..200).for_each(|_| _ = arrive("stuck", false));
+    let (service, kind, is_retry, sent_at) = ("s", "stuck", false, 0.2);
+    let request = Request {
+        account,
+        service,
+        kind,
+        is_retry,
+        sent_at,
+    };
+    for _ in started(&mut scheduler, 0.2) {
+        scheduler.accounts.sent(request, 0.2);
+    }
+    scheduler.accounts.answered(request, Reply::Accepted, 0.3);
+    let kind = Some(scheduler.accounts.kind(account, "tunnel", 0.3));
+    started(&mut scheduler, 0.3)
+        .iter()
+        .for_each(|_| scheduler.accounts.sent(request, 0.3));
+    let tunnel = scheduler.arrive(
+        Needs {
+            kind,
+            ..Needs::default()
+        },
+        true,
+    );
+    assert_eq!(started(&mut scheduler, 0.4), []);
+    assert_eq!(started(&mut scheduler, 2.3), [tunnel]);
+}
