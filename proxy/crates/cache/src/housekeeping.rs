@@ -68,7 +68,7 @@ pub fn prune(directory: &Path, limit: u64) -> io::Result<DiskUsage> {
 }
 
 /// Removes the stored reads that have expired, or all.
-pub(super) fn prune_reads(directory: &Path, all: bool) -> io::Result<DiskUsage> {
+pub fn prune_reads(directory: &Path, all: bool) -> io::Result<DiskUsage> {
     let (mut removed, now) = (DiskUsage::default(), SystemTime::now());
     for file in own_files(&directory.join(ENTRIES).join(READS))? {
         let has_expired = match file.partial {

@@ -34,9 +34,12 @@ pub struct Start {
 
 struct Call {
     line: usize,
-    /// Once it has started: its places in limits, and in quotas.
-    places: Option<(Vec<usize>, Vec<(usize, Fare)>)>,
+    /// Once it has started.
+    places: Option<Places>,
 }
+
+/// In limits, and in quotas.
+type Places = (Vec<usize>, Vec<(usize, Fare)>);
 
 #[derive(Default)]
 struct Line {
