@@ -83,12 +83,7 @@ impl ReadAheadTask {
         let read = async |(place, read): (_, ExpectedRead)| {
             let mut paused = self.paused.subscribe();
             drop(paused.wait_for(|it| !it.contains_key(type_name)).await);
-            let outcome = Box::pin(self.read_one(template, &read, place)).await;
-            if let Err(Some(Diagnostic | Deferred | Broken)) = outcome {
-                self.paused.send_modify(|paused| {
-                    paused.insert(type_name.into(), Instant::now());
-                });
-            }
+            let _ = Box::pin(self.read_one(template, &read, place)).await;
         };
         let placed = stream::iter(queue).then(|read| async {
             let place = places.clone().acquire_owned().await.ok();
@@ -199,6 +194,10 @@ impl ReadAheadTask {
         notes.lock().outcome = checked
             .as_ref()
             .map_or_else(|outcome| *outcome, |_| Some(Used));
+        if let Err(Some(Diagnostic | Deferred | Broken)) = checked {
+            (self.paused)
+                .send_modify(|paused| _ = paused.insert(type_name.clone(), Instant::now()));
+        }
         let message = message?;
         // A second read would find the change made, and hide what this one has to say.
         let is_for_core = checked.is_ok()
