@@ -32,7 +32,7 @@ const HEAVY: [&str; 11] = [
     "seaweedfs",
 ];
 
-/// Whether `scripts/test` is running the tests that have no mark.
+/// Whether `scripts/test` is running the tests that have no mark, or are only long.
 pub(crate) fn is_quick_tier() -> bool {
     std::env::var_os("E2E_QUICK").is_some()
 }

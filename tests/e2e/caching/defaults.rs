@@ -35,6 +35,7 @@ fn fails_after<T>(
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn a_validator_sees_the_clock() {
     fails_after(
         r#"resource "PROVIDER_checked" "a" { not_after = "2100-01-01T00:00:00Z" }"#,
@@ -45,6 +46,7 @@ fn a_validator_sees_the_clock() {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn a_validator_sees_a_file_that_its_request_does_not_name() {
     fails_after(
         r#"resource "PROVIDER_checked" "a" { unlocked = "site" }"#,
@@ -55,6 +57,7 @@ fn a_validator_sees_a_file_that_its_request_does_not_name() {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn a_validator_sees_credentials_and_job_variables() {
     for name in ["OUR_TOKEN", "PROJECT_NAME"] {
         fails_after(
@@ -67,6 +70,7 @@ fn a_validator_sees_credentials_and_job_variables() {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn a_validator_sees_the_network() {
     let listen = |project: &mut Project| {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -86,6 +90,7 @@ fn a_validator_sees_the_network() {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn a_schema_sees_a_variable_whose_name_is_built_at_run_time() {
     let set_up = |project: &mut Project| {
         for value in ["true-a", "true-b", "true-c"] {
@@ -102,6 +107,7 @@ fn a_schema_sees_a_variable_whose_name_is_built_at_run_time() {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn equal_validations_share_an_answer_within_one_command_only() {
     let same = "resource \"sdk_checked\" \"a\" {\ncount = 20\nwarn = \"mind the gap\"\n}";
     let project = Project::with(Core::Terraform, same);

@@ -19,6 +19,7 @@ fn entry_sizes(project: &Project) -> Vec<u64> {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn the_size_limit_holds_and_the_commands_spare_other_files() {
     let project = trusting(Core::Terraform, THINGS);
     project.relayed(PLAN).success();
@@ -60,6 +61,7 @@ fn the_size_limit_holds_and_the_commands_spare_other_files() {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn sixteen_runs_share_a_cache_while_some_are_killed() {
     let many = "variable \"run\" {}\nresource \"sdk_thing\" \"many\" {\ncount = 30\nname = \"${var.run}-${count.index}\"\n}";
     let project = trusting(Core::Tofu, &format!("{THINGS}{many}"));

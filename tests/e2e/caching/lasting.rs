@@ -57,6 +57,7 @@ fn an_empty_key_file_does_not_turn_the_cache_off() {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn a_server_forgets_what_another_process_clears_or_evicts() {
     let checked = r#"resource "framework_checked" "a" { not_after = "2100-01-01T00:00:00Z" }"#;
     let mut project = trusting(Core::Terraform, checked);

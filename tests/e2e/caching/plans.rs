@@ -9,6 +9,7 @@ use super::{PLAN, THINGS, warnings};
 const OPT_IN: &str = "--cache-plan *_thing";
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn a_repeated_plan_is_replayed_and_says_so_but_drift_is_not() {
     for core in Core::current() {
         let project = Project::with(core, THINGS);
@@ -30,6 +31,7 @@ fn a_repeated_plan_is_replayed_and_says_so_but_drift_is_not() {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn only_plan_replays_and_only_the_chosen_types() {
     let project = Project::with(Core::Terraform, THINGS);
     project.relayed_with(OPT_IN, PLAN).success();
@@ -74,6 +76,7 @@ fn another_provider_configuration_is_planned_afresh() {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn verify_finds_nothing_wrong_with_a_large_set() {
     let block = r#"dynamic "item" {
         for_each = range(30)

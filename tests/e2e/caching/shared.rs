@@ -153,6 +153,7 @@ fn slow_answers_are_shared_and_quick_ones_cost_no_round_trip() {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn a_dead_or_silent_store_costs_one_warning_without_its_password() {
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
     for (port, expected, text) in [

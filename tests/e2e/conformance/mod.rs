@@ -39,17 +39,26 @@ mod quick {
     cells! {
         #[cfg(test)]
         fast: false;
+        features { ephemeral_and_write_only: tofu; actions_and_queries: terraform; provider_for_each: tofu; }
+        files { dialects: tofu; nested_core: old_terraform; }
+        test_command { mocks_and_helpers: terraform; }
+    }
+}
+
+mod long {
+    cells! {
+        #[ignore = "long: many runs of core"]
+        fast: false;
         life_cycle { saved_plans: old_terraform; narrowed: tofu; }
         addresses { moved_and_removed: terraform; imported: old_tofu; }
-        features { ephemeral_and_write_only: tofu; actions_and_queries: terraform; provider_for_each: tofu; encryption: tofu; }
-        files { modules_overrides_and_json: terraform; dialects: tofu; nested_core: old_terraform; }
+        features { encryption: tofu; }
+        files { modules_overrides_and_json: terraform; }
         remote_state { http_changes_under_lock: terraform; }
-        test_command { mocks_and_helpers: terraform; }
         generated { one_seed: tofu; }
     }
 }
 
-/// With the quick cells, every scenario on some core.
+/// With the quick and the long cells, every scenario on some core.
 mod ci {
     cells! {
         #[ignore = "ci: a part of the matrix"]

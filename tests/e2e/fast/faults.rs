@@ -8,6 +8,7 @@ use tfrelay_tests::{Core, Running, Signal, normalize_output};
 use super::{APPLY, PLAN, chain, deployed, outcomes};
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn a_read_that_needs_a_tunnel_is_made_again_once_that_is_open() {
     let behind = r#"
 data "sdk_echo" "tunnel" { input = sdk_thing.t1.id }

@@ -107,6 +107,7 @@ fn check(core: Core, seed: u64) -> usize {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn a_few_seeds() {
     let cores = Core::current();
     let seeds = |core| if core == Core::Tofu { [3, 4] } else { [1, 2] };

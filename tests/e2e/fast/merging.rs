@@ -23,6 +23,7 @@ output "regions" { value = concat(data.sdk_echo.home[*].region, data.sdk_echo.ea
 "#;
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn equal_reads_of_one_configuration_are_merged_only_by_name() {
     for core in Core::current() {
         let project = Project::with(core, READS);

@@ -28,6 +28,7 @@ resource "sdk_thing" "b" {
 "#;
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn reads_stay_within_parallelism_unless_a_limit_names_another_number() {
     let mut project = deployed(Core::Terraform, TWO_ALIASES);
     let run = project.compare_with("--fast", "plan -no-color -parallelism=3");

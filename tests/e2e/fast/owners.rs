@@ -70,6 +70,7 @@ module "passed" {
 "#;
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn aliases_in_the_root_and_passed_into_modules() {
     for core in Core::current() {
         let configuration = [
@@ -129,6 +130,7 @@ fn equal_objects_of_two_aliases_identify_neither() {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn instances_of_a_provider_with_for_each() {
     let keyed = |key: &str| {
         let inside = format!("for_each = toset(local.regions)\n provider = sdk.by_region[{key}]");

@@ -28,6 +28,7 @@ fn init_and_apply(core: &str) -> String {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn a_saved_plan_is_relayed_by_default_unless_it_may_run_a_provisioner() {
     let child = |count, value| {
         format!(
@@ -104,6 +105,7 @@ fn a_value_in_a_command_may_start_core() {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn a_nested_core_works_however_it_is_started() {
     for core in Core::current() {
         let (name, path) = (core.name(), core.path());

@@ -14,6 +14,7 @@ resource "sdk_thing" "counted" {
 "#;
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn flags_that_narrow_the_refresh() {
     for core in Core::current() {
         let project = deployed(core, &(chain(4) + COUNTED));
@@ -50,6 +51,7 @@ fn flags_that_narrow_the_refresh() {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn moved_removed_imported_tainted_and_deposed_objects() {
     let thing = |label: &str, inside: &str| {
         format!(
@@ -129,6 +131,7 @@ fn objects_with_an_attribute_that_the_provider_has_dropped() {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn an_encrypted_state_means_a_normal_run_and_the_report_says_why() {
     let encryption = r#"
 terraform {

@@ -8,6 +8,7 @@ use tfrelay_tests::{Core, Project, SharedStore};
 use super::{PLAN, chain, deployed, served};
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn a_slow_refresh_advises_fast_and_the_report_then_shows_what_it_did() {
     let mut project = deployed(Core::Terraform, &chain(8));
     project.env("FIXTURE_RULES", "ReadResource:sleep=500ms");

@@ -43,6 +43,7 @@ fn every_core_and_both_protocols() {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn a_remote_state_wrapped_and_served() {
     let relay = Relay::start("");
     for core in Core::current() {
@@ -62,6 +63,7 @@ fn a_remote_state_wrapped_and_served() {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn through_the_link_and_unwrapped() {
     let (relay, mut project) = (Relay::start(""), deployed(Core::Terraform, &chain(3)));
     let link = project.root().join("home/terraform");
@@ -84,6 +86,7 @@ fn through_the_link_and_unwrapped() {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn drift_and_a_deleted_object_give_the_same_plan_and_state_in_every_command() {
     for core in Core::current() {
         let project = deployed(core, &chain(4));
@@ -108,6 +111,7 @@ fn drift_and_a_deleted_object_give_the_same_plan_and_state_in_every_command() {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn nothing_is_read_ahead_unless_it_is_asked_for() {
     let project = deployed(Core::Terraform, &chain(3));
     for options in [

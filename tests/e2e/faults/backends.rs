@@ -20,6 +20,7 @@ fn project(core: Core) -> (Project, HttpBackend) {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn a_script_in_cores_place_runs_once_and_never_sees_the_state() {
     let (project, _backend) = project(Core::Terraform);
     project.init().direct(APPLY).success();
@@ -57,6 +58,7 @@ fn a_pull_is_recorded_with_its_time() {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn a_pull_gets_the_variables_that_a_modules_source_needs() {
     for (core, declaration, variables) in [
         (Core::Terraform, "const = true", "-var flavour=plain"),

@@ -142,6 +142,7 @@ fn no_edit_matters_while_core_asks_for_a_variable() {
 
 /// Core reads the state before it asks, and tfrelay reads it afterwards.
 #[test]
+#[ignore = "long: many runs of core"]
 fn a_type_that_leaves_an_unlocked_state_after_core_has_read_it_is_still_known() {
     for is_remote in [false, true] {
         let mut project = Project::new(Core::Terraform);

@@ -22,6 +22,7 @@ fn limited(project: &Project, limit: &str, command: &str) -> Outcome {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn with_too_few_descriptors_the_run_is_direct() {
     let few = Project::with(Core::Terraform, CHAIN);
     for (project, limit) in [(few, "-n 24"), (aliases(40), "-n 192")] {

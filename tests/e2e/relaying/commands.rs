@@ -36,6 +36,7 @@ fn a_life_cycle_equals_a_direct_one() {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn mistakes_get_cores_own_errors_cold_and_warm() {
     for core in Core::current() {
         let mut project = Project::with(core, THINGS);
@@ -60,6 +61,7 @@ fn mistakes_get_cores_own_errors_cold_and_warm() {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn a_type_that_is_only_in_the_state_is_destroyed() {
     for core in Core::current() {
         let project = Project::with(
@@ -74,6 +76,7 @@ fn a_type_that_is_only_in_the_state_is_destroyed() {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn the_switches_do_what_they_say() {
     let project = Project::with(Core::Terraform, THINGS);
     project.relayed(PLAN).success();
@@ -100,6 +103,7 @@ fn the_switches_do_what_they_say() {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn a_damaged_or_unusable_cache_is_a_miss() {
     let mut project = Project::with(Core::Tofu, THINGS);
     project.env("TFRELAY_TRUST_CACHE", "*");
@@ -232,6 +236,7 @@ fn the_aws_schema_verifies_and_each_alias_keeps_its_region() {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn a_trimmed_import_still_brings_in_objects_of_another_type() {
     for core in Core::all() {
         let project = Project::with(core, r#"resource "sdk_bundle" "a" { name = "a" }"#);

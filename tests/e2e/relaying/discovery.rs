@@ -7,6 +7,7 @@ use tfrelay_tests::{Core, Project, tools};
 use super::{APPLY, PLAN, THINGS};
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn follows_chdir_the_data_directory_the_plugin_cache_and_workspaces() {
     for core in Core::current() {
         let mut project = Project::new(core);

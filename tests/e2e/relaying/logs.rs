@@ -56,6 +56,7 @@ fn json_entries(log: &str) -> Vec<Value> {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn every_entry_is_written_as_core_writes_it() {
     for (core, provider) in [(Core::Terraform, "framework"), (Core::Tofu, "sdk")] {
         let mut project = Project::with(core, &ONE.replace("framework", provider));
@@ -130,6 +131,7 @@ fn with_logging_off_providers_are_told_so_unless_the_user_said_otherwise() {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn a_flood_arrives_whole_and_in_order_through_a_pipe_shared_with_core() {
     let mut project = Project::with(Core::Terraform, ONE);
     project

@@ -5,6 +5,7 @@ use tfrelay_tests::{Core, Project, run, tfrelay_binary};
 use super::{PLAN, THINGS};
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn unknown_streams_of_256_mib_pass_under_a_memory_cap_beside_broken_clients() {
     let project = Project::with(
         Core::Terraform,
@@ -30,6 +31,7 @@ fn unknown_streams_of_256_mib_pass_under_a_memory_cap_beside_broken_clients() {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn a_value_too_large_to_look_into_is_forwarded_uncached() {
     let configuration = r#"
         data "framework_echo" "large" { size = 17000000 }

@@ -41,6 +41,7 @@ fn a_warm_run_starts_only_what_it_configures_and_starts_it_early() {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn each_alias_has_a_process_and_finished_ones_are_stopped() {
     for core in Core::current() {
         let project = Project::with(core, &aliases(12));
@@ -105,6 +106,7 @@ fn a_test_of_many_runs_keeps_few_processes() {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn an_old_provider_gets_its_schema_call_though_the_cache_answered() {
     // The second claims not to need the call, and works only under cores that always make it.
     for (core, kind) in [

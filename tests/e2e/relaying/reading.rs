@@ -36,6 +36,7 @@ fn a_constraint_after_an_odd_heredoc_stops_the_apply() {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn resources_aliases_and_provisioners_after_an_odd_heredoc_count() {
     let blocks = r#"
 provider "sdk" { alias = "other" }

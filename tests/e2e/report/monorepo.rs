@@ -46,6 +46,7 @@ fn json_in(project: &Project, directory: &str, arguments: &str) -> Value {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn terragrunt_units_get_one_view_and_each_its_own() {
     let mut project = repository(Core::Terraform);
     let link = project.root().join("home/terraform");

@@ -52,6 +52,7 @@ fn relayed_commands(project: &Project) -> String {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn terraform_exec_sees_the_same_through_the_link() {
     for core in Core::current() {
         let [direct, linked] = [false, true].map(|is_linked| {
@@ -79,6 +80,7 @@ fn terraform_exec_sees_the_same_through_the_link() {
 
 /// Atlantis runs each command through a shell, by the versioned name, with a shared plugin cache.
 #[test]
+#[ignore = "long: many runs of core"]
 fn the_commands_of_atlantis_give_the_same_through_a_versioned_link() {
     let steps = [
         "version",

@@ -98,6 +98,7 @@ fn a_link_never_calls_itself() {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn terragrunt_plans_and_applies_its_units_through_the_link() {
     let mut project = Project::new(Core::Terraform);
     let dependency = "dependency \"one\" {\nconfig_path = \"../one\"\n}\ninputs = { value = dependency.one.outputs.value }\n";

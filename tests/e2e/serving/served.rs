@@ -11,6 +11,7 @@ use tfrelay_tests::{
 use super::{APPLY, ECHO, PLAN, Relay, configured};
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn a_served_life_cycle_equals_a_direct_one() {
     let relay = Relay::start("--spares 0");
     for core in Core::current() {

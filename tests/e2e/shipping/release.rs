@@ -35,6 +35,7 @@ fn script(project: &Project, path: &str) -> Outcome {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn the_installer_and_the_action_install_only_what_matches_its_checksum() {
     let mut project = Project::with(
         Core::Terraform,

@@ -7,6 +7,7 @@ use tfrelay_tests::{Core, Project, repository, run, tfrelay_binary, tool, tools}
 const THING: &str = r#"resource "sdk_thing" "a" { name = "a" }"#;
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn terragrunt_units_keep_their_cores_get_the_options_and_share_one_summary() {
     let mut project = Project::new(Core::Terraform);
     symlink(

@@ -7,6 +7,7 @@ use super::{PLAN, Rules, SIZE, plan_fates, plans, upgrades, validations};
 
 /// Core plans again before it applies, whole, and refuses a saved plan that differs.
 #[test]
+#[ignore = "long: many runs of core"]
 fn a_plan_from_pieces_applies_direct() {
     let mut rules = Rules::new("framework_rules_kept", r#"secret_wo = "hush""#);
     rules.rules[3]["password"] = "hunter2".into();
@@ -25,6 +26,7 @@ fn a_plan_from_pieces_applies_direct() {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn elements_that_become_equal_once_planned_meet() {
     let mut defaulted = Rules::new("framework_rules_defaulted", "");
     defaulted
@@ -41,6 +43,7 @@ fn elements_that_become_equal_once_planned_meet() {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn diagnostics_are_a_direct_runs() {
     let project = Rules::new("framework_rules", "").project(Core::Tofu);
     for (value, text, is_of_validation) in [
@@ -60,6 +63,7 @@ fn diagnostics_are_a_direct_runs() {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn a_minimum_size_costs_one_attempt() {
     let project = Rules::new("framework_rules", "least = 100").project(Core::Terraform);
     let planned = project.compare_with("--fast", PLAN);
@@ -69,6 +73,7 @@ fn a_minimum_size_costs_one_attempt() {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn apply_refuses_what_only_the_whole_set_shows() {
     let too_many = Rules::new("framework_rules", &format!("most = {}", SIZE - 1));
     let mut duplicated = Rules::new("framework_rules", r#"habit = "unique""#);
@@ -89,6 +94,7 @@ fn apply_refuses_what_only_the_whole_set_shows() {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn a_replacement_is_checked_whole_before_anything_is_destroyed() {
     for core in Core::current() {
         let mut old = Rules::new("framework_rules", r#"name = "a""#);

@@ -11,6 +11,7 @@ fn pieces<'a>(profile: &'a Profile, method: &str) -> Vec<&'a serde_json::Value> 
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn only_the_chosen_types_are_split() {
     let project = Project::with(
         Core::Terraform,
@@ -47,6 +48,7 @@ fn sdk_v2_is_not_split() {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn apply_splits_its_planning_walk_alone() {
     for core in [Core::OldTerraform, Core::Tofu] {
         let project = hastened(Project::with(core, &set_configuration("framework", 100)));
@@ -60,6 +62,7 @@ fn apply_splits_its_planning_walk_alone() {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn after_an_edit_the_provider_plans_two_pieces_at_most() {
     let rules = Rules::new("framework_rules", "");
     let mut project = rules.project(Core::Terraform);
@@ -99,6 +102,7 @@ fn after_an_edit_the_provider_plans_two_pieces_at_most() {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn the_report_says_what_was_split_and_what_fell_back() {
     let project = Rules::new("framework_rules", r#"habit = "count""#).project(Core::Terraform);
     project.relayed_with("--fast", "plan").success();

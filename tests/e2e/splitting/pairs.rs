@@ -35,6 +35,7 @@ resource "framework_thing" "script" {
 "#;
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn every_pair_refuses_an_invalid_successor_and_applies_a_valid_one() {
     let rules = |size, most| {
         let arguments = format!("most = {most}\n depends_on = [framework_thing.first]");

@@ -249,6 +249,7 @@ resource "framework_checked" "noisy" {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn spans_tell_of_shortcuts_and_limits_and_hold_no_value_that_was_read() {
     let collector = Receiver::start();
     let configuration = r#"

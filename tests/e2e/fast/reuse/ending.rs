@@ -5,6 +5,7 @@ use tfrelay_tests::{Core, Project};
 use super::{APPLY, LOOK, REUSE, RULES, assert_reuses, drift, drifted, things};
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn whatever_can_be_applied_or_checks_for_drift_reads_live() {
     let project = drifted(Core::Terraform);
     let before = project.snapshot();
@@ -35,6 +36,7 @@ fn whatever_can_be_applied_or_checks_for_drift_reads_live() {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn another_state_credential_or_configuration_ends_reuse() {
     let changes: [fn(&mut Project); 6] = [
         |project| {
@@ -65,6 +67,7 @@ fn another_state_credential_or_configuration_ends_reuse() {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn age_exclusion_and_verifying_end_reuse() {
     let project = drifted(Core::Terraform);
     for options in [

@@ -43,6 +43,7 @@ fn an_input_from_the_environment_counts_only_where_it_shows() {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn it_works_through_a_server_and_under_terragrunt() {
     let mut project = drifted(Core::Terraform);
     let mut server = Running::spawn(
@@ -76,6 +77,7 @@ fn it_works_through_a_server_and_under_terragrunt() {
 }
 
 #[test]
+#[ignore = "long: many runs of core"]
 fn random_edits_drifts_and_applies_give_the_plans_of_a_direct_run() {
     for core in Core::current() {
         let mut seed: u64 = if core == Core::Tofu { 2 } else { 1 };
