@@ -128,5 +128,5 @@ fn a_hundred_generated_plans() {
 #[test]
 #[ignore = "ci: takes half a minute"]
 fn a_thousand_generated_plans() {
-    generated(1100, 100, &[345, 501, 842]);
+    generated(1100, 84, &[345, 501, 842]);
 }
