@@ -26,6 +26,8 @@ const SHORT_PAUSE: f64 = 0.25;
 const PAUSE: f64 = 3.0;
 /// After so many refusals in a row, single calls find out when the service is back.
 const CLOSED_AFTER: u32 = 4;
+/// Of the tokens that have come since the last answer, so many are not counted on.
+const UNSURE: f64 = 4.0;
 /// For a wait whose end is hard to work out.
 const LOOK_AGAIN: f64 = 0.1;
 
@@ -103,7 +105,11 @@ impl Quota {
     /// When the next call may start, and how, with so many slots taken by calls awake and asleep.
     pub fn due(&self, now: f64, awake: f64, asleep: f64) -> (f64, Fare) {
         let (traffic, share) = (&self.traffic, self.share());
-        let tokens = self.evidence.tokens_at(now - traffic.latency) - traffic.requests;
+        // Answers tell of the bucket a latency ago. Since then it has refilled, and more was sent.
+        let refilled = share.map_or(0.0, |it| {
+            (it.per_second * traffic.latency - UNSURE).max(0.0)
+        });
+        let tokens = self.evidence.tokens_at(now - traffic.latency) + refilled - traffic.requests;
         // Tokens that would be spilled are of no use to sleepers.
         let is_full = (self.evidence.rate).is_some_and(|rate| tokens >= 0.7 * rate.burst);
         let call_time = traffic.latency * traffic.requests_per_call;
@@ -216,7 +222,8 @@ impl Quota {
             self.closed_since = now;
         }
         self.refused_in_a_row += 1;
-        if !request.is_retry && self.refused_in_a_row <= 2 && self.runs() == 1.0 {
+        let is_in_a_bunch = self.refused_in_a_row > 2 || self.traffic.asleep > FIRST_SLOTS;
+        if !request.is_retry && !is_in_a_bunch && self.runs() == 1.0 {
             self.evidence.doubt_rate();
         }
         if !self.evidence.refuse(request.sent_at) {

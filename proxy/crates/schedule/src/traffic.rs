@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 /// A call that has sent nothing so long after its start is waiting for something else.
 const STARTING_FOR: f64 = 0.25;
-const MOST_ACCEPTANCES: usize = 16;
+const MOST_ACCEPTANCES: usize = 256;
 
 #[derive(Default)]
 pub struct Traffic {
@@ -49,7 +49,7 @@ impl Traffic {
     }
 
     fn accepted_since(&self, time: f64) -> f64 {
-        self.acceptances.iter().filter(|at| **at > time).count() as f64
+        (self.acceptances.len() - self.acceptances.partition_point(|at| *at <= time)) as f64
     }
 
     pub fn start(&mut self, requests: f64, now: f64) {
@@ -83,6 +83,6 @@ impl Traffic {
         }
         self.acceptances.push_back(now);
         self.most_accepted_at_once = self.most_accepted_at_once.max(self.accepted_since(sent_at));
-        self.latency += (now - sent_at - self.latency) / self.acceptances.len() as f64;
+        self.latency += (now - sent_at - self.latency) / self.acceptances.len().min(16) as f64;
     }
 }

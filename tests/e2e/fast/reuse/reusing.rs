@@ -127,3 +127,15 @@ fn random_edits_drifts_and_applies_give_the_plans_of_a_direct_run() {
         assert!(reuses > 2, "{reuses}");
     }
 }
+
+#[test]
+fn two_providers_of_one_plan_each_reuse_their_own() {
+    let project = drifted(Core::Terraform);
+    let other = things(Core::Tofu, &["a", "b"]).replace("name = \"", "name = \"other-");
+    project.write("other.tf", other).direct(APPLY).success();
+    project.relayed_with(REUSE, LOOK).success();
+    project
+        .relayed_with(REUSE, LOOK)
+        .says("No changes")
+        .says("this plan reused 4 reads");
+}

@@ -243,5 +243,7 @@ mod tests {
         assert!(count.renew(flying, 1, 1.0).unwrap().is_in_flight);
         assert!(!count.renew(waiting, 1, 2.0).unwrap().is_in_flight);
         assert!(count.renew(waiting, 1, 1.1 + LEASE).unwrap().is_in_flight);
+        // A place from before the clock was set back is a dead run's.
+        assert!(count.renew(new(3), 1, -100.0).unwrap().is_in_flight);
     }
 }

@@ -37,6 +37,7 @@ pub fn case(seed: u64) -> (&'static str, Stack, Api) {
     let blocks = (0..dice.usize(1..=6)).map(|index| Block {
         count: between(dice, 3.0, 100.0) as usize,
         service: dice.usize(..services),
+        last_service: None,
         requests: [1, 1, 1, 2, 2, 3, 5][dice.usize(..7)],
         after: (index > 0 && dice.bool()).then(|| dice.usize(..index)),
         is_data: dice.f64() < 0.15,

@@ -6,7 +6,7 @@ use crate::world::{Memory, plan};
 use crate::{compare, is_slower};
 
 /// Each block is its count, its service, its requests for a read and the block that it waits for.
-fn stack(provider: Provider, blocks: &[(usize, usize, usize, Option<usize>)]) -> Stack {
+pub fn stack(provider: Provider, blocks: &[(usize, usize, usize, Option<usize>)]) -> Stack {
     let block = |&(count, service, requests, after)| Block {
         count,
         service,
@@ -36,7 +36,7 @@ fn services() -> Stack {
     stack(Provider::Aws, &[&ec2[..], &storage, &iam].concat())
 }
 
-fn api(rules: impl IntoIterator<Item = (Option<usize>, Rule)>) -> Api {
+pub fn api(rules: impl IntoIterator<Item = (Option<usize>, Rule)>) -> Api {
     Api {
         latency: 0.1,
         rules: rules.into_iter().collect(),

@@ -1,6 +1,7 @@
 //! Holds the scheduler to its rules, in plans that run on a virtual clock beside direct ones.
 
 mod api;
+mod floors;
 mod generate;
 mod known;
 mod queue;
@@ -46,6 +47,7 @@ fn compare(stack: &Stack, api: &Api, runs: usize) -> Comparison {
         let all = || repeats.iter().map(|it| it[column]);
         Outcome {
             seconds: median(all().map(|it| it.seconds)),
+            soonest: median(all().map(|it| it.soonest)),
             refusals: median(all().map(|it| it.refusals as f64)) as usize,
             failed: all().any(|it| it.failed),
             longest_idle: all().map(|it| it.longest_idle).fold(0.0, f64::max),
@@ -128,5 +130,5 @@ fn a_hundred_generated_plans() {
 #[test]
 #[ignore = "ci: takes half a minute"]
 fn a_thousand_generated_plans() {
-    generated(1100, 84, &[345, 501, 842]);
+    generated(1100, 90, &[345, 501, 842]);
 }

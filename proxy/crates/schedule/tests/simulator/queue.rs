@@ -1,6 +1,6 @@
 //! The rules that need no whole plan to show.
 
-use tfrelay_schedule::{Bound, CallId, Needs, Reply, Request, Scheduler};
+use tfrelay_schedule::{Bound, CallId, Needs, Reply, Request, Scheduler, SharedQuota};
 
 fn started(scheduler: &mut Scheduler, now: f64) -> Vec<CallId> {
     let (started, _) = scheduler.poll(now);
@@ -114,4 +114,73 @@ fn reads_ahead_that_hang_never_keep_out_what_core_waits_for() {
     );
     assert_eq!(started(&mut scheduler, 0.4), []);
     assert_eq!(started(&mut scheduler, 2.3), [tunnel]);
+}
+
+/// A hundred reads wait, each of which an earlier run has seen to make one request.
+fn remembered_reads() -> (Scheduler, Request<'static>) {
+    let mut scheduler = Scheduler::new(&[], 10);
+    let costs = [("thing".into(), [("s".into(), 1.0)].into())].into();
+    let account = scheduler.accounts.add(costs, true, 0.0);
+    let kind = Some(scheduler.accounts.kind(account, "thing", 0.0));
+    for _ in 0..100 {
+        scheduler.arrive(
+            Needs {
+                kind,
+                ..Needs::default()
+            },
+            true,
+        );
+    }
+    let (service, kind, is_retry, sent_at) = ("s", "thing", false, 0.2);
+    (
+        scheduler,
+        Request {
+            account,
+            service,
+            kind,
+            is_retry,
+            sent_at,
+        },
+    )
+}
+
+#[test]
+fn nothing_is_sent_while_the_api_asks_to_wait() {
+    let (mut scheduler, request) = remembered_reads();
+    let (retry_after, by_all) = (5.0, false);
+    for call in started(&mut scheduler, 0.2) {
+        scheduler.accounts.sent(request, 0.2);
+        scheduler.accounts.answered(
+            request,
+            Reply::Refused {
+                retry_after,
+                by_all,
+            },
+            0.3,
+        );
+        scheduler.end(call);
+    }
+    assert!((3..53).all(|tenths| started(&mut scheduler, f64::from(tenths) / 10.0).is_empty()));
+    assert!(!started(&mut scheduler, 5.31).is_empty());
+}
+
+#[test]
+fn reads_that_show_no_request_are_not_paced_whatever_was_learned() {
+    let (mut scheduler, _) = remembered_reads();
+    let first = started(&mut scheduler, 0.2);
+    first.iter().for_each(|call| scheduler.end(*call));
+    assert_eq!((first.len(), started(&mut scheduler, 0.2).len()), (10, 90));
+}
+
+#[test]
+fn a_clock_that_is_set_back_adds_no_wait() {
+    let (mut scheduler, _) = remembered_reads();
+    for (id, _, _, report) in scheduler.accounts.reports() {
+        let mut document = SharedQuota::default();
+        document.exchange(1, report, 1e9);
+        scheduler
+            .accounts
+            .hear(id, report, document.exchange(2, report, 5.0), 0.0);
+    }
+    assert_eq!(started(&mut scheduler, 0.0).len(), 10);
 }

@@ -8,12 +8,23 @@ pub struct Block {
     pub service: usize,
     /// One after the other, for each read.
     pub requests: usize,
+    /// That of the last request, if it is another.
+    pub last_service: Option<usize>,
     /// The index of an earlier block, all of whose instances core reads first.
     pub after: Option<usize>,
     /// A data source is never read ahead.
     pub is_data: bool,
     /// The provider reads one at a time.
     pub is_locked: bool,
+}
+
+impl Block {
+    /// Of a request, by how many its read has left to make.
+    pub fn service_of(&self, left: usize) -> usize {
+        self.last_service
+            .filter(|_| left == 1)
+            .unwrap_or(self.service)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -27,7 +27,9 @@ pub struct Memory {
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Outcome {
+    /// Until the last of the plans has ended, and until the first has.
     pub seconds: f64,
+    pub soonest: f64,
     pub refusals: usize,
     pub failed: bool,
     /// The longest that calls waited for a service with no request under way and no `Retry-After`.
@@ -266,7 +268,7 @@ impl World<'_> {
         if let Some((scheduler, account)) = &mut self.runs[read.run].scheduler {
             let request = Request {
                 account: *account,
-                service: NAMES[self.stack.blocks[read.block].service],
+                service: NAMES[self.stack.blocks[read.block].service_of(read.left)],
                 kind: NAMES[read.block],
                 is_retry: read.refusals > 0,
                 sent_at: read.sent_at,
@@ -283,7 +285,7 @@ impl World<'_> {
             Event::Send(index) => {
                 self.wake(index).under_way += 1;
                 let read = &mut self.reads[index];
-                let service = self.stack.blocks[read.block].service;
+                let service = self.stack.blocks[read.block].service_of(read.left);
                 let (reply, end) =
                     (self.api).answer(&mut self.ledgers, service, self.now, &mut self.dice);
                 (read.reply, read.sent_at) = (Some(reply), self.now);
@@ -362,6 +364,9 @@ impl World<'_> {
             run.unread[read.block] -= 1;
             self.outcome.failed |= failed;
             self.outcome.seconds = self.now;
+            if self.outcome.soonest == 0.0 && run.unread.iter().all(|count| *count == 0) {
+                self.outcome.soonest = self.now;
+            }
         }
         next.into_iter()
             .for_each(|next| self.at(self.now, Event::Send(next)));

@@ -1,4 +1,4 @@
-//! Tests of this floor through its interface, on scratch directories.
+//! Tests of this crate through its interface, on scratch directories.
 
 mod arguments;
 mod checks;
