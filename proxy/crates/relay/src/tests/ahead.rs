@@ -203,8 +203,8 @@ async fn only_a_read_that_began_after_a_failure_lifts_its_pause() {
     let core = Core::configured(&setup.provider(), &fake).await;
     core.time(["late"]).await;
     sleep(SECOND * 5).await;
-    // Those that the limit let go, and the eight that were ready behind them.
-    assert_eq!(fake.count(READ), 65);
+    // The limit keeps one place for core and lets 56 go, and eight were ready behind them.
+    assert_eq!(fake.count(READ), 64);
     core.time(["n99"]).await;
     sleep(SECOND * 5).await;
     assert_eq!(fake.count(READ), 102);
