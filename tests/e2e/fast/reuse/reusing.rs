@@ -132,7 +132,8 @@ fn random_edits_drifts_and_applies_give_the_plans_of_a_direct_run() {
 fn two_providers_of_one_plan_each_reuse_their_own() {
     let project = drifted(Core::Terraform);
     let other = things(Core::Tofu, &["a", "b"]).replace("name = \"", "name = \"other-");
-    project.write("other.tf", other).direct(APPLY).success();
+    project.write("other.tf", other).init();
+    project.direct(APPLY).success();
     project.relayed_with(REUSE, LOOK).success();
     project
         .relayed_with(REUSE, LOOK)
