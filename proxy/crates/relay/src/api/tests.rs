@@ -56,16 +56,7 @@ fn send(api: &ApiRequests, mark: u64, attempt: u32, target: &str) {
 }
 
 fn answer(api: &ApiRequests, exchange: u64, status: u16) {
-    let answer = Answered {
-        at: SystemTime::now(),
-        exchange,
-        status,
-        code: String::new(),
-        throttled: status == 429,
-        is_subscription_wide: false,
-        retry_after: None,
-        account: None,
-    };
+    let answer = Answered::new(SystemTime::now(), exchange, status);
     api.note_request(1, RequestEvent::Answered(answer));
 }
 

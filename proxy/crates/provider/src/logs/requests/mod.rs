@@ -153,7 +153,7 @@ impl Sent {
 }
 
 impl Answered {
-    fn new(at: SystemTime, exchange: u64, status: u16) -> Self {
+    pub fn new(at: SystemTime, exchange: u64, status: u16) -> Self {
         Self {
             at,
             exchange,
