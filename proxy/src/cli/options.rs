@@ -62,6 +62,12 @@ pub struct GlobalOptions {
     /// Run such a command direct, even with --fast
     #[arg(long, help_heading = SHORTCUTS)]
     no_relay_provisioners: bool,
+    /// Have `init` link the locked providers that are already on this machine, without hashing them again
+    #[arg(long, help_heading = SHORTCUTS)]
+    fast_init: bool,
+    /// Leave every provider to core's `init`, even with --fast
+    #[arg(long, help_heading = SHORTCUTS)]
+    no_fast_init: bool,
 
     /// Bound a provider's or type's calls in flight (GLOB=N) or their rate (N/s, N/m, N/h); add :reads to count only those
     #[arg(long, value_name = "GLOB=N[/s]", help_heading = TEAM)]
@@ -208,8 +214,17 @@ impl GlobalOptions {
         }
     }
 
+    fn is_fast(&self) -> bool {
+        !self.settings.shortcut("fast", &["*"], false).is_empty()
+    }
+
+    pub fn inits_fast(&self) -> bool {
+        let chosen = self.shortcut("fast-init", &["*"], self.is_fast());
+        !chosen.is_empty()
+    }
+
     pub fn for_run(&self) -> RunOptions {
-        let fast = !self.settings.shortcut("fast", &["*"], false).is_empty();
+        let fast = self.is_fast();
         let shortcut = |key, preset: &[&str]| self.shortcut(key, preset, fast);
         let look_ups = Vec::from_iter(known_providers::look_ups());
         RunOptions {
