@@ -57,6 +57,19 @@ pub struct Streak {
     pub wall_us: u64,
 }
 
+/// What an `init` had to work with.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct InitFacts {
+    /// The providers in the lock file before it ran; zero without one.
+    pub locked: usize,
+    /// Those of them that were in place, in the plugin cache or in an unpacked mirror.
+    pub on_machine: usize,
+    /// Those of them that the quick `init` linked.
+    pub taken_over: usize,
+    pub plugin_cache: bool,
+}
+
 /// A `module` block, once for each call of the module that holds it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

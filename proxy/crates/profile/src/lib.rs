@@ -15,7 +15,7 @@ mod split;
 pub use self::address::ProviderAddress;
 pub use self::api::{ApiRequest, ServiceRate};
 pub use self::command::Command;
-pub use self::context::{Launcher, ModuleCall, Settings, Streak, unit_of};
+pub use self::context::{InitFacts, Launcher, ModuleCall, Settings, Streak, unit_of};
 pub use self::file_name::{ProfileName, directory_hash};
 pub use self::origins::{Instances, Origin, without_keys};
 pub use self::records::*;

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Command;
 use crate::api::{ApiRequest, ServiceRate};
-use crate::context::{Launcher, ModuleCall, Settings, Streak};
+use crate::context::{InitFacts, Launcher, ModuleCall, Settings, Streak};
 use crate::origins::{Instances, Origin};
 use crate::shortcuts::{OwnCallKind, ReadAheadOutcome, Shortcut};
 use crate::split::Split;
@@ -119,6 +119,9 @@ pub struct Header {
     /// For `import` only.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub streak: Option<Streak>,
+    /// For `init` only.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub init: Option<InitFacts>,
 }
 
 impl Header {

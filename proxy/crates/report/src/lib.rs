@@ -56,6 +56,8 @@ pub struct Output<'a> {
     pub colour: bool,
     /// Something about the report itself, such as that its baseline is missing.
     pub note: Option<&'a str>,
+    /// What `tfrelay fix` would change. Matters to Markdown alone.
+    pub diff: Option<&'a str>,
 }
 
 impl From<Format> for Output<'_> {
@@ -64,6 +66,7 @@ impl From<Format> for Output<'_> {
             format,
             colour: false,
             note: None,
+            diff: None,
         }
     }
 }
@@ -230,7 +233,7 @@ fn write(
     match output.format {
         Format::Text => render::text(&document, output.colour),
         Format::Json => render::json(&Noted { facts, note }),
-        Format::Markdown => render::markdown(&document),
+        Format::Markdown => render::markdown(&document, output.diff),
         Format::Html => render::html(&document, run.map(|run| (&run.recording, &run.analysis))),
     }
 }

@@ -1,16 +1,48 @@
 //! Writes a document as GitHub-flavoured Markdown.
 
 use super::{Content, Lane, ReportDocument, Table, bar};
-use crate::units::printable;
+use crate::units::{counted, printable};
 
-pub fn markdown(document: &ReportDocument) -> String {
+/// GitHub takes 65,536 characters in a comment. The rest is for what a job puts around the report.
+const COMMENT_BYTES: usize = 60_000;
+
+pub fn markdown(document: &ReportDocument, diff: Option<&str>) -> String {
     let mut blocks = vec![format!("## {}", escaped(&document.title))];
     blocks.extend(document.lead.iter().map(|sentence| paragraph(sentence)));
     for section in &document.sections {
         blocks.push(format!("### {}", section.heading));
         blocks.extend(section.items.iter().map(item));
     }
-    blocks.join("\n\n") + "\n"
+    let mut text = blocks.join("\n\n") + "\n";
+    if let Some(diff) = diff.filter(|diff| !diff.trim().is_empty()) {
+        text += &suggestion(diff, COMMENT_BYTES.saturating_sub(text.len()));
+    }
+    text
+}
+
+/// As many of the diff's lines as fit in `room` bytes, with a fence that none of them can close.
+fn suggestion(diff: &str, room: usize) -> String {
+    let longest = diff.split(|it| it != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    let (mut shown, mut left_out) = (String::new(), 0);
+    for line in diff.lines() {
+        let line = Vec::from_iter(line.split('\t').map(printable)).join("\t") + "\n";
+        if left_out == 0 && shown.len() + line.len() + 2 * fence.len() <= room {
+            shown += &line;
+        } else {
+            left_out += 1;
+        }
+    }
+    let mut text =
+        "\n### Suggested changes\n\nRun `tfrelay fix --write` to make them.\n".to_owned();
+    if !shown.is_empty() {
+        text += &format!("\n{fence}diff\n{shown}{fence}\n");
+    }
+    if left_out > 0 {
+        let lines = counted(left_out, "line");
+        text += &format!("\nThis leaves out {lines}. `tfrelay fix` prints the whole diff.\n");
+    }
+    text
 }
 
 fn item(item: &Content) -> String {

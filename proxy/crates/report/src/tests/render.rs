@@ -61,6 +61,24 @@ fn markdown_escapes_markup() {
 }
 
 #[test]
+fn markdown_carries_a_diff_in_its_fence_and_within_a_comment() {
+    let render = |diff: &str| {
+        naming("plain").render(Output {
+            diff: Some(diff),
+            ..Format::Markdown.into()
+        })
+    };
+    let text = render("-a\r\n ````\n+\t<b>\x1b\n");
+    let fenced = "\n`````diff\n-a\n ````\n+\t<b>\\u{1b}\n`````\n";
+    assert!(text.ends_with(fenced), "{text}");
+    assert!(!render("").contains("Suggested"));
+    for long in ["+é\n".repeat(50_000), "`".repeat(70_000)] {
+        let text = render(&long);
+        assert!(text.len() < 61_000 && text.ends_with("prints the whole diff.\n"));
+    }
+}
+
+#[test]
 fn html_escapes_markup() {
     for page in renderings(&naming("</script><!--<img src=x>"), Format::Html) {
         assert!(!page.contains("<img") && !page.contains("<!--"));
