@@ -4,6 +4,7 @@
 mod advice;
 mod case;
 mod changes;
+mod day;
 mod deployment;
 mod harm;
 mod jobs;
@@ -122,6 +123,7 @@ fn main() -> ExitCode {
         sets::rows,
         changes::rows,
         shared::rows,
+        day::rows,
         jobs::rows,
         latency::rows,
         memory::rows,

@@ -92,8 +92,6 @@ impl Project {
             fs::remove_file(&pulled),
             fs::remove_file(self.profile_path()),
         );
-        // The cache remembers a late pull, and the next run would not try again.
-        let _ = fs::remove_dir_all(self.cache_directory());
         plan.env(
             "FIXTURE_RULES",
             format!("PlanResourceChange:wait={}", pulled.display()),

@@ -60,9 +60,15 @@ pub fn run(
         links::take_off_path(&mut invocation.environment, &invocation.directory);
     }
     let command_line = CommandLine::parse(&invocation);
-    // A mistake in the file mustn't break `init` or `version`, which no setting bears on.
-    if command_line.is_relayed() && !options.disable {
-        options = options.with_file(&command_line.directory)?;
+    let is_relayed = command_line.is_relayed();
+    let may_skip_hashing = command_line.only_checks_packages() || command_line.is_init();
+    if (is_relayed || may_skip_hashing) && !options.disable {
+        match options.with_file(&command_line.directory) {
+            Ok(with_file) => options = with_file,
+            Err(error) if is_relayed => return Err(error),
+            // A mistake in the file mustn't break `init` or `output`. Without a cache they run direct.
+            Err(_) => options.no_cache = true,
+        }
     }
     // Atlantis reads both streams of `show -json` as one document.
     if command_line.writes_json() {
@@ -81,16 +87,27 @@ pub fn run(
 
     let on_terminal = stderr().is_terminal() && !quiet;
     let summarise = on_terminal || options.summary == SummaryWhen::Always;
-    let wrapper = Wrapper {
+    let mut wrapper = Wrapper {
         options: options.for_run(),
+        inits_fast: options.inits_fast(),
         store: options.store(&invocation.environment)?,
         server: options.server.clone(),
         profile: options.profile.clone(),
         progress: progress_times(options.summary, on_terminal, &invocation.environment),
     };
+    if !is_relayed {
+        wrapper = wrapper.made_idle();
+    }
     match wrapper.run(invocation.clone(), &kind)? {
+        Outcome::Again(reason) => {
+            if !quiet {
+                output::warn(format_args!("running init again, direct: {reason}"));
+            }
+            Err(Wrapper::exec(invocation).into())
+        }
         Outcome::Direct(reason) => {
-            if summarise && !matches!(reason, CannotRelay::Command) {
+            let was_wanted = is_relayed || command_line.is_init();
+            if summarise && was_wanted && !matches!(reason, CannotRelay::Command) {
                 output::warn(format_args!("running direct: {reason}"));
             }
             // What it reads or changes goes unseen, so any stored read may be out of date afterwards.
@@ -100,7 +117,10 @@ pub fn run(
             Err(Wrapper::exec(invocation).into())
         }
         Outcome::Exited { exit, profile } => {
-            if summarise && let Some(Ok(report)) = profile.as_deref().map(Report::open) {
+            if summarise
+                && is_relayed
+                && let Some(Ok(report)) = profile.as_deref().map(Report::open)
+            {
                 output::summary(|colour| report.summary(colour));
             }
             Ok(end_as(exit))

@@ -1,14 +1,14 @@
 //! A wrapped command: decides between direct, relayed and served, and cleans up afterwards.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
-use tfrelay_cache::StoreSettings;
+use tfrelay_cache::{Store, StoreSettings};
 use tfrelay_platform::{Exit, limits, process};
 use tfrelay_profile::{Command, Header};
 use tfrelay_provider::Host;
@@ -16,9 +16,10 @@ use tfrelay_run::profiles::{self, NamedProfile, Profiles};
 use tfrelay_run::progress::{Progress, ProgressTimes};
 use tfrelay_run::reattach::{Debugged, ReattachProviders};
 use tfrelay_run::{CannotRelay, CoreProcess, Outlet, RunOptions, Spec};
-use tfrelay_workspace::{CommandLine, Invocation};
+use tfrelay_workspace::{CommandLine, Installation, Invocation};
 use tokio::runtime::Runtime;
 
+use super::init::{self, QuickInit};
 use super::program::CoreProgram;
 use super::session::Opener;
 use super::supervisor::supervise;
@@ -26,6 +27,7 @@ use super::{core, preconditions, unlocked};
 
 pub struct Wrapper {
     pub options: RunOptions,
+    pub inits_fast: bool,
     pub store: StoreSettings,
     pub server: Option<PathBuf>,
     /// Beside the copy that is kept in the cache directory.
@@ -36,6 +38,8 @@ pub struct Wrapper {
 pub enum Outcome {
     /// Core has not started.
     Direct(CannotRelay),
+    /// A quick `init` has ended otherwise than a direct one might.
+    Again(CannotRelay),
     Exited {
         exit: Exit,
         profile: Option<PathBuf>,
@@ -51,6 +55,35 @@ pub enum WrapperError {
 }
 
 impl Wrapper {
+    /// For a command that calls no provider, which should cost and print nothing more than direct.
+    pub fn made_idle(self) -> Self {
+        let RunOptions {
+            no_cache,
+            no_profile,
+            bypass,
+            cache,
+            ..
+        } = self.options;
+        Self {
+            options: RunOptions {
+                no_cache,
+                no_profile,
+                bypass,
+                cache,
+                quiet: true,
+                no_api_requests: true,
+                ..RunOptions::default()
+            },
+            store: StoreSettings {
+                remote: None,
+                ..self.store
+            },
+            server: None,
+            progress: None,
+            ..self
+        }
+    }
+
     /// Becomes core. Returns only if that fails.
     pub fn exec(mut invocation: Invocation) -> WrapperError {
         // Left by `tfrelay env`, these entries would keep `init` from installing their providers.
@@ -81,7 +114,8 @@ impl Wrapper {
     pub fn run(&self, invocation: Invocation, kind: &CoreProgram) -> Result<Outcome, WrapperError> {
         let began = Instant::now();
         let mut core = CoreProcess::about_to_start(invocation, process::own_umask());
-        let header = self.header(&core, began);
+        let mut header = self.header(&core, began);
+        let init = (core.command_line.is_init()).then(|| self.init(&core, kind, &mut header));
         let (outlet, profile) = self.outlet(&core, &header)?;
         let direct = |mut outlet: Outlet, reason| {
             outlet.record_direct(&reason);
@@ -89,10 +123,11 @@ impl Wrapper {
             Profiles::inside(&self.store.directory).time_direct(&header, files);
             Outcome::Direct(reason)
         };
-        if !core.command_line.is_relayed() {
-            return Ok(direct(outlet, CannotRelay::Command));
-        }
-        let (mut spec, runtime, host) = match self.prepare(&core, kind, began) {
+        let init = match init.transpose() {
+            Ok(init) => init,
+            Err(reason) => return Ok(direct(outlet, reason)),
+        };
+        let (mut spec, runtime, host) = match self.prepare(&core, kind, init.as_ref(), began) {
             Ok(prepared) => prepared,
             Err(reason) => return Ok(direct(outlet, reason)),
         };
@@ -127,7 +162,43 @@ impl Wrapper {
             })
         });
         runtime.shutdown_background();
-        outcome
+        match (outcome?, init) {
+            (Outcome::Exited { exit, profile }, Some(init)) if exit.status.success() => {
+                let exited = Outcome::Exited { exit, profile };
+                Ok(init.finish().map_or_else(Outcome::Again, |()| exited))
+            }
+            (outcome, _) => Ok(outcome),
+        }
+    }
+
+    /// Also notes in the header what a report needs in order to advise on `init`.
+    fn init(
+        &self,
+        core: &CoreProcess,
+        kind: &CoreProgram,
+        header: &mut Header,
+    ) -> Result<QuickInit, CannotRelay> {
+        let mut invocation = core.invocation.clone();
+        ReattachProviders::take_users(&mut invocation.environment);
+        let installation = Installation::read(&invocation, &core.command_line);
+        header.init = installation.as_ref().ok().map(init::facts);
+        if !self.inits_fast {
+            return Err(CannotRelay::Command);
+        } else if *kind == CoreProgram::Shim {
+            return Err(CannotRelay::Shim);
+        }
+        preconditions::core_will_be_seen(&invocation.program, kind)?;
+        let store = Store::open(self.store.clone(), 0)?;
+        let say = |text: &str| {
+            if !core.command_line.writes_json() {
+                let _ = writeln!(io::stderr(), "tfrelay: {text}");
+            }
+        };
+        let init = QuickInit::prepare(installation?, self.options.choices(), &store, say)?;
+        if let Some(facts) = &mut header.init {
+            facts.taken_over = init.taken.len();
+        }
+        Ok(init)
     }
 
     fn header(&self, core: &CoreProcess, began: Instant) -> Header {
@@ -166,7 +237,7 @@ impl Wrapper {
             && let Ok((path, file)) = kept.create(header, caller)
         {
             (outlet.kept_profile, readable) = (Some(file), Some(path));
-            if command_line.is_relayed() {
+            if command_line.is_relayed() || command_line.only_checks_packages() {
                 let _ = std::thread::Builder::new().spawn(move || kept.prune());
             }
         }
@@ -178,11 +249,20 @@ impl Wrapper {
         &self,
         core: &CoreProcess,
         kind: &CoreProgram,
+        init: Option<&QuickInit>,
         began: Instant,
     ) -> Result<(Spec, Runtime, Arc<Host>), CannotRelay> {
-        let invocation = &core.invocation;
+        let (invocation, line) = (&core.invocation, &core.command_line);
+        // Without a cache, tfrelay would take as long over a hash as core does.
+        let skips_hashing = line.only_checks_packages() && !self.options.no_cache;
+        if !(line.is_relayed() || skips_hashing || init.is_some()) {
+            return Err(CannotRelay::Command);
+        }
         preconditions::core_will_be_seen(&invocation.program, kind)?;
-        let spec = Spec::of(core, &self.options, began)?;
+        let spec = match init {
+            Some(init) => Spec::with(core, &self.options, began, |_| Ok(init.workspace()))?,
+            None => Spec::of(core, &self.options, began)?,
+        };
         preconditions::descriptors_suffice(&spec)?;
         // With one worker, a call never waits for another thread to wake.
         let runtime = tokio::runtime::Builder::new_multi_thread()

@@ -4,6 +4,7 @@ pub mod client;
 mod command;
 mod core;
 mod gate;
+mod init;
 mod locate;
 mod nested;
 mod preconditions;

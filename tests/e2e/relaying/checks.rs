@@ -8,7 +8,7 @@ use tfrelay_tests::{Core, Project, Running, run, wait_until};
 use super::{APPLY, PLAN, THINGS};
 
 /// The installed package is a link into the mirror, which other tests share.
-fn own_package(project: &Project) -> std::path::PathBuf {
+pub fn own_package(project: &Project) -> std::path::PathBuf {
     let versions = project.path(format!(
         ".terraform/providers/{}/2.0.0",
         project.core.address("sdk")

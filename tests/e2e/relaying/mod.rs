@@ -3,6 +3,8 @@
 mod checks;
 mod commands;
 mod discovery;
+mod hashing;
+mod init;
 mod launchers;
 mod logs;
 mod messages;

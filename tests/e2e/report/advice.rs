@@ -59,7 +59,4 @@ fn a_failed_state_pull_is_told() {
         .says("tfrelay couldn't read the state")
         .says("deadline");
     assert_eq!(list(&json(&project)["state_pulls"]).len(), 1);
-    project.relayed("plan").success();
-    assert!(list(&json(&project)["state_pulls"]).is_empty());
-    report(&project, "").says("sits this one out");
 }

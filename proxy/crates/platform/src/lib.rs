@@ -18,7 +18,7 @@ pub mod tls;
 
 pub use child::{Child, Exit, end_with_parent};
 pub use environment::Environment;
-pub use files::{create_private_directory, ctime_is_reliable};
+pub use files::{create_private_directory, ctime_is_reliable, lock_directory};
 pub use group::Group;
 pub use guard::Guard;
 pub use sockets::{SOCKET_PATH_LIMIT, SocketDirectory, accept};

@@ -26,7 +26,7 @@ pub enum Command {
     #[default]
     #[strum(serialize = "")]
     Unknown,
-    /// One that core has and that is never relayed, such as `init`.
+    /// One that core has and that has no use for a provider, such as `init`.
     Unrelayed(&'static str),
 }
 
@@ -36,7 +36,14 @@ const UNRELAYED: &str = "init,fmt,get,login,logout,output,taint,untaint,version,
     state remove,state pull,state push,state replace-provider,state migrate,test cleanup,workspace,\
     workspace list,workspace select,workspace show,workspace new,workspace delete";
 
+/// Core hashes every locked package for these, when it opens the backend.
+const ONLY_CHECK_PACKAGES: &str = "output,taint,untaint,force-unlock,providers,state list,state ls,\
+    state identities,state mv,state move,state rm,state remove,state pull,state push,\
+    state replace-provider,workspace list,workspace select,workspace new,workspace delete";
+
 impl Command {
+    pub const INIT: Self = Self::Unrelayed("init");
+
     /// `name` is one word, or two as in `state show`.
     pub fn named(name: &str) -> Self {
         let unrelayed = UNRELAYED.split(',').map(Self::Unrelayed);
@@ -54,6 +61,10 @@ impl Command {
 
     pub fn is_relayed(self) -> bool {
         !matches!(self, Self::Unrelayed(_) | Self::Unknown)
+    }
+
+    pub fn only_checks_packages(self) -> bool {
+        ONLY_CHECK_PACKAGES.split(',').any(|it| it == self.name())
     }
 
     /// Whether it is one of the backend's operations, which share their flags and refresh the state.

@@ -1,6 +1,5 @@
 //! The types that a run can touch: its configuration's, and its state's.
 
-mod pull_timeout;
 #[cfg(test)]
 mod tests;
 
@@ -8,12 +7,10 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tfrelay_cache::Store;
 use tfrelay_profile::Command;
 use tfrelay_workspace::{NoReadAheadReason, Objects, StateSummary, WholeReason, Workspace};
 use tokio::sync::{Mutex, OnceCell, mpsc, oneshot};
 
-use self::pull_timeout::StatePullTimeout;
 use super::event::{Event, StateResult};
 
 /// A pull outlasts one provider's wait, since the next may find it worth a longer one.
@@ -42,7 +39,6 @@ pub struct Scope {
     /// Kept here for the next provider, when one gives up waiting.
     reading: Mutex<Option<oneshot::Receiver<StateResult>>>,
     objects: OnceCell<Option<Arc<Objects>>>,
-    pull_timeout: StatePullTimeout,
     events: mpsc::WeakSender<Event>,
 }
 
@@ -51,7 +47,6 @@ impl Scope {
     pub fn new(
         workspace: &Workspace,
         forbidden: Option<&'static str>,
-        store: Option<Arc<Store>>,
         events: &mpsc::Sender<Event>,
     ) -> Arc<Self> {
         let configured = match forbidden {
@@ -65,7 +60,6 @@ impl Scope {
             state: OnceCell::new(),
             reading: None.into(),
             objects: OnceCell::new(),
-            pull_timeout: StatePullTimeout::new(store, &workspace.state),
             events: events.downgrade(),
         })
     }
@@ -79,7 +73,6 @@ impl Scope {
             state: Ok(state).into(),
             reading: None.into(),
             objects: OnceCell::new(),
-            pull_timeout: StatePullTimeout::new(None, &tfrelay_workspace::StateSource::Empty),
             events: mpsc::channel(1).0.downgrade(),
         })
     }
@@ -88,8 +81,9 @@ impl Scope {
     /// this caller's wait for a remote one.
     pub(super) async fn state(&self, deadline: Duration) -> Result<&StateSummary, WholeReason> {
         let state = self.state_whenever();
-        if self.state_is_remote && !self.state.initialized() {
-            return self.pull_timeout.wait(deadline, state).await?;
+        if self.state_is_remote {
+            let pulled = tokio::time::timeout(deadline, state).await;
+            return pulled.unwrap_or(Err(WholeReason::PullTimedOut));
         }
         state.await
     }

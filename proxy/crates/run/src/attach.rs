@@ -106,7 +106,7 @@ impl Run {
         if command_line.applies_at_once() {
             pool.expect_apply(locked.sure_configurations);
         }
-        let protocol = match learn_protocol(&pool, cache.as_deref(), address).await {
+        let protocol = match learn_protocol(&pool, cache.as_deref(), address, spec).await {
             Ok(protocol) => protocol,
             Err(reason) => {
                 pool.close(false).await;
@@ -164,7 +164,12 @@ async fn learn_protocol(
     pool: &Pool,
     cache: Option<&ProviderCache>,
     address: &ProviderAddress,
+    spec: &Spec,
 ) -> Result<Protocol, OpenError> {
+    if !spec.workspace.may_be_called {
+        // Core wants a number, whether or not it connects.
+        return Ok(Protocol::Five);
+    }
     if let Some(cache) = cache
         && let Some(protocol) = cache.protocol(pool.umask()).await
     {

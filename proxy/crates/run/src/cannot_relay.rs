@@ -14,6 +14,10 @@ use super::packages::PackageError;
 pub enum CannotRelay {
     #[error("this command is never relayed")]
     Command,
+    #[error("no locked provider is on this machine with a hash that the lock file has")]
+    NothingToLink,
+    #[error("a version manager's shim may change where `init` installs providers")]
+    Shim,
     #[error("--disable is set")]
     Disabled,
     #[error(transparent)]

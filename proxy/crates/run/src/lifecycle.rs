@@ -58,8 +58,7 @@ impl Run {
             store.map(|store| Cache::new(store, &options.cache, command, directory, environment));
         let no_trim = options.no_trim.then_some("--no-trim");
         let forbidden = options.no_cache.then_some("--no-cache").or(no_trim);
-        let store = cache.as_ref().map(|cache| cache.store.clone());
-        let scope = Scope::new(workspace, forbidden, store, &events);
+        let scope = Scope::new(workspace, forbidden, &events);
         let (log, batches) = logs::batches();
         let (opened, ended) = (CancellationToken::new(), CancellationToken::new());
         let messenger = tokio::spawn(deliver(

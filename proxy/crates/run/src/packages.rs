@@ -2,13 +2,17 @@
 
 use std::io;
 use std::path::PathBuf;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use tfrelay_cache::Store;
+use tfrelay_platform::lock_directory;
 use tfrelay_platform::process::is_executable;
 use tfrelay_profile::ProviderAddress;
 use tfrelay_provider::package::{PackageHash, PackageListing};
 use tfrelay_workspace::LockedProvider;
+
+/// For another run that is hashing the same package, and may have been suspended.
+const LONGEST_WAIT: Duration = Duration::from_secs(5);
 
 pub struct CheckedPackage {
     pub hash: PackageHash,
@@ -45,7 +49,13 @@ fn check_package_at(
     let listing = PackageListing::read(&provider.package, now).map_err(unreadable)?;
     let name: &[&[u8]] = &[b"package", listing.identity.as_bytes()];
 
-    let known = store.and_then(|store| String::from_utf8(store.recall(name)?.into()).ok());
+    let recall = || store.and_then(|store| String::from_utf8(store.recall(name)?.into()).ok());
+    // Terragrunt's units start together, and all but one can wait for that one's hash.
+    let mut _turn = None;
+    let known = recall().or_else(|| {
+        _turn = store.and_then(|_| lock_directory(&provider.package, LONGEST_WAIT).ok());
+        recall()
+    });
     let remembered = known.is_some();
     let hash = known
         .map_or_else(|| listing.hash(), |hash| Ok(PackageHash(hash)))
@@ -74,7 +84,6 @@ fn check_package_at(
 mod tests {
     use std::fs::{self, Permissions};
     use std::os::unix::fs::PermissionsExt;
-    use std::time::Duration;
 
     use super::*;
 

@@ -7,7 +7,7 @@ use tfrelay_cache::Store;
 use tfrelay_platform::Environment;
 use tfrelay_profile::Header;
 use tfrelay_relay::ProcessSource;
-use tfrelay_workspace::{self as workspace, Workspace};
+use tfrelay_workspace::{self as workspace, DirectReason, Invocation, Workspace};
 
 use super::reattach::{Debugged, ReattachProviders};
 use super::{CannotRelay, CoreProcess, RunOptions};
@@ -41,25 +41,38 @@ impl Spec {
         began: Instant,
     ) -> Result<Self, CannotRelay> {
         let command_line = &core.command_line;
-        if !command_line.is_relayed() {
+        if !(command_line.is_relayed() || command_line.only_checks_packages()) {
             return Err(CannotRelay::Command);
         }
+        Self::with(core, options, began, |invocation| {
+            workspace::inspect(invocation, command_line.clone(), options.choices())
+        })
+    }
+
+    /// `inspect` is given core's invocation without tfrelay's own reattach entries.
+    pub fn with(
+        core: &CoreProcess,
+        options: &RunOptions,
+        began: Instant,
+        inspect: impl FnOnce(&Invocation) -> Result<Workspace, DirectReason>,
+    ) -> Result<Self, CannotRelay> {
+        let command_line = &core.command_line;
         let mut invocation = core.invocation.clone();
         // A variable that doesn't parse fails the inspection.
         let entries =
             ReattachProviders::take_users(&mut invocation.environment).unwrap_or_default();
         let is_wanted = |debugged: &Debugged| {
             let mut bypass = options.bypass.iter();
-            !bypass.any(|name| debugged.address.is_named(name))
+            command_line.is_relayed() && !bypass.any(|name| debugged.address.is_named(name))
         };
-        let mut workspace =
-            workspace::inspect(&invocation, command_line.clone(), options.choices())?;
+        let mut workspace = inspect(&invocation)?;
         workspace.read_ahead_if(!options.fast.read_ahead.is_empty());
         Ok(Self {
             header: core.header(began),
             workspace,
             environment: workspace::providers_environment(&invocation, command_line),
-            telemetry: None,
+            // A command that calls no provider has no spans, and shouldn't wait for a collector.
+            telemetry: (!command_line.is_relayed()).then(Environment::default),
             options: options.clone(),
             debugged: entries.debugged().filter(is_wanted).collect(),
             umask: core.umask,

@@ -13,7 +13,7 @@ pub enum Dialect {
 impl Dialect {
     pub const BOTH: [Self; 2] = [Self::Terraform, Self::OpenTofu];
 
-    fn registry(self) -> &'static str {
+    pub fn registry(self) -> &'static str {
         match self {
             Self::Terraform => "registry.terraform.io",
             Self::OpenTofu => "registry.opentofu.org",

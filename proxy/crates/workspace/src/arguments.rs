@@ -89,9 +89,24 @@ impl CommandLine {
         !self.options.prints_only && self.command.is_relayed()
     }
 
+    /// Whether core calls no provider for it, but would hash their packages.
+    pub fn only_checks_packages(&self) -> bool {
+        !self.options.prints_only && self.command.only_checks_packages()
+    }
+
+    pub fn is_init(&self) -> bool {
+        !self.options.prints_only && self.command == Command::INIT
+    }
+
     pub(super) fn data_directory(&self, environment: &Environment) -> PathBuf {
         let given = environment.get_os("TF_DATA_DIR");
         self.directory.join(given.unwrap_or(".terraform".as_ref()))
+    }
+
+    /// Core joins it to the root module's directory, even when it is absolute.
+    pub(super) fn test_directory(&self) -> &str {
+        let given = self.options.test_directory.as_deref();
+        given.unwrap_or("tests").trim_start_matches('/')
     }
 
     pub(super) fn stages(&self) -> Stages {

@@ -8,6 +8,7 @@ use tfrelay_profile::{Block, Command, Mode, ModuleCall, ProviderAddress};
 
 use super::arguments::{CommandLine, Stages};
 use super::changes::FilesRead;
+use super::lock::Lock;
 use super::naming::ResourceIndex;
 use super::owners::{NoReadAheadReason, Owners};
 use super::reasons::WholeReason;
@@ -29,6 +30,8 @@ pub struct Workspace {
     pub stages: Stages,
     pub owners: Result<Owners, NoReadAheadReason>,
     pub reads_ahead: bool,
+    /// False if neither core nor any program that it starts has a use for a provider.
+    pub may_be_called: bool,
     /// Known only where the inspection ran.
     #[serde(skip)]
     pub(super) may_lift: bool,
@@ -42,6 +45,32 @@ pub struct Workspace {
 }
 
 impl Workspace {
+    /// For a command that uses no type, and whose providers are attached only so that core skips
+    /// their checks.
+    pub(super) fn idle(
+        command_line: CommandLine,
+        providers: Vec<LockedProvider>,
+        may_be_called: bool,
+    ) -> Self {
+        let whole = WholeReason::Command(command_line.command);
+        Self {
+            command_line,
+            providers,
+            left_to_core: BTreeMap::new(),
+            types: Err(whole.clone()),
+            state: StateSource::Unknown(whole),
+            blocks: Vec::new(),
+            stages: Stages::Other,
+            owners: Err(NoReadAheadReason::NoRefresh),
+            reads_ahead: false,
+            may_be_called,
+            may_lift: false,
+            modules: Vec::new(),
+            resource_index: ResourceIndex::default(),
+            files: FilesRead::default(),
+        }
+    }
+
     /// A run that reads nothing ahead needs no owners, which a server would have to be sent.
     pub fn read_ahead_if(&mut self, wanted: bool) {
         self.reads_ahead = wanted && self.owners.is_ok();
@@ -109,4 +138,19 @@ pub struct LockedProvider {
     pub most_configurations: Option<usize>,
     /// How many instances the first configuring walk is sure to configure.
     pub sure_configurations: usize,
+}
+
+impl LockedProvider {
+    /// One that no block uses.
+    pub(super) fn idle(address: ProviderAddress, lock: &Lock, package: PathBuf) -> Self {
+        Self {
+            address,
+            version: lock.version.to_string(),
+            package,
+            hashes: lock.hashes.clone(),
+            named_types: BTreeSet::new(),
+            most_configurations: None,
+            sure_configurations: 0,
+        }
+    }
 }

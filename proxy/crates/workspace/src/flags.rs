@@ -1,4 +1,5 @@
-//! The flags that either core knows for the commands that tfrelay relays.
+//! The flags that either core knows for the commands that tfrelay relays, and those of `init` that
+//! have no bearing on which packages it installs.
 
 use tfrelay_profile::Command::{self, Console, Graph, Import, Plan, Query, Show, Test, Validate};
 
@@ -12,7 +13,8 @@ pub enum Flag {
 /// A flag that only one core has is listed too: the other stops at it before any provider call.
 pub fn known(command: Command, name: &str) -> Option<Flag> {
     let operation = command.is_operation();
-    let locks = operation || matches!(command, Import | Console);
+    let init = command == Command::INIT;
+    let locks = operation || init || matches!(command, Import | Console);
     let (flag, is_known) = match name {
         "no-color"
         | "compact-warnings"
@@ -36,7 +38,11 @@ pub fn known(command: Command, name: &str) -> Option<Flag> {
         "out" | "generate-config-out" => (Flag::Valued, matches!(command, Plan | Query)),
         "auto-approve" | "suppress-forget-errors" => (Flag::Switch, command.applies_a_plan()),
         "no-tests" | "query" => (Flag::Switch, command == Validate),
-        "test-directory" => (Flag::Valued, matches!(command, Validate | Test)),
+        "test-directory" => (Flag::Valued, init || matches!(command, Validate | Test)),
+        "backend" | "cloud" | "get" | "reconfigure" | "migrate-state" | "force-copy" => {
+            (Flag::Switch, init)
+        }
+        "backend-config" | "lockfile" => (Flag::Valued, init),
         "filter" | "junit-xml" | "run-parallelism" | "cloud-run" => (Flag::Valued, command == Test),
         "repair" => (Flag::Switch, command == Test),
         "verbose" => (Flag::Switch, matches!(command, Test | Graph)),
@@ -45,7 +51,7 @@ pub fn known(command: Command, name: &str) -> Option<Flag> {
         "config" if command == Import => (Flag::Valued, true),
         "config" => (Flag::Switch, command == Show),
         "module" => (Flag::Valued, command == Show),
-        "ignore-remote-version" => (Flag::Switch, command == Import),
+        "ignore-remote-version" => (Flag::Switch, init || command == Import),
         "scope" => (Flag::Valued, command == Console),
         "draw-cycles" => (Flag::Switch, command == Graph),
         "type" | "module-depth" | "format" => (Flag::Valued, command == Graph),

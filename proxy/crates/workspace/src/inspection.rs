@@ -35,12 +35,18 @@ pub fn inspect(
     command_line: CommandLine,
     choices: Choices,
 ) -> Result<Workspace, DirectReason> {
+    with_deep_stack(|| {
+        let (workspace, files) = FilesRead::by(|| decide(invocation, command_line, choices));
+        workspace.map(|workspace| Workspace { files, ..workspace })
+    })
+}
+
+pub(super) fn with_deep_stack<T: Send>(
+    parse: impl FnOnce() -> Result<T, DirectReason> + Send,
+) -> Result<T, DirectReason> {
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
-        let running = thread.spawn_scoped(scope, || {
-            let (workspace, files) = FilesRead::by(|| decide(invocation, command_line, choices));
-            workspace.map(|workspace| Workspace { files, ..workspace })
-        });
+        let running = thread.spawn_scoped(scope, parse);
         let outcome = running.ok().and_then(|running| running.join().ok());
         outcome.unwrap_or(Err(DirectReason::Failed))
     })
@@ -78,7 +84,7 @@ fn decide(
     });
     let [likely, other] = &views;
 
-    let left_to_core = left_to_core(invocation, choices.bypass, &locks, &views)?;
+    let left_to_core = left_to_core(invocation, choices.bypass, locks.keys(), &views)?;
     let sure = instances::sure(likely, &command_line);
     let mut providers = Vec::new();
     for (address, lock) in locks {
@@ -87,6 +93,12 @@ fn decide(
             provider.sure_configurations = sure.get(&provider.address).copied().unwrap_or(0);
             providers.push(provider);
         }
+    }
+
+    if command.only_checks_packages() {
+        providers.iter_mut().for_each(|it| it.named_types.clear());
+        let may_be_called = may_be_called(&views, invocation);
+        return Ok(Workspace::idle(command_line, providers, may_be_called));
     }
 
     // After the checks above, which must hold even where it is too late to run direct.
@@ -119,6 +131,7 @@ fn decide(
         stages: command_line.stages(),
         owners: Owners::new(&command_line, targets, &views, &state),
         reads_ahead: false,
+        may_be_called: true,
         modules: module_calls::list(&likely.root),
         resource_index: resource_index.unwrap_or_default(),
         command_line,
@@ -127,6 +140,17 @@ fn decide(
         state,
         files: FilesRead::default(),
     })
+}
+
+/// For a command that calls no provider. A cloud backend wants schemas with each state that it is
+/// sent. Most other backends, and a key provider, may start a program, which may be another core.
+pub(super) fn may_be_called(views: &[Configuration], invocation: &Invocation) -> bool {
+    let is_quiet = |view: &Configuration| match &view.root.module.backend {
+        _ if view.root.module.encrypted => false,
+        Some(Backend::Named { name, .. }) => name == "local" || name == "http",
+        other => other.is_none(),
+    };
+    !views.iter().all(is_quiet) || invocation.environment.get_os("TF_ENCRYPTION").is_some()
 }
 
 /// Also returns the state, if a file argument stands in for the backend's.
@@ -157,9 +181,7 @@ fn read_configuration(
     };
     let with_tests =
         command == Command::Test || (command == Command::Validate && !options.no_tests);
-    // Core joins it to the root module's directory, even when it is absolute.
-    let test_directory = options.test_directory.as_deref().unwrap_or("tests");
-    let test_directory = with_tests.then(|| test_directory.trim_start_matches('/'));
+    let test_directory = with_tests.then(|| command_line.test_directory());
     let load = |dialect| Configuration::load(&mut sources, dialect, test_directory);
     let [first, second] = Dialect::BOTH.map(load);
     Ok(([first?, second?], state))
@@ -187,11 +209,11 @@ fn check_environment(
     }
 }
 
-fn left_to_core(
+pub(super) fn left_to_core<'a>(
     invocation: &Invocation,
     bypass: &[String],
-    locks: &BTreeMap<ProviderAddress, Lock>,
-    views: &[Configuration; 2],
+    locked: impl Iterator<Item = &'a ProviderAddress>,
+    views: &'a [Configuration; 2],
 ) -> Result<BTreeMap<ProviderAddress, String>, DirectReason> {
     let reattached = overrides::reattached(invocation)?;
     let in_development = overrides::in_development(invocation)?;
@@ -213,7 +235,7 @@ fn left_to_core(
             stores_state(address).then_some("it is the state store")
         }
     };
-    let addresses = locks.keys().chain(views[0].needs.keys());
+    let addresses = locked.chain(views[0].needs.keys());
     let left = addresses.filter_map(|address| Some((address.clone(), reason(address)?.to_owned())));
     Ok(left.collect())
 }
@@ -221,7 +243,7 @@ fn left_to_core(
 /// Makes the checks that core skips for a reattached provider, but for the hash.
 fn checked(
     address: ProviderAddress,
-    Lock { version, hashes }: Lock,
+    lock: Lock,
     command_line: &CommandLine,
     data_directory: &Path,
     views: &[Configuration],
@@ -230,7 +252,7 @@ fn checked(
     let mut most_configurations = Some(0);
     for view in views {
         if let Some(needs) = view.needs.get(&address) {
-            if !version.meets(&needs.constraints) {
+            if !lock.version.meets(&needs.constraints) {
                 return Err(DirectReason::Constraint(address));
             }
             named_types.extend(needs.types.iter().cloned());
@@ -238,18 +260,14 @@ fn checked(
         let most = instances::most(view, command_line.command, &address);
         most_configurations = most_configurations.zip(most).map(|(one, two)| two.max(one));
     }
-    let package = lock::package_directory(data_directory, &address, &version);
+    let package = lock::package_directory(data_directory, &address, &lock.version);
     if !package.is_dir() {
         return Err(DirectReason::PackageNotInstalled(address));
     }
     Ok(LockedProvider {
-        address,
-        version: version.to_string(),
-        package,
-        hashes,
         named_types,
         most_configurations,
-        sure_configurations: 0,
+        ..LockedProvider::idle(address, &lock, package)
     })
 }
 

@@ -11,10 +11,12 @@ use super::files;
 use super::reasons::{DirectReason, Unread};
 use super::version::{Constraint, Version};
 
-const NAME: &str = ".terraform.lock.hcl";
+pub const NAME: &str = ".terraform.lock.hcl";
 
 pub struct Lock {
     pub version: Version,
+    /// As they were when core last wrote the file.
+    pub constraints: Vec<Constraint>,
     pub hashes: Vec<String>,
 }
 
@@ -42,9 +44,10 @@ fn entry(body: HclBody) -> Option<Lock> {
     if !body.attributes().iter().all(|(name, _)| is_expected(name)) {
         return None;
     }
-    if let Some(constraints) = body.attribute("constraints") {
-        Constraint::parse_list(&constraints.text()?)?;
-    }
+    let constraints = match body.attribute("constraints") {
+        Some(list) => Constraint::parse_list(&list.text()?)?,
+        None => Vec::new(),
+    };
     let mut hashes = Vec::new();
     if let Some(list) = body.attribute("hashes") {
         for hash in list.items().filter(|items| !items.is_empty())? {
@@ -52,7 +55,11 @@ fn entry(body: HclBody) -> Option<Lock> {
         }
     }
     let version = Version::parse(&body.attribute("version")?.text()?)?;
-    Some(Lock { version, hashes })
+    Some(Lock {
+        version,
+        constraints,
+        hashes,
+    })
 }
 
 /// With a plugin cache this is a link into the cache.
@@ -61,6 +68,11 @@ pub fn package_directory(
     address: &ProviderAddress,
     version: &Version,
 ) -> PathBuf {
+    unpacked_in(&data_directory.join("providers"), address, version)
+}
+
+/// The layout that the data directory, the plugin cache and unpacked mirrors share.
+pub fn unpacked_in(base: &Path, address: &ProviderAddress, version: &Version) -> PathBuf {
     let system = match std::env::consts::OS {
         "macos" => "darwin",
         other => other,
@@ -71,7 +83,5 @@ pub fn package_directory(
         "x86" => "386",
         other => other,
     };
-    data_directory.join(format!(
-        "providers/{address}/{version}/{system}_{architecture}"
-    ))
+    base.join(format!("{address}/{version}/{system}_{architecture}"))
 }

@@ -39,6 +39,16 @@ pub enum DirectReason {
     RemoteStateExports(String),
     #[error("the saved plan is encrypted or can't be read, so its configuration can't be checked")]
     SavedPlan,
+    #[error("`init` has an argument, such as -upgrade, that may change what it installs")]
+    InitArgument,
+    #[error("no provider is locked; commit .terraform.lock.hcl")]
+    NothingLocked,
+    #[error("the configuration names no provider")]
+    NothingNeeded,
+    #[error("a provider stores the state")]
+    StateStore,
+    #[error("the lock file has changed, and its version constraints for {0} are out of date")]
+    StaleConstraints(ProviderAddress),
     #[error("there are no test files")]
     NoTests,
     #[error("tfrelay failed while it read the configuration")]
@@ -143,6 +153,4 @@ pub enum WholeReason {
     PullOutlastedRun,
     #[error("`state pull` passed its deadline")]
     PullTimedOut,
-    #[error("`state pull` passed its deadline in a recent run, and sits this one out")]
-    PullWasLate,
 }

@@ -127,6 +127,13 @@ impl Constraint {
         })
     }
 
+    /// Whether a lock file spells the two alike: only `~>` keeps its number of parts.
+    pub fn is_spelt_like(&self, other: &Self) -> bool {
+        let has_patch = |it: &Self| it.operator != Operator::Pessimistic || it.written == 3;
+        (self.operator, &self.boundary, has_patch(self))
+            == (other.operator, &other.boundary, has_patch(other))
+    }
+
     fn allows(&self, version: &Version) -> bool {
         let order = version.precedence(&self.boundary);
         match self.operator {

@@ -35,6 +35,8 @@ pub struct Sources {
     /// Each module call's directory, by its names joined with dots. The root's key is empty.
     directories: HashMap<String, String>,
     with_queries: bool,
+    /// Before `init`, a module that isn't installed counts as empty.
+    pub skips_missing: bool,
     /// A directory is parsed once, unless the dialects read different files in it.
     parsed: HashMap<(String, Dialect), Rc<Module>>,
     bytes_read: usize,
@@ -71,21 +73,27 @@ impl Sources {
             plan,
             directories: installed.map(|it| (it.key, it.dir)).collect(),
             with_queries: false,
+            skips_missing: false,
             parsed: HashMap::new(),
             bytes_read: 0,
         }
     }
 
     pub fn module(&mut self, key: &str, dialect: Dialect) -> Result<Rc<Module>, DirectReason> {
-        let missing = || DirectReason::ModuleNotInstalled(key.to_owned());
-        let directory = self.directories.get(key).ok_or_else(missing)?.clone();
+        let missing = || match self.skips_missing {
+            true => Ok(Rc::default()),
+            false => Err(DirectReason::ModuleNotInstalled(key.to_owned())),
+        };
+        let Some(directory) = self.directories.get(key).cloned() else {
+            return missing();
+        };
         if let Some(module) = self.parsed.get(&(directory.clone(), dialect)) {
             return Ok(Rc::clone(module));
         }
         let names = match &self.plan {
             Some(plan) => plan.file_names(key),
             None if self.root.join(&directory).is_dir() => self.list(&directory)?,
-            None => return Err(missing()),
+            None => return missing(),
         };
         let with_queries = self.with_queries && key.is_empty();
         let chosen = module_files(&names, dialect, with_queries);

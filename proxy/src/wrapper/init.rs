@@ -1,0 +1,130 @@
+//! A quick `init`: core is told that the providers which are already on this machine are running,
+//! so it doesn't hash them, and tfrelay links them as core would have.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Write};
+use std::path::Path;
+use std::time::Duration;
+
+use tfrelay_cache::Store;
+use tfrelay_platform::lock_directory;
+use tfrelay_profile::InitFacts;
+use tfrelay_run::{CannotRelay, check_package};
+use tfrelay_workspace::{Choices, Installation, LockedProvider, Places, Workspace};
+
+/// How long another `init` may install before this one says that it waits.
+const SILENT_WAIT: Duration = Duration::from_secs(10);
+/// The other may stand at a prompt. After this the two run side by side, as direct ones do.
+const LONGEST_WAIT: Duration = Duration::from_mins(5);
+
+pub struct QuickInit {
+    installation: Installation,
+    pub taken: Vec<LockedProvider>,
+    lock_file: Vec<u8>,
+    /// Held while core installs a locked provider into the plugin cache.
+    _cache_lock: Option<File>,
+}
+
+pub fn facts(installation: &Installation) -> InitFacts {
+    let places = installation.providers.iter().map(|it| &it.places);
+    InitFacts {
+        locked: installation.providers.len(),
+        on_machine: places.filter_map(Places::found).count(),
+        taken_over: 0,
+        plugin_cache: installation.plugin_cache.is_some(),
+    }
+}
+
+impl QuickInit {
+    pub fn prepare(
+        mut installation: Installation,
+        choices: Choices,
+        store: &Store,
+        say: impl FnOnce(&str),
+    ) -> Result<Self, CannotRelay> {
+        installation.narrow(choices)?;
+        let mut taken = intact(&installation, store);
+        let (wanted, mut cache_lock) = (installation.providers.len(), None);
+        if let Some(cache) = (installation.plugin_cache.as_ref()).filter(|_| taken.len() < wanted) {
+            cache_lock = match lock_directory(cache, SILENT_WAIT) {
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                    say("waiting for another init that is filling the plugin cache");
+                    lock_directory(cache, LONGEST_WAIT).ok()
+                }
+                outcome => outcome.ok(),
+            };
+            taken = intact(&installation, store);
+            cache_lock.take_if(|_| taken.len() == wanted);
+        }
+        if taken.is_empty() && cache_lock.is_none() {
+            return Err(CannotRelay::NothingToLink);
+        }
+        Ok(Self {
+            lock_file: fs_err::read(&installation.lock_file)?,
+            installation,
+            taken,
+            _cache_lock: cache_lock,
+        })
+    }
+
+    pub fn workspace(&self) -> Workspace {
+        self.installation.workspace(self.taken.clone())
+    }
+
+    /// After core has succeeded. On an error the lock file is as it was, and `init` must run again.
+    pub fn finish(self) -> Result<(), CannotRelay> {
+        if self.taken.is_empty() {
+            return Ok(());
+        }
+        let path = &self.installation.lock_file;
+        let was_written = fs_err::read(path)? != self.lock_file;
+        let linked = self.check_and_link(was_written);
+        if linked.is_err() && was_written {
+            let mut file = tempfile::NamedTempFile::new_in(path.with_file_name(""))?;
+            file.as_file()
+                .set_permissions(path.metadata()?.permissions())?;
+            file.write_all(&self.lock_file)?;
+            file.persist(path).map_err(io::Error::from)?;
+        }
+        linked
+    }
+
+    fn check_and_link(&self, was_written: bool) -> Result<(), CannotRelay> {
+        for wanted in self.installation.check(&self.taken, was_written)? {
+            let taken = self.taken.iter().find(|it| it.address == wanted.address);
+            let (places, Some(taken)) = (&wanted.places, taken) else {
+                continue;
+            };
+            if taken.package != places.installed {
+                let cached = places.cached.as_ref().unwrap_or(&taken.package);
+                link(&taken.package, cached)?;
+                link(cached, &places.installed)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A package that another `init` is still unpacking, or that a killed one left, has the wrong hash.
+fn intact(installation: &Installation, store: &Store) -> Vec<LockedProvider> {
+    let pinned = installation
+        .providers
+        .iter()
+        .filter_map(|it| it.if_pinned());
+    Vec::from_iter(pinned.filter(|it| check_package(it, Some(store)).is_ok()))
+}
+
+/// Another `init` may be making the same link.
+fn link(package: &Path, place: &Path) -> io::Result<()> {
+    if place.is_symlink() && !place.exists() {
+        let _ = std::fs::remove_file(place);
+    }
+    fs_err::create_dir_all(place.with_file_name(""))?;
+    match fs_err::os::unix::fs::symlink(package, place) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+            let is_same = fs_err::canonicalize(place)? == fs_err::canonicalize(package)?;
+            is_same.then_some(()).ok_or(error)
+        }
+        outcome => outcome,
+    }
+}
