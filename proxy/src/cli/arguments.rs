@@ -8,6 +8,7 @@ use clap::{Arg, CommandFactory, Parser, Subcommand};
 use super::cache::CacheAction;
 use super::doctor::DoctorArguments;
 use super::exports::ExportFormat;
+use super::fix::FixArguments;
 use super::options::GlobalOptions;
 use super::report::ReportArguments;
 use super::server::ServeArguments;
@@ -24,11 +25,19 @@ Examples:
   tfrelay --reuse-reads 15m tofu plan       again after an edit, without reading again
   tfrelay report                            where that run's time went, or a whole repository's
   tfrelay report --format html > plan.html  the same, with a timeline
+  tfrelay fix                               a diff that makes a slow configuration faster
   tfrelay --fast terragrunt run --all plan  every unit, with one summary
   tfrelay doctor                            what would be relayed here, and why not
   TFRELAY_DISABLE=1 tfrelay terraform apply run core untouched
 
 Options go before `terraform` or `tofu`; everything after is core's.";
+
+const FIX_EXAMPLES: &str = "\
+Examples:
+  tfrelay fix                             a diff, for git apply
+  tfrelay fix --write                     edit the files
+  tfrelay fix --prove -- terraform plan   edit them if the plan stays the same
+  tfrelay fix --all --check               for CI, with no state and no run";
 
 const SERVE_EXAMPLES: &str = "\
 Examples:
@@ -51,7 +60,7 @@ pub fn definition() -> clap::Command {
         .mut_args(|option| with_variable(GlobalOptions::with_conventions(option)))
         // Nothing may say yes for the user.
         .mut_subcommands(|command| match command.get_name() {
-            "setup" => command,
+            "setup" | "fix" => command,
             _ => command.mut_args(with_variable),
         })
         .mut_args(put_common_first)
@@ -93,6 +102,9 @@ pub enum CliCommand {
     },
     /// Show where a run's time went, and what to change
     Report(ReportArguments),
+    /// Rewrite what makes core slow, and prove that the plan is the same
+    #[command(after_help = FIX_EXAMPLES)]
+    Fix(FixArguments),
     /// Make a plain terraform, tofu or terragrunt go through tfrelay
     Setup(SetupArguments),
     /// Look at or tidy the local cache

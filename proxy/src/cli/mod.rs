@@ -5,6 +5,7 @@ mod cache;
 mod cores;
 mod doctor;
 mod exports;
+mod fix;
 mod links;
 mod options;
 mod output;
@@ -88,6 +89,7 @@ fn dispatch(
         }
         CliCommand::Doctor(arguments) => return doctor::run(options, arguments, environment),
         CliCommand::Report(arguments) => return report::run(&options, arguments),
+        CliCommand::Fix(arguments) => return fix::run(&options, arguments, environment),
         CliCommand::Setup(arguments) => setup::run(&arguments, &environment)?,
         CliCommand::Cache { action } => cache::run(&options, action)?,
         CliCommand::Env { format, pin } => {

@@ -11,7 +11,7 @@ use tfrelay_report::{
 use tfrelay_run::profiles::{Profiles, await_end};
 
 use super::options::GlobalOptions;
-use super::output;
+use super::{fix, output};
 
 /// Apart from 1, which is an error, and 2, which is `-detailed-exitcode`'s "changes".
 const REGRESSION: u8 = 3;
@@ -63,6 +63,7 @@ pub fn run(options: &GlobalOptions, arguments: ReportArguments) -> anyhow::Resul
         colour: output::wants_colour(&std::io::stdout()),
         ..arguments.format.into()
     };
+    let mut profiles = Vec::new();
     let subject = if path.is_dir() {
         let catalogue = catalogue(options, path)?;
         if catalogue.is_empty() {
@@ -97,14 +98,18 @@ pub fn run(options: &GlobalOptions, arguments: ReportArguments) -> anyhow::Resul
             output::print(report::list(&entries, catalogue.unreadable(&[]), output))?;
             return Ok(ExitCode::SUCCESS);
         }
+        profiles.extend(entries.iter().map(|entry| entry.name.path.clone()));
         open(&catalogue, &chosen.context(NO_MATCH)?)?
     } else {
         let subject = open_file(path)?;
         if narrowed || arguments.list {
             bail!("{path:?} is one profile, so there are no runs to list or pick from");
         }
+        profiles.extend(path.is_file().then(|| path.to_owned()));
         subject
     };
+    let diff = (arguments.format == Format::Markdown).then(|| fix::diff_for(&profiles));
+    output.diff = diff.as_deref();
 
     let limits = &arguments.max_slowdown;
     let Some(against) = &arguments.against else {

@@ -1,7 +1,7 @@
 //! The blocks and attributes of a file or a block, in either syntax.
 
 use super::json::Json;
-use super::tree::NativeBody;
+use super::tree::{NativeBlock, NativeBody};
 use super::value::HclValue;
 
 /// A word of the file's text, whose address tells its line.
@@ -19,6 +19,8 @@ pub struct HclBlock<'a, const LABELS: usize> {
     pub labels: [&'a str; LABELS],
     pub body: HclBody<'a>,
     pub place: SourcePosition<'a>,
+    /// None in JSON.
+    pub native: Option<&'a NativeBlock<'a>>,
 }
 
 impl<'a> HclBody<'a> {
@@ -31,6 +33,7 @@ impl<'a> HclBody<'a> {
                     labels: std::array::from_fn(|index| &*block.labels[index]),
                     body: Self::Native(&block.section),
                     place: SourcePosition(block.kind),
+                    native: Some(block),
                 })
                 .collect(),
             Self::Json(json) => json_blocks(json, kind),
@@ -57,10 +60,7 @@ impl<'a> HclBody<'a> {
 
     pub fn attribute(self, name: &str) -> Option<HclValue<'a>> {
         match self {
-            Self::Native(section) => {
-                let (_, value) = section.attributes.iter().find(|(key, _)| *key == name)?;
-                Some(HclValue::Native(value))
-            }
+            Self::Native(section) => Some(HclValue::Native(&section.attribute(name)?.value)),
             Self::Json(json) => {
                 let (_, value) = json.properties().find(|(key, _)| *key == name)?;
                 Some(HclValue::Json(value))
@@ -71,7 +71,7 @@ impl<'a> HclBody<'a> {
     pub fn attributes(self) -> Vec<(&'a str, HclValue<'a>)> {
         match self {
             Self::Native(section) => (section.attributes.iter())
-                .map(|(name, value)| (*name, HclValue::Native(value)))
+                .map(|it| (it.name, HclValue::Native(&it.value)))
                 .collect(),
             Self::Json(json) => json
                 .properties()
@@ -103,6 +103,7 @@ fn json_blocks<'a, const LABELS: usize>(body: &'a Json, kind: &str) -> Vec<HclBl
             labels,
             body: HclBody::Json(body),
             place: SourcePosition(key),
+            native: None,
         })
     });
     blocks.collect()

@@ -2,6 +2,7 @@
 
 use super::body::{HclBody, SourcePosition};
 use super::json::Json;
+use super::outline::Outline;
 use super::parser;
 use super::tree::NativeBody;
 
@@ -27,6 +28,7 @@ pub struct HclFile<'a> {
     text: &'a str,
     line_ends: Vec<usize>,
     tree: Root<'a>,
+    outline: Outline<'a>,
 }
 
 enum Root<'a> {
@@ -37,12 +39,23 @@ enum Root<'a> {
 impl<'a> HclFile<'a> {
     /// The name's ending decides the syntax.
     pub fn parse(name: &str, text: &'a str) -> Result<Self, SyntaxError> {
+        Self::read(name, text, false)
+    }
+
+    /// Also keeps an [`Outline`], which takes more time and memory.
+    pub fn parse_for_editing(name: &str, text: &'a str) -> Result<Self, SyntaxError> {
+        Self::read(name, text, true)
+    }
+
+    fn read(name: &str, text: &'a str, with_outline: bool) -> Result<Self, SyntaxError> {
+        let mut outline = Outline::default();
         let tree = if name.ends_with(".json") {
             // serde_json bounds its own recursion, at 128 levels.
             let json = serde_json::from_str(text);
             json.map(Root::Json).map_err(|error| error.line())
         } else {
-            parser::file(text).map(Root::Native).map_err(|offset| {
+            let parsed = parser::file(text, with_outline.then_some(&mut outline));
+            parsed.map(Root::Native).map_err(|offset| {
                 // A line's end that came too early belongs to the line that it ends.
                 text[..offset].lines().count().max(1)
             })
@@ -52,7 +65,17 @@ impl<'a> HclFile<'a> {
             tree: tree.map_err(|line| SyntaxError { file, line })?,
             line_ends: text.match_indices('\n').map(|(offset, _)| offset).collect(),
             text,
+            outline,
         })
+    }
+
+    /// Empty for JSON, and unless the file was parsed for editing.
+    pub fn outline(&self) -> &Outline<'a> {
+        &self.outline
+    }
+
+    pub fn line_at(&self, offset: usize) -> u32 {
+        self.line_ends.partition_point(|end| *end < offset) as u32 + 1
     }
 
     pub fn body(&self) -> HclBody<'_> {
@@ -66,7 +89,7 @@ impl<'a> HclFile<'a> {
     pub fn line(&self, SourcePosition(word): SourcePosition) -> u32 {
         let offset = word.as_ptr().addr().checked_sub(self.text.as_ptr().addr());
         match offset.filter(|offset| *offset < self.text.len()) {
-            Some(offset) => self.line_ends.partition_point(|end| *end < offset) as u32 + 1,
+            Some(offset) => self.line_at(offset),
             None => 0,
         }
     }

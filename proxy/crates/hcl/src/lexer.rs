@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use unicode_ident::{is_xid_continue, is_xid_start};
 
+use super::outline::Span;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Token<'a> {
     Name(&'a str),
@@ -41,6 +43,11 @@ pub struct Lexer<'a> {
     pub rest: &'a str,
     /// Only a line with nothing before the marker closes a heredoc.
     at_line_start: bool,
+    length: usize,
+    /// The offset of the last token.
+    pub start: usize,
+    /// Those passed so far, if they are wanted.
+    pub comments: Option<Vec<Span>>,
 }
 
 impl<'a> Lexer<'a> {
@@ -48,7 +55,14 @@ impl<'a> Lexer<'a> {
         Self {
             rest: text,
             at_line_start: false,
+            length: text.len(),
+            start: 0,
+            comments: None,
         }
+    }
+
+    pub fn offset(&self) -> usize {
+        self.length - self.rest.len()
     }
 
     fn take(&mut self, length: usize) -> &'a str {
@@ -59,6 +73,7 @@ impl<'a> Lexer<'a> {
 
     pub fn token(&mut self) -> Token<'a> {
         loop {
+            self.start = self.offset();
             let length = match self.rest.as_bytes() {
                 [] => return Token::End,
                 [b' ' | b'\t', ..] => 1,
@@ -70,7 +85,12 @@ impl<'a> Lexer<'a> {
                 [b'#', ..] | [b'/', b'/', ..] => self.rest.find('\n').unwrap_or(self.rest.len()),
                 _ => return self.visible_token(),
             };
-            self.take(length);
+            let skipped = self.take(length);
+            if let Some(comments) = &mut self.comments
+                && skipped.starts_with(['#', '/'])
+            {
+                comments.push(self.start..self.start + skipped.trim_end_matches('\r').len());
+            }
         }
     }
 

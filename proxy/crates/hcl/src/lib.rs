@@ -7,6 +7,7 @@ mod body;
 mod document;
 mod json;
 mod lexer;
+mod outline;
 mod parser;
 mod references;
 #[cfg(test)]
@@ -16,5 +17,7 @@ mod value;
 
 pub use self::body::{HclBlock, HclBody};
 pub use self::document::{HclFile, SyntaxError, decode};
+pub use self::outline::{FunctionCall, Operator, Outline, Span, Traversal, Variable};
 pub use self::references::References;
+pub use self::tree::{NativeAttribute, NativeBlock, NativeBody};
 pub use self::value::{HclValue, Literal};

@@ -5,17 +5,29 @@ use std::collections::HashSet;
 
 use super::lexer::Token::{Name, Newline, Symbol};
 use super::lexer::{Delimiter, Lexer, Piece, Token};
-use super::tree::{Expression, NativeBlock, NativeBody};
+use super::outline::{FunctionCall, Operator, Outline, Span, Traversal, Variable};
+use super::tree::{Expression, NativeAttribute, NativeBlock, NativeBody};
 
 /// Blocks, brackets and templates within each other. It bounds the recursion here and over a tree.
 const MOST_DEPTH: usize = 128;
+const BINARY: [&str; 13] = [
+    "||", "&&", "==", "!=", "<", "<=", ">", ">=", "+", "-", "*", "/", "%",
+];
 
 /// An error is the offset at which the text stops making sense.
-pub fn file(text: &str) -> Result<NativeBody<'_>, usize> {
+pub fn file<'a>(text: &'a str, outline: Option<&mut Outline<'a>>) -> Result<NativeBody<'a>, usize> {
     let mut parser = Parser::new(text);
+    parser.outline = outline.is_some().then(Outline::default);
+    parser.lexer.comments = outline.is_some().then(Vec::new);
     parser.advance();
     let section = parser.section(Token::End);
-    section.ok_or(text.len() - parser.lexer.rest.len())
+    if let Some(outline) = outline {
+        *outline = parser.outline.unwrap_or_default();
+        outline.comments = parser.lexer.comments.take().unwrap_or_default();
+        outline.calls.sort_by_key(|call| call.span.start);
+        outline.variables.sort_by_key(|it| it.scope.start);
+    }
+    section.ok_or(parser.lexer.offset())
 }
 
 pub fn expression(text: &str) -> Option<Expression<'_>> {
@@ -37,6 +49,10 @@ struct Parser<'a> {
     /// A line's end counts in a body and in an object, and is white space anywhere else.
     sees_newlines: bool,
     depth: usize,
+    text: &'a str,
+    /// The end of the last token that was taken, lines' ends aside.
+    end: usize,
+    outline: Option<Outline<'a>>,
 }
 
 /// The text beside an interpolation.
@@ -46,11 +62,15 @@ fn between<'a>(text: &mut Cow<'a, str>) -> Option<Expression<'a>> {
 
 /// A template directive that is still to be closed.
 #[derive(PartialEq)]
-enum Open {
+enum Open<'a> {
     If,
     Else,
-    For,
+    For(Loop<'a>),
 }
+
+/// A `for`'s variables, and where their scope starts.
+#[derive(PartialEq)]
+struct Loop<'a>([Option<&'a str>; 2], usize);
 
 impl<'a> Parser<'a> {
     fn new(text: &'a str) -> Self {
@@ -59,11 +79,41 @@ impl<'a> Parser<'a> {
             token: Token::Invalid,
             sees_newlines: true,
             depth: 0,
+            text,
+            end: 0,
+            outline: None,
         }
     }
 
     fn advance(&mut self) {
+        if self.token != Newline {
+            self.end = self.lexer.offset();
+        }
         self.token = self.lexer.token();
+    }
+
+    /// The offset of the next token.
+    fn start(&mut self) -> usize {
+        self.peek();
+        self.lexer.start
+    }
+
+    fn note(&mut self, write: impl FnOnce(&mut Outline<'a>)) {
+        self.outline.as_mut().map(write);
+    }
+
+    fn traversals(&self) -> usize {
+        self.outline.as_ref().map_or(0, |it| it.traversals.len())
+    }
+
+    fn eat_operator(&mut self, symbols: &[&str]) -> bool {
+        let found = matches!(self.peek(), Symbol(symbol) if symbols.contains(&symbol));
+        if found {
+            let (span, depth) = (self.lexer.start..self.lexer.offset(), self.depth);
+            self.note(|outline| outline.operators.push(Operator { span, depth }));
+            self.advance();
+        }
+        found
     }
 
     fn skip_newlines(&mut self) {
@@ -133,18 +183,28 @@ impl<'a> Parser<'a> {
             if self.eat(closer) {
                 return Some(section);
             }
-            let name = self.name()?;
+            let (start, name) = (self.start(), self.name()?);
             if self.eat(Symbol("=")) {
                 names.insert(name).then_some(())?;
-                section.attributes.push((name, self.expression()?));
+                section.attributes.push(self.attribute(name)?);
             } else {
-                section.blocks.push(self.block(name)?);
+                section.blocks.push(self.block(name, start)?);
             }
             matches!(self.token, Newline | Token::End).then_some(())?;
         }
     }
 
-    fn block(&mut self, kind: &'a str) -> Option<NativeBlock<'a>> {
+    fn attribute(&mut self, name: &'a str) -> Option<NativeAttribute<'a>> {
+        let (start, value) = (self.start(), self.expression()?);
+        Some(NativeAttribute {
+            name,
+            value,
+            span: start..self.end,
+            depth: self.depth,
+        })
+    }
+
+    fn block(&mut self, kind: &'a str, start: usize) -> Option<NativeBlock<'a>> {
         let mut labels = Vec::new();
         while !self.eat(Symbol("{")) {
             labels.push(match self.token {
@@ -155,13 +215,14 @@ impl<'a> Parser<'a> {
                 _ => self.name()?.into(),
             });
         }
+        let (opening, is_inline) = (self.end, self.token != Newline);
         let section = self.deeper(|parser| {
             let Some(name) = parser.name() else {
                 return parser.section(Symbol("}"));
             };
             // A block on one line holds one attribute.
             parser.expect(Symbol("="))?;
-            let attributes = vec![(name, parser.expression()?)];
+            let attributes = vec![parser.attribute(name)?];
             parser.expect(Symbol("}"))?;
             let blocks = Vec::new();
             Some(NativeBody { attributes, blocks })
@@ -170,6 +231,9 @@ impl<'a> Parser<'a> {
             kind,
             labels,
             section,
+            span: start..self.lexer.offset(),
+            inside: opening..self.end - 1,
+            is_inline,
         })
     }
 
@@ -177,7 +241,7 @@ impl<'a> Parser<'a> {
         let mut last = self.operation()?;
         let mut operands = Vec::new();
         let mut is_computed = false;
-        while self.eat(Symbol("?")) {
+        while self.eat_operator(&["?"]) {
             let chosen = self.deeper(Self::expression)?;
             self.expect(Symbol(":"))?;
             is_computed |= chosen.is_computed();
@@ -196,11 +260,7 @@ impl<'a> Parser<'a> {
     fn operation(&mut self) -> Option<Expression<'a>> {
         let mut last = self.operand()?;
         let mut operands = Vec::new();
-        while let Symbol(
-            "||" | "&&" | "==" | "!=" | "<" | "<=" | ">" | ">=" | "+" | "-" | "*" | "/" | "%",
-        ) = self.peek()
-        {
-            self.advance();
+        while self.eat_operator(&BINARY) {
             operands.push(last);
             last = self.operand()?;
         }
@@ -212,9 +272,9 @@ impl<'a> Parser<'a> {
     }
 
     fn operand(&mut self) -> Option<Expression<'a>> {
-        let negative = self.eat(Symbol("-"));
+        let negative = self.eat_operator(&["-"]);
         let mut more_signs = false;
-        while self.eat(Symbol("-")) || self.eat(Symbol("!")) {
+        while self.eat_operator(&["-", "!"]) {
             more_signs = true;
         }
         let term = self.term()?;
@@ -234,7 +294,11 @@ impl<'a> Parser<'a> {
         let mut keys = Vec::new();
         // Core refuses a `.*` among the attributes that follow another.
         let mut in_splat = false;
+        // The term's traversal goes on for as long as names follow.
+        let is_named = matches!(term, Expression::Address { .. });
+        let mut open = self.traversals().checked_sub(1).filter(|_| is_named);
         loop {
+            let (traversals, counts) = (self.traversals(), (names.len(), keys.len()));
             if self.eat(Symbol("[")) {
                 in_splat = false;
                 if self.eat(Symbol("*")) {
@@ -260,6 +324,14 @@ impl<'a> Parser<'a> {
                 keys.push(term);
                 return Some(Expression::compound(is_computed, keys));
             }
+            if let (Some(index), Some(outline)) = (open.take(), &mut self.outline) {
+                let is_constant = keys.len() > counts.1 && outline.traversals.len() == traversals;
+                outline.traversals[index].has_constant_key = is_constant;
+                if let Some(name) = names.get(counts.0) {
+                    outline.traversals[index].names.push((name, self.end));
+                    open = Some(index);
+                }
+            }
         }
     }
 
@@ -270,16 +342,14 @@ impl<'a> Parser<'a> {
                 digits.parse().ok().map(Expression::Number)
             }
             Name(name) => {
+                let span = self.lexer.start..self.lexer.offset();
                 self.advance();
                 Some(match (name, self.peek()) {
-                    ("toset", Symbol("(")) => Expression::Set(self.call()?),
-                    (_, Symbol("(" | "::")) => Expression::Computed(self.call()?),
+                    ("toset", Symbol("(")) => Expression::Set(self.call(span)?),
+                    (_, Symbol("(" | "::")) => Expression::Computed(self.call(span)?),
                     ("null", _) => Expression::Null,
                     ("true" | "false", _) => Expression::Bool(name == "true"),
-                    _ => Expression::Address {
-                        names: [name].into(),
-                        keys: [].into(),
-                    },
+                    _ => self.address(name, span),
                 })
             }
             Token::Template(delimiter) => self.template(delimiter),
@@ -293,13 +363,29 @@ impl<'a> Parser<'a> {
         }
     }
 
+    fn address(&mut self, name: &'a str, span: Span) -> Expression<'a> {
+        self.note(|outline| {
+            outline.traversals.push(Traversal {
+                start: span.start,
+                names: vec![(name, span.end)],
+                has_constant_key: false,
+                is_in_key: false,
+            });
+        });
+        Expression::Address {
+            names: [name].into(),
+            keys: [].into(),
+        }
+    }
+
     /// Gives the arguments.
-    fn call(&mut self) -> Option<Vec<Expression<'a>>> {
+    fn call(&mut self, first_name: Span) -> Option<Vec<Expression<'a>>> {
         while self.eat(Symbol("::")) {
             self.name()?;
         }
+        let name = &self.text[first_name.start..self.end];
         self.expect(Symbol("("))?;
-        self.inside(Symbol(")"), |parser| {
+        let arguments = self.inside(Symbol(")"), |parser| {
             let mut arguments = Vec::new();
             while parser.peek() != Symbol(")") {
                 arguments.push(parser.expression()?);
@@ -308,7 +394,10 @@ impl<'a> Parser<'a> {
                 }
             }
             Some(arguments)
-        })
+        })?;
+        let span = first_name.start..self.end;
+        self.note(|outline| outline.calls.push(FunctionCall { name, span }));
+        Some(arguments)
     }
 
     fn list(&mut self) -> Option<Expression<'a>> {
@@ -332,7 +421,14 @@ impl<'a> Parser<'a> {
         self.sees_newlines = true;
         let mut entries = Vec::new();
         while self.token != Symbol("}") {
-            let key = self.expression()?;
+            let (first, key) = (self.traversals(), self.expression()?);
+            self.note(|outline| match &key {
+                // A bare name stands for itself.
+                Expression::Address { names, keys } if names.len() == 1 && keys.is_empty() => {
+                    outline.traversals.truncate(first);
+                }
+                _ => (outline.traversals[first..].iter_mut()).for_each(|it| it.is_in_key = true),
+            });
             (self.eat(Symbol("=")) || self.eat(Symbol(":"))).then_some(())?;
             entries.push((key, self.expression()?));
             if !self.eat(Symbol(",")) && self.token != Newline {
@@ -344,17 +440,27 @@ impl<'a> Parser<'a> {
     }
 
     /// What follows `for` in an expression or a directive, through the collection.
-    fn iteration(&mut self) -> Option<Expression<'a>> {
-        self.name()?;
+    fn iteration(&mut self) -> Option<(Loop<'a>, Expression<'a>)> {
+        let mut names = [Some(self.name()?), None];
         if self.eat(Symbol(",")) {
-            self.name()?;
+            names[1] = Some(self.name()?);
         }
         self.expect(Name("in"))?;
-        self.expression()
+        let collection = self.expression()?;
+        Some((Loop(names, self.end), collection))
+    }
+
+    fn close(&mut self, Loop(names, start): Loop<'a>) {
+        let scope = start..self.end;
+        for name in names.into_iter().flatten() {
+            let scope = scope.clone();
+            self.note(|outline| outline.variables.push(Variable { name, scope }));
+        }
     }
 
     fn comprehension(&mut self, has_keys: bool) -> Option<Expression<'a>> {
-        let mut operands = vec![self.iteration()?];
+        let (variables, collection) = self.iteration()?;
+        let mut operands = vec![collection];
         self.expect(Symbol(":"))?;
         operands.push(self.expression()?);
         if has_keys {
@@ -365,6 +471,7 @@ impl<'a> Parser<'a> {
         if self.eat(Name("if")) {
             operands.push(self.expression()?);
         }
+        self.close(variables);
         Some(Expression::Computed(operands))
     }
 
@@ -419,19 +526,23 @@ impl<'a> Parser<'a> {
     }
 
     /// Gives the directive's expression, if it has one.
-    fn directive(&mut self, open: &mut Vec<Open>) -> Option<Option<Expression<'a>>> {
+    fn directive(&mut self, open: &mut Vec<Open<'a>>) -> Option<Option<Expression<'a>>> {
         match self.name()? {
             "if" => {
                 open.push(Open::If);
                 return self.expression().map(Some);
             }
             "for" => {
-                open.push(Open::For);
-                return self.iteration().map(Some);
+                let (variables, collection) = self.iteration()?;
+                open.push(Open::For(variables));
+                return Some(Some(collection));
             }
             "else" if open.pop()? == Open::If => open.push(Open::Else),
-            "endif" if open.pop()? != Open::For => {}
-            "endfor" if open.pop()? == Open::For => {}
+            "endif" if !matches!(open.pop()?, Open::For(_)) => {}
+            "endfor" => match open.pop()? {
+                Open::For(variables) => self.close(variables),
+                _ => return None,
+            },
             _ => return None,
         }
         Some(None)

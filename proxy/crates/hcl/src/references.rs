@@ -29,6 +29,16 @@ impl References {
         references
     }
 
+    pub fn of_value(value: HclValue) -> Self {
+        let mut references = Self::default();
+        match value {
+            HclValue::Native(expression) => references.visit(expression),
+            HclValue::Json(json) => references.visit_json(json),
+            HclValue::JsonKey(text) => references.visit_text(text),
+        }
+        references
+    }
+
     fn add(&mut self, names: &[&str]) {
         let address = match names {
             ["data" | "ephemeral" | "list" | "action", _, _, ..] => &names[..3],
@@ -63,8 +73,8 @@ impl References {
     }
 
     fn visit_section(&mut self, section: &NativeBody) {
-        for (_, value) in &section.attributes {
-            self.visit(value);
+        for attribute in &section.attributes {
+            self.visit(&attribute.value);
         }
         for block in &section.blocks {
             self.visit_section(&block.section);

@@ -2,10 +2,27 @@
 
 use std::borrow::Cow;
 
+use super::outline::Span;
+
 #[derive(Default)]
 pub struct NativeBody<'a> {
-    pub attributes: Vec<(&'a str, Expression<'a>)>,
+    pub attributes: Vec<NativeAttribute<'a>>,
     pub blocks: Vec<NativeBlock<'a>>,
+}
+
+impl<'a> NativeBody<'a> {
+    pub fn attribute(&self, name: &str) -> Option<&NativeAttribute<'a>> {
+        self.attributes.iter().find(|it| it.name == name)
+    }
+}
+
+pub struct NativeAttribute<'a> {
+    pub name: &'a str,
+    pub(super) value: Expression<'a>,
+    /// Of the value.
+    pub span: Span,
+    /// That of an operator with no bracket around it.
+    pub depth: usize,
 }
 
 pub struct NativeBlock<'a> {
@@ -13,6 +30,12 @@ pub struct NativeBlock<'a> {
     pub kind: &'a str,
     pub labels: Vec<Cow<'a, str>>,
     pub section: NativeBody<'a>,
+    /// From its kind through the end of its last line.
+    pub span: Span,
+    /// Between its braces.
+    pub inside: Span,
+    /// It has the form `kind { name = value }` or `kind {}`.
+    pub is_inline: bool,
 }
 
 /// Of an expression that needs evaluating only the operands are kept, side by side, so a tree is
