@@ -11,6 +11,7 @@ mod messages;
 mod nested;
 mod processes;
 mod reading;
+mod unprovisioned;
 
 const PLAN: &str = "plan -no-color";
 const APPLY: &str = "apply -no-color -auto-approve";

@@ -253,14 +253,16 @@ impl<'a> Parser<'a> {
         }
         is_computed |= last.is_computed();
         operands.push(last);
-        Some(Expression::compound(is_computed, operands))
+        Some(Expression::applied("?", operands, is_computed))
     }
 
-    /// Nothing is evaluated, so precedence doesn't matter.
     fn operation(&mut self) -> Option<Expression<'a>> {
         let mut last = self.operand()?;
-        let mut operands = Vec::new();
-        while self.eat_operator(&BINARY) {
+        let (mut operands, mut operators) = (Vec::new(), Vec::new());
+        while let Symbol(operator) = self.peek()
+            && self.eat_operator(&BINARY)
+        {
+            operators.push(operator);
             operands.push(last);
             last = self.operand()?;
         }
@@ -268,17 +270,19 @@ impl<'a> Parser<'a> {
             return Some(last);
         }
         operands.push(last);
-        Some(Expression::Other(operands))
+        Some(Expression::operation(operands, &operators))
     }
 
     fn operand(&mut self) -> Option<Expression<'a>> {
         let negative = self.eat_operator(&["-"]);
+        let negated = !negative && self.eat_operator(&["!"]);
         let mut more_signs = false;
         while self.eat_operator(&["-", "!"]) {
             more_signs = true;
         }
         let term = self.term()?;
         Some(match (self.steps(term)?, negative, more_signs) {
+            (operand, false, false) if negated => Expression::applied("!", vec![operand], false),
             (operand, false, false) => operand,
             (Expression::Number(number), true, false) => Expression::Number(-number),
             (operand, ..) => Expression::Other(vec![operand]),
@@ -293,7 +297,7 @@ impl<'a> Parser<'a> {
         let mut names = term.names().unwrap_or_default().to_vec();
         let mut keys = Vec::new();
         // Core refuses a `.*` among the attributes that follow another.
-        let mut in_splat = false;
+        let (mut in_splat, mut has_splat) = (false, false);
         // The term's traversal goes on for as long as names follow.
         let is_named = matches!(term, Expression::Address { .. });
         let mut open = self.traversals().checked_sub(1).filter(|_| is_named);
@@ -302,6 +306,7 @@ impl<'a> Parser<'a> {
             if self.eat(Symbol("[")) {
                 in_splat = false;
                 if self.eat(Symbol("*")) {
+                    has_splat = true;
                     self.expect(Symbol("]"))?;
                 } else {
                     keys.push(self.inside(Symbol("]"), Self::expression)?);
@@ -312,11 +317,13 @@ impl<'a> Parser<'a> {
                     Token::Number(index) if !index.contains('.') => {
                         keys.push(Expression::Number(index.parse().ok()?));
                     }
-                    Symbol("*") if !in_splat => in_splat = true,
+                    Symbol("*") if !in_splat => (in_splat, has_splat) = (true, true),
                     _ => return None,
                 }
                 self.advance();
             } else if term.names().is_some() {
+                // A splat has another value than the address before it.
+                keys.extend(has_splat.then(|| Expression::Other(Vec::new())));
                 let (names, keys) = (names.into(), keys.into());
                 return Some(Expression::Address { names, keys });
             } else {
@@ -345,8 +352,7 @@ impl<'a> Parser<'a> {
                 let span = self.lexer.start..self.lexer.offset();
                 self.advance();
                 Some(match (name, self.peek()) {
-                    ("toset", Symbol("(")) => Expression::Set(self.call(span)?),
-                    (_, Symbol("(" | "::")) => Expression::Computed(self.call(span)?),
+                    (_, Symbol("(" | "::")) => self.call(span)?,
                     ("null", _) => Expression::Null,
                     ("true" | "false", _) => Expression::Bool(name == "true"),
                     _ => self.address(name, span),
@@ -355,7 +361,8 @@ impl<'a> Parser<'a> {
             Token::Template(delimiter) => self.template(delimiter),
             _ if self.eat(Symbol("(")) => {
                 let inner = self.inside(Symbol(")"), Self::expression)?;
-                Some(Expression::compound(inner.is_computed(), vec![inner]))
+                let is_computed = inner.is_computed();
+                Some(Expression::applied("(", vec![inner], is_computed))
             }
             _ if self.eat(Symbol("[")) => self.inside(Symbol("]"), Self::list),
             _ if self.eat(Symbol("{")) => self.inside(Symbol("}"), Self::object),
@@ -378,18 +385,19 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Gives the arguments.
-    fn call(&mut self, first_name: Span) -> Option<Vec<Expression<'a>>> {
+    fn call(&mut self, first_name: Span) -> Option<Expression<'a>> {
         while self.eat(Symbol("::")) {
             self.name()?;
         }
         let name = &self.text[first_name.start..self.end];
         self.expect(Symbol("("))?;
+        let mut is_spread = false;
         let arguments = self.inside(Symbol(")"), |parser| {
             let mut arguments = Vec::new();
             while parser.peek() != Symbol(")") {
                 arguments.push(parser.expression()?);
-                if parser.eat(Symbol("...")) || !parser.eat(Symbol(",")) {
+                is_spread = parser.eat(Symbol("..."));
+                if is_spread || !parser.eat(Symbol(",")) {
                     break;
                 }
             }
@@ -397,7 +405,10 @@ impl<'a> Parser<'a> {
         })?;
         let span = first_name.start..self.end;
         self.note(|outline| outline.calls.push(FunctionCall { name, span }));
-        Some(arguments)
+        Some(match is_spread {
+            true => Expression::Computed(arguments),
+            false => Expression::applied(name, arguments, true),
+        })
     }
 
     fn list(&mut self) -> Option<Expression<'a>> {
@@ -468,11 +479,20 @@ impl<'a> Parser<'a> {
             operands.push(self.expression()?);
             self.eat(Symbol("..."));
         }
-        if self.eat(Name("if")) {
+        let has_condition = self.eat(Name("if"));
+        if has_condition {
             operands.push(self.expression()?);
         }
+        // Whoever reads the condition must not take a loop's variable for one of the module's names.
+        let mut names = variables.0.iter().flatten();
+        let hides = names.any(|name| ["var", "local", "each", "count"].contains(name));
         self.close(variables);
-        Some(Expression::Computed(operands))
+        let name = if has_condition && !hides {
+            "for if"
+        } else {
+            "for"
+        };
+        Some(Expression::applied(name, operands, true))
     }
 
     /// The lexer stands at the template's first piece.
@@ -503,7 +523,10 @@ impl<'a> Parser<'a> {
         self.advance();
         Some(match &operands[..] {
             [] if delimiter == Delimiter::Quote => Expression::Text(text),
-            [only] if pieces == 1 => Expression::compound(only.is_computed(), operands),
+            [only] if pieces == 1 => {
+                let is_computed = only.is_computed();
+                Expression::applied("(", operands, is_computed)
+            }
             _ => {
                 operands.extend(between(&mut text));
                 // A `~` beside an interpolation strips white space from the text.

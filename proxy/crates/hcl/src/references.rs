@@ -89,7 +89,9 @@ impl References {
             }
             Expression::List(parts)
             | Expression::Computed(parts)
-            | Expression::Set(parts)
+            | Expression::Applied {
+                operands: parts, ..
+            }
             | Expression::Joined(parts)
             | Expression::Other(parts) => parts.iter().for_each(|part| self.visit(part)),
             Expression::Object(entries) => {

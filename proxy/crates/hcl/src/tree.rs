@@ -55,8 +55,12 @@ pub enum Expression<'a> {
     Object(Vec<(Self, Self)>),
     /// The result of a function call or a `for` expression, or a part of one.
     Computed(Vec<Self>),
-    /// A call of `toset`.
-    Set(Vec<Self>),
+    /// See [`crate::HclValue::applied`].
+    Applied {
+        name: &'a str,
+        operands: Vec<Self>,
+        is_computed: bool,
+    },
     /// A quoted template whose parts are simply put one after another.
     Joined(Vec<Self>),
     Other(Vec<Self>),
@@ -64,7 +68,14 @@ pub enum Expression<'a> {
 
 impl<'a> Expression<'a> {
     pub fn is_computed(&self) -> bool {
-        matches!(self, Self::Computed(_) | Self::Set(_))
+        matches!(
+            self,
+            Self::Computed(_)
+                | Self::Applied {
+                    is_computed: true,
+                    ..
+                }
+        )
     }
 
     pub fn compound(is_computed: bool, operands: Vec<Self>) -> Self {
@@ -72,6 +83,38 @@ impl<'a> Expression<'a> {
             Self::Computed(operands)
         } else {
             Self::Other(operands)
+        }
+    }
+
+    pub fn applied(name: &'a str, operands: Vec<Self>, is_computed: bool) -> Self {
+        Self::Applied {
+            name,
+            operands,
+            is_computed,
+        }
+    }
+
+    /// Groups a chain by precedence, down to its arithmetic. `operators` stand between `operands`.
+    pub fn operation(mut operands: Vec<Self>, operators: &[&'a str]) -> Self {
+        let levels: [&[&str]; 4] = [&["||"], &["&&"], &["==", "!="], &["<", "<=", ">", ">="]];
+        let loosest = levels
+            .iter()
+            .find_map(|level| Some((level, *operators.iter().find(|it| level.contains(it))?)));
+        let Some((level, name)) = loosest else {
+            return if operators.is_empty() {
+                operands.remove(0)
+            } else {
+                Self::Other(operands)
+            };
+        };
+        let mut rest = operands.into_iter();
+        let group = |inner: &[&'a str]| {
+            Self::operation(rest.by_ref().take(inner.len() + 1).collect(), inner)
+        };
+        let groups = Vec::from_iter(operators.split(|it| level.contains(it)).map(group));
+        match level.len() == 1 || groups.len() == 2 {
+            true => Self::applied(name, groups, false),
+            false => Self::Other(groups),
         }
     }
 

@@ -136,10 +136,14 @@ impl<'a> HclValue<'a> {
         }
     }
 
-    /// What `toset` is called with, if that is all there is to it.
-    pub fn set_source(self) -> Option<Self> {
+    /// A function or a logical or comparing operator, with its operands. Brackets are named `(`.
+    /// `?` has each condition with its result, and then the last result. `for` has the collection
+    /// first, and `for if` also has the condition last.
+    pub fn applied(self) -> Option<(&'a str, Vec<Self>)> {
         match self {
-            Self::Native(Expression::Set(arguments)) => arguments.first().map(Self::Native),
+            Self::Native(Expression::Applied { name, operands, .. }) => {
+                Some((name, operands.iter().map(Self::Native).collect()))
+            }
             _ => None,
         }
     }

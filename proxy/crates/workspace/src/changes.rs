@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 /// Other files come and go beside the configuration in every run, such as the state and its lock.
-const ENDINGS: [&str; 5] = [".tf", ".tofu", ".json", ".hcl", ".tfrc"];
+const ENDINGS: [&str; 6] = [".tf", ".tofu", ".json", ".hcl", ".tfrc", ".tfvars"];
 
 thread_local! {
     /// Filled by `files`, through which every read goes, so that no reader can forget to.

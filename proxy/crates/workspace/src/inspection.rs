@@ -6,7 +6,7 @@ use std::path::Path;
 use tfrelay_profile::{Command, ProviderAddress};
 
 use super::address::{BUILT_IN, Dialect};
-use super::arguments::{CommandLine, target_arguments};
+use super::arguments::{CommandLine, Stages, target_arguments};
 use super::changes::FilesRead;
 use super::configuration::{Backend, Configuration, LocalPrograms, Sources};
 use super::decisions::{LockedProvider, Workspace};
@@ -101,11 +101,6 @@ fn decide(
         return Ok(Workspace::idle(command_line, providers, may_be_called));
     }
 
-    // After the checks above, which must hold even where it is too late to run direct.
-    for configuration in &views {
-        check_environment(configuration, command, changes.as_deref(), choices)?;
-    }
-
     let state = match given_state {
         Some(state) => state,
         None if !command.reads_state() => StateSource::Empty,
@@ -119,6 +114,18 @@ fn decide(
             .unwrap_or_else(StateSource::Unknown)
         }
     };
+    if command_line.stages() == Stages::PlanThenApply {
+        for view in &mut views {
+            view.unprovisioned =
+                provisioners::unprovisioned(view, invocation, &command_line, &state);
+        }
+    }
+    // After the checks above, which must hold even where it is too late to run direct.
+    for configuration in &views {
+        check_environment(configuration, command, changes.as_deref(), choices)?;
+    }
+
+    let likely = &views[0];
     let blocks = blocks::list(likely);
     let is_named = command.is_operation() && !command_line.options.generates;
     let resource_index =
@@ -201,9 +208,9 @@ fn check_environment(
         return Err(DirectReason::RemoteStateExports(file));
     }
     match provisioners::most(configuration, changes).filter(|_| command.changes_infrastructure()) {
-        Some((LocalPrograms::Any, file)) => Err(DirectReason::NestedCore(file.into())),
-        Some((LocalPrograms::Known, file)) if !choices.relay_provisioners => {
-            Err(DirectReason::LocalExec(file.into()))
+        Some((LocalPrograms::Any, place)) => Err(DirectReason::NestedCore(place)),
+        Some((LocalPrograms::Known, place)) if !choices.relay_provisioners => {
+            Err(DirectReason::LocalExec(place))
         }
         _ => Ok(()),
     }
@@ -277,10 +284,7 @@ fn types(
     state: &StateSource,
 ) -> Result<BTreeSet<String>, WholeReason> {
     let (command, options) = (command_line.command, &command_line.options);
-    let in_cloud = |view: &Configuration| {
-        matches!(&view.root.module.backend,
-            Some(Backend::Named { name, .. }) if name == "cloud" || name == "remote")
-    };
+    let in_cloud = |view: &Configuration| view.root.module.is_in_cloud();
     let mut tests = views.iter().flat_map(|view| &view.tests);
     if !command.uses_named_types_only() {
         Err(WholeReason::Command(command))

@@ -10,6 +10,7 @@ mod decisions;
 mod files;
 mod flags;
 mod init;
+mod inputs;
 mod inspection;
 mod instances;
 mod invocation;

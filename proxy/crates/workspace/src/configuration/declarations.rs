@@ -3,12 +3,12 @@
 use tfrelay_hcl::{HclBlock, HclBody, HclFile, HclValue, References};
 use tfrelay_profile::{Mode, Repetition};
 
-use super::literals::{arguments, term};
+use super::literals::arguments;
 use super::module::{
     Backend, Module, ModuleBlock, PassedProviders, ProviderBlocks, ProviderKey, ProviderName,
     Requirement, ResourceBlock,
 };
-use super::provisioner::LocalPrograms;
+use super::provisioner::{LocalPrograms, provisions_on_destroy};
 use crate::address::Source;
 use crate::reasons::{DirectReason, Unread};
 use crate::version::Constraint;
@@ -36,10 +36,8 @@ pub fn add_file(module: &mut Module, file: &str, text: &str) -> Result<(), Direc
 
 fn add_values(module: &mut Module, body: HclBody) {
     for block in body.blocks::<1>("variable") {
-        let default = module.variables.entry(block.labels[0].into()).or_default();
-        if let Some(value) = block.body.attribute("default") {
-            *default = term(value, 0);
-        }
+        let variable = module.variables.entry(block.labels[0].into());
+        variable.or_default().add(block.body);
     }
     let locals = body.sections("locals").flat_map(arguments);
     module.locals.extend(locals);
@@ -116,6 +114,7 @@ fn add_resources(module: &mut Module, document: &HclFile, file: &str) -> Result<
                     conditions: body.sections("lifecycle").any(has_conditions),
                     references: References::of_body(body),
                     local_programs: LocalPrograms::of(body),
+                    provisions_on_destroy: provisions_on_destroy(body),
                     arguments: arguments(body),
                 };
                 if type_name == "terraform_remote_state" && may_export_settings(body) {

@@ -1,10 +1,12 @@
-//! What a module's blocks say in so many words, by which calls are told apart. It holds values, so
+//! What a module's blocks say in so many words, by which calls are told apart and empty blocks known. It holds values, so
 //! it is neither printed nor sent anywhere.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tfrelay_hcl::{HclBody, HclValue, Literal};
+
+use super::operators::Operator;
 
 /// Longer texts and collections count as unknown.
 pub const LONGEST: usize = 4096;
@@ -14,6 +16,7 @@ const MOST_DEPTH: u32 = 8;
 pub enum Term {
     #[default]
     Unknown,
+    Null,
     /// A string, a number or a boolean.
     Plain(Arc<str>),
     /// Such as `each.value.name`.
@@ -23,6 +26,7 @@ pub enum Term {
     /// Also a set.
     List(Arc<[Term]>),
     Object(Arc<BTreeMap<String, Term>>),
+    Applied(Operator, Arc<[Term]>),
 }
 
 impl Term {
@@ -53,7 +57,7 @@ pub fn term(value: HclValue, depth: u32) -> Term {
         Some(Literal::Bool(value)) => Term::Plain(value.to_string().into()),
         Some(Literal::Number(number)) => Term::Plain(number.to_string().into()),
         Some(Literal::Text(text)) if text.len() <= LONGEST => Term::Plain(text.into()),
-        // A variable may put its default in the place of a null.
+        Some(Literal::Null) => Term::Null,
         Some(_) => Term::Unknown,
         None if depth > MOST_DEPTH => Term::Unknown,
         None => compound(value, depth).unwrap_or_default(),
@@ -68,8 +72,12 @@ fn compound(value: HclValue, depth: u32) -> Option<Term> {
         (items.len() <= LONGEST).then(|| Term::List(items.into_iter().map(inner).collect()))
     } else if let Some(parts) = value.joined() {
         Some(Term::Joined(parts.map(inner).collect()))
-    } else if let Some(operand) = value.set_source() {
-        Some(inner(operand))
+    } else if let Some((name, operands)) = value.applied() {
+        let operator = Operator::named(name)?;
+        Some(Term::Applied(
+            operator,
+            operands.into_iter().map(inner).collect(),
+        ))
     } else {
         let mut members = BTreeMap::new();
         for (key, value) in value.entries().filter(|it| it.len() <= LONGEST)? {

@@ -1,17 +1,21 @@
 //! A whole configuration, as one of the cores would load it: its tree of modules and its tests.
 
 mod declarations;
+mod evaluation;
 mod literals;
 mod module;
+mod operators;
 mod provisioner;
 mod refresh;
 mod sources;
 mod test_file;
+mod variable;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::rc::Rc;
 
-pub use self::literals::{Arguments, LONGEST, Term};
+pub use self::evaluation::{ModuleScope, object};
+pub use self::literals::{Arguments, Term, term};
 pub use self::module::{
     Backend, Module, ModuleBlock, PassedProviders, ProviderKey, ProviderName, ResourceBlock,
 };
@@ -19,6 +23,7 @@ pub use self::provisioner::LocalPrograms;
 pub use self::sources::Sources;
 use self::sources::{choose, join};
 pub use self::test_file::{TestFile, TestRun};
+pub use self::variable::MORE_MEMBERS;
 use super::address::Dialect;
 use super::reasons::DirectReason;
 use super::version::Constraint;
@@ -97,6 +102,8 @@ pub struct Configuration {
     pub tests: Vec<Test>,
     /// For every provider that core would require.
     pub needs: BTreeMap<ProviderAddress, Needs>,
+    /// The addresses of blocks whose provisioners have been shown not to run.
+    pub unprovisioned: HashSet<String>,
 }
 
 impl Configuration {
@@ -122,6 +129,7 @@ impl Configuration {
             root,
             tests,
             needs: BTreeMap::new(),
+            unprovisioned: HashSet::new(),
         };
         configuration.needs = configuration.gather_needs();
         Ok(configuration)

@@ -9,6 +9,7 @@ use tfrelay_profile::{Mode, ProviderAddress, Repetition};
 use super::literals::{Arguments, Term};
 use super::provisioner::LocalPrograms;
 use super::refresh::RefreshFacts;
+use super::variable::Variable;
 use crate::address::{self, Dialect, Source};
 use crate::version::Constraint;
 
@@ -65,6 +66,7 @@ pub struct ResourceBlock {
     pub references: References,
     /// None when it has no provisioner.
     pub local_programs: Option<LocalPrograms>,
+    pub provisions_on_destroy: bool,
     pub arguments: Arguments,
 }
 
@@ -102,8 +104,7 @@ pub struct Module {
     /// What `import` blocks aim at in this very module; core may have to generate their blocks.
     pub imports: BTreeMap<String, ResourceBlock>,
     pub calls: BTreeMap<String, ModuleBlock>,
-    /// Each variable's default.
-    pub variables: HashMap<String, Term>,
+    pub variables: HashMap<String, Variable>,
     pub locals: HashMap<String, Term>,
     /// The types in the addresses of `import`, `moved` and `removed` blocks.
     pub mentioned_types: BTreeSet<String>,
@@ -123,6 +124,11 @@ impl Module {
             Some(source) => source.address(dialect),
             None => address::implied(local, dialect),
         }
+    }
+
+    /// Whether its backend may run an operation remotely.
+    pub fn is_in_cloud(&self) -> bool {
+        matches!(&self.backend, Some(Backend::Named { name, .. }) if name == "cloud" || name == "remote")
     }
 
     /// The entry for a provider under an alias, whatever local name this module gives it.
@@ -152,6 +158,7 @@ impl Module {
         };
         base.provider = new.provider.or(base.provider.take());
         base.local_programs = new.local_programs.or(base.local_programs);
+        base.provisions_on_destroy |= new.provisions_on_destroy;
         base.arguments.extend(new.arguments);
         base.references.0.extend(new.references.0);
         if new.repetition != Repetition::Single {

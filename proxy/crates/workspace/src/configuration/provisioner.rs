@@ -36,6 +36,12 @@ impl LocalPrograms {
     }
 }
 
+pub fn provisions_on_destroy(block: HclBody) -> bool {
+    let provisioners = block.blocks::<1>("provisioner").into_iter();
+    let mut moments = provisioners.filter_map(|it| it.body.attribute("when"));
+    moments.any(|when| when.path().is_none_or(|names| names != ["create"]))
+}
+
 fn starts_known_programs(provisioner: HclBody) -> Option<bool> {
     if let Some(interpreter) = provisioner.attribute("interpreter") {
         let [shell, option] = interpreter.items()?.try_into().ok()?;

@@ -7,13 +7,10 @@ use serde::{Deserialize, Serialize};
 use tfrelay_profile::Mode;
 
 use super::facts::{self, Facts};
-use crate::configuration::{Arguments, LONGEST, Term, Tree};
+use crate::configuration::{Arguments, MORE_MEMBERS, ModuleScope, Term, Tree, object};
 
 /// A configuration with more gets no names from its literals.
 const MOST_INSTANCES: usize = 50_000;
-/// Locals can refer to each other so that evaluating them takes for ever. What is left is unknown.
-const MOST_STEPS: u32 = 2_000_000;
-const MOST_DEPTH: u32 = 32;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct InstanceCandidate {
@@ -30,17 +27,17 @@ pub(super) struct InstanceCandidate {
 /// A block whose instances are unknown gets one candidate, which has no address.
 pub(super) fn candidates(root: &Tree) -> Option<Vec<InstanceCandidate>> {
     let mut expansion = Expansion {
-        steps: &Cell::new(0),
         visits: 0,
         found: Vec::new(),
     };
-    // A root module's variables may be set in ways that tfrelay doesn't read.
-    expansion.module(root, "", Some(String::new()), HashMap::new())?;
+    let steps = Cell::new(0);
+    // A root module's variables may hold secrets, which must not end up in a name.
+    let scope = ModuleScope::root(&root.module, HashMap::new(), &steps);
+    expansion.module(root, "", Some(String::new()), &scope)?;
     Some(expansion.found)
 }
 
-struct Expansion<'a> {
-    steps: &'a Cell<u32>,
+struct Expansion {
     visits: usize,
     found: Vec<InstanceCandidate>,
 }
@@ -54,25 +51,14 @@ struct Repeat {
     object: Term,
 }
 
-struct ModuleScope<'a> {
-    locals: &'a HashMap<String, Term>,
-    variables: HashMap<&'a str, Term>,
-    steps: &'a Cell<u32>,
-}
-
-impl Expansion<'_> {
-    fn module(
+impl Expansion {
+    fn module<'a>(
         &mut self,
-        tree: &Tree,
+        tree: &'a Tree,
         path: &str,
         keyed: Option<String>,
-        variables: HashMap<&str, Term>,
+        scope: &ModuleScope<'a>,
     ) -> Option<()> {
-        let scope = ModuleScope {
-            locals: &tree.module.locals,
-            variables,
-            steps: self.steps,
-        };
         let address = |name: &str, repeat: &Repeat| {
             Some(format!("{}{name}{}", keyed.as_ref()?, repeat.key.as_ref()?))
         };
@@ -97,13 +83,9 @@ impl Expansion<'_> {
             let name = format!("module.{name}");
             for repeat in scope.repeats(&call.arguments) {
                 self.count_visit()?;
-                let mut variables = HashMap::new();
-                for (name, default) in &child.module.variables {
-                    let term = call.arguments.get(name).unwrap_or(default);
-                    variables.insert(name.as_str(), scope.evaluate(term, &repeat.object, 0));
-                }
+                let inner = scope.called(&child.module, &call.arguments, &repeat.object);
                 let keyed = address(&name, &repeat).map(|address| address + ".");
-                self.module(child, &format!("{path}{name}."), keyed, variables)?;
+                self.module(child, &format!("{path}{name}."), keyed, &inner)?;
             }
         }
         Some(())
@@ -117,7 +99,7 @@ impl Expansion<'_> {
 
 impl ModuleScope<'_> {
     fn repeats(&self, arguments: &Arguments) -> Vec<Repeat> {
-        let of = |name| Some(self.evaluate(arguments.get(name)?, &Term::Unknown, 0));
+        let of = |name| Some(self.value_of(arguments.get(name)?, &Term::Unknown));
         let known = match (of("count"), of("for_each")) {
             (None, None) => Some(vec![Repeat {
                 key: Some(String::new()),
@@ -136,61 +118,11 @@ impl ModuleScope<'_> {
             if let "count" | "for_each" | "lifecycle" | "provisioner" | "connection" = &**name {
                 continue;
             }
-            let term = self.evaluate(term, &repeat.object, 0);
+            let term = self.value_of(term, &repeat.object);
             facts::add_term(&mut facts, &mut vec![name], &term);
         }
         facts
     }
-
-    fn evaluate(&self, term: &Term, repeat: &Term, depth: u32) -> Term {
-        let inner = |term| self.evaluate(term, repeat, depth + 1);
-        if depth > MOST_DEPTH || self.steps.replace(self.steps.get().saturating_add(1)) > MOST_STEPS
-        {
-            return Term::Unknown;
-        }
-        match term {
-            Term::Unknown | Term::Plain(_) => term.clone(),
-            Term::Joined(parts) => {
-                let mut parts = parts.iter().map(inner);
-                let text = parts.try_fold(String::new(), |text, part| {
-                    Some(text + part.text()?).filter(|text| text.len() <= LONGEST)
-                });
-                text.map_or(Term::Unknown, |text| Term::Plain(text.into()))
-            }
-            Term::List(items) => Term::List(items.iter().map(inner).collect()),
-            Term::Object(members) => {
-                object(members.iter().map(|(name, it)| (name.clone(), inner(it))))
-            }
-            Term::Reference(names) => {
-                let (start, rest) = match &**names {
-                    // Copied, so that each use of a large value is paid for in steps.
-                    [kind, name, rest @ ..] if kind == "var" => (self.variables.get(&**name), rest),
-                    [kind, name, rest @ ..] if kind == "local" => (self.locals.get(name), rest),
-                    [kind, rest @ ..] if kind == "each" || kind == "count" => (Some(repeat), rest),
-                    _ => return Term::Unknown,
-                };
-                self.follow(start, rest, repeat, depth)
-            }
-        }
-    }
-
-    fn follow(&self, start: Option<&Term>, names: &[String], repeat: &Term, depth: u32) -> Term {
-        match (start, names) {
-            (Some(term), []) => self.evaluate(term, repeat, depth + 1),
-            (Some(Term::Object(members)), [name, rest @ ..]) => {
-                self.follow(members.get(name), rest, repeat, depth + 1)
-            }
-            (Some(term @ Term::Reference(_)), _) => {
-                let term = self.evaluate(term, repeat, depth + 1);
-                self.follow(Some(&term), names, repeat, depth + 1)
-            }
-            _ => Term::Unknown,
-        }
-    }
-}
-
-fn object(members: impl IntoIterator<Item = (String, Term)>) -> Term {
-    Term::Object(BTreeMap::from_iter(members).into())
 }
 
 fn counted(count: &str) -> Option<Vec<Repeat>> {
@@ -204,6 +136,7 @@ fn counted(count: &str) -> Option<Vec<Repeat>> {
 
 fn keyed(collection: &Term) -> Option<Vec<Repeat>> {
     let members: BTreeMap<&str, &Term> = match collection {
+        Term::Object(members) if members.contains_key(MORE_MEMBERS) => return None,
         Term::Object(members) => members.iter().map(|(key, value)| (&**key, value)).collect(),
         // Core takes a list only once it has become a set of strings.
         Term::List(items) => items

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
+use super::objects::Objects;
 use super::pull::PulledState;
 use super::summary::StateSummary;
 use crate::files;
@@ -31,6 +32,17 @@ impl StateSource {
     /// Whether reading it runs `state pull`.
     pub fn is_remote(&self) -> bool {
         matches!(self, Self::Remote(_))
+    }
+
+    /// None unless it is a local file that can be read. It blocks.
+    pub fn local_objects(&self) -> Option<Objects> {
+        let Self::File(path) = self else { return None };
+        match read_file(path, true).ok()? {
+            summary if summary.types.is_empty() => Some(Objects {
+                resources: Vec::new(),
+            }),
+            summary => Objects::parse(&summary.text?),
+        }
     }
 
     /// `invocation` is core itself, never a script in its place. `deadline` bounds a `state pull`, whose

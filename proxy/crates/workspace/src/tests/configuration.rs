@@ -141,10 +141,8 @@ fn a_local_program_makes_only_changing_commands_direct() {
             .write("a.tftest.hcl", "")
             .provider("plan");
         for command in ["apply", "destroy", "test"] {
-            assert_eq!(
-                scratch.direct(command),
-                DirectReason::NestedCore(file.into())
-            );
+            let reason = scratch.direct(command);
+            assert!(matches!(reason, DirectReason::NestedCore(place) if place.ends_with(file)));
         }
     }
     let scratch = Scratch::new(&provisioned(resource, "local-exec"));
@@ -164,7 +162,7 @@ fn a_provisioner_can_be_relayed_only_if_all_its_programs_are_known() {
     let is_known = |body: &str| {
         let main =
             format!("resource \"aws_a\" \"x\" {{\nprovisioner \"local-exec\" {{\n{body}\n}}\n}}");
-        Scratch::new(&main).direct("apply") == DirectReason::LocalExec("main.tf".into())
+        Scratch::new(&main).direct("apply") == DirectReason::LocalExec("aws_a.x in main.tf".into())
     };
     for body in [
         r#"command = "echo 'terraform; init' >>ids 2>&1""#,

@@ -5,6 +5,7 @@ mod checks;
 mod configuration;
 mod fuzz;
 mod instances;
+mod provisioners;
 mod state;
 
 use std::fs;
