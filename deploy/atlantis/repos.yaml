@@ -8,11 +8,11 @@ workflows:
   tfrelay:
     plan:
       steps:
-        - init
         - run: tfrelay-wrap
         - env:
             name: PLAN_THROUGH_TFRELAY
             value: "true"
+        - init
         - plan
 
   # For cores that can't be wrapped, such as those on a read-only mount. Not for external stores.

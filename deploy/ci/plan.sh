@@ -6,6 +6,7 @@
 #   PLAN_REPORTS           gets summary.md, report.html and profiles/; default .tfrelay/reports
 #   PLAN_BASELINE          holds the main branch's profiles; default .tfrelay/baseline
 #   PLAN_SAVE_BASELINE     true on the main branch: a plan that succeeds becomes the baseline
+#   TFRELAY_NO_FAST_INIT   true leaves every provider to core's own init
 #   TFRELAY_MAX_SLOWDOWN   such as 25%,10s: exit with 3 if the plan got slower by more than both
 set -eu
 
@@ -21,7 +22,7 @@ mkdir -p "$reports/profiles"
 profiles=$(cd "$reports/profiles" && pwd)
 
 plan() (
-  export TFRELAY_PROFILE="$profiles/"
+  export TFRELAY_PROFILE="$profiles/" TFRELAY_FAST_INIT="${TFRELAY_FAST_INIT-true}"
   if [ "$tool" = terragrunt ]; then
     tfrelay terragrunt run --all --non-interactive -- plan "$@"
   else

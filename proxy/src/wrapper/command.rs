@@ -123,7 +123,7 @@ impl Wrapper {
             Profiles::inside(&self.store.directory).time_direct(&header, files);
             Outcome::Direct(reason)
         };
-        let init = match init.transpose() {
+        let mut init = match init.transpose() {
             Ok(init) => init,
             Err(reason) => return Ok(direct(outlet, reason)),
         };
@@ -155,7 +155,11 @@ impl Wrapper {
                 }
             };
             let program = core.invocation.program.clone();
-            let exit = supervise(opener, session, core, earlier_state, writer).await;
+            let on_start = |id| {
+                let init = init.as_mut().filter(|_| *kind == CoreProgram::Shim);
+                init.into_iter().for_each(|init| init.watch_shim(id));
+            };
+            let exit = supervise(opener, session, core, earlier_state, writer, on_start).await;
             Ok(Outcome::Exited {
                 exit: exit.map_err(|error| WrapperError::Core(program, error))?,
                 profile,
@@ -184,8 +188,6 @@ impl Wrapper {
         header.init = installation.as_ref().ok().map(init::facts);
         if !self.inits_fast {
             return Err(CannotRelay::Command);
-        } else if *kind == CoreProgram::Shim {
-            return Err(CannotRelay::Shim);
         }
         preconditions::core_will_be_seen(&invocation.program, kind)?;
         let store = Store::open(self.store.clone(), 0)?;

@@ -3,14 +3,18 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use tfrelay_cache::Store;
-use tfrelay_platform::lock_directory;
+use tfrelay_platform::{lock_directory, process};
 use tfrelay_profile::InitFacts;
-use tfrelay_run::{CannotRelay, check_package};
+use tfrelay_run::reattach::VARIABLE;
+use tfrelay_run::{CannotRelay, CoreProcess, check_package};
 use tfrelay_workspace::{Choices, Installation, LockedProvider, Places, Workspace};
+
+use super::program::is_core;
 
 /// How long another `init` may install before this one says that it waits.
 const SILENT_WAIT: Duration = Duration::from_secs(10);
@@ -21,6 +25,8 @@ pub struct QuickInit {
     installation: Installation,
     pub taken: Vec<LockedProvider>,
     lock_file: Vec<u8>,
+    /// Gives the core that a shim turned into, if that was seen.
+    shim_watcher: Option<JoinHandle<Option<CoreProcess>>>,
     /// Held while core installs a locked provider into the plugin cache.
     _cache_lock: Option<File>,
 }
@@ -63,6 +69,7 @@ impl QuickInit {
             lock_file: fs_err::read(&installation.lock_file)?,
             installation,
             taken,
+            shim_watcher: None,
             _cache_lock: cache_lock,
         })
     }
@@ -71,14 +78,42 @@ impl QuickInit {
         self.installation.workspace(self.taken.clone())
     }
 
+    /// A version manager's shim may set variables. Core never connects, so it has to be looked for.
+    pub fn watch_shim(&mut self, id: u32) {
+        self.shim_watcher = Some(std::thread::spawn(move || {
+            let mut seen = PathBuf::new();
+            while process::start_time(id).is_some() {
+                let program = process::executable(id).read_link().unwrap_or_default();
+                // Its variables can't be read for a moment after `exec`.
+                if program != seen && !is_core(&program) {
+                    seen = program;
+                } else if program != seen
+                    && let Some(core) = CoreProcess::running(id)
+                    && core.invocation.environment.get_os(VARIABLE).is_some()
+                {
+                    return Some(core);
+                }
+                std::thread::sleep(Duration::from_millis(2));
+            }
+            None
+        }));
+    }
+
     /// After core has succeeded. On an error the lock file is as it was, and `init` must run again.
-    pub fn finish(self) -> Result<(), CannotRelay> {
+    pub fn finish(mut self) -> Result<(), CannotRelay> {
         if self.taken.is_empty() {
             return Ok(());
         }
+        let is_as_started = self.shim_watcher.take().is_none_or(|watcher| {
+            let core = watcher.join().ok().flatten();
+            core.is_some_and(|it| self.installation.holds_with(&it.invocation.environment))
+        });
         let path = &self.installation.lock_file;
         let was_written = fs_err::read(path)? != self.lock_file;
-        let linked = self.check_and_link(was_written);
+        let linked = match is_as_started {
+            true => self.check_and_link(was_written),
+            false => Err(CannotRelay::Shim),
+        };
         if linked.is_err() && was_written {
             let mut file = tempfile::NamedTempFile::new_in(path.with_file_name(""))?;
             file.as_file()

@@ -28,6 +28,7 @@ pub async fn supervise(
     started: CoreProcess,
     earlier_state: Option<EarlierState>,
     written: impl Future,
+    on_start: impl FnOnce(u32),
 ) -> io::Result<Exit> {
     let (host, spec) = (opener.host.clone(), session.spec.clone());
     let (mut invocation, began) = (started.invocation.clone(), spec.began);
@@ -41,6 +42,7 @@ pub async fn supervise(
             return Err(error);
         }
     };
+    on_start(core.id());
     let expectation = Expectation {
         options: spec.options.clone(),
         attached: session.attachments(),

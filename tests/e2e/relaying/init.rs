@@ -164,6 +164,23 @@ fn a_backend_migration_asks_as_it_does_direct() {
     project.direct(PLAN).success().says("No changes");
 }
 
+#[test]
+fn a_shim_that_moves_the_data_directory_gets_a_direct_init() {
+    let project = checkout(Core::Terraform, THINGS);
+    let (core, shim) = (project.core.path(), project.root().join("bin/terraform"));
+    fs::remove_file(&shim).unwrap();
+    project.script(shim, r#"exec asdf exec terraform "$@""#);
+    for (variables, is_repeated) in [("TF_DATA_DIR=elsewhere", true), ("TF_VAR_a=1", false)] {
+        project.script(
+            "../bin/asdf",
+            &format!("shift 2; {variables} exec {core:?} \"$@\""),
+        );
+        let (quick, taken) = compare(&project, INIT);
+        assert_eq!(taken, 2);
+        assert!(quick.success().stderr.contains("shim") || !is_repeated);
+    }
+}
+
 /// A mirror of archives, which core must unpack.
 fn packed_mirror(project: &Project) -> PathBuf {
     let (mirror, address) = (project.root().join("packed"), project.core.address("sdk"));

@@ -32,7 +32,7 @@ fn server() -> (Project, PathBuf) {
     (project, core)
 }
 
-/// Runs the steps between `init` and `plan`, as `project_command_runner.go` does.
+/// Runs the steps before `init` and `plan`, as `project_command_runner.go` does.
 fn steps_before_the_plan(project: &mut Project) -> Outcome {
     let file = fs::read_to_string(repository().join("deploy/atlantis/repos.yaml")).unwrap();
     assert!(file.contains("    workflow: tfrelay\n"));
@@ -43,7 +43,7 @@ fn steps_before_the_plan(project: &mut Project) -> Outcome {
             .map(str::trim)
             .take_while(|it| !it.is_empty()),
     );
-    assert_eq!(steps.last(), Some(&"- plan"));
+    assert!(steps.ends_with(&["- init", "- plan"]));
     let field = |name| steps.iter().find_map(|it| it.strip_prefix(name)).unwrap();
     let outcome = run(project.command("sh", "-c").arg(field("- run: ")));
     project.env(field("name: "), field("value: ").trim_matches('"'));
@@ -51,7 +51,7 @@ fn steps_before_the_plan(project: &mut Project) -> Outcome {
 }
 
 #[test]
-fn its_own_plan_step_is_relayed_and_nothing_else_is() {
+fn its_own_init_and_plan_steps_are_relayed_and_nothing_else_is() {
     let (mut project, core) = server();
     for _pull_request in 0..2 {
         assert_eq!(steps_before_the_plan(&mut project).success().stdout, "");
@@ -63,6 +63,8 @@ fn its_own_plan_step_is_relayed_and_nothing_else_is() {
         .says("default");
     assert!(!profile.exists());
 
+    run(&mut project.command(&core, "init -input=false")).success();
+    assert_eq!(project.profile().records("run")[0]["init"]["taken_over"], 1);
     let planned = run(project
         .command(&core, "plan -input=false -refresh -out")
         .arg("my plan"));

@@ -16,7 +16,7 @@ pub enum CannotRelay {
     Command,
     #[error("no locked provider is on this machine with a hash that the lock file has")]
     NothingToLink,
-    #[error("a version manager's shim may change where `init` installs providers")]
+    #[error("a version manager's shim may have changed how `init` installs providers")]
     Shim,
     #[error("--disable is set")]
     Disabled,

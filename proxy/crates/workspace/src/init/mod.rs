@@ -4,6 +4,7 @@ mod origins;
 
 use std::path::PathBuf;
 
+use tfrelay_platform::Environment;
 use tfrelay_profile::ProviderAddress;
 
 use self::origins::Origins;
@@ -16,6 +17,17 @@ use super::invocation::Invocation;
 use super::lock::{self, Lock};
 use super::reasons::DirectReason;
 use super::version::Constraint;
+
+const STEERING: [&str; 8] = [
+    "TF_DATA_DIR",
+    "TF_PLUGIN_CACHE_DIR",
+    "TF_CLI_CONFIG_FILE",
+    "TERRAFORM_CONFIG",
+    "TF_CLI_ARGS",
+    "TF_CLI_ARGS_init",
+    "HOME",
+    "XDG_CONFIG_HOME",
+];
 
 /// An `init` that is about to run.
 pub struct Installation {
@@ -122,6 +134,14 @@ impl Installation {
         self.providers.retain(|it| !left.contains_key(&it.address));
         self.may_be_called = may_be_called;
         Ok(())
+    }
+
+    /// Whether a core with these variables installs from and to the same places.
+    pub fn holds_with(&self, environment: &Environment) -> bool {
+        let own = &self.invocation.environment;
+        STEERING
+            .iter()
+            .all(|it| own.get_os(it) == environment.get_os(it))
     }
 
     /// `providers` are those that tfrelay takes over.
