@@ -1,6 +1,7 @@
 //! The commands around a plan: `init`, `output`, remote states, and a Terragrunt repository's day.
 
 use std::fs;
+use std::os::unix::fs::symlink;
 use std::process::Command;
 
 use tfrelay_tests::{Core, HttpBackend, Project, Server, run, tfrelay_binary, tool, tools};
@@ -158,6 +159,8 @@ impl Repository {
                 .write(format!("units/{name}/main.tf"), UNIT)
                 .write(format!("units/{name}/.terraform.lock.hcl"), lock_file);
         }
+        let terragrunt = tool("terragrunt", "terragrunt");
+        symlink(terragrunt, project.root().join("bin/terragrunt")).unwrap();
         project.env("RELEASE", "1");
         Self {
             project,
@@ -174,14 +177,11 @@ impl Repository {
 
     /// `relay` has tfrelay's options, if it is to be used.
     fn all(&self, relay: Option<&str>, arguments: &str) -> Command {
-        let terragrunt = tool("terragrunt", "terragrunt");
         let mut command = match relay {
-            Some(relay) => {
-                let mut command = self.project.command(tfrelay_binary(), relay);
-                command.arg(terragrunt);
-                command
-            }
-            None => self.project.command(terragrunt, ""),
+            Some(relay) => self
+                .project
+                .command(tfrelay_binary(), &format!("{relay} terragrunt")),
+            None => self.project.command("terragrunt", ""),
         };
         let words =
             format!("run --all --non-interactive --no-color --tf-forward-stdout {arguments}");

@@ -167,9 +167,11 @@ impl Wrapper {
         });
         runtime.shutdown_background();
         match (outcome?, init) {
-            (Outcome::Exited { exit, profile }, Some(init)) if exit.status.success() => {
+            (Outcome::Exited { exit, profile }, Some(init)) => {
                 let exited = Outcome::Exited { exit, profile };
-                Ok(init.finish().map_or_else(Outcome::Again, |()| exited))
+                Ok(init
+                    .finish(exit.status.success())
+                    .map_or_else(Outcome::Again, |()| exited))
             }
             (outcome, _) => Ok(outcome),
         }

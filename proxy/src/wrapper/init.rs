@@ -12,7 +12,7 @@ use tfrelay_platform::{lock_directory, process};
 use tfrelay_profile::InitFacts;
 use tfrelay_run::reattach::VARIABLE;
 use tfrelay_run::{CannotRelay, CoreProcess, check_package};
-use tfrelay_workspace::{Choices, Installation, LockedProvider, Places, Workspace};
+use tfrelay_workspace::{Choices, Installation, LockedProvider, Places, WantedProvider, Workspace};
 
 use super::program::is_core;
 
@@ -99,8 +99,8 @@ impl QuickInit {
         }));
     }
 
-    /// After core has succeeded. On an error the lock file is as it was, and `init` must run again.
-    pub fn finish(mut self) -> Result<(), CannotRelay> {
+    /// On an error the lock file is as it was, and `init` must run again.
+    pub fn finish(mut self, has_succeeded: bool) -> Result<(), CannotRelay> {
         if self.taken.is_empty() {
             return Ok(());
         }
@@ -109,11 +109,15 @@ impl QuickInit {
             core.is_some_and(|it| self.installation.holds_with(&it.invocation.environment))
         });
         let path = &self.installation.lock_file;
-        let was_written = fs_err::read(path)? != self.lock_file;
+        let was_written = std::fs::read(path).ok().as_ref() != Some(&self.lock_file);
         let linked = match is_as_started {
             true => self.check_and_link(was_written),
             false => Err(CannotRelay::Shim),
         };
+        // Core keeps what it installed before it failed, which is enough for `validate`.
+        if !has_succeeded {
+            return Ok(());
+        }
         if linked.is_err() && was_written {
             let mut file = tempfile::NamedTempFile::new_in(path.with_file_name(""))?;
             file.as_file()
@@ -126,14 +130,13 @@ impl QuickInit {
 
     fn check_and_link(&self, was_written: bool) -> Result<(), CannotRelay> {
         for wanted in self.installation.check(&self.taken, was_written)? {
-            let taken = self.taken.iter().find(|it| it.address == wanted.address);
-            let (places, Some(taken)) = (&wanted.places, taken) else {
-                continue;
-            };
-            if taken.package != places.installed {
-                let cached = places.cached.as_ref().unwrap_or(&taken.package);
-                link(&taken.package, cached)?;
-                link(cached, &places.installed)?;
+            let mut taken = self.taken.iter().filter(|it| it.address == wanted.address);
+            let places = &wanted.places;
+            if let Some(taken) = taken.find(|it| it.package != places.installed) {
+                link(
+                    places.cached.as_ref().unwrap_or(&taken.package),
+                    &places.installed,
+                )?;
             }
         }
         Ok(())
@@ -142,11 +145,17 @@ impl QuickInit {
 
 /// A package that another `init` is still unpacking, or that a killed one left, has the wrong hash.
 fn intact(installation: &Installation, store: &Store) -> Vec<LockedProvider> {
-    let pinned = installation
-        .providers
-        .iter()
-        .filter_map(|it| it.if_pinned());
-    Vec::from_iter(pinned.filter(|it| check_package(it, Some(store)).is_ok()))
+    let ready = |wanted: &WantedProvider| {
+        let (provider, places) = (wanted.if_pinned()?, &wanted.places);
+        check_package(&provider, Some(store)).ok()?;
+        // Core installs from a mirror through the plugin cache, and fails if it can't write there.
+        let is_mirrored = places.mirrored.as_ref() == Some(&provider.package);
+        if let Some(cached) = places.cached.as_ref().filter(|_| is_mirrored) {
+            link(&provider.package, cached).ok()?;
+        }
+        Some(provider)
+    };
+    installation.providers.iter().filter_map(ready).collect()
 }
 
 /// Another `init` may be making the same link.
@@ -155,7 +164,10 @@ fn link(package: &Path, place: &Path) -> io::Result<()> {
         let _ = std::fs::remove_file(place);
     }
     fs_err::create_dir_all(place.with_file_name(""))?;
-    match fs_err::os::unix::fs::symlink(package, place) {
+    // As core's does, the link outlives the directories that the path merely went through.
+    let parent = fs_err::canonicalize(package.with_file_name(""))?;
+    let target = parent.join(package.file_name().unwrap_or_default());
+    match fs_err::os::unix::fs::symlink(target, place) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {
             let is_same = fs_err::canonicalize(place)? == fs_err::canonicalize(package)?;
             is_same.then_some(()).ok_or(error)

@@ -181,6 +181,37 @@ fn a_shim_that_moves_the_data_directory_gets_a_direct_init() {
     }
 }
 
+#[test]
+fn settings_from_a_pipe_are_read_once() {
+    let project = checkout(Core::Terraform, THINGS);
+    let backend = "terraform {\n backend \"local\" {}\n}\n";
+    project.write("main.tf", format!("{backend}{}{SDK}", requiring(">= 1")));
+    let init = r#""$0" --fast terraform init -reconfigure -backend-config=<(echo 'path = "prod"')"#;
+    run(project
+        .command("bash", &["-c", init])
+        .arg(tfrelay_tests::tfrelay_binary()))
+    .success();
+    assert!(
+        project
+            .read(".terraform/terraform.tfstate")
+            .contains("\"prod\"")
+    );
+}
+
+#[test]
+fn links_outlive_the_starting_directory_and_a_failed_backend() {
+    let mut project = checkout(Core::Terraform, SDK);
+    use_plugin_cache(&mut project);
+    project.env("TF_PLUGIN_CACHE_DIR", "plügin cache");
+    project.write("backend.tf", "terraform {\n backend \"http\" {}\n}\n");
+    fs::create_dir(project.path("start")).unwrap();
+    let mut init = project.relayed_command("--fast", &format!("-chdir=.. {INIT}"));
+    run(init.current_dir(project.path("start"))).failure();
+    assert_eq!(project.profile().direct_reason(), None);
+    fs::remove_dir(project.path("start")).unwrap();
+    project.direct("validate").success();
+}
+
 /// A mirror of archives, which core must unpack.
 fn packed_mirror(project: &Project) -> PathBuf {
     let (mirror, address) = (project.root().join("packed"), project.core.address("sdk"));

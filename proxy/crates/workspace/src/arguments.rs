@@ -1,6 +1,6 @@
 //! Core's arguments, read as core reads them.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use tfrelay_platform::Environment;
@@ -216,6 +216,20 @@ pub(super) fn variable_arguments(invocation: &Invocation) -> Vec<String> {
         _ => None,
     };
     words.arguments().filter_map(variable).collect()
+}
+
+/// Whether an argument names a file that can be read only once, such as a pipe.
+pub(super) fn names_a_stream(invocation: &Invocation, root: &Path) -> bool {
+    Words::of(invocation)
+        .arguments()
+        .any(|argument| match argument {
+            Argument::Flag("backend-config" | "var-file", path) => {
+                // A process's own descriptor may lead to a file that it reads from where it last stopped.
+                let facts = root.join(path).metadata();
+                path.starts_with("/dev/") || facts.is_ok_and(|it| !it.is_file())
+            }
+            _ => false,
+        })
 }
 
 /// The run's `-target` addresses, keys and all.

@@ -41,6 +41,8 @@ pub enum DirectReason {
     SavedPlan,
     #[error("`init` has an argument, such as -upgrade, that may change what it installs")]
     InitArgument,
+    #[error("`init` reads settings from a pipe, so it couldn't be run again")]
+    InitStream,
     #[error("no provider is locked; commit .terraform.lock.hcl")]
     NothingLocked,
     #[error("the configuration names no provider")]

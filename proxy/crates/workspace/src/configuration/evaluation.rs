@@ -16,6 +16,8 @@ pub struct ModuleScope<'a> {
     locals: &'a HashMap<String, Term>,
     variables: HashMap<&'a str, Term>,
     steps: &'a Cell<u32>,
+    /// A variable's type may respell a value, as from `1` to `true`, so a template's text is a guess.
+    pub guesses_templates: bool,
 }
 
 impl<'a> ModuleScope<'a> {
@@ -29,6 +31,7 @@ impl<'a> ModuleScope<'a> {
             locals: &module.locals,
             variables,
             steps,
+            guesses_templates: false,
         }
     }
 
@@ -39,7 +42,11 @@ impl<'a> ModuleScope<'a> {
             let given = self.value_of(arguments.get(name).unwrap_or(&variable.default), repeat);
             variables.insert(name.as_str(), variable.receive(given));
         }
-        Self::root(child, variables, self.steps)
+        Self {
+            locals: &child.locals,
+            variables,
+            ..*self
+        }
     }
 
     pub fn value_of(&self, term: &Term, repeat: &Term) -> Term {
@@ -68,6 +75,7 @@ impl<'a> ModuleScope<'a> {
                 let operands = Vec::from_iter(operands.iter().map(inner));
                 operator.apply(&operands).unwrap_or_default()
             }
+            Term::Joined(_) if !self.guesses_templates => Term::Unknown,
             Term::Joined(parts) => {
                 let mut parts = parts.iter().map(inner);
                 let text = parts.try_fold(String::new(), |text, part| {

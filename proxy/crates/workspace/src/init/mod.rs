@@ -9,7 +9,7 @@ use tfrelay_profile::ProviderAddress;
 
 use self::origins::Origins;
 use super::address::{BUILT_IN, Dialect};
-use super::arguments::CommandLine;
+use super::arguments::{CommandLine, names_a_stream};
 use super::configuration::{Backend, Configuration, Sources};
 use super::decisions::{LockedProvider, Workspace};
 use super::inspection::{Choices, left_to_core, may_be_called, with_deep_stack};
@@ -110,6 +110,8 @@ impl Installation {
             return Err(DirectReason::EnvironmentArguments);
         } else if options.unknown_argument || options.policies {
             return Err(DirectReason::InitArgument);
+        } else if names_a_stream(&self.invocation, &self.command_line.directory) {
+            return Err(DirectReason::InitStream);
         } else if self.providers.is_empty() {
             return Err(DirectReason::NothingLocked);
         }

@@ -31,8 +31,9 @@ pub(super) fn candidates(root: &Tree) -> Option<Vec<InstanceCandidate>> {
         found: Vec::new(),
     };
     let steps = Cell::new(0);
-    // A root module's variables may hold secrets, which must not end up in a name.
-    let scope = ModuleScope::root(&root.module, HashMap::new(), &steps);
+    // A root module's variables may hold secrets, which must not reach a profile.
+    let mut scope = ModuleScope::root(&root.module, HashMap::new(), &steps);
+    scope.guesses_templates = true;
     expansion.module(root, "", Some(String::new()), &scope)?;
     Some(expansion.found)
 }

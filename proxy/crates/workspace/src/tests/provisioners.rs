@@ -8,6 +8,10 @@ variable "on" { default = true }
 variable "asked" {}
 variable "nothing" { default = null }
 variable "text" { default = "" }
+variable "respelt" {
+  type    = bool
+  default = "1"
+}
 variable "names" {
   type    = list(string)
   default = []
@@ -74,6 +78,7 @@ fn any_doubt_makes_the_apply_direct() {
         "count = length([[1]]...)",
         "count = var.object.b ? 1 : 0",
         "count = local.loop",
+        "count = \"x-${var.respelt}\" == \"x-true\" ? 1 : 0",
         "for_each = var.object",
         "for_each = { for k, var in { a = { off = true } } : k => 1 if var.off }",
     ] {
