@@ -194,8 +194,7 @@ impl Repository {
 fn fresh_checkout(options: &Options) -> Vec<String> {
     let repository = Repository::new();
     run(&mut repository.all(Some("--fast"), "-- apply")).success();
-    let from_state =
-        "--experiment dependency-fetch-output-from-state --dependency-fetch-output-from-state";
+    let from_state = "--dependency-fetch-output-from-state";
     let variants = [
         (None, ""),
         (None, from_state),
