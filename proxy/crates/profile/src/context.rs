@@ -86,6 +86,9 @@ pub struct ModuleCall {
     pub variables: u32,
     /// Addresses of the module calls in its `depends_on`.
     pub depends_on: Vec<String>,
+    /// Addresses of the blocks and calls of the same module that it names, but not in `depends_on`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub refers_to: Vec<String>,
 }
 
 impl Header {

@@ -112,6 +112,9 @@ pub struct Header {
     pub process: u32,
     /// How many the run could use.
     pub cpus: u32,
+    /// The machine's memory, or its container's limit if that is lower. Zero if unknown.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub memory_bytes: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub launcher: Option<Launcher>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -167,10 +170,16 @@ pub struct Block {
     pub file: String,
     pub line: u32,
     pub repetition: Repetition,
+    /// How many instances its `count` or `for_each` makes, where that is written out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub instances: Option<u64>,
     /// Whether it has a precondition or a postcondition.
     pub conditions: bool,
-    /// Addresses of the blocks of the same module that it names, `depends_on` included.
+    /// Addresses of the blocks and calls of the same module that it names, `depends_on` included.
     pub refers_to: Vec<String>,
+    /// Those of them that are in its `depends_on`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub depends_on: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
