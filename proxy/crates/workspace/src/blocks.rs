@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use tfrelay_profile::Block;
 
 use super::address::Dialect;
-use super::configuration::{Configuration, Module};
+use super::configuration::{Configuration, Module, Operator, Term};
+use super::module_calls::awaits;
 use super::wiring::ModulePath;
 
 /// Module calls multiply both. Past these limits the profile has fewer, which only makes a report
@@ -24,9 +25,11 @@ pub fn list(configuration: &Configuration) -> Vec<Block> {
         for block in relative.iter().take(MOST_BLOCKS - blocks.len()) {
             let named = block.refers_to.iter().take(references_left);
             references_left -= named.len();
+            let awaited = block.depends_on.iter().take(named.len());
             blocks.push(Block {
                 address: format!("{prefix}{}", block.address),
                 refers_to: named.map(|address| format!("{prefix}{address}")).collect(),
+                depends_on: Vec::from_iter(awaited.map(|address| format!("{prefix}{address}"))),
                 type_name: block.type_name.clone(),
                 provider: block.provider.clone(),
                 file: block.file.clone(),
@@ -41,8 +44,9 @@ pub fn list(configuration: &Configuration) -> Vec<Block> {
 fn relative(module: &Module, dialect: Dialect) -> Vec<Block> {
     let mut blocks = Vec::new();
     for (address, resource) in &module.resources {
-        let is_other = |other: &&String| *other != address && module.resources.contains_key(*other);
+        let is_other = |other: &&String| *other != address && module.declares(other);
         let others = resource.references.0.iter().filter(is_other);
+        let depends_on = resource.arguments.get("depends_on");
         let provider = module.provider_address(&resource.provider().local, dialect);
         blocks.push(Block {
             address: address.clone(),
@@ -52,9 +56,26 @@ fn relative(module: &Module, dialect: Dialect) -> Vec<Block> {
             file: resource.file.clone(),
             line: resource.line,
             repetition: resource.repetition,
+            instances: match ["count", "for_each"].map(|name| resource.arguments.get(name)) {
+                [Some(Term::Plain(count)), _] => count.parse().ok(),
+                [_, for_each] => for_each.and_then(written_size),
+            },
             conditions: resource.conditions,
-            refers_to: others.cloned().collect(),
+            refers_to: others.clone().cloned().collect(),
+            depends_on: others
+                .filter(|it| awaits(depends_on, it))
+                .cloned()
+                .collect(),
         });
     }
     blocks
+}
+
+fn written_size(collection: &Term) -> Option<u64> {
+    match collection {
+        Term::List(keys) => Some(keys.len() as u64),
+        Term::Object(entries) => Some(entries.len() as u64),
+        Term::Applied(Operator::Same, operands) => written_size(operands.first()?),
+        _ => None,
+    }
 }

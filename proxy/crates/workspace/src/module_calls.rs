@@ -14,7 +14,11 @@ fn add(tree: &Tree, prefix: &str, calls: &mut Vec<ModuleCall>) {
     for (name, call, child) in tree.calls() {
         let address = format!("{prefix}module.{name}");
         let has = |argument| call.arguments.contains_key(argument);
+        let named = call.references.0.iter();
+        let named = named.filter(|it| tree.module.declares(it));
+        let used = named.filter(|it| !awaits(call.arguments.get("depends_on"), it));
         calls.push(ModuleCall {
+            refers_to: used.map(|address| format!("{prefix}{address}")).collect(),
             address: address.clone(),
             file: call.file.clone(),
             line: call.line,
@@ -25,6 +29,12 @@ fn add(tree: &Tree, prefix: &str, calls: &mut Vec<ModuleCall>) {
         });
         add(child, &format!("{address}."), calls);
     }
+}
+
+/// Whether the value of a `depends_on` names this address.
+pub fn awaits(depends_on: Option<&Term>, address: &str) -> bool {
+    let is_it = |entry: &Term| matches!(entry, Term::Reference(it) if it.join(".") == address);
+    matches!(depends_on, Some(Term::List(entries)) if entries.iter().any(is_it))
 }
 
 fn awaited(call: &ModuleBlock) -> impl Iterator<Item = &String> {

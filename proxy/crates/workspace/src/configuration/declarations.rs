@@ -193,6 +193,7 @@ fn add_wiring(module: &mut Module, document: &HclFile, file: &str) -> Result<(),
             ..ModuleBlock::default()
         });
         call.arguments.extend(arguments(block.body));
+        call.references.0.extend(References::of_body(block.body).0);
         call.providers = passed_providers(block.body)?.or(call.providers.take());
     }
     Ok(())

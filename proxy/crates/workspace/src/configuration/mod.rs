@@ -19,6 +19,7 @@ pub use self::literals::{Arguments, Term, term};
 pub use self::module::{
     Backend, Module, ModuleBlock, PassedProviders, ProviderKey, ProviderName, ResourceBlock,
 };
+pub use self::operators::Operator;
 pub use self::provisioner::LocalPrograms;
 pub use self::sources::Sources;
 use self::sources::{choose, join};

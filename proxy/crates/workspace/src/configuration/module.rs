@@ -85,6 +85,7 @@ pub struct ModuleBlock {
     pub file: String,
     pub line: u32,
     pub arguments: Arguments,
+    pub references: References,
     pub providers: Option<PassedProviders>,
 }
 
@@ -151,6 +152,12 @@ impl Module {
     }
 
     /// Adds a resource by the rules of override files. Anywhere else core refuses a repeat.
+    /// Whether an address within the module is a resource's or a module call's.
+    pub fn declares(&self, address: &str) -> bool {
+        let call = address.strip_prefix("module.");
+        self.resources.contains_key(address) || call.is_some_and(|it| self.calls.contains_key(it))
+    }
+
     pub fn add_resource(&mut self, address: String, new: ResourceBlock) {
         let Some(base) = self.resources.get_mut(&address) else {
             self.resources.insert(address, new);

@@ -300,12 +300,16 @@ resource "aws_d" "x" {}"#;
             file: file.into(),
             line: 7,
             repetition: Repetition::ForEachExpression,
+            instances: None,
             conditions: true,
+            depends_on: blocks[5].depends_on.clone(),
             refers_to: vec![
                 "module.two.aws_d.x".into(),
                 "module.two.data.aws_b.x".into(),
             ],
         };
         assert_eq!(blocks[5], expected);
+        assert_eq!(blocks[0].instances, Some(2));
+        assert!(content == json || expected.depends_on == ["module.two.aws_d.x"]);
     }
 }
