@@ -38,6 +38,7 @@ pub fn in_context(header: Header, environment: &Environment, process: Option<u32
         workspace: workspace(environment, &directory),
         process: std::process::id(),
         cpus: std::thread::available_parallelism().map_or(0, NonZero::get) as u32,
+        memory_bytes: tfrelay_platform::limits::most_memory().unwrap_or(0),
         launcher: terragrunt.map(|process| Launcher {
             id: process.identity,
             unit: unit_of_download(&directory).map(|it| it.to_string_lossy().into()),
