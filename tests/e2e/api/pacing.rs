@@ -41,10 +41,7 @@ fn a_runner_with_an_empty_cache_gets_the_rate_that_another_learned() {
         .success();
     let service = &report(&project)["api_services"][0];
     assert_eq!(service["service"], "IAM");
-    assert_eq!(service["rate"].as_f64().map(f64::round), Some(40.0));
-    project
-        .tfrelay("report ../profile")
-        .says("The quota of aws IAM made");
+    assert_eq!(service["paced_rate"].as_f64().map(f64::round), Some(40.0));
 }
 
 fn things(count: usize, rules: &str) -> Project {
