@@ -75,6 +75,8 @@ pub fn settings(options: &RunOptions, store: Option<&StoreSettings>) -> Settings
         cache_plan: options.cache.plan_types.clone(),
         cache_exclude: options.cache.excluded.clone(),
         cache_ignore_env: options.cache.ignored_variables.clone(),
+        fast_apply: false,
+        max_processes: 0,
         server: store.is_none(),
         cache_secret: store.is_some_and(|store| store.secret.is_some()),
         remote_cache: store.is_some_and(|store| store.remote.is_some()),
