@@ -96,7 +96,9 @@ fn the_profile_of_a_killed_run_opens() {
     });
     running.signal_group(Signal::KILL);
     running.wait();
-    report(&project, "").says("interrupted").says("Configure");
+    report(&project, "")
+        .says("killed or still running")
+        .says("Configure");
     assert_eq!(json(&project)["interrupted"], true);
 }
 

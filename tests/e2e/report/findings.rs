@@ -43,46 +43,107 @@ fn plan<'a>(core_ms: u64, slow: &'a [(&str, u64)]) -> impl Fn(&Project) + 'a {
     }
 }
 
-#[test]
-#[ignore = "ci: the null provider"]
-fn instance_fan_out() {
-    let texts = [
-        "200 instances",
-        "null_resource.second (main.tf:19)",
-        "null_resource.first (main.tf:14)",
-    ];
-    check(
-        "fan-out",
-        Some(100),
-        "instance-fan-out",
-        &texts,
-        plan(20, &[]),
-    );
+/// A plan in which every instance costs core far more than an ordinary one.
+fn costly_plan(files: &[(&str, String)]) -> Project {
+    let mut project = Project::new(Core::Terraform);
+    for (name, text) in files {
+        project.write(name, text);
+    }
+    project.unset("FIXTURE_JOURNAL").init();
+    plan(20, &[])(&project);
+    project
 }
 
 #[test]
-#[ignore = "ci: the null provider"]
-fn for_each_expression() {
-    let (id, texts) = ("for-each-expression", ["null_resource.item (main.tf:10)"]);
-    check(id, Some(100), id, &texts, plan(20, &[]));
+#[ignore = "long: hundreds of instances"]
+fn instance_fan_out_between_blocks_and_between_modules() {
+    let main = |first: &str, second: &str| {
+        format!(
+            r#"resource "sdk_thing" "first" {{
+  count = 100
+  name  = "a${{count.index}}"
+}}
+resource "sdk_set" "second" {{
+  count      = 100
+  name       = {first}[count.index].name
+  depends_on = [module.first]
+}}
+module "first" {{
+  source = "./first"
+  count  = 100
+}}
+module "second" {{
+  source = "./second"
+  count  = 100
+  name   = {second}[count.index].name
+}}
+locals {{
+  things  = sdk_thing.first
+  modules = module.first
+}}"#
+        )
+    };
+    let first = "data \"sdk_echo\" \"it\" {}\noutput \"name\" { value = \"a\" }";
+    let second = "variable \"name\" {}\nresource \"sdk_bundle\" \"it\" { name = var.name }";
+    let plan = |main| {
+        let modules = [("first/main.tf", first), ("second/main.tf", second)];
+        let [first, second] = modules.map(|(name, text)| (name, text.to_owned()));
+        costly_plan(&[("main.tf", main), first, second])
+    };
+    let texts = [
+        "sdk_set.second (main.tf:5) refers to sdk_thing.first (main.tf:1), and",
+        "module.second (main.tf:14) refers to module.first (main.tf:10), and",
+        "tfrelay fix",
+    ];
+    let slow = plan(main("sdk_thing.first", "module.first"));
+    assert_raised(&slow, "instance-fan-out", &texts);
+    let cured = plan(main("local.things", "local.modules"));
+    assert_not_raised(&cured, "instance-fan-out");
+}
+
+#[test]
+#[ignore = "long: hundreds of instances"]
+fn for_each_expression_is_blamed_only_for_its_own_instances() {
+    let plan = |many: &str| {
+        let main = format!(
+            r#"resource "sdk_thing" "many" {{
+  {many}
+  name = "a"
+}}
+resource "sdk_thing" "few" {{
+  for_each = toset(["a", "b", "c", "d", "e"])
+  name     = each.key
+}}"#
+        );
+        costly_plan(&[("main.tf", main)])
+    };
+    let id = "for-each-expression";
+    let computed = plan(r#"for_each = toset([for i in range(100) : "k${i}"])"#);
+    assert_raised(&computed, id, &["of sdk_thing.many (main.tf:1) computes"]);
+    assert_not_raised(&plan("count = 100"), id);
 }
 
 #[test]
 #[ignore = "ci: the null provider"]
 fn no_op_conditions() {
-    let texts = ["100 unchanged", "null_resource.checked (main.tf:11)"];
-    check(
-        "no-op-apply",
-        Some(101),
-        "no-op-conditions",
-        &texts,
-        |project| {
-            project.relayed("apply -auto-approve").success();
-            project.relayed("plan -out=saved").success();
-            project.relayed("apply saved").success();
-            project.retime(20, &[]);
-        },
+    let project = Project::example(Core::Terraform, "no-op-apply", Some(101));
+    project.relayed("apply -auto-approve").success();
+    project.retime(20, &[]);
+    assert_not_raised(&project, "no-op-conditions");
+    assert_raised(
+        &project,
+        "many-changes",
+        &["203 changes", "try tfrelay fix"],
     );
+    project.relayed("plan -out=saved").success();
+    project.relayed("apply saved").success();
+    project.retime(20, &[]);
+    let texts = [
+        "100 unchanged",
+        "null_resource.checked (main.tf:11)",
+        "fix --unsafe",
+    ];
+    assert_raised(&project, "no-op-conditions", &texts);
 }
 
 #[test]

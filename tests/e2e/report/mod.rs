@@ -2,6 +2,7 @@
 
 mod account;
 mod advice;
+mod browser;
 mod findings;
 mod formats;
 mod monorepo;

@@ -34,7 +34,7 @@ pub fn repository(core: Core) -> Project {
     project
 }
 
-fn inside(project: &Project, directory: &str, program: &str, arguments: &str) -> Outcome {
+pub fn inside(project: &Project, directory: &str, program: &str, arguments: &str) -> Outcome {
     let mut command = project.command(project.root().join("bin").join(program), arguments);
     run(command.current_dir(project.path(directory)))
 }

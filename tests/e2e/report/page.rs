@@ -1,33 +1,18 @@
 //! The HTML report in headless Chromium. `tests/fixtures/page-driver.js` uses it as a reader would.
 
-use serde_json::Value;
-use tfrelay_tests::{Core, Project, repository, run, tool, write_large_profile};
+use serde_json::{Value, json};
+use tfrelay_tests::{Core, Project, repository, write_large_profile};
 
-use super::{number, report};
+use super::browser::Browser;
+use super::{monorepo, number, report};
 
 /// Opens the last run's page, and returns what the driver saw.
 fn browse(project: &Project) -> Value {
     let driver = repository().join("tests/fixtures/page-driver.js");
-    let driver = std::fs::read_to_string(driver).unwrap();
-    let page = report(project, "--format html").stdout;
-    let page = page.replace(
-        "</body>",
-        &format!("<script type=module>{driver}</script></body>"),
-    );
-    project.write("page.html", page);
-    let arguments = "--headless --disable-gpu --disable-quic --no-first-run --disable-sync \
-                     --disable-background-networking --disable-component-update \
-                     --no-proxy-server --user-data-dir=browser --window-size=1280,900 --dump-dom";
-    let mut command = project.command(tool("chromium", "chromium"), arguments);
-    command.arg("--host-resolver-rules=MAP * ~NOTFOUND");
-    if rustix::process::geteuid().is_root() {
-        command.arg("--no-sandbox");
-    }
-    let outcome = run(command.arg(project.path("page.html")));
-    let seen = outcome.success().stdout.split("<pre id=\"seen\">").nth(1);
-    let seen = seen.unwrap_or_else(|| panic!("the page's script failed: {outcome}"));
-    let seen = seen.split("</pre>").next().unwrap();
-    serde_json::from_str(seen).unwrap()
+    let mut browser = Browser::start(project);
+    browser.open(&report(project, "--format html").stdout, 1280);
+    browser.value(&format!("{{{}}}", std::fs::read_to_string(driver).unwrap()));
+    serde_json::from_str(&browser.text("#seen")).unwrap()
 }
 
 #[track_caller]
@@ -78,7 +63,7 @@ fn a_call_opens_into_its_requests_and_a_service_has_a_chart() {
         "aws IAM\n",
         "of them refused",
         ", Throttling: ",
-        "back-off: ",
+        "after a back-off of ",
     ] {
         assert!(
             seen["tooltips"].as_str().unwrap().contains(text),
@@ -98,4 +83,145 @@ fn stays_usable_at_100_000_calls() {
     // The work of a frame and the size of the document don't grow with the calls.
     assert!(number(&seen["rectangles"]) < 25_000.0, "{seen:#}");
     assert!(number(&seen["elements"]) < 1000.0, "{seen:#}");
+}
+
+/// The most lines that a table's name or figure takes, and whether the page is wider than its window.
+const LAYOUT: &str = "[Math.max(...[...document.querySelectorAll('th, td')].map((cell) => {
+    const text = document.createRange();
+    text.selectNodeContents(cell);
+    return Math.round(text.getBoundingClientRect().height / 19);
+})), document.documentElement.scrollWidth > innerWidth]";
+
+#[track_caller]
+fn assert_fits(browser: &mut Browser, page: &str) {
+    for width in [400, 900] {
+        browser.open(page, width);
+        let layout = browser.value(LAYOUT);
+        assert!(
+            number(&layout[0]) <= 5.0 && layout[1] == false,
+            "{width}: {layout}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "ci: Chromium"]
+fn a_slow_read_that_was_made_ahead_is_found_by_keyboard_and_by_touch() {
+    let key = "<b>Été</script>";
+    let main = format!(
+        r#"resource "sdk_thing" "first" {{ name = "first" }}
+resource "sdk_thing" "t" {{
+  for_each   = {{ "{key}" = "slowest", a = "a", b = "b" }}
+  name       = each.value
+  depends_on = [sdk_thing.first]
+}}
+data "sdk_echo" "last" {{ depends_on = [sdk_thing.t] }}"#
+    );
+    let mut project = Project::with(Core::Terraform, &main);
+    project.direct("apply -auto-approve").success();
+    let rules = "ReadResource@slowest:sleep=2s;ReadResource@first:sleep=1s;ReadDataSource:sleep=1s";
+    project.env("FIXTURE_RULES", rules);
+    project.relayed_with("--fast", "plan").success();
+    let page = report(&project, "--format html").stdout;
+    let address = format!("sdk_thing.t[\"{key}\"] (main.tf:2)");
+    let mut browser = Browser::start(&project);
+    let ways: [(u32, fn(&mut Browser)); 4] = [
+        (900, |browser| {
+            browser.focus("button.resource");
+            browser.press_enter();
+        }),
+        (900, |browser| {
+            browser.focus("#search");
+            browser.call("Input.insertText", json!({"text": "THING <b>ete"}));
+            assert_eq!(browser.text("#found"), "1 result.");
+            browser.press_enter();
+        }),
+        (400, |browser| browser.tap("button.resource")),
+        (400, |browser| {
+            browser.tap("#search");
+            browser.call("Input.insertText", json!({"text": "sdk_thing.t["}));
+            browser.tap("#matches button");
+        }),
+    ];
+    for (width, choose) in ways {
+        browser.open(&page, width);
+        let whole = browser.text("#view");
+        // The canvas keeps no text, so this notes what is written on it.
+        browser
+            .value("written = []; timeline.getContext('2d').fillText = (it) => written.push(it)");
+        choose(&mut browser);
+        assert_eq!(browser.text("#details h3"), address);
+        let details = browser.text("#details p");
+        assert!(details.starts_with("ReadResource: ") && details.contains("made ahead, and used"));
+        assert_ne!(browser.text("#view"), whole);
+        assert!(
+            browser
+                .value("written.join()")
+                .as_str()
+                .unwrap()
+                .contains(&address)
+        );
+        let seen = "[document.activeElement.id, document.querySelectorAll('b').length]";
+        assert_eq!(browser.value(seen), json!(["details", 0]));
+    }
+}
+
+#[test]
+#[ignore = "ci: Chromium"]
+fn refusals_are_never_cut_and_the_tables_fit_a_phone() {
+    let (project, _servers) = crate::api::services(2, crate::api::TIGHT);
+    project.relayed("plan").success();
+    // Busier services and a long list of healthy requests, all before the first refusal.
+    let profile = project.profile();
+    let requests = profile.records("request");
+    let has_call = |it: &Value| {
+        profile
+            .records("caller")
+            .iter()
+            .any(|known| known["caller"] == it["caller"])
+    };
+    let refused = requests
+        .iter()
+        .find(|it| it["throttled"] == true && has_call(it))
+        .unwrap();
+    let mut text = project.read(project.profile_path());
+    for number in 0..1500 {
+        let service = format!("Busy {}", number % 15);
+        let request = json!({"provider": refused["provider"], "service": service, "operation": "Get",
+                             "caller": refused["caller"], "start_us": number, "status": 200});
+        text += &format!("{}\n", json!({ "request": request }));
+    }
+    std::fs::write(project.profile_path(), text).unwrap();
+
+    let page = report(&project, "--format html").stdout;
+    let mut browser = Browser::start(&project);
+    assert_fits(&mut browser, &page);
+    browser.value("written = []; timeline.getContext('2d').fillText = (it) => written.push(it)");
+    let lists = "[...document.querySelectorAll('button.resource')].map((row) => {
+        row.click();
+        return details.textContent;
+    }).find((text) => /1,5\\d\\d requests, \\d+ refused/.test(text))";
+    let list = browser.value(lists);
+    assert!(list.as_str().unwrap().contains(", Throttling: "), "{list}");
+    assert_eq!(browser.value("written.includes('aws IAM')"), true);
+    assert!(browser.text("main").contains("rate\naws IAM\t"));
+    let legend = browser.text("#legend");
+    assert!(legend.contains("refused request") && legend.contains("back-off"));
+}
+
+#[test]
+#[ignore = "ci: Chromium"]
+fn the_page_for_many_units_names_every_command() {
+    let mut project = monorepo::repository(Core::Terraform);
+    project.unset("FIXTURE_RULES");
+    monorepo::inside(&project, "live", "tfrelay", "terragrunt run --all -- plan").success();
+    let page = project.tfrelay("report live --format html").stdout;
+    let mut browser = Browser::start(&project);
+    assert_fits(&mut browser, &page);
+    let lanes = browser.text(".lanes");
+    assert!(
+        lanes.contains("tools é") && lanes.matches("s, plan ").count() == 3,
+        "{lanes}"
+    );
+    assert!(!browser.text("body").contains('`'));
 }

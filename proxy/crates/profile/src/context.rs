@@ -31,6 +31,9 @@ pub struct Settings {
     pub shared_limits: Vec<String>,
     /// Zero without `--reuse-reads`.
     pub reuse_reads_seconds: u64,
+    pub fast_apply: bool,
+    /// Zero without `--max-processes`.
+    pub max_processes: u32,
     /// A server has a cache of its own, to which the two fields below don't apply.
     pub server: bool,
     pub cache_secret: bool,

@@ -1,11 +1,10 @@
 //! Everything that a report says of one run. Serialised, it is the JSON format.
 
-use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 use tfrelay_profile::{
-    CacheOutcome, Call, Command, Phase, Provider, RemoteCache, Schema, Settings,
+    CacheOutcome, Call, Command, InitFacts, Phase, Provider, RemoteCache, Schema, Settings,
 };
 
 use super::api::{self, ApiService, Operation};
@@ -13,17 +12,16 @@ use super::findings::{self, Finding};
 use super::identity::{ListedRun, RunLocation};
 use super::measure::account::Account;
 use super::measure::activity::Slice;
-use super::measure::addresses::{CallSource, ResourceKind};
 use super::measure::walks::Stage;
-use super::measure::{Measured, span, work_us};
+use super::measure::{Measured, span};
 use super::recording::Recording;
 use super::shortcuts::Shortcuts;
+use super::totals::{ResourceTotal, Rpc, resources, rpcs, saved_us};
 use super::units::Time;
 use crate::sums::covered;
 
 /// The equal steps in which a run's course is sampled.
 const STEPS: u64 = 60;
-const SLOWEST_RESOURCES: usize = 100;
 
 #[derive(Serialize)]
 pub struct Analysis {
@@ -35,6 +33,13 @@ pub struct Analysis {
     /// Zero when the profile doesn't say.
     pub cpus: u32,
     pub settings: Option<Settings>,
+    /// The user's, or core's default.
+    #[serde(skip)]
+    pub parallelism: u32,
+    #[serde(skip)]
+    pub under_terragrunt: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub init: Option<InitFacts>,
     /// Why core ran without the relay.
     pub direct: Option<String>,
     pub interrupted: bool,
@@ -115,29 +120,6 @@ pub enum Warmth {
 }
 
 #[derive(Default, Serialize)]
-pub struct Rpc {
-    pub provider: String,
-    pub method: String,
-    pub type_name: String,
-    pub count: u64,
-    pub cached: u64,
-    pub failed: u64,
-    pub total_ms: Time,
-    /// The part of the total spent waiting for a process.
-    pub waited_ms: Time,
-    pub slowest_ms: Time,
-    pub saved_ms: Time,
-}
-
-#[derive(Serialize)]
-pub struct ResourceTotal {
-    #[serde(flatten)]
-    pub origin: CallSource,
-    pub calls: u64,
-    pub total_ms: Time,
-}
-
-#[derive(Default, Serialize)]
 pub struct ProcessUsage {
     /// `core`, `tfrelay` or a provider's address.
     pub name: String,
@@ -178,6 +160,9 @@ impl Analysis {
             location: RunLocation::of(header),
             cpus: header.cpus,
             settings: header.settings.clone(),
+            parallelism: recording.parallelism(),
+            under_terragrunt: header.launcher.is_some(),
+            init: header.init,
             other_commands: Vec::new(),
             unreadable: Vec::new(),
             started_unix_ms: header.started_unix_ms,
@@ -193,7 +178,7 @@ impl Analysis {
             cache: cache_use(recording),
             shortcuts: Shortcuts::of(recording),
             findings: findings::raise(&run),
-            rpcs: rpcs(&recording.calls),
+            rpcs: rpcs(recording),
             resources: resources(&run),
             api: api::operations(recording),
             api_services: run.services.clone(),
@@ -214,8 +199,11 @@ impl Analysis {
 
     /// Why its time may be shorter than its work.
     pub fn trouble(&self) -> Option<&'static str> {
-        let interrupted = self.interrupted.then_some("interrupted");
-        interrupted.or(self.failed().then_some("failed"))
+        match self.exit_code {
+            _ if self.interrupted => Some("killed or still running"),
+            Some(129..) => Some("killed"),
+            _ => self.failed().then_some("failed"),
+        }
     }
 }
 
@@ -252,10 +240,6 @@ fn concurrency(run: &Measured) -> Concurrency {
     }
 }
 
-fn saved_us(call: &Call) -> u64 {
-    u64::from(call.cache.is_cached()) * call.saved_us
-}
-
 /// Goes by each provider's first schema call, since the later ones hit what that one stored.
 fn warmth(calls: &[Call]) -> Warmth {
     let mut first = BTreeMap::new();
@@ -288,63 +272,6 @@ fn cache_use(recording: &Recording) -> CacheUse {
         }
     }
     cache
-}
-
-fn rpcs(calls: &[Call]) -> Vec<Rpc> {
-    let mut rpcs = BTreeMap::new();
-    for call in calls {
-        let name = match call.function.as_str() {
-            "" => &call.type_name,
-            _ => &call.function,
-        };
-        let key = (&call.method, name, &call.provider);
-        let rpc = rpcs.entry(key).or_insert_with(|| Rpc {
-            provider: call.provider.clone(),
-            method: call.method.clone(),
-            type_name: name.clone(),
-            ..Rpc::default()
-        });
-        rpc.count += 1;
-        rpc.cached += u64::from(call.cache.is_cached());
-        rpc.failed += u64::from(call.went_wrong());
-        rpc.total_ms.0 += call.duration_us;
-        rpc.waited_ms.0 += call.waited_us;
-        rpc.slowest_ms = rpc.slowest_ms.max(Time(call.duration_us));
-        rpc.saved_ms.0 += saved_us(call);
-    }
-    let mut rpcs: Vec<_> = rpcs.into_values().collect();
-    rpcs.sort_by_key(|rpc| Reverse(rpc.total_ms));
-    rpcs
-}
-
-/// Calls grouped by the most that is certain of them: the instance, the block or the type.
-fn resources(run: &Measured) -> Vec<ResourceTotal> {
-    let mut groups = BTreeMap::new();
-    let calls = &run.recording.calls;
-    // Core's first validation is of blocks, whether or not they have instances.
-    let has_instances = calls.iter().any(|call| call.configured);
-    for call in calls.iter().filter(|it| it.configured || !has_instances) {
-        let Some(kind) = ResourceKind::of_call(call) else {
-            continue;
-        };
-        let block = || Some(&run.addresses.block_of(call)?.address);
-        let narrowed = run.addresses.narrowed(call);
-        let key = (call.address.as_ref().or_else(block), kind, narrowed);
-        let (_, calls, total) = groups.entry(key).or_insert((call, 0, 0));
-        *calls += 1;
-        *total += work_us(call);
-    }
-    let mut groups: Vec<_> = groups.into_values().collect();
-    groups.sort_by_key(|&(_, _, total)| Reverse(total));
-    groups.truncate(SLOWEST_RESOURCES);
-    let resources = groups
-        .into_iter()
-        .map(|(call, calls, total)| ResourceTotal {
-            origin: run.addresses.origin(call),
-            calls,
-            total_ms: Time(total),
-        });
-    resources.collect()
 }
 
 fn processes(recording: &Recording) -> Vec<ProcessUsage> {

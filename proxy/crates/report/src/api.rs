@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use serde::Serialize;
-use tfrelay_profile::{ApiRequest, ProviderAddress};
+use tfrelay_profile::{ApiRequest, Call, ProviderAddress};
 
 use super::recording::Recording;
 use super::units::{SECOND, Time};
+use crate::measure::{provider_span, span};
 use crate::sums::{covered, grouped};
 
 #[derive(Clone, Serialize)]
@@ -37,12 +38,20 @@ pub struct ApiService {
     pub service: String,
     #[serde(flatten)]
     pub counts: RequestCounts,
-    /// The requests a second that get through, where refusals have shown that.
+    /// The requests a second that it accepted, from its first refusal until the last wait for it.
     pub rate: Option<f64>,
-    /// The least time in which that rate allows this run's requests.
+    /// The rate that pacing had settled on when the run ended, which is an estimate.
+    pub paced_rate: Option<f64>,
+    /// Always none: no run shows a quota's burst, its windows or who else spends it, so another run
+    /// could beat any floor.
     pub floor_ms: Option<Time>,
     /// The wall time in which some call waited for the quota, in a back-off or for its turn.
     pub waited_ms: Time,
+    #[serde(skip)]
+    pub waits: Vec<Range<u64>>,
+    /// The numbers of the calls that failed, or never ended, after a refusal.
+    #[serde(skip)]
+    pub given_up: BTreeSet<u32>,
 }
 
 impl RequestCounts {
@@ -61,6 +70,11 @@ impl RequestCounts {
 impl ApiService {
     pub fn name(&self) -> String {
         service_name(&self.provider, &self.service)
+    }
+
+    /// Whether it has refused this run's requests, or another's.
+    pub fn has_quota(&self) -> bool {
+        self.counts.throttled > 0 || self.paced_rate.is_some()
     }
 }
 
@@ -99,52 +113,95 @@ pub fn operations(recording: &Recording) -> Vec<Operation> {
     rows
 }
 
-/// The one with the highest floor first, and then the busiest.
+/// The most troubled first, and then the busiest.
 pub fn services(recording: &Recording) -> Vec<ApiService> {
-    let groups = by_service(recording);
+    let rounded = |rate: f64| (rate * 10.0).round() / 10.0;
     let mut rows = Vec::new();
-    for ((provider, service), requests) in groups {
+    for ((provider, service), requests) in by_service(recording) {
         let counts = RequestCounts::of(&requests);
         let learned = recording.service_rates.iter();
         let learned = learned.filter(|it| (&it.provider, &it.service) == (provider, service));
         // Each account or region has a quota of its own.
         let learned = learned.map(|it| it.per_second).reduce(|a, b| a + b);
-        let rate = learned
-            .or_else(|| rate_under_refusal(&requests))
-            .filter(|rate| *rate >= 0.05)
-            .map(|rate| (rate * 10.0).round() / 10.0);
-        let types: BTreeSet<_> = requests.iter().map(|it| &it.type_name).collect();
-        let calls = recording.calls.iter().chain(&recording.own_calls);
-        let refused = requests.iter().filter(|_| counts.throttled > 0);
-        let waits = calls
-            .filter(|it| rate.is_some() && it.provider == *provider)
-            .filter(|it| types.contains(&it.type_name))
-            .map(|it| it.start_us..it.start_us + it.paced_us)
-            .chain(refused.map(|it| backoff_span(it)));
-        let accepted = (counts.requests - counts.throttled) as f64;
+        let (mut waits, mut given_up) = (Vec::new(), BTreeSet::new());
+        // Pacing also holds calls back while it finds out how many a service takes at once.
+        if counts.throttled > 0 || learned.is_some() {
+            let calls = recording.calls.iter().chain(&recording.own_calls);
+            let calls = Vec::from_iter(calls.filter(|it| it.provider == *provider));
+            let paced = calls.iter().filter(|it| it.paced_us > 0);
+            let paced = paced.filter(|call| may_have_made_any(call, &requests));
+            waits.extend(paced.map(|it| it.start_us..it.start_us + it.paced_us));
+            let mut failed = calls;
+            failed.retain(|call| call.went_wrong() || call.unfinished);
+            for attempts in grouped(requests.iter().copied(), |it| Some(it.caller)).values() {
+                let retries = attempts.windows(2).filter(|pair| pair[0].throttled);
+                waits.extend(retries.map(|pair| backoff_span(pair[1])));
+                if let Some(last) = attempts.last().filter(|it| it.throttled)
+                    && let Some(call) = take_caller(recording, last, &mut failed)
+                {
+                    waits.push(last.start_us.min(span(call).end)..span(call).end);
+                    given_up.insert(call.number);
+                }
+            }
+        }
         rows.push(ApiService {
             provider: provider.clone(),
             service: service.clone(),
-            floor_ms: rate.map(|rate| Time((accepted / rate * 1e6) as u64)),
-            waited_ms: Time(covered(waits)),
-            rate,
+            rate: accepted_rate(&requests, &waits).map(rounded),
+            paced_rate: learned.map(rounded),
+            floor_ms: None,
+            waited_ms: Time(covered(waits.clone())),
+            waits,
+            given_up,
             counts,
         });
     }
-    rows.sort_by_key(|row| Reverse((row.floor_ms, row.counts.requests)));
+    rows.sort_by_key(
+        |ApiService {
+             counts, waited_ms, ..
+         }| {
+            Reverse((
+                *waited_ms,
+                counts.throttled + counts.failed,
+                counts.requests,
+            ))
+        },
+    );
     rows
 }
 
-/// An API's bucket is empty at each refusal, so what it accepted between two close ones is its rate.
-fn rate_under_refusal(in_order: &[&ApiRequest]) -> Option<f64> {
-    let (mut accepted, mut time_us, mut last) = (0, 0, None);
-    for (position, request) in in_order.iter().enumerate().filter(|(_, it)| it.throttled) {
-        if let Some((before, at_us)) = last.replace((position, request.start_us))
-            && request.start_us - at_us <= SECOND
-        {
-            accepted += position - before - 1;
-            time_us += request.start_us - at_us;
-        }
-    }
-    (time_us >= SECOND / 2 && accepted >= 3).then(|| accepted as f64 * 1e6 / time_us as f64)
+/// Some logs name no type, so a request's moment is all that ties it to a call.
+fn may_have_made(call: &Call, request: &ApiRequest) -> bool {
+    let is_alike = request.type_name.is_empty() || request.type_name == call.type_name;
+    is_alike && provider_span(call).contains(&request.start_us)
+}
+
+fn may_have_made_any(call: &Call, in_order: &[&ApiRequest]) -> bool {
+    let span = provider_span(call);
+    let first = in_order.partition_point(|it| it.start_us < span.start);
+    let mut during = in_order[first..]
+        .iter()
+        .take_while(|it| it.start_us < span.end);
+    during.any(|request| may_have_made(call, request))
+}
+
+/// A refusal that nothing followed explains one of the failed calls, and no more.
+fn take_caller<'a>(
+    recording: &Recording,
+    request: &ApiRequest,
+    failed: &mut Vec<&'a Call>,
+) -> Option<&'a Call> {
+    let known = recording.callers.get(&request.caller);
+    let is_it = |call: &&Call| known.map_or(may_have_made(call, request), |it| *it == call.number);
+    Some(failed.remove(failed.iter().position(is_it)?))
+}
+
+fn accepted_rate(in_order: &[&ApiRequest], waits: &[Range<u64>]) -> Option<f64> {
+    let from = in_order.iter().find(|it| it.throttled)?.start_us;
+    let to = waits.iter().map(|wait| wait.end).max()?;
+    let accepted = in_order.iter().filter(|it| !it.throttled && !it.failed());
+    let accepted = accepted
+        .filter(|it| (from..=to).contains(&it.start_us))
+        .count();
+    (to >= from + SECOND && accepted >= 3).then(|| accepted as f64 * 1e6 / (to - from) as f64)
 }

@@ -1,7 +1,7 @@
 //! One run against a baseline. Its JSON is the run's own, with the baseline's and the changes.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 
@@ -9,6 +9,7 @@ use super::analysis::Analysis;
 use super::findings::Finding;
 use super::likeness::{Slowdown, Verdict, Warning, warnings};
 use super::measure::account::Part;
+use super::options::OptionChanges;
 use super::units::{Time, short_provider};
 
 #[derive(Serialize)]
@@ -26,7 +27,10 @@ pub struct Changes<'a> {
     /// How else the runs differ.
     pub warnings: Vec<Warning>,
     pub verdict: Option<Verdict>,
+    pub options: Option<OptionChanges>,
     pub account: Vec<PartChange>,
+    /// The most refused first.
+    pub api_services: Vec<ServiceChange>,
     /// The largest change first.
     pub rpcs: Vec<RpcChange<'a>>,
     pub new_findings: Vec<&'a Finding>,
@@ -49,6 +53,17 @@ pub struct RpcChange<'a> {
     pub count: u64,
     pub baseline_total_ms: Time,
     pub total_ms: Time,
+    pub baseline_provider_ms: Time,
+    pub provider_ms: Time,
+}
+
+#[derive(Default, Serialize)]
+pub struct ServiceChange {
+    pub service: String,
+    pub baseline_requests: u64,
+    pub requests: u64,
+    pub baseline_throttled: u64,
+    pub throttled: u64,
 }
 
 impl<'a> Comparison<'a> {
@@ -63,15 +78,16 @@ impl<'a> Comparison<'a> {
         // A run that wasn't recorded says nothing of the other's findings.
         let recorded = timed && run.direct.is_none() && baseline.direct.is_none();
         let only_in = |one: &'a Analysis, other: &Analysis| {
-            let known: HashSet<_> = other.findings.iter().map(|f| (f.id, &f.subject)).collect();
-            let is_new = |f: &&Finding| recorded && !known.contains(&(f.id, &f.subject));
+            let is_new = |f: &&Finding| recorded && other.findings.iter().all(|it| it.id != f.id);
             one.findings.iter().filter(is_new).collect()
         };
         let changes = Changes {
             speedup: timed.then(|| baseline.wall_ms.0 as f64 / run.wall_ms.0 as f64),
             verdict: Verdict::of(limits, [run.wall_ms, baseline.wall_ms], &warnings),
             warnings,
+            options: OptionChanges::of(run, baseline),
             account: account.collect(),
+            api_services: service_changes(run, baseline),
             rpcs: rpc_changes(run, baseline),
             new_findings: only_in(run, baseline),
             resolved_findings: only_in(baseline, run),
@@ -99,13 +115,36 @@ fn rpc_changes<'a>(run: &'a Analysis, baseline: &'a Analysis) -> Vec<RpcChange<'
             if is_baseline {
                 change.baseline_count += rpc.count;
                 change.baseline_total_ms.0 += rpc.total_ms.0;
+                change.baseline_provider_ms.0 += rpc.provider_ms.0;
             } else {
+                change.provider_ms.0 += rpc.provider_ms.0;
                 change.count += rpc.count;
                 change.total_ms.0 += rpc.total_ms.0;
             }
         }
     }
     let mut changes: Vec<_> = changes.into_values().collect();
-    changes.sort_by_key(|change| Reverse(change.total_ms.0.abs_diff(change.baseline_total_ms.0)));
+    changes.sort_by_key(|it| {
+        let worked = it.provider_ms.0.abs_diff(it.baseline_provider_ms.0);
+        Reverse(worked.max(it.total_ms.0.abs_diff(it.baseline_total_ms.0)))
+    });
+    changes
+}
+
+fn service_changes(run: &Analysis, baseline: &Analysis) -> Vec<ServiceChange> {
+    let mut changes: BTreeMap<_, ServiceChange> = BTreeMap::new();
+    for service in &run.api_services {
+        let change = changes.entry(service.name()).or_default();
+        change.requests += service.counts.requests;
+        change.throttled += service.counts.throttled;
+    }
+    for service in &baseline.api_services {
+        let change = changes.entry(service.name()).or_default();
+        change.baseline_requests += service.counts.requests;
+        change.baseline_throttled += service.counts.throttled;
+    }
+    let named = changes.into_iter();
+    let mut changes = Vec::from_iter(named.map(|(service, it)| ServiceChange { service, ..it }));
+    changes.sort_by_key(|it| Reverse((it.throttled + it.baseline_throttled, it.requests)));
     changes
 }

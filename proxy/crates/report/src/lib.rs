@@ -11,6 +11,7 @@ mod findings;
 mod identity;
 mod likeness;
 mod measure;
+mod options;
 mod overview;
 mod recording;
 mod render;
@@ -20,6 +21,7 @@ mod split_sets;
 mod sums;
 #[cfg(test)]
 mod tests;
+mod totals;
 mod units;
 
 use std::path::{Path, PathBuf};

@@ -198,6 +198,7 @@ impl Recording {
             call.address = origin.and_then(|origin| origin.address.clone());
         }
         self.calls.sort_by_cached_key(|call| call.start_us);
+        self.drop_unsent_retries();
         self.process_starts.sort_by_key(|start| start.process);
         self.samples.sort_unstable();
         let mut highest = 0;
@@ -205,6 +206,27 @@ impl Recording {
             highest = highest.max(*cpu_us);
             *cpu_us = highest;
         }
+    }
+
+    /// Azure's log announces a retry before the wait for it. If the call times out in that wait,
+    /// the retry is never sent. So one that got no answer counts only if a call outlasted its wait.
+    fn drop_unsent_retries(&mut self) {
+        let calls = self.calls.iter().chain(&self.own_calls);
+        let spans = calls.map(|it| (&it.provider, it.start_us, it.start_us + it.duration_us));
+        let mut spans = Vec::from_iter(spans);
+        spans.sort_unstable();
+        for next in 1..spans.len() {
+            if spans[next - 1].0 == spans[next].0 {
+                spans[next].2 = spans[next].2.max(spans[next - 1].2);
+            }
+        }
+        self.requests.retain(|it| {
+            let announced = (&it.provider, it.start_us.saturating_sub(it.backoff_us));
+            let earlier = &spans[..spans.partition_point(|span| (span.0, span.1) <= announced)];
+            let is_over =
+                |span: &(&String, u64, u64)| *span.0 == it.provider && span.2 < it.start_us;
+            it.status != 0 || it.backoff_us == 0 || !earlier.last().is_some_and(is_over)
+        });
     }
 
     pub fn core_exit_us(&self) -> u64 {

@@ -32,7 +32,11 @@ impl fmt::Display for Time {
             1..9_950 => write!(out, "{:.1} ms", micros / 1e3),
             9_950..999_500 => write!(out, "{:.0} ms", micros / 1e3),
             999_500..9_995_000 => write!(out, "{:.2} s", micros / 1e6),
-            9_995_000..999_950_000 => write!(out, "{:.1} s", micros / 1e6),
+            9_995_000..119_950_000 => write!(out, "{:.1} s", micros / 1e6),
+            119_950_000..3_599_500_000 => match (micros / 1e6).round() as u64 {
+                seconds if seconds % 60 == 0 => write!(out, "{} min", seconds / 60),
+                seconds => write!(out, "{} min {} s", seconds / 60, seconds % 60),
+            },
             _ => write!(out, "{:.0} min", micros / 60e6),
         }
     }

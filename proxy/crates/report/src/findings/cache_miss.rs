@@ -4,7 +4,7 @@ use tfrelay_profile::{
     CacheOutcome, Command, MissReason, Phase, ProviderAddress, RemoteCache, RemoteState,
 };
 
-use super::{Finding, covers, grouped, is_decided, matters};
+use super::{Finding, Kind, covers, grouped, is_decided, matters};
 use crate::measure::{Measured, span, work_span};
 use crate::units::{Time, counted, listed, short_provider};
 
@@ -26,7 +26,12 @@ const PROVIDER_WORDS: &[&str] = &[
 
 pub fn find(run: &Measured) -> impl Iterator<Item = Finding> {
     let groups = grouped(&run.recording.calls, |call| {
-        Some((&call.provider, call.miss.as_ref()?))
+        // No edit changes the request for a schema. Another run was still fetching the first.
+        let reason = match call.miss.as_ref()? {
+            MissReason::NewRequest if call.phase == Phase::Schema => &MissReason::NewPackage,
+            reason => reason,
+        };
+        Some((&call.provider, reason))
     });
     groups
         .into_iter()
@@ -35,7 +40,7 @@ pub fn find(run: &Measured) -> impl Iterator<Item = Finding> {
             let lost = run.activity.charged(calls.iter().map(|call| span(call)));
             let provider = short_provider(provider);
             matters(lost, run).then(|| Finding {
-                id: "cache-miss",
+                id: Kind::CacheMiss,
                 subject: match reason {
                     MissReason::Environment(names) => {
                         format!("{provider}: {}", listed(names.iter().cloned(), names.len()))
@@ -43,7 +48,7 @@ pub fn find(run: &Measured) -> impl Iterator<Item = Finding> {
                     _ => provider.into(),
                 },
                 evidence: format!(
-                    "{} missed the cache and cost {}, because {reason}.",
+                    "{} to {provider} missed the cache and cost {}, because {reason}.",
                     counted(calls.len() as u64, "call"),
                     Time(lost),
                 ),
@@ -72,7 +77,7 @@ pub fn untrusted(run: &Measured) -> impl Iterator<Item = Finding> {
     groups.into_iter().filter_map(move |(provider, calls)| {
         let lost = run.activity.charged(calls.iter().map(|it| spared(it)));
         (!is_decided(run, &options, calls[0]) && matters(lost, run)).then(|| Finding {
-            id: "cache-miss",
+            id: Kind::CacheMiss,
             subject: short_provider(provider).into(),
             evidence: format!(
                 "{} cost {}. By default no validation is kept for the next run, and no schema of \

@@ -1,68 +1,116 @@
-//! `instance-fan-out`, `for-each-expression` and `no-op-conditions`: work that core repeats for
-//! every instance. They go by core's CPU time, which a loaded machine hardly changes.
+//! `instance-fan-out`, `for-each-expression`, `no-op-conditions` and `many-changes`: work that core
+//! repeats for every instance. They go by core's CPU time, which a loaded machine hardly changes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
-use tfrelay_profile::{Block, Call, Phase, Repetition};
+use tfrelay_profile::{Block, Call, Phase, Repetition, without_keys};
 
-use super::Finding;
+use super::{Finding, Kind, fan_out, matters};
 use crate::measure::Measured;
 use crate::measure::addresses::{BlockLocation, ResourceKind};
 use crate::measure::walks::Stage;
-use crate::units::{MILLISECOND, SECOND, Time, counted, listed, number};
+use crate::units::{MILLISECOND, Time, counted, listed, number};
 
 /// With fewer instances, work that grows with their square is still small.
-const MANY: u64 = 100;
+pub const MANY: u64 = 100;
 /// The CPU time that core may use for an ordinary instance, and for each byte that it plans.
 const PER_INSTANCE: u64 = 3 * MILLISECOND / 2;
 const PER_BYTE: u64 = 3;
 
-/// What one kind of block cost core.
+/// What one kind of block cost core in one walk.
 #[derive(Default)]
-struct Work {
+pub struct Work {
     cpu_us: u64,
     /// Plans of resources and reads of data sources.
-    evaluations: u64,
-    evaluated_bytes: u64,
+    pub instances: u64,
+    bytes: u64,
+    /// The CPU time and the bytes of the first [`MANY`] of them.
+    first: (u64, u64),
+    /// How many of them are known to be each block's.
+    named: HashMap<String, u64>,
     loaded_from_state: u64,
     applied: u64,
-    /// The evaluations in the walk that had the most.
-    instances: u64,
 }
 
+pub type WorkByKind<'a> = BTreeMap<ResourceKind<'a>, Work>;
+
 impl Work {
-    /// The CPU time beyond what as many ordinary instances take, if that is a real loss.
-    fn excess(&self, visits: u64, run: &Measured) -> Option<Time> {
-        let for_bytes = self.evaluated_bytes.saturating_mul(PER_BYTE);
-        let ordinary = for_bytes.saturating_add(visits * PER_INSTANCE);
-        let excess = self.cpu_us.saturating_sub(ordinary);
-        let whole = run.recording.core_cpu(0, run.recording.wall_us);
-        (excess >= SECOND.max(whole / 10)).then_some(Time(excess))
+    /// The CPU time beyond what so many ordinary instances take, if that at least doubles it.
+    pub fn excess(&self, visits: u64) -> Option<u64> {
+        let ordinary = (self.bytes.saturating_mul(PER_BYTE)).saturating_add(visits * PER_INSTANCE);
+        Some(self.cpu_us.saturating_sub(ordinary)).filter(|excess| *excess >= ordinary)
+    }
+
+    /// As [`Self::excess`], for a planning walk.
+    pub fn planning_excess(&self) -> Option<u64> {
+        self.excess(self.instances + self.loaded_from_state / 2)
+    }
+
+    /// The CPU time beyond what all would have taken at the pace of the first, if that is a third.
+    pub fn rise(&self) -> Option<u64> {
+        let net = |cpu_us: u64, bytes: u64| cpu_us.saturating_sub(bytes.saturating_mul(PER_BYTE));
+        let steady = net(self.first.0, self.first.1) / MANY * self.instances;
+        let rise = net(self.cpu_us, self.bytes).saturating_sub(steady);
+        (self.instances >= 2 * MANY && rise >= self.cpu_us / 3).then_some(rise)
+    }
+
+    /// The block's instances, where the configuration or the calls say.
+    pub fn size(&self, run: &Measured, block: &Block) -> Option<u64> {
+        if self.named.values().sum::<u64>() == self.instances {
+            return Some(self.named.get(&block.address).copied().unwrap_or(0));
+        }
+        let written = match block.repetition {
+            Repetition::Single => Some(1),
+            _ => block.instances,
+        };
+        written.filter(|_| !run.addresses.is_in_repeated_module(block))
+    }
+
+    /// Whether the suspects, and not the other blocks of their kind, have the many instances.
+    pub fn is_due_to(&self, run: &Measured, suspects: &[&Block]) -> bool {
+        let blocks = run.addresses.blocks(ResourceKind::of_block(suspects[0]));
+        let mut rest = self.instances;
+        for block in blocks.iter().filter(|it| !suspects.contains(it)) {
+            let Some(size) = self.size(run, block) else {
+                return false;
+            };
+            rest = rest.saturating_sub(size);
+        }
+        rest >= MANY.max(suspects.len() as u64 * MANY / 2)
+    }
+
+    pub fn measured(&self, kind: ResourceKind) -> String {
+        format!(
+            "Core used {} of CPU to plan {} of {}, {} for each.",
+            Time(self.cpu_us),
+            counted(self.instances, "instance"),
+            kind.type_name,
+            Time(self.cpu_us / self.instances.max(1)),
+        )
     }
 }
 
-type WorkByKind<'a> = BTreeMap<ResourceKind<'a>, Work>;
-
 /// Core evaluates an instance and then calls the provider about it, so the CPU time since the
 /// call before goes to each call's kind.
-fn work_in<'a>(run: &Measured, walks: impl IntoIterator<Item = &'a [Call]>) -> WorkByKind<'a> {
+fn work_in<'a>(run: &Measured, calls: &'a [Call]) -> WorkByKind<'a> {
     let mut by_kind = WorkByKind::new();
-    for calls in walks {
-        let mut instances: BTreeMap<_, u64> = BTreeMap::new();
-        for (before, call) in calls.iter().zip(calls.iter().skip(1)) {
-            let Some(kind) = ResourceKind::of_call(call).filter(|_| call.configured) else {
-                continue;
-            };
-            let work = by_kind.entry(kind).or_default();
-            work.cpu_us += run.recording.core_cpu(before.start_us, call.start_us);
-            work.loaded_from_state += u64::from(call.method == "UpgradeResourceState");
-            work.applied += u64::from(call.phase == Phase::Applying);
-            if call.phase == Phase::Planning || call.method == "ReadDataSource" {
-                let seen = instances.entry(kind).or_default();
-                *seen += 1;
-                work.instances = work.instances.max(*seen);
-                work.evaluations += 1;
-                work.evaluated_bytes = work.evaluated_bytes.saturating_add(call.response_bytes);
+    let befores = calls.first().into_iter().chain(calls);
+    for (before, call) in befores.zip(calls) {
+        let Some(kind) = ResourceKind::of_call(call).filter(|_| call.configured) else {
+            continue;
+        };
+        let work = by_kind.entry(kind).or_default();
+        work.cpu_us += run.recording.core_cpu(before.start_us, call.start_us);
+        work.loaded_from_state += u64::from(call.method == "UpgradeResourceState");
+        work.applied += u64::from(call.phase == Phase::Applying);
+        if call.phase == Phase::Planning || call.method == "ReadDataSource" {
+            work.instances += 1;
+            work.bytes = work.bytes.saturating_add(call.response_bytes);
+            if work.instances == MANY {
+                work.first = (work.cpu_us, work.bytes);
+            }
+            if let Some(address) = &call.address {
+                *work.named.entry(without_keys(address)).or_default() += 1;
             }
         }
     }
@@ -70,35 +118,27 @@ fn work_in<'a>(run: &Measured, walks: impl IntoIterator<Item = &'a [Call]>) -> W
 }
 
 pub fn find(run: &Measured) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    let whole = work_in(run, run.calls_by_walk());
-    for (&kind, work) in whole.iter().filter(|(_, work)| work.instances >= MANY) {
-        if let Some(cost) = work.excess(work.evaluations + work.applied, run) {
-            let blocks = &likely_blocks(run, kind);
-            let shared = match blocks.len() {
-                0 | 1 => String::new(),
-                count => format!(" in {count} blocks"),
-            };
-            let measured = format!(
-                "Core used {} of CPU on {} of {}{shared}, {} for each.",
-                Time(work.cpu_us),
-                counted(work.instances, "instance"),
-                kind.type_name,
-                Time(work.cpu_us / work.instances),
-            );
-            findings.extend(fan_out(run, blocks, &whole, &measured, cost));
-            findings.extend(for_each_expression(blocks, &measured, cost));
-        }
+    // A test has many walks of each stage, and the largest stands for them.
+    let work_of = |stage| {
+        let walks = run.walks.iter().filter(|walk| walk.stage == stage);
+        let calls = walks.map(|walk| run.calls_in(walk));
+        work_in(run, calls.max_by_key(|it| it.len()).unwrap_or_default())
+    };
+    // While it applies, core's work for each change would pass for any pattern's.
+    let (planning, applying) = (work_of(Stage::Plan), work_of(Stage::Apply));
+    let mut findings = fan_out::find(run, &planning);
+    for (&kind, work) in &planning {
+        findings.extend(for_each_expression(run, kind, work));
     }
-    let applies = run.walks.iter().filter(|walk| walk.stage == Stage::Apply);
-    for (kind, work) in work_in(run, applies.map(|walk| run.calls_in(walk))) {
-        findings.extend(no_op_conditions(run, kind, &work));
+    for (&kind, work) in &applying {
+        findings.extend(no_op_conditions(run, kind, work));
     }
+    findings.extend(many_changes(run, &applying));
     findings
 }
 
 /// Those that are known to have instances come first, since a finding names only a few.
-fn likely_blocks<'a>(run: &Measured<'a>, kind: ResourceKind<'a>) -> Vec<&'a Block> {
+pub fn likely_blocks<'a>(run: &Measured<'a>, kind: ResourceKind<'a>) -> Vec<&'a Block> {
     let mut blocks = run.addresses.blocks(kind).to_vec();
     blocks.sort_by_key(|block| !run.addresses.has_instances(block));
     blocks
@@ -114,60 +154,32 @@ fn places(blocks: &[&Block]) -> String {
     listed(places, blocks.len())
 }
 
-fn fan_out(
-    run: &Measured,
-    blocks: &[&Block],
-    by_kind: &WorkByKind,
-    measured: &str,
-    cost_ms: Time,
-) -> Option<Finding> {
-    let repeated = |block: &Block| block.repetition != Repetition::Single;
-    let large = |block: &&Block| {
-        let work = by_kind.get(&ResourceKind::of_block(block));
-        repeated(block) && work.is_some_and(|work| work.instances >= MANY)
-    };
-    let (mut referrers, mut targets) = (Vec::new(), BTreeMap::new());
-    for &block in blocks.iter().filter(|block| repeated(block)) {
-        let named = block.refers_to.iter().filter(|to| **to != block.address);
-        let named = named.filter_map(|address| run.addresses.block(address));
-        let named: Vec<_> = named.filter(large).collect();
-        referrers.extend((!named.is_empty()).then_some(block));
-        targets.extend(named.into_iter().map(|target| (&target.address, target)));
-    }
-    let targets: Vec<_> = targets.into_values().collect();
-    let target = &targets.first()?.address;
-    Some(Finding {
-        id: "instance-fan-out",
-        subject: subject(&referrers),
-        evidence: format!(
-            "Every instance of {} refers to {}, and core gathers all of that resource's instances \
-             again for each. {measured}",
-            places(&referrers),
-            places(&targets),
-        ),
-        advice: format!(
-            "Refer to a local that holds just the attributes you need, since core evaluates a \
-             local only once: {{ for key, item in {target} : key => item.id }}"
-        ),
-        cost_ms,
-    })
+/// The advice for what `tfrelay fix` rewrites safely.
+pub fn fix_advice(rewrite: &str) -> String {
+    format!(
+        "Run tfrelay fix, which prints a patch that {rewrite}, and tfrelay fix --write to make \
+         the change. The plan stays the same. It says so if it has to leave a place alone."
+    )
 }
 
-fn for_each_expression(blocks: &[&Block], measured: &str, cost_ms: Time) -> Option<Finding> {
-    let mut blocks = blocks.to_vec();
-    blocks.retain(|block| block.repetition == Repetition::ForEachExpression);
-    (!blocks.is_empty()).then(|| Finding {
-        id: "for-each-expression",
+fn for_each_expression(run: &Measured, kind: ResourceKind, work: &Work) -> Option<Finding> {
+    let cost = work.planning_excess()?;
+    let mut blocks = likely_blocks(run, kind);
+    blocks.retain(|block| {
+        block.repetition == Repetition::ForEachExpression
+            && work.size(run, block).is_none_or(|size| size >= MANY)
+    });
+    (!blocks.is_empty() && work.is_due_to(run, &blocks)).then(|| Finding {
+        id: Kind::ForEachExpression,
         subject: subject(&blocks),
         evidence: format!(
             "The for_each of {} computes its collection in place, and core computes it again for \
-             every instance. {measured}",
+             every instance. {}",
             places(&blocks),
+            work.measured(kind),
         ),
-        advice: "Compute the collection in a local, as a map rather than a set, and write \
-                 for_each = local.NAME. The instances keep their keys."
-            .into(),
-        cost_ms,
+        advice: fix_advice("moves the collection to a local"),
+        cost_ms: Time(cost),
     })
 }
 
@@ -181,9 +193,9 @@ fn no_op_conditions(run: &Measured, kind: ResourceKind, work: &Work) -> Option<F
     }
     // Changed instances cost the same with or without conditions.
     let share = unchanged as f64 / work.loaded_from_state as f64;
-    let cost_ms = Time((work.excess(work.applied, run)?.0 as f64 * share) as u64);
-    Some(Finding {
-        id: "no-op-conditions",
+    let cost = (work.excess(work.applied)? as f64 * share) as u64;
+    matters(cost, run).then(|| Finding {
+        id: Kind::NoOpConditions,
         subject: subject(&blocks),
         evidence: format!(
             "The apply changed {} of {}, but revisited {} unchanged ones for the conditions of {}. \
@@ -194,10 +206,43 @@ fn no_op_conditions(run: &Measured, kind: ResourceKind, work: &Work) -> Option<F
             places(&blocks),
             Time(work.cpu_us),
         ),
-        advice: "Check all the instances in one condition, such as an output's precondition with \
-                 alltrue([for ...]), or check their input in a variable's validation. An output's \
-                 precondition fails the run too, but doesn't hold back dependent resources."
+        advice: "Run tfrelay fix --unsafe, which prints a patch that checks all the instances in \
+                 one terraform_data resource. Read it first: it adds that resource to the state, \
+                 and a failed condition is then reported there."
             .into(),
-        cost_ms,
+        cost_ms: Time(cost),
+    })
+}
+
+fn many_changes(run: &Measured, applying: &WorkByKind) -> Option<Finding> {
+    // The time for unchanged instances is that of their conditions.
+    let kinds = applying.iter();
+    let kinds = kinds.filter(|(_, it)| it.applied > it.loaded_from_state / 2);
+    let (kind, _) = kinds.clone().max_by_key(|(_, work)| work.applied)?;
+    let mut all = Work::default();
+    for (_, work) in kinds {
+        all.cpu_us += work.cpu_us;
+        all.applied += work.applied;
+        all.bytes = all.bytes.saturating_add(work.bytes);
+    }
+    let cost = all.excess(all.applied).filter(|_| all.applied >= MANY)?;
+    let first = match fan_out::is_possible(run, applying) {
+        true => "Some refer to a block with many instances, so try tfrelay fix first. ",
+        false => "",
+    };
+    Some(Finding {
+        id: Kind::ManyChanges,
+        subject: kind.type_name.into(),
+        evidence: format!(
+            "Core used {} of CPU while it made {}, {} for each.",
+            Time(all.cpu_us),
+            counted(all.applied, "change"),
+            Time(all.cpu_us / all.applied),
+        ),
+        advice: format!(
+            "{first}Core's work for each change grows with the size of the state. If you often \
+             apply this many, split the root module."
+        ),
+        cost_ms: Time(cost),
     })
 }

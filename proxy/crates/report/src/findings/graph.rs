@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use tfrelay_profile::{ModuleCall, Phase};
 
-use super::{Finding, grouped};
+use super::{Finding, Kind, grouped};
 use crate::measure::Measured;
 use crate::measure::addresses::enclosing_modules;
 use crate::units::{MILLISECOND, SECOND, Time, counted, listed, number, ratio};
@@ -96,7 +96,7 @@ fn depends_on(
 ) -> Option<Finding> {
     let calls = waits.iter().map(|(call, _)| *call);
     Some(Finding {
-        id: "module-depends-on",
+        id: Kind::ModuleDependsOn,
         subject: listed(calls.clone().map(|call| call.address.clone()), waits.len()),
         evidence: format!(
             "The depends_on of {} makes every block of one module depend on every block of \
@@ -121,7 +121,7 @@ fn many(modules: &[ModuleCall], total: u64, measured: &str, cost_ms: Time) -> Op
     let (first, source) = (calls[0], &calls[0].source);
     let gather = "gather its variables into a few objects with optional() attributes";
     Some(Finding {
-        id: "many-variables",
+        id: Kind::ManyVariables,
         subject: source.clone(),
         evidence: format!(
             "Core's graph has a node for each variable of each module block, set or not: {} in \

@@ -2,7 +2,7 @@
 
 use tfrelay_profile::{CacheOutcome, Call, Command, Phase};
 
-use super::{Finding, covers, fast, grouped, is_decided, matters};
+use super::{Finding, Kind, covers, fast, grouped, is_decided, matters};
 use crate::measure::{Measured, covered_work_us, work_us};
 use crate::units::{Time, counted};
 
@@ -28,7 +28,7 @@ pub fn find(run: &Measured) -> impl Iterator<Item = Finding> {
         let slowest = calls.iter().max_by_key(|call| work_us(call))?;
         let elements = slowest.largest_set.as_ref()?.elements;
         matters(lost, run).then(|| Finding {
-            id: "large-set",
+            id: Kind::LargeSet,
             subject: format!("{type_name}.{set}"),
             evidence: format!(
                 "{} took {} for {}, whose set {set} has {}. {} with this set took {} in all.",

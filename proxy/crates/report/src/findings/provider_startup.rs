@@ -1,10 +1,11 @@
 //! `provider-startup`: every configuration of a provider needs a process of its own.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
+use tfrelay_known_providers::KnownProvider;
 use tfrelay_profile::{Call, Phase};
 
-use super::{Finding, grouped, matters};
+use super::{Finding, Kind, grouped, matters};
 use crate::measure::{Measured, span, work_span};
 use crate::sums::covered;
 use crate::units::{Time, number, short_provider, size};
@@ -55,17 +56,57 @@ fn finding(run: &Measured, provider: &str, configured: usize, calls: &[&Call]) -
             size(peak),
         ),
     };
+    let (memory, bound) = near_the_limit(run, provider).unwrap_or_default();
     Some(Finding {
-        id: "provider-startup",
+        id: Kind::ProviderStartup,
         subject: short_provider(provider).into(),
         evidence: format!(
-            "The provider was configured {configured} times in one walk, each time in a process \
-             of its own. The run lost {} to starting and configuring {} processes.{usage}",
+            "{} was configured {configured} times in one walk, each time in a process \
+             of its own. The run lost {} to starting and configuring {} processes.{usage}{memory}",
+            short_provider(provider),
             Time(lost),
             number(processes.len() as u64),
         ),
-        advice: advice(run, provider),
+        advice: bound + &advice(run, provider),
         cost_ms: Time(lost),
+    })
+}
+
+/// Evidence and advice, where the providers' memory came within a quarter of all there is.
+fn near_the_limit(run: &Measured, provider: &str) -> Option<(String, String)> {
+    let (recording, limit) = (run.recording, run.recording.header.memory_bytes);
+    let ends = recording.process_ends.iter();
+    let ends: HashMap<_, _> = ends.map(|end| (end.process, end)).collect();
+    let mut changes = Vec::new();
+    for start in &recording.process_starts {
+        if let Some(end) = ends.get(&start.process) {
+            let bytes = i128::from(end.peak_bytes);
+            changes.extend([(start.start_us, bytes), (end.at_us, -bytes)]);
+        }
+    }
+    changes.sort_unstable();
+    let totals = changes.iter().scan(0, |total, (_, change)| {
+        *total += change;
+        Some(*total)
+    });
+    let most = u64::try_from(totals.max()?).ok()?;
+    let each = ends.values().map(|end| end.peak_bytes).max()?.max(1);
+    // The option ends only the processes of known providers.
+    let is_possible =
+        KnownProvider::of(provider).schema_variables.is_some() && run.settings.max_processes == 0;
+    (is_possible && limit > 0 && most >= limit / 4 * 3).then(|| {
+        let evidence = format!(
+            " The peaks of the providers that ran together add up to {}, and the machine or \
+             container has {}.",
+            size(most),
+            size(limit),
+        );
+        let advice = format!(
+            "To stay within that memory, pass --max-processes {}, which ends idle processes while \
+             planning. ",
+            (limit / 2 / each).clamp(1, 8),
+        );
+        (evidence, advice)
     })
 }
 

@@ -2,7 +2,7 @@
 
 use tfrelay_profile::{Call, Mode};
 
-use super::{Finding, grouped, matters};
+use super::{Finding, Kind, grouped, matters};
 use crate::measure::addresses::ResourceKind;
 use crate::measure::{Measured, covered_work_us};
 use crate::units::{MILLISECOND, Time, counted, size};
@@ -62,7 +62,7 @@ fn large_values(run: &Measured, in_core: u64) -> Vec<Finding> {
             }
         };
         matters(lost, run).then(|| Finding {
-            id: "large-value",
+            id: Kind::LargeValue,
             subject: kind.type_name.into(),
             evidence: format!(
                 "{} for {} carried {} in all, and up to {} in one message. They took {}, and \
@@ -110,7 +110,7 @@ fn large_state(run: &Measured, in_core: u64, values_told: bool) -> Option<Findin
             .into(),
     };
     Some(Finding {
-        id: "large-state",
+        id: Kind::LargeState,
         subject: "the state".into(),
         evidence: format!(
             "The state has {}, of which {most}. Core reads and copies all of it in each run, and \

@@ -1,61 +1,10 @@
-//! `slow-change`, `slow-type` and `slow-function`: calls on which the run spent much of its time.
+//! `slow-type` and `slow-function`: calls on which the run spent much of its time.
 
-use tfrelay_profile::{Call, Phase};
+use tfrelay_profile::Phase;
 
-use super::{Finding, grouped, matters};
-use crate::measure::{Measured, covered_work_us, span, total_work_us, work_span, work_us};
+use super::{Finding, Kind, grouped, matters};
+use crate::measure::{Measured, covered_work_us, total_work_us, work_span, work_us};
 use crate::units::{SECOND, Time, counted, percent, short_provider};
-
-/// A change that others merely share the time with is no finding.
-pub fn changes(run: &Measured) -> impl Iterator<Item = Finding> {
-    let calls = run.recording.calls.iter();
-    let changes = calls.filter(|call| call.method == "ApplyResourceChange");
-    let least = SECOND.max(run.active_us() / 10);
-    let long = changes.clone().filter(move |call| work_us(call) >= least);
-    long.filter_map(move |call| {
-        let slices = run.activity.during(work_span(call)).iter();
-        let alone = slices.filter(|slice| slice.in_flight() == 1);
-        let alone: u64 = alone.map(|slice| slice.length()).sum();
-        if alone < least {
-            return None;
-        }
-        let later = changes.clone().filter(|it| it.start_us >= span(call).end);
-        let later = later.count() as u64;
-        let origin = run.addresses.origin(call);
-        let subject = origin.place.as_ref().map(|place| place.address.clone());
-        Some(Finding {
-            id: "slow-change",
-            subject: subject.unwrap_or(call.type_name.clone()),
-            evidence: format!(
-                "One change took {}, and for {} nothing else was in flight: {origin}. {} began \
-                 after it.",
-                Time(work_us(call)),
-                Time(alone),
-                counted(later, "change"),
-            ),
-            advice: advice(run, call, later),
-            cost_ms: Time(alone),
-        })
-    })
-}
-
-fn advice(run: &Measured, call: &Call, later: u64) -> String {
-    let own = match call.type_name.as_str() {
-        "time_sleep" => {
-            "Shorten the wait, or remove it if what it waits for now retries by itself."
-        }
-        _ => {
-            "The time is the provider's or its API's. See whether the resource has an argument \
-             that skips a wait, or move it to a configuration that is applied less often."
-        }
-    };
-    let others = match (later, run.recording.slots()) {
-        (0, _) => "",
-        (_, 1) => " With a -parallelism above 1, other changes could run beside it.",
-        _ => " Remove any dependency on it that later changes don't need.",
-    };
-    format!("{own}{others}")
-}
 
 /// A type on whose validation and planning a third of the run went, unless a large set explains that.
 pub fn types(run: &Measured, found: &[Finding]) -> Vec<Finding> {
@@ -68,15 +17,15 @@ pub fn types(run: &Measured, found: &[Finding]) -> Vec<Finding> {
     let active = run.active_us();
     let findings = groups.into_iter().filter_map(|(type_name, calls)| {
         let lost = run.activity.charged(calls.iter().map(|it| work_span(it)));
-        let is_about_it = |it: &Finding| it.subject.split('.').next() == Some(type_name);
+        let is_about_it = |it: &Finding| it.subject.split('.').next() == Some(type_name) && matters(it.cost_ms.0, run);
         let is_explained = found.iter().any(is_about_it)
             || calls.iter().any(|it| it.was_held() || it.split.is_some());
         let slowest = calls.iter().max_by_key(|call| work_us(call))?;
         (!is_explained && lost >= SECOND.max(active / 3)).then(|| Finding {
-            id: "slow-type",
+            id: Kind::SlowType,
             subject: type_name.clone(),
             evidence: format!(
-                "{} to validate and plan this type took {}, {} of the run. The slowest was {}, {} \
+                "{} to validate and plan {type_name} took {}, {} of the run. The slowest was {}, {} \
                  for {}.",
                 counted(calls.len() as u64, "call"),
                 Time(lost),
@@ -85,9 +34,9 @@ pub fn types(run: &Measured, found: &[Finding]) -> Vec<Finding> {
                 Time(work_us(slowest)),
                 run.addresses.origin(slowest),
             ),
-            advice: "The time is the provider's own, and grows with the size and the depth of the \
-                     type's blocks. Nest less, use a JSON argument where the type offers one, or \
-                     move these resources to a configuration that is planned less often."
+            advice: "The time is the provider's, and the profile doesn't show what it did. \
+                     TF_LOG_PROVIDER=DEBUG does. Moving these resources to a configuration that \
+                     is planned less often takes their time out of this one."
                 .into(),
             cost_ms: Time(lost),
         })
@@ -107,7 +56,7 @@ pub fn functions(run: &Measured) -> impl Iterator<Item = Finding> {
             (name, local) => format!("provider::{local}::{name}"),
         };
         matters(lost, run).then(|| Finding {
-            id: "slow-function",
+            id: Kind::SlowFunction,
             evidence: format!(
                 "{} of {subject} took {} each and {} of wall time, {} of the run. Each is a round \
                  trip to the provider.",

@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 
 use tfrelay_profile::{ApiRequest, Phase};
 
-use super::{Finding, grouped, is_read, matters};
+use super::{Finding, Kind, grouped, is_read, matters};
 use crate::api::backoff_span;
-use crate::measure::{Measured, covered_work_us, span, work_span, work_us};
+use crate::measure::{Measured, covered_work_us, provider_us, span, work_span, work_us};
 use crate::sums::covered;
 use crate::units::{SECOND, Time, counted, short_provider};
 
@@ -23,7 +23,8 @@ pub fn stuck(run: &Measured) -> impl Iterator<Item = Finding> {
     let stuck = recording.calls.iter().filter(move |call| {
         let is_last = span(call).end + 2 * SECOND >= recording.wall_us;
         let was_given_up = call.went_wrong() && call.phase == Phase::Refresh && is_last;
-        (call.unfinished || was_given_up) && work_us(call) >= least
+        // A call that is held back or refused isn't stuck: it waits for its turn.
+        (call.unfinished || was_given_up) && provider_us(call) >= least && !run.gave_up(call)
     });
     stuck.map(move |call| {
         let (provider, took) = (short_provider(&call.provider), Time(work_us(call)));
@@ -40,7 +41,7 @@ pub fn stuck(run: &Measured) -> impl Iterator<Item = Finding> {
         };
         let (method, trouble) = (&call.method, trouble(recording.requests_of(call)));
         Finding {
-            id: "stuck-call",
+            id: Kind::StuckCall,
             subject: subject.into(),
             evidence: format!("{method} for {origin} ran for {took} {end}.{trouble}"),
             advice: "Check that this object's API can be reached from here, and answers. \
@@ -59,20 +60,23 @@ pub fn failed_reads(run: &Measured) -> impl Iterator<Item = Finding> {
     let requests = grouped(&run.recording.requests, |it| Some(&it.type_name));
     groups.into_iter().filter_map(move |(name, mut failed)| {
         let reads = counted(failed.len() as u64, "read");
-        failed.retain(|call| call.went_wrong() && call.status != CANCELLED);
+        failed.retain(|call| call.went_wrong() && call.status != CANCELLED && !run.gave_up(call));
         let requests = requests.get(name).cloned().unwrap_or_default();
         let is_retried =
             requests.iter().any(|it| it.failed()) && !requests.iter().any(|it| it.throttled);
         let retrying = if is_retried { backoff_us(&requests) } else { 0 };
         let what = match failed.first().map(|first| run.addresses.origin(first)) {
-            Some(first) => format!("{} of {reads} failed, first for {first}.", failed.len()),
+            Some(first) => format!(
+                "Of {name}, {} of {reads} failed, first for {first}.",
+                failed.len()
+            ),
             None if matters(retrying, run) => {
-                format!("Its reads spent {} on retries.", Time(retrying))
+                format!("The reads of {name} spent {} on retries.", Time(retrying))
             }
             None => return None,
         };
         Some(Finding {
-            id: "failed-reads",
+            id: Kind::FailedReads,
             subject: name.clone(),
             evidence: format!("{what}{}", trouble(requests)),
             advice: "Mend that first, since a failing run's time says little. Core's output has \
@@ -100,11 +104,14 @@ pub fn slow_configure(run: &Measured) -> impl Iterator<Item = Finding> {
             "Check that this service can be reached, and that the region, endpoint, proxy and \
              credentials are right."
         };
-        let calls = counted(calls.len() as u64, "call");
+        let (calls, name) = (
+            counted(calls.len() as u64, "call"),
+            short_provider(provider),
+        );
         matters(lost.0, run).then(|| Finding {
-            id: "slow-configure",
-            subject: short_provider(provider).into(),
-            evidence: format!("{calls} to configure it took {lost}.{trouble}"),
+            id: Kind::SlowConfigure,
+            subject: name.into(),
+            evidence: format!("{calls} to configure {name} took {lost}.{trouble}"),
             advice: advice.into(),
             cost_ms: lost,
         })

@@ -100,6 +100,8 @@ pub struct Addresses<'a> {
     by_kind: HashMap<ResourceKind<'a>, Vec<&'a Block>>,
     /// The blocks that are known to have some.
     inhabited: HashSet<&'a str>,
+    /// The module calls that have `count` or `for_each`.
+    repeated: HashSet<&'a str>,
     recording: &'a Recording,
     /// Kinds with instances in the state that no ID named. Their blocks may have been removed.
     unnamed_in_state: HashSet<ResourceKind<'a>>,
@@ -124,8 +126,11 @@ impl<'a> Addresses<'a> {
         let mut unnamed_in_state =
             kinds(|call| call.method == "ReadResource" && call.address.is_none());
         unnamed_in_state.extend(stored.difference(&named));
+        let repeated = recording.modules.iter().filter(|module| module.repeated);
+        let repeated = repeated.map(|module| module.address.as_str()).collect();
         Self {
-            inhabited: inhabited(recording, &by_address, &by_kind),
+            inhabited: inhabited(recording, &repeated, &by_address, &by_kind),
+            repeated,
             recording,
             by_address,
             by_kind,
@@ -139,6 +144,10 @@ impl<'a> Addresses<'a> {
 
     pub fn has_instances(&self, block: &Block) -> bool {
         self.inhabited.contains(block.address.as_str())
+    }
+
+    pub fn is_in_repeated_module(&self, block: &Block) -> bool {
+        enclosing_modules(&block.address).any(|it| self.repeated.contains(it))
     }
 
     pub fn blocks(&self, kind: ResourceKind<'a>) -> &[&'a Block] {
@@ -194,11 +203,10 @@ impl<'a> Addresses<'a> {
 
 fn inhabited<'a>(
     recording: &'a Recording,
+    repeated: &HashSet<&'a str>,
     by_address: &HashMap<&'a str, &'a Block>,
     by_kind: &HashMap<ResourceKind<'a>, Vec<&'a Block>>,
 ) -> HashSet<&'a str> {
-    let repeated = recording.modules.iter().filter(|module| module.repeated);
-    let repeated: HashSet<_> = repeated.map(|module| module.address.as_str()).collect();
     let single = recording.blocks.iter().filter(|block| {
         let mut modules = enclosing_modules(&block.address);
         block.repetition == Repetition::Single && !modules.any(|it| repeated.contains(it))

@@ -11,7 +11,7 @@ use account::{Account, Part};
 use activity::{Activity, Slice};
 use addresses::Addresses;
 use tfrelay_profile::{Call, Settings};
-use walks::WalkSpan;
+use walks::{Stage, WalkSpan};
 
 use super::api::{self, ApiService};
 use super::recording::Recording;
@@ -60,6 +60,23 @@ impl<'a> Measured<'a> {
         self.walks.iter().map(|walk| self.calls_in(walk)).collect()
     }
 
+    pub fn stage_at(&self, at_us: u64) -> Option<Stage> {
+        let mut walks = self.walks.iter();
+        Some(walks.find(|it| it.span.contains(&at_us))?.stage)
+    }
+
+    /// Core's calls and tfrelay's own, without those that no provider had to answer.
+    pub fn sent(&self) -> impl Iterator<Item = &'a Call> + use<'a> {
+        let calls = self.recording.calls.iter().chain(&self.recording.own_calls);
+        calls.filter(|call| was_sent(call))
+    }
+
+    /// Whether the call failed, or never ended, while it waited to retry a refused request.
+    pub fn gave_up(&self, call: &Call) -> bool {
+        let mut services = self.services.iter();
+        services.any(|it| it.given_up.contains(&call.number))
+    }
+
     pub fn calls_in(&self, walk: &WalkSpan) -> &'a [Call] {
         let calls = &self.recording.calls;
         let position = |at_us| calls.partition_point(|call| call.start_us < at_us);
@@ -78,6 +95,20 @@ pub fn work_span(call: &Call) -> Range<u64> {
 
 pub fn work_us(call: &Call) -> u64 {
     call.duration_us - call.waited_us
+}
+
+pub fn was_sent(call: &Call) -> bool {
+    !call.cache.is_cached() && call.shortcut.is_none()
+}
+
+/// The call without any wait for a process, a limit or a quota.
+pub fn provider_span(call: &Call) -> Range<u64> {
+    work_span(call).start + call.limited_us..span(call).end
+}
+
+/// The time that a provider had the call. Zero if something else answered it.
+pub fn provider_us(call: &Call) -> u64 {
+    u64::from(was_sent(call)) * (work_us(call) - call.limited_us)
 }
 
 /// The calls' work, counted in full where it overlaps.

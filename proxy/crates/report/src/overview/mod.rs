@@ -1,22 +1,23 @@
 //! Everything that a report says of many runs. Serialised, it is the JSON format.
 
 mod chain;
+mod chores;
 pub mod comparison;
 mod throttling;
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
 use serde::Serialize;
 use tfrelay_profile::Command;
 
 use super::analysis::Analysis;
-use super::findings::Finding;
+use super::findings::{Finding, Kind, is_worth_telling, subjects};
 use super::identity::RunLocation;
 use super::selection::Rank;
 use super::units::{MILLISECOND, Time};
-use crate::sums::covered;
+use crate::sums::{covered, grouped};
 
 #[derive(Serialize)]
 pub struct Overview {
@@ -46,10 +47,13 @@ pub struct Cost {
 
 #[derive(Serialize)]
 pub struct SharedFinding {
-    /// With the evidence of the unit that it cost the most, and the cost to all.
+    /// With the cost to all.
     #[serde(flatten)]
     pub finding: Finding,
     pub units: Vec<String>,
+    /// The one that it cost the most, if the evidence is that unit's alone.
+    #[serde(skip)]
+    pub quoted_unit: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -153,7 +157,7 @@ fn unit((name, runs): (String, Vec<UnitRun>)) -> Unit {
     findings.sort_by_key(|finding| Reverse(finding.cost_ms));
     // Each `import` counts the earlier ones in.
     let mut imports = 0..;
-    findings.retain(|finding| finding.id != "repeated-import" || imports.next() == Some(0));
+    findings.retain(|finding| finding.id != Kind::RepeatedImport || imports.next() == Some(0));
     Unit {
         name,
         location: runs[0].analysis.location.clone(),
@@ -169,7 +173,7 @@ fn costs<'a>(runs: impl Iterator<Item = &'a UnitRun>) -> Vec<Cost> {
     for run @ UnitRun { analysis, .. } in runs {
         let mut add = |name, time: Time| totals.entry(name).or_default().0 += time.0;
         match (&analysis.direct, run.rank()) {
-            (Some(_), Rank::Chore) => add(analysis.command.clone(), analysis.wall_ms),
+            (_, Rank::Chore) => add(analysis.command.clone(), analysis.wall_ms),
             (Some(_), _) => add(format!("direct {}", analysis.command), analysis.wall_ms),
             (None, _) => {
                 let entries = analysis.account.0.iter();
@@ -190,23 +194,38 @@ fn shared_findings(units: &[Unit]) -> Vec<SharedFinding> {
         all.extend(unit.findings.iter().map(|finding| (&unit.name, finding)));
     }
     all.sort_by_key(|(_, finding)| Reverse(finding.cost_ms));
-    let mut shared = BTreeMap::new();
-    for (unit, finding) in all {
-        let key = (finding.id, &finding.subject, &finding.advice);
-        let entry = shared.entry(key).or_insert_with(|| SharedFinding {
+    let alike = grouped(&all, |(_, it)| Some((it.id, &it.advice)));
+    let mut shared = Vec::from_iter(alike.into_values().map(|alike| {
+        let (costliest, finding) = *alike[0];
+        let mut seen = HashSet::new();
+        let units = alike.iter().map(|it| it.0).filter(|it| seen.insert(*it));
+        let units = Vec::from_iter(units.cloned());
+        SharedFinding {
             finding: Finding {
-                cost_ms: Time(0),
+                subject: subjects(&Vec::from_iter(alike.iter().map(|it| it.1))),
+                cost_ms: Time(alike.iter().map(|it| it.1.cost_ms.0).sum()),
                 ..finding.clone()
             },
-            units: Vec::new(),
-        });
-        entry.finding.cost_ms.0 += finding.cost_ms.0;
-        if !entry.units.contains(unit) {
-            entry.units.push(unit.clone());
+            quoted_unit: (units.len() > 1).then(|| costliest.clone()),
+            units,
         }
-    }
-    let mut shared: Vec<_> = shared.into_values().collect();
+    }));
     throttling::give_one_verdict(&mut shared, units);
-    shared.sort_by_key(|shared| Reverse(shared.finding.cost_ms));
+    // Options are usually set for all units at once, and --no-trim would slow the trimmed ones.
+    let runs = units.iter().flat_map(|unit| &unit.runs);
+    let mut schemas = runs.flat_map(|run| &run.analysis.schemas);
+    if schemas.any(|it| it.served_bytes < it.whole_bytes) {
+        shared.retain(|it| it.finding.id != Kind::SlowStatePull);
+    }
+    shared.extend(chores::find(units));
+    // Of the time that the user waited, so that many quick units don't hide one slow unit's cause.
+    let waited = covered(units.iter().flat_map(|it| &it.runs).map(UnitRun::span));
+    shared.retain(|it| is_worth_telling(it.finding.cost_ms.0, waited));
+    shared.sort_by_key(|it| {
+        (
+            it.finding.id == Kind::RepeatedPlan,
+            Reverse(it.finding.cost_ms),
+        )
+    });
     shared
 }

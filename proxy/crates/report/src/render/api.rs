@@ -1,8 +1,8 @@
 //! The section on API requests.
 
-use super::{Content, Row, or_dash, short_table};
+use super::{Content, Row, or_dash, short_table, sum};
 use crate::analysis::Analysis;
-use crate::units::{number, percent};
+use crate::units::number;
 
 pub fn api(run: &Analysis) -> Vec<Content> {
     let rows = run.api_services.iter().map(|service| {
@@ -10,25 +10,22 @@ pub fn api(run: &Analysis) -> Vec<Content> {
             number(service.counts.requests),
             number(service.counts.throttled),
             number(service.counts.failed),
-            service.counts.backoff_ms.to_string(),
+            sum(service.counts.backoff_ms, run.wall_ms),
+            service.waited_ms.to_string(),
             or_dash(service.rate.map(|rate| format!("{rate}/s"))),
-            or_dash(service.floor_ms),
         ];
         Row::new(service.name(), figures)
     });
     let columns = &[
-        "service", "requests", "refused", "failed", "back-off", "rate", "floor",
+        "service", "requests", "refused", "failed", "back-off", "waited", "rate",
     ];
     let mut items = short_table(columns, rows, run.api_services.len(), "service");
-    if let Some(service) = run.api_services.first()
-        && let Some(floor) = service.floor_ms
-    {
-        let floor = floor.min(run.wall_ms);
-        items.push(Content::Paragraph(format!(
-            "The quota of {} made {floor} unavoidable, which is {} of this run's time.",
-            service.name(),
-            percent(floor, run.wall_ms),
-        )));
+    let mut services = run.api_services.iter();
+    if services.any(|it| it.has_quota() || it.counts.failed > 0) {
+        let key = "Back-off adds up the providers' pauses before retries. Waited is the wall time \
+                   in which some call waited for the quota. Rate is the requests a second that the \
+                   service accepted from its first refusal until the last such wait.";
+        items.push(Content::Paragraph(key.into()));
     }
     items
 }

@@ -13,7 +13,7 @@ struct Page<'a> {
     document: &'a ReportDocument,
     timeline: String,
     style: &'static str,
-    script: &'static str,
+    script: String,
 }
 
 pub fn html(document: &ReportDocument, run: Option<(&Recording, &Analysis)>) -> String {
@@ -23,10 +23,22 @@ pub fn html(document: &ReportDocument, run: Option<(&Recording, &Analysis)>) -> 
         // Within a script element only `<` can begin markup.
         timeline: timeline.unwrap_or_default().replace('<', "\\u003c"),
         style: include_str!("page/page.css"),
-        script: include_str!("page/timeline.js"),
+        script: script(),
     };
     // Writing to a string can't fail.
     page.render().unwrap_or_default()
+}
+
+/// The modules as one, since a page that stands alone can't import any.
+fn script() -> String {
+    let modules = [
+        include_str!("page/run.js"),
+        include_str!("page/drawing.js"),
+        include_str!("page/calls.js"),
+        include_str!("page/timeline.js"),
+    ];
+    let lines = modules.iter().flat_map(|module| module.lines());
+    Vec::from_iter(lines.filter(|line| !line.starts_with("import "))).join("\n")
 }
 
 impl Page<'_> {

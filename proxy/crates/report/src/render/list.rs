@@ -7,7 +7,7 @@ use crate::units::{counted, moment};
 pub fn list(runs: &[ListedRun], unreadable: &[String]) -> ReportDocument {
     let root = RunLocation::root_of(runs.iter().map(|run| &run.location));
     let count = counted(runs.len() as u64, "run");
-    let lead = vec!["`tfrelay report --run NUMBER` opens one.".into()];
+    let lead = vec!["To open one, run tfrelay report --run NUMBER.".into()];
     let mut document = ReportDocument::new(format!("{count} in {}", root.display()), lead);
     document.lead.extend(super::unreadable(unreadable));
     let rows = runs.iter().map(|run| {

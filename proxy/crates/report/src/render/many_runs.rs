@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::one_run::caveats;
 use super::two_runs::{change, verdict};
-use super::{Bar, Content, Lane, ROWS, ReportDocument, Row, left_out, or_dash};
+use super::{Bar, Content, Lane, ROWS, ReportDocument, Row, left_out, or_dash, sum};
 use crate::likeness::{Slowdown, Verdict};
 use crate::overview::comparison::UnitsComparison;
 use crate::overview::{Overview, Unit};
@@ -14,16 +14,22 @@ use crate::units::{Time, counted, listed, moment, percent, ratio};
 pub fn many_runs(all: &Overview) -> ReportDocument {
     let started = moment(all.started_unix_ms);
     let commands = counted(all.runs().count() as u64, "command");
-    let idle = percent(Time(all.wall_ms.0 - all.covered_ms.0), all.wall_ms);
+    let idle = match Time(all.wall_ms.0 - all.covered_ms.0) {
+        idle if ratio(idle.0, all.wall_ms.0) < 0.01 => String::new(),
+        idle => format!(" For {idle} of that time, no command was running."),
+    };
     let lead = vec![
         format!("In {}, {}.", all.directory, workspaces(all)),
-        format!("Started {started} UTC. {commands} ran, and none for {idle} of the time."),
+        format!(
+            "Started {started} UTC. {commands} ran in {}.{idle}",
+            all.wall_ms
+        ),
     ];
     let mut document = ReportDocument::new(title(all), lead);
     document.lead.extend(reuse_in_units(all));
     document.lead.extend(troubles(all));
     let columns = &["unit", "time", "main cost", "findings"];
-    let more = Content::Paragraph("`tfrelay report UNIT` has the details of one.".into());
+    let more = Content::Paragraph("For the details of one, run tfrelay report UNIT.".into());
     let units = Content::table(columns, all.units.iter().map(unit));
     document.add("Units", [units, more]);
     document.add("Timeline", timeline(all));
@@ -87,7 +93,14 @@ fn title(all: &Overview) -> String {
     let main = all.runs().filter(|run| Some(run.rank()) == rank);
     let commands = names(BTreeSet::from_iter(main.map(|run| &run.analysis.command)));
     let units = counted(all.units.len() as u64, "unit");
-    format!("{commands} in {units}: {}", all.wall_ms)
+    let trouble = all.runs().find_map(|run| run.analysis.trouble());
+    let troubled = all
+        .runs()
+        .filter(|run| run.analysis.trouble() == trouble)
+        .count();
+    let trouble = trouble.map(|it| format!(", {} {it}", counted(troubled as u64, "command")));
+    let trouble = trouble.unwrap_or_default();
+    format!("{commands} in {units}: {}{trouble}", all.wall_ms)
 }
 
 fn names(all: impl IntoIterator<Item = impl ToString>) -> String {
@@ -124,7 +137,7 @@ fn unit(unit: &Unit) -> Row {
     let cost = cost.map(|cost| format!("{} {}", cost.name, percent(cost.ms, unit.wall_ms)));
     let findings = match &unit.findings[..] {
         [] => "-".into(),
-        [only] => only.id.into(),
+        [only] => only.id.to_string(),
         [first, rest @ ..] => format!("{} +{}", first.id, rest.len()),
     };
     let time = unit.wall_ms.to_string();
@@ -136,7 +149,7 @@ fn timeline(all: &Overview) -> [Content; 2] {
     units.sort_by_key(|unit| unit.runs.first().map(|run| run.start_ms));
     let lanes = units.into_iter().map(|unit| {
         let bars = unit.runs.iter().map(|run| Bar {
-            label: format!("{}: {}", run.analysis.command, run.analysis.wall_ms),
+            label: format!("{} {}", run.analysis.command, run.analysis.wall_ms),
             start: ratio(run.span().start, all.wall_ms.0),
             end: ratio(run.span().end, all.wall_ms.0),
             on_chain: run.on_chain,
@@ -168,7 +181,8 @@ fn chain(all: &Overview) -> [Content; 2] {
 
 fn costs(all: &Overview) -> Content {
     let total = Time(all.costs.iter().map(|cost| cost.ms.0).sum());
-    let row = |name: &str, time: Time| Row::new(name, [time.to_string(), percent(time, total)]);
+    let row =
+        |name: &str, time: Time| Row::new(name, [sum(time, all.wall_ms), percent(time, total)]);
     let rows = all.costs.iter().map(|cost| row(&cost.name, cost.ms));
     let rows = rows.chain([row("all units together", total)]);
     Content::table(&["part", "time", "share"], rows)
@@ -182,8 +196,8 @@ fn findings(all: &Overview) -> Vec<Content> {
     let findings = all.findings.iter().take(ROWS).map(|shared| {
         let mut finding = shared.finding.clone();
         finding.subject += &format!(" in {}", names(&shared.units));
-        if let [first, _, ..] = &shared.units[..] {
-            finding.evidence = format!("In {first}: {}", finding.evidence);
+        if let Some(unit) = &shared.quoted_unit {
+            finding.evidence = format!("In {unit}: {}", finding.evidence);
         }
         Content::Finding(finding)
     });

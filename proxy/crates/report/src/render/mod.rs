@@ -2,6 +2,7 @@
 //! A document holds names as they were recorded: each writer escapes them in its own way.
 
 mod api;
+mod calls;
 mod html;
 mod json;
 mod list;
@@ -24,10 +25,12 @@ pub use two_runs::two_runs;
 
 use super::findings::Finding;
 use super::measure::account::Part;
-use super::units::counted;
+use super::units::{Time, counted};
 
 /// The rows of a table that could grow with the run.
 const ROWS: usize = 12;
+/// Follows a sum that is longer than its run.
+const OVERLAP_MARK: char = '*';
 
 pub struct ReportDocument {
     title: String,
@@ -61,6 +64,8 @@ struct Row {
     figures: Vec<String>,
     /// A part of the account, and its share of the whole.
     bar: Option<(Part, f64)>,
+    /// Whether its name is a resource's, to whose slowest call a page can lead.
+    is_resource: bool,
 }
 
 struct Lane {
@@ -90,7 +95,14 @@ impl ReportDocument {
     /// Leaves out empty tables, and then an empty section.
     fn add(&mut self, heading: &'static str, items: impl IntoIterator<Item = Content>) {
         let empty = |item: &Content| matches!(item, Content::Table(table) if table.rows.is_empty());
-        let items: Vec<_> = items.into_iter().filter(|item| !empty(item)).collect();
+        let mut items: Vec<_> = items.into_iter().filter(|item| !empty(item)).collect();
+        let is_marked = |row: &Row| row.figures.iter().any(|it| it.ends_with(OVERLAP_MARK));
+        let has_mark =
+            |item: &Content| matches!(item, Content::Table(it) if it.rows.iter().any(is_marked));
+        if items.iter().any(has_mark) {
+            let note = "This adds up times that overlap, so it is longer than the run.";
+            items.push(Content::Paragraph(format!("{OVERLAP_MARK} {note}")));
+        }
         if !items.is_empty() {
             self.sections.push(ReportSection { heading, items });
         }
@@ -110,6 +122,7 @@ impl Row {
             name: name.into(),
             figures: figures.into(),
             bar: None,
+            is_resource: false,
         }
     }
 }
@@ -117,6 +130,11 @@ impl Row {
 impl Lane {
     const CELLS: usize = 50;
     const LEGEND: &str = "█ on the chain, ▒ beside it, ░ init, output and the like";
+
+    /// In words, since a short command's bar has no room for its label.
+    fn commands(&self) -> String {
+        Vec::from_iter(self.bars.iter().map(|bar| bar.label.as_str())).join(", ")
+    }
 
     fn strip(&self) -> String {
         let mut cells = ['·'; Self::CELLS];
@@ -155,6 +173,13 @@ fn left_out(rows: usize, noun: &str) -> Option<Content> {
 fn unreadable(causes: &[String]) -> impl Iterator<Item = String> {
     let causes = causes.iter().take(ROWS);
     causes.map(|cause| format!("Left out: {cause}."))
+}
+
+fn sum(time: Time, wall: Time) -> String {
+    match time > wall {
+        true => format!("{time}{OVERLAP_MARK}"),
+        false => time.to_string(),
+    }
 }
 
 fn or_dash(figure: Option<impl ToString>) -> String {

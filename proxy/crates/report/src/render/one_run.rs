@@ -6,6 +6,7 @@ use std::path::Path;
 use tfrelay_profile::{CacheOutcome, RemoteState};
 
 use super::api::api;
+use super::calls::{resources, rpcs};
 use super::shortcuts::shortcuts;
 use super::{Content, ROWS, ReportDocument, Row, or_dash, short_table};
 use crate::analysis::{Analysis, ProcessUsage};
@@ -19,10 +20,13 @@ pub fn one_run(run: &Analysis) -> ReportDocument {
         document.add("Where the time went", [account(run), walks(run)]);
         document.add("Findings", findings(run));
         document.add("API requests", api(run));
-        document.add("Shortcuts and limits", shortcuts(&run.shortcuts));
+        document.add(
+            "Shortcuts and limits",
+            shortcuts(&run.shortcuts, run.wall_ms),
+        );
         document.add("Calls in flight", concurrency(run));
-        document.add("Provider calls", rpcs(run));
         document.add("Slowest resources", resources(run));
+        document.add("Provider calls", rpcs(run));
         document.add("Cache", cache(run));
         document.add("Processes", processes(run));
     }
@@ -35,11 +39,13 @@ pub fn one_run(run: &Analysis) -> ReportDocument {
 
 pub fn title(run: &Analysis) -> String {
     let command = format!("{} {}", run.core, run.command);
-    match run.direct {
+    let trouble = run.trouble().map(|trouble| format!(", {trouble}"));
+    let title = match run.direct {
         Some(_) if run.wall_ms.0 == 0 => format!("{}: run direct", command.trim()),
         Some(_) => format!("{}: {}, run direct", command.trim(), run.wall_ms),
         None => format!("{}: {}", command.trim(), run.wall_ms),
-    }
+    };
+    title + &trouble.unwrap_or_default()
 }
 
 pub fn location(run: &Analysis) -> String {
@@ -73,7 +79,7 @@ pub fn caveats(run: &Analysis) -> Vec<String> {
     }
     if run.interrupted {
         caveats.push(
-            "The profile has no end: the run was interrupted or is still going, or the disk was \
+            "The profile has no end: the run was killed or is still going, or the disk was \
              full. Calls that had been in flight for less than a second are missing."
                 .into(),
         );
@@ -165,14 +171,14 @@ pub fn findings(run: &Analysis) -> Vec<Content> {
 
 pub fn concurrency(run: &Analysis) -> [Content; 2] {
     let concurrency = &run.concurrency;
+    let full = match concurrency.at_limit_ms {
+        Time(0) => "never reached".into(),
+        time => format!("reached for {time}"),
+    };
     let sentence = format!(
-        "{:.1} on average and {} at most, against -parallelism={}. The limit was reached for {}, \
-         and no call was in flight for {}.",
-        concurrency.mean,
-        concurrency.peak,
-        concurrency.parallelism,
-        concurrency.at_limit_ms,
-        run.core_ms,
+        "{:.1} on average and {} at most, against -parallelism={}. The limit was {full}, and no \
+         call was in flight for {}.",
+        concurrency.mean, concurrency.peak, concurrency.parallelism, run.core_ms,
     );
     let calls = sparkline(&concurrency.in_flight, concurrency.parallelism.into());
     let cpu = sparkline(&concurrency.core_cpus, 1.0);
@@ -184,59 +190,6 @@ fn sparkline(levels: &[f64], top: f64) -> String {
     const BARS: [char; 9] = ['·', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
     let bar = |level: &f64| BARS[((level / top).clamp(0.0, 1.0) * 8.0).ceil() as usize];
     levels.iter().map(bar).collect()
-}
-
-pub fn rpc_name(provider: &str, method: &str, type_name: &str) -> String {
-    match type_name {
-        "" => format!("{method} {}", short_provider(provider)),
-        _ => format!("{method} {type_name}"),
-    }
-}
-
-fn rpcs(run: &Analysis) -> Vec<Content> {
-    let mut providers: BTreeMap<&str, [u64; 3]> = BTreeMap::new();
-    for rpc in &run.rpcs {
-        let [count, cached, total] = providers.entry(&rpc.provider).or_default();
-        *count += rpc.count;
-        *cached += rpc.cached;
-        *total += rpc.total_ms.0;
-    }
-    let providers = providers.into_iter().map(|(name, [count, cached, total])| {
-        let known = run.providers.iter().find(|known| known.provider == name);
-        let version = known.map_or("", |known| &known.version);
-        let name = format!("{} {version}", short_provider(name));
-        let figures = [number(count), number(cached), Time(total).to_string()];
-        Row::new(name.trim_end(), figures)
-    });
-    let methods = run.rpcs.iter().map(|rpc| {
-        let name = rpc_name(&rpc.provider, &rpc.method, &rpc.type_name);
-        let [total, slowest] = [rpc.total_ms, rpc.slowest_ms].map(|time| time.to_string());
-        let [count, cached] = [rpc.count, rpc.cached].map(number);
-        Row::new(name, [count, cached, total, slowest])
-    });
-    let columns = &["provider", "calls", "cached", "total"];
-    let mut items = vec![Content::table(columns, providers)];
-    let columns = &["method", "calls", "cached", "total", "slowest"];
-    items.extend(short_table(columns, methods, run.rpcs.len(), "row"));
-    let failed: u64 = run.rpcs.iter().map(|rpc| rpc.failed).sum();
-    let failed = (failed > 0).then(|| format!("{} ended in an error.", counted(failed, "call")));
-    items.extend(failed.map(Content::Paragraph));
-    items
-}
-
-fn resources(run: &Analysis) -> Vec<Content> {
-    let rows = run.resources.iter().take(ROWS).map(|resource| {
-        let figures = [number(resource.calls), resource.total_ms.to_string()];
-        Row::new(resource.origin.to_string(), figures)
-    });
-    let mut shown = run.resources.iter().take(ROWS);
-    let vague = shown.any(|resource| resource.origin.place.is_none());
-    let sentence = "A call names only a type. Where a row has no address, nothing that tfrelay \
-                    could read told the instances apart. When a saved plan is applied, it tells \
-                    apart the changes whose values differ.";
-    let table = Content::table(&["resource", "calls", "total"], rows);
-    let sentence = vague.then(|| Content::Paragraph(sentence.into()));
-    [table].into_iter().chain(sentence).collect()
 }
 
 fn cache(run: &Analysis) -> Vec<Content> {

@@ -4,12 +4,12 @@ use std::cmp::Reverse;
 
 use tfrelay_profile::ReadAheadOutcome;
 
-use super::{Content, ROWS, Row, left_out, short_table};
+use super::{Content, ROWS, Row, left_out, short_table, sum};
 use crate::shortcuts::{ReadAhead, Shortcuts};
 use crate::split_sets::SplitSet;
-use crate::units::{counted, number};
+use crate::units::{Time, counted, number};
 
-pub fn shortcuts(shortcuts: &Shortcuts) -> Vec<Content> {
+pub fn shortcuts(shortcuts: &Shortcuts, wall: Time) -> Vec<Content> {
     let mut sentences = Vec::from_iter(shortcuts.read_ahead.iter().flat_map(read_ahead));
     for (type_name, &count) in &shortcuts.merged_reads {
         let reads = counted(count, "read");
@@ -33,7 +33,7 @@ pub fn shortcuts(shortcuts: &Shortcuts) -> Vec<Content> {
     waits.sort_by_key(|(_, wait)| Reverse(wait.total_ms));
     let rows = waits
         .iter()
-        .map(|(name, it)| Row::new(*name, [number(it.calls), it.total_ms.to_string()]));
+        .map(|(name, it)| Row::new(*name, [number(it.calls), sum(it.total_ms, wall)]));
     let columns = &["held back by a limit", "calls", "total wait"];
     items.extend(short_table(columns, rows, waits.len(), "type"));
     items

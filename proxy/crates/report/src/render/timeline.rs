@@ -8,9 +8,10 @@ use strum::IntoEnumIterator;
 use tfrelay_profile::{Call, OwnCallKind, ReadAheadOutcome, Shortcut};
 
 use crate::analysis::Analysis;
-use crate::api;
+use crate::api::{self, ApiService};
 use crate::measure::account::Part;
 use crate::measure::addresses::Addresses;
+use crate::measure::was_sent;
 use crate::recording::Recording;
 use crate::units::{printable, short_provider};
 
@@ -33,7 +34,11 @@ struct Label {
     part: usize,
     call: bool,
     name: String,
-    detail: String,
+    /// A call's resource, as "Slowest resources" names it, or else its function or provider.
+    subject: String,
+    outcome: String,
+    /// Whether a provider worked on it.
+    sent: bool,
 }
 
 #[derive(Serialize)]
@@ -46,7 +51,7 @@ struct TimelineLane {
 #[derive(Serialize)]
 struct ServiceRequests {
     name: String,
-    /// Start, duration, back-off, operation, whether it was refused, and its call's number or zero.
+    /// Start, duration, back-off, operation, 1 if refused or 2 if failed, and its call's number or 0.
     requests: Vec<[u64; 6]>,
 }
 
@@ -89,7 +94,13 @@ pub fn json(recording: &Recording, analysis: &Analysis) -> String {
     for call in recording.calls.iter().chain(&recording.own_calls) {
         let what = (&call.provider, &call.method, &call.type_name, &call.address);
         let ending = (call.cache, call.went_wrong(), outcome(call));
-        let key = (what, addresses.narrowed(call), &call.function, ending);
+        let key = (
+            what,
+            addresses.narrowed(call),
+            &call.function,
+            call.mode,
+            ending,
+        );
         let new = || add_label(describe(call, &addresses));
         let label = *known.entry(key).or_insert_with(new);
         let track = match (call.process, call.shortcut) {
@@ -108,7 +119,7 @@ pub fn json(recording: &Recording, analysis: &Analysis) -> String {
     });
     let walks = analysis.walks.iter();
     let walks = walks.map(|walk| (walk.walk.into_str(), walk.start_ms.0, walk.wall_ms.0));
-    let (services, operations) = requests(recording);
+    let (services, operations) = requests(recording, analysis);
     let timeline = Timeline {
         services,
         operations,
@@ -124,10 +135,15 @@ pub fn json(recording: &Recording, analysis: &Analysis) -> String {
     serde_json::to_string(&timeline).unwrap_or_default()
 }
 
-fn requests(recording: &Recording) -> (Vec<ServiceRequests>, Vec<String>) {
+/// In the order of the table, which is by trouble.
+fn requests(recording: &Recording, analysis: &Analysis) -> (Vec<ServiceRequests>, Vec<String>) {
     let (mut operations, mut known, mut services) = (Vec::new(), HashMap::new(), Vec::new());
-    let by_service = api::by_service(recording);
-    for ((provider, service), requests) in by_service {
+    let mut by_service = api::by_service(recording);
+    for ApiService {
+        provider, service, ..
+    } in &analysis.api_services
+    {
+        let requests = by_service.remove(&(provider, service)).unwrap_or_default();
         let requests = requests.into_iter().map(|it| {
             let outcome = it.problem().unwrap_or(format!("status {}", it.status));
             let text = format!("{service} {}, {outcome}", it.operation);
@@ -136,8 +152,15 @@ fn requests(recording: &Recording) -> (Vec<ServiceRequests>, Vec<String>) {
                 operations.len() as u64 - 1
             });
             let call = recording.callers.get(&it.caller).map_or(0, |&n| n.into());
-            let (start, backoff, refused) = (it.start_us, it.backoff_us, it.throttled.into());
-            [start, it.duration_us, backoff, operation, refused, call]
+            let trouble = u64::from(it.throttled) + 2 * u64::from(it.failed());
+            [
+                it.start_us,
+                it.duration_us,
+                it.backoff_us,
+                operation,
+                trouble,
+                call,
+            ]
         });
         services.push(ServiceRequests {
             name: printable(&api::service_name(provider, service)),
@@ -164,7 +187,9 @@ fn chore(part: Part, name: &str, provider: &str) -> Label {
         part: part.position(),
         call: false,
         name: name.into(),
-        detail: printable(short_provider(provider)),
+        subject: printable(short_provider(provider)),
+        outcome: String::new(),
+        sent: false,
     }
 }
 
@@ -179,7 +204,9 @@ fn describe<'a>(call: &'a Call, addresses: &Addresses<'a>) -> Label {
         part: Part::from(call.phase).position(),
         call: call.purpose.is_none(),
         name: printable(&call.method),
-        detail: printable(&format!("{subject}; {}{failed}", outcome(call))),
+        subject: printable(&subject),
+        outcome: outcome(call) + failed,
+        sent: was_sent(call),
     }
 }
 

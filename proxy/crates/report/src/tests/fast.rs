@@ -1,8 +1,9 @@
 //! Advice about `--fast` and `--limit` agrees with the run's own settings.
 
-use tfrelay_profile::{Call, Mode, SetSize, Settings, Shortcut};
+use tfrelay_profile::{Call, Mode, OwnCallKind, Record, SetSize, Settings, Shortcut};
 
-use super::{Run, assert_says};
+use super::{AWS, Run, assert_says};
+use crate::findings::Kind;
 
 /// A plan whose settings `choose` has changed.
 fn plan(choose: fn(&mut Settings) -> &mut Vec<String>) -> Run {
@@ -14,7 +15,14 @@ fn plan(choose: fn(&mut Settings) -> &mut Vec<String>) -> Run {
 /// Twenty reads of half a second, each after the one before, and then a second of other work.
 fn chain(mut run: Run, adjust: fn(&mut Call)) -> String {
     for read in 0..20 {
-        adjust(run.call("ReadResource", read * 500, 500));
+        let call = run.call("ReadResource", read * 500, 500);
+        adjust(call);
+        let own = call.shortcut.map(|_| Call {
+            purpose: Some(OwnCallKind::ReadAhead),
+            shortcut: None,
+            ..call.clone()
+        });
+        run.0.extend(own.map(Record::OwnCall));
     }
     run.end(11_000, 0).first("slow-refresh")
 }
@@ -39,8 +47,6 @@ fn reading_ahead_is_not_advised_once_it_is_decided() {
     }
 }
 
-const AWS: &str = "registry.terraform.io/hashicorp/aws";
-
 #[test]
 fn going_wider_than_parallelism_takes_a_limit_unless_the_provider_retries() {
     for (provider, limit, advice) in [
@@ -62,7 +68,7 @@ fn reads_that_were_made_ahead_or_held_back_get_their_own_advice() {
     let fast = || plan(|it| &mut it.read_ahead);
     let bound = ["isn't known to retry", "--limit p=40"];
     let ahead = chain(fast(), |read| read.shortcut = Some(Shortcut::ReadAhead));
-    assert_says(&ahead, &bound, &["The API is"]);
+    assert_says(&ahead, &bound, &["made ahead"]);
     assert_says(
         &chain(fast(), |read| read.limited_us = 300_000),
         &bound,
@@ -71,7 +77,7 @@ fn reads_that_were_made_ahead_or_held_back_get_their_own_advice() {
     let retried = chain(fast(), |read| {
         (read.shortcut, read.provider) = (Some(Shortcut::ReadAhead), AWS.into())
     });
-    assert_says(&retried, &["The API is the limit"], &["--limit"]);
+    assert_says(&retried, &["They were made ahead"], &["--limit"]);
     let held = chain(plan(|it| &mut it.limits), |read| read.limited_us = 300_000);
     assert_says(&held, &["Raise that limit"], &["--fast"]);
 }
@@ -96,7 +102,7 @@ fn merging_is_advised_by_name_until_it_is_decided() {
         let findings = run.end(2000, 1).analysis.findings;
         let advice = &findings
             .iter()
-            .find(|it| it.id == "repeated-read")
+            .find(|it| it.id == Kind::RepeatedRead)
             .unwrap()
             .advice;
         let option = advice
@@ -139,5 +145,34 @@ fn the_plan_cache_is_advised_only_where_it_would_serve() {
         });
         let advice = run.end(3000, 5).first("large-set");
         assert_eq!(advice.contains("--cache-plan"), is_advised, "{advice}");
+    }
+}
+
+#[test]
+fn the_limit_is_advised_for_the_provider_whose_reads_take_longest_together() {
+    for is_fast in [false, true] {
+        let mut run = Run::of("plan");
+        run.settings()
+            .read_ahead
+            .extend(is_fast.then(|| "*".into()));
+        // Vault has the slowest read, and the type with the most time.
+        for (provider, type_name, count, from, each) in [
+            ("hashicorp/vault", "vault_policy", 30, 0, 500),
+            ("cyrilgdn/postgresql", "postgresql_role", 40, 0, 300),
+            ("cyrilgdn/postgresql", "postgresql_grant", 40, 1200, 300),
+            ("cyrilgdn/postgresql", "postgresql_schema", 40, 2400, 300),
+            ("cyrilgdn/postgresql", "postgresql_database", 40, 3600, 300),
+        ] {
+            for read in 0..count {
+                let sent = from + read / 10 * each;
+                let held = if is_fast { sent } else { 0 };
+                let call = run.call("ReadResource", sent - held, held + each);
+                call.provider = format!("registry.terraform.io/{provider}");
+                (call.type_name, call.limited_us) = (type_name.into(), held * 1000);
+            }
+        }
+        let finding = run.end(4800, 0).first("slow-refresh");
+        assert_says(&finding, &["--limit postgresql=40"], &["vault_policy:"]);
+        assert!(!is_fast || !finding.contains("vault="), "{finding}");
     }
 }

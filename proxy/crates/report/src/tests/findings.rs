@@ -1,39 +1,47 @@
 //! A finding needs both its pattern and a loss of time.
 
+use strum::IntoEnumIterator;
 use tfrelay_profile::{
-    ApiRequest, Block, MissReason, ModuleCall, Provider, Record, RemoteCache, RemoteState,
-    Repetition, Schema, SetSize, Settings, StateRead,
+    MissReason, ModuleCall, ProcessEnd, ProcessStart, Provider, Record, RemoteCache, RemoteState,
+    SetSize, Settings,
 };
 
-use super::{PROVIDER, Run, assert_says};
+use super::{AWS, PROVIDER, Run, assert_says};
+use crate::findings::Kind;
 
-/// Ten seconds in which core plans these instances, using this percentage of a CPU.
-fn plan(second: impl FnOnce(&mut Block), instances: u64, percent: u64) -> Vec<&'static str> {
-    let mut run = Run::of("plan");
-    run.block("p_thing.first", |block| {
-        block.repetition = Repetition::Count
-    });
-    run.block("p_thing.second", |block| {
-        block.repetition = Repetition::ForEach;
-        second(block);
-    });
-    for instance in 0..instances {
-        run.call("PlanResourceChange", instance * 10_000 / instances, 1);
-    }
-    run.end(10_000, percent).ids()
+#[test]
+fn the_manual_lists_every_finding_and_no_other() {
+    let manual = include_str!("../../../../../docs/reports.md");
+    let section = manual.split("\n## ").find(|it| it.starts_with("Findings"));
+    let rows = section
+        .unwrap()
+        .lines()
+        .filter_map(|it| it.strip_prefix("| `"));
+    let mut listed = Vec::from_iter(rows.flat_map(|row| row.split('`').next()));
+    listed.sort_unstable();
+    let mut kinds = Vec::from_iter(Kind::iter().map(<&str>::from));
+    kinds.sort_unstable();
+    assert_eq!(listed, kinds);
 }
 
 #[test]
-fn work_inside_core_needs_the_pattern_many_instances_and_cpu_time() {
-    let refers = |block: &mut Block| block.refers_to.push("p_thing.first".into());
-    let computes = |block: &mut Block| block.repetition = Repetition::ForEachExpression;
-
-    assert_eq!(plan(refers, 500, 100), ["instance-fan-out"]);
-    assert_eq!(plan(computes, 500, 100), ["for-each-expression"]);
-    assert_eq!(plan(|_| (), 500, 100), [""; 0]);
-    assert_eq!(plan(refers, 50, 100), [""; 0]);
-    // A run that is slow only because the machine is loaded.
-    assert_eq!(plan(refers, 500, 10), [""; 0]);
+fn findings_with_one_advice_become_one_and_none_is_small() {
+    let mut run = Run::of("apply");
+    for change in 0..5 {
+        run.call("ApplyResourceChange", change * 2000, 2000).address =
+            Some(format!("p_thing.t{change}"));
+    }
+    // It failed, but at once.
+    run.call("ReadResource", 0, 10).failed = true;
+    let report = run.end(10_000, 1);
+    // Nothing began after the last, so its advice is shorter.
+    assert_eq!(report.ids(), ["slow-change"; 2]);
+    assert_says(
+        &report.first("slow-change"),
+        &["and 1 more:", "1 more case"],
+        &[],
+    );
+    assert_eq!(report.analysis.findings[0].cost_ms.0, 7_990_000);
 }
 
 #[test]
@@ -47,7 +55,10 @@ fn conditions_matter_only_for_unchanged_instances() {
                 run.call("ApplyResourceChange", instance * 10 + 2, 1);
             }
         }
-        assert_eq!(run.end(5000, 100).ids(), ["no-op-conditions"][..raised]);
+        assert_eq!(
+            run.end(5000, 100).ids().contains(&"no-op-conditions"),
+            raised == 1
+        );
     }
 }
 
@@ -70,8 +81,8 @@ fn a_large_set_is_not_blamed_for_a_start_or_a_network() {
 }
 
 #[test]
-fn repeated_reads_that_run_side_by_side_count_only_once_they_add_up() {
-    for (gap, duration, raised) in [(100, 100, true), (0, 100, false), (0, 400, true)] {
+fn repeated_reads_count_only_by_the_wall_time_that_they_add() {
+    for (gap, duration, raised) in [(100, 100, true), (0, 100, false), (0, 400, false)] {
         let mut run = Run::of("plan");
         for read in 0..8 {
             run.call("ReadDataSource", read * gap, duration).request = Some(1);
@@ -153,6 +164,14 @@ fn a_miss_is_explained_by_the_state_of_the_remote_cache() {
 }
 
 #[test]
+fn a_missing_schema_is_not_put_down_to_an_edit() {
+    let mut run = Run::of("plan");
+    run.miss(MissReason::NewRequest);
+    let finding = run.end(2000, 1).first("cache-miss");
+    assert_says(&finding, &["a first run"], &["edit"]);
+}
+
+#[test]
 fn trust_is_advised_only_for_live_answers_that_it_would_keep() {
     for (command, method, waited_us, is_refused, raised) in [
         ("validate", "ValidateResourceConfig", 0, false, true),
@@ -170,26 +189,6 @@ fn trust_is_advised_only_for_live_answers_that_it_would_keep() {
         let findings = run.end(2000, 1).analysis.findings;
         let mut advice = findings.iter().map(|finding| &finding.advice);
         assert_eq!(advice.any(|it| it.contains("--trust-cache p,")), raised);
-    }
-}
-
-#[test]
-fn a_slow_state_pull_says_what_no_trim_would_do() {
-    for (reads_ahead, served_bytes, texts) in [
-        (false, 1, ["Time a run", "which makes no pull"]),
-        (true, 1, ["Time a run", "which doesn't make core wait"]),
-        (false, 9, ["It was for nothing", "set --no-trim"]),
-    ] {
-        let mut run = Run::of("plan");
-        run.settings()
-            .read_ahead
-            .extend(reads_ahead.then(|| "*".into()));
-        run.call("GetSchema", 0, 2000);
-        let (mut pull, mut schema) = (StateRead::default(), Schema::default());
-        (pull.duration_us, schema.whole_bytes, schema.served_bytes) = (2_000_000, 9, served_bytes);
-        run.0
-            .extend([Record::StateRead(pull), Record::Schema(schema)]);
-        assert_says(&run.end(2100, 1).first("slow-state-pull"), &texts, &[]);
     }
 }
 
@@ -222,10 +221,9 @@ fn advice_for_a_miss_names_nothing_that_is_set() {
 
 #[test]
 fn advice_for_many_configurations_fits_the_provider_and_its_version() {
-    let aws = "registry.terraform.io/hashicorp/aws";
     for (provider, version, text) in [
-        (aws, "5.1.0", "after an upgrade"),
-        (aws, "6.1.0", ". Resources take a region"),
+        (AWS, "5.1.0", "after an upgrade"),
+        (AWS, "6.1.0", ". Resources take a region"),
         (PROVIDER, "6.1.0", "Where resources can"),
     ] {
         let mut run = Run::of("plan");
@@ -243,30 +241,33 @@ fn advice_for_many_configurations_fits_the_provider_and_its_version() {
 }
 
 #[test]
-fn fast_is_advised_only_for_the_service_that_refused_reads() {
-    let mut run = Run::of("apply");
-    for (service, method) in [("IAM", "ReadResource"), ("SSM", "ApplyResourceChange")] {
-        for attempt in [1, 2] {
-            run.0.push(Record::Request(ApiRequest {
-                provider: "registry.terraform.io/hashicorp/aws".into(),
-                service: service.into(),
-                method: method.into(),
-                attempt,
-                start_us: u64::from(attempt - 1) * 8_000_000,
-                backoff_us: u64::from(attempt - 1) * 8_000_000,
-                throttled: attempt == 1,
-                ..ApiRequest::default()
-            }));
+fn a_bound_on_processes_is_advised_only_near_the_memory_limit() {
+    for (provider, mebibytes, apart, bound, is_advised) in [
+        (AWS, 1400, 0, 0, true),
+        (AWS, 8000, 0, 0, false),
+        (AWS, 0, 0, 0, false),
+        (AWS, 1400, 300, 0, false),
+        (AWS, 1400, 0, 4, false),
+        (PROVIDER, 1400, 0, 0, false),
+    ] {
+        let mut run = Run::of("plan");
+        (run.header().memory_bytes, run.settings().max_processes) = (mebibytes << 20, bound);
+        for process in 0..6 {
+            let call = run.call("Configure", 0, 2000);
+            (call.connection, call.provider) = (process, provider.into());
+            let (mut start, mut end) = (ProcessStart::default(), ProcessEnd::default());
+            (start.process, start.provider) = (process, provider.into());
+            start.start_us = u64::from(process) * apart * 1000;
+            (end.process, end.at_us, end.peak_bytes) =
+                (process, start.start_us + 300_000, 200 << 20);
+            run.0
+                .extend([Record::ProcessStart(start), Record::ProcessEnd(end)]);
         }
+        let finding = run.end(2000, 1).first("provider-startup");
+        assert_eq!(
+            finding.contains("--max-processes 3,"),
+            is_advised,
+            "{finding}"
+        );
     }
-    let findings = run.end(10_000, 0).analysis.findings;
-    let advice = |name| {
-        &findings
-            .iter()
-            .find(|it| it.subject == name)
-            .unwrap()
-            .advice
-    };
-    assert_says(advice("aws IAM"), &["--fast"], &["--shared-limit"]);
-    assert_says(advice("aws SSM"), &["--shared-limit"], &["--fast"]);
 }

@@ -1,17 +1,23 @@
 //! Reports on made-up profiles, whose right answers are known exactly.
 
+mod chores;
 mod fast;
 mod findings;
+mod inside_core;
 mod many;
 mod measure;
+mod quotas;
 mod reads;
 mod render;
+mod tables;
 
 use tfrelay_profile::{self as profile, Block, Call, End, Header, Mode, Phase, Record, Settings};
 
 use super::{ProfileError, Report};
 
 const PROVIDER: &str = "registry.terraform.io/hashicorp/p";
+const AWS: &str = "registry.terraform.io/hashicorp/aws";
+const AZURE: &str = "registry.terraform.io/hashicorp/azurerm";
 
 /// Builds a profile. Its arguments are milliseconds.
 struct Run(Vec<Record>);
@@ -110,7 +116,11 @@ impl Run {
 
 impl Report {
     fn ids(&self) -> Vec<&'static str> {
-        self.analysis.findings.iter().map(|it| it.id).collect()
+        self.analysis
+            .findings
+            .iter()
+            .map(|it| it.id.into())
+            .collect()
     }
 
     /// The subject, evidence and advice of the first finding, which is of this kind.

@@ -1,0 +1,109 @@
+//! `queued-changes` and `slow-change`: what an apply waited for.
+
+use tfrelay_profile::{Call, Phase, Repetition};
+
+use super::{Finding, Kind, fast, grouped, matters, turns};
+use crate::measure::{Measured, provider_us, span, work_span, work_us};
+use crate::sums::covered;
+use crate::units::{SECOND, Time, counted};
+
+/// Changes that were ready while every slot was taken.
+pub fn queued(run: &Measured) -> Option<Finding> {
+    // More at once would only be refused, or held, sooner.
+    if run.services.iter().any(|it| matters(it.waited_ms.0, run)) {
+        return None;
+    }
+    // Changes of one type that refer to the same things are ready at the same time. Waves of
+    // changes that depend on each other can fill the slots too, but don't wait for them.
+    let mut alike = grouped(&run.recording.calls, |call| {
+        let block = run.addresses.block_of(call);
+        let own = block.filter(|it| it.repetition != Repetition::Single);
+        let ready_with = (own.map(|it| &it.address), block.map(|it| &it.refers_to));
+        // Quicker changes wait for core's own work, not for the provider.
+        let is_slow = call.phase == Phase::Applying && provider_us(call) >= SECOND / 2;
+        (is_slow && !call.was_held()).then_some((&call.type_name, ready_with))
+    });
+    alike.retain(|_, changes| turns::step_us(changes).is_none());
+    let slots = run.recording.slots();
+    let full_while_waiting = |changes: &[&Call]| {
+        let waiting = changes[0].start_us..changes[changes.len() - 1].start_us;
+        let slices = run.activity.during(waiting).iter();
+        let full = slices.filter(move |slice| slice.in_flight() >= slots);
+        full.map(|slice| slice.span.clone())
+    };
+    let lost = covered(alike.values().flat_map(|it| full_while_waiting(it)));
+    let longest = (alike.values()).max_by_key(|it| covered(full_while_waiting(it)))?;
+    let each = longest.iter().map(|it| provider_us(it)).sum::<u64>() / longest.len() as u64;
+    Some(Finding {
+        id: Kind::QueuedChanges,
+        subject: longest[0].type_name.clone(),
+        evidence: format!(
+            "Changes waited for a free slot for {}, because -parallelism={slots} allows no more at \
+             once. The {} of {} took {} each.",
+            Time(lost),
+            counted(longest.len() as u64, "change"),
+            run.addresses
+                .block_of(longest[0])
+                .map_or(&longest[0].type_name, |it| &it.address),
+            Time(each),
+        ),
+        advice: fast::apply(run, &longest[0].provider).unwrap_or_else(|| {
+            format!(
+                "If the API takes more changes at once, raise it, for example to -parallelism={}.",
+                u64::from(slots) * 4
+            )
+        }),
+        cost_ms: Time(lost),
+    })
+}
+
+/// A change that others merely share the time with is no finding.
+pub fn slow(run: &Measured) -> impl Iterator<Item = Finding> {
+    let calls = run.recording.calls.iter();
+    let changes = calls.filter(|call| call.method == "ApplyResourceChange");
+    let least = SECOND.max(run.active_us() / 10);
+    let long = changes.clone().filter(move |call| work_us(call) >= least);
+    long.filter_map(move |call| {
+        let slices = run.activity.during(work_span(call)).iter();
+        let alone = slices.filter(|slice| slice.in_flight() == 1);
+        let alone: u64 = alone.map(|slice| slice.length()).sum();
+        if alone < least {
+            return None;
+        }
+        let later = changes.clone().filter(|it| it.start_us >= span(call).end);
+        let later = later.count() as u64;
+        let origin = run.addresses.origin(call);
+        let subject = origin.place.as_ref().map(|place| place.address.clone());
+        Some(Finding {
+            id: Kind::SlowChange,
+            subject: subject.unwrap_or(call.type_name.clone()),
+            evidence: format!(
+                "One change took {}, and for {} nothing else was in flight: {origin}. {} began \
+                 after it.",
+                Time(work_us(call)),
+                Time(alone),
+                counted(later, "change"),
+            ),
+            advice: advice(run, call, later),
+            cost_ms: Time(alone),
+        })
+    })
+}
+
+fn advice(run: &Measured, call: &Call, later: u64) -> String {
+    let own = match call.type_name.as_str() {
+        "time_sleep" => {
+            "Shorten the wait, or remove it if what it waits for now retries by itself."
+        }
+        _ => {
+            "The time is the provider's or its API's. See whether the resource has an argument \
+             that skips a wait, or move it to a configuration that is applied less often."
+        }
+    };
+    let others = match (later, run.recording.slots()) {
+        (0, _) => "",
+        (_, 1) => " With a -parallelism above 1, other changes could run beside it.",
+        _ => " Remove any dependency on it that later changes don't need.",
+    };
+    format!("{own}{others}")
+}
