@@ -3,7 +3,7 @@
 use tfrelay_profile::{Call, Phase, Repetition};
 
 use super::{Finding, Kind, fast, grouped, matters, turns};
-use crate::measure::{Measured, provider_us, span, work_span, work_us};
+use crate::measure::{Measured, provider_span, provider_us, span, work_us};
 use crate::sums::covered;
 use crate::units::{SECOND, Time, counted};
 
@@ -64,10 +64,18 @@ pub fn slow(run: &Measured) -> impl Iterator<Item = Finding> {
     let least = SECOND.max(run.active_us() / 10);
     let long = changes.clone().filter(move |call| work_us(call) >= least);
     long.filter_map(move |call| {
-        let slices = run.activity.during(work_span(call)).iter();
+        let slices = run.activity.during(provider_span(call)).iter();
         let alone = slices.filter(|slice| slice.in_flight() == 1);
         let alone: u64 = alone.map(|slice| slice.length()).sum();
-        if alone < least {
+        // A change that sits in a back-off is the quota's doing.
+        let services = run
+            .services
+            .iter()
+            .filter(|it| it.provider == call.provider);
+        let during = span(call);
+        let waits = services.flat_map(|it| &it.waits);
+        let waits = waits.map(|it| it.start.max(during.start)..it.end.min(during.end));
+        if alone < least || covered(waits.filter(|it| !it.is_empty())) >= alone / 2 {
             return None;
         }
         let later = changes.clone().filter(|it| it.start_us >= span(call).end);

@@ -43,6 +43,7 @@ impl<'a> Reads<'a> {
         }
         let (evidence, advice) = (self.held())
             .or_else(|| self.long())
+            .or_else(|| self.paced())
             .or_else(|| self.made_ahead())
             .or_else(|| self.full_slots())
             .unwrap_or_else(|| self.few_at_once());
@@ -124,6 +125,19 @@ impl<'a> Reads<'a> {
         let evidence = format!("A limit held calls back for {}.", Time(held));
         let has_limits = !settings.limits.is_empty() || !settings.shared_limits.is_empty();
         has_limits.then(|| (evidence, "Raise that limit, if the API allows more.".into()))
+    }
+
+    /// Reads that tfrelay holds fill core's slots too, and more slots would only hold more.
+    fn paced(&self) -> Option<ReadLimit> {
+        let paced: u64 = self.sent.iter().map(|call| call.paced_us).sum();
+        let worked: u64 = self.sent.iter().map(|call| provider_us(call)).sum();
+        (paced >= worked).then(|| {
+            let evidence = "Most of their time was a wait for their turn, as tfrelay sends a \
+                            service more at once only when it keeps up.";
+            let advice = "Split the root module, so that a plan reads less. A higher -parallelism \
+                          won't help.";
+            (evidence.into(), advice.into())
+        })
     }
 
     /// `--fast` gives each provider that isn't known to retry its own `-parallelism`.

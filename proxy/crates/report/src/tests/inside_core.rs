@@ -12,7 +12,7 @@ impl Run {
             for _ in 0..count {
                 now += each;
                 let call = self.call(method, now, 0);
-                call.type_name = type_name.into();
+                (call.type_name, call.duration_us) = (type_name.into(), 1);
                 call.connection += u32::from(method == APPLY);
             }
         }
