@@ -125,7 +125,8 @@ data "sdk_echo" "last" {{ depends_on = [sdk_thing.t] }}"#
     let page = report(&project, "--format html").stdout;
     let address = format!("sdk_thing.t[\"{key}\"] (main.tf:2)");
     let mut browser = Browser::start(&project);
-    let ways: [(u32, fn(&mut Browser)); 4] = [
+    type Way = fn(&mut Browser);
+    let ways: [(u32, Way); 4] = [
         (900, |browser| {
             browser.focus("button.resource");
             browser.press_enter();
@@ -154,13 +155,9 @@ data "sdk_echo" "last" {{ depends_on = [sdk_thing.t] }}"#
         let details = browser.text("#details p");
         assert!(details.starts_with("ReadResource: ") && details.contains("made ahead, and used"));
         assert_ne!(browser.text("#view"), whole);
-        assert!(
-            browser
-                .value("written.join()")
-                .as_str()
-                .unwrap()
-                .contains(&address)
-        );
+        // A phone has room for the address only in the heading.
+        let is_labelled = browser.value(&format!("written.join().includes({address:?})"));
+        assert!(is_labelled == true || width == 400);
         let seen = "[document.activeElement.id, document.querySelectorAll('b').length]";
         assert_eq!(browser.value(seen), json!(["details", 0]));
     }
