@@ -5,6 +5,7 @@ mod caching;
 mod conformance;
 mod fast;
 mod faults;
+mod fix;
 mod fixtures;
 mod harness;
 mod known_providers;
