@@ -236,7 +236,8 @@ impl Generator<'_> {
 
     fn extra(&mut self, is_counted: bool, earlier: &[Block]) -> String {
         let value = self.value(is_counted, earlier);
-        let condition = format!("condition = length([{value}]) == 1\nerror_message = \"No.\"");
+        let condition =
+            format!("condition = length([{value}]) <= var.round\nerror_message = \"No.\"");
         let mut choices = vec![
             String::new(),
             format!("triggers_replace = [{value}]"),
