@@ -19,16 +19,16 @@ pub fn rows() -> Vec<Row> {
     let example = Workload::example;
     let pairs = [
         ("large-set", "large-set", example("large-set-advised")),
-        ("instance-fan-out", "fan-out", example("fan-out-advised")),
+        ("instance-fan-out", "fan-out", Workload::fixed("fan-out")),
         (
             "for-each-expression",
             "for-each-expression",
-            example("for-each-expression-advised"),
+            Workload::fixed("for-each-expression"),
         ),
         (
             "no-op-conditions",
             "no-op-apply",
-            example("no-op-apply-advised"),
+            Workload::fixed("no-op-apply"),
         ),
         ("slow-refresh/parallelism", "slow-refresh", wider),
         (
@@ -83,7 +83,19 @@ pub fn rows() -> Vec<Row> {
     });
     let cache_miss = Row::new("advice/cache-miss", COLUMNS, cache_miss);
     let imports = Row::new("advice/repeated-import", COLUMNS, imports);
-    rows.chain([cache_miss, imports]).collect()
+    let teams = Core::CURRENT.map(|core| {
+        let name = format!("advice/teams/{}", core.name());
+        Row::new(name, &COLUMNS[..2], move |options| teams(core, options))
+    });
+    rows.chain([cache_miss, imports]).chain(teams).collect()
+}
+
+/// The time is core's, so only direct runs are timed.
+fn teams(core: Core, options: &Options) -> Vec<String> {
+    let forms = [Workload::example("teams"), Workload::fixed("teams")];
+    let mut cases = forms.map(|form| Case::new(&Workload { core, ..form }, options));
+    let [before, after] = in_turns(options, [0, 1], |form| cases[form].time(Variant::Direct));
+    vec![seconds(before), against(before, after)]
 }
 
 /// Whether the last relayed run has this finding.

@@ -20,6 +20,8 @@ pub struct Workload {
 #[derive(Clone, Copy, Debug)]
 pub enum Source {
     Example(&'static str),
+    /// An example after `tfrelay fix`.
+    Fixed(&'static str),
     /// `examples/aliases` with any number of configurations.
     Aliases,
     /// A fixture provider's large set, perhaps already in the state.
@@ -32,7 +34,7 @@ impl Workload {
         let (size, command) = match name.trim_end_matches("-advised") {
             "queues" => (Some(20), "plan"),
             "large-set" => (Some(200), "plan"),
-            "fan-out" | "for-each-expression" => (Some(500), "plan"),
+            "fan-out" | "for-each-expression" | "teams" => (Some(500), "plan"),
             "no-op-apply" => (Some(500), "apply"),
             "slow-refresh" => (Some(120), "plan"),
             "repeated-read" => (Some(100), "plan"),
@@ -43,6 +45,14 @@ impl Workload {
             core: Core::Terraform,
             size,
             command,
+        }
+    }
+
+    pub fn fixed(name: &'static str) -> Self {
+        let source = Source::Fixed(name);
+        Self {
+            source,
+            ..Self::example(name)
         }
     }
 
@@ -82,6 +92,11 @@ impl Case {
         let (core, size) = (workload.core, workload.size.map(|n| options.scaled(n)));
         let mut project = match workload.source {
             Source::Example(name) => Project::example(core, name, size),
+            Source::Fixed(name) => {
+                let project = Project::example(core, name, size);
+                project.tfrelay("fix --all --unsafe --write").success();
+                project
+            }
             Source::Aliases => Project::with(core, &aliases(size.unwrap(), SQS_QUEUE)),
             Source::Set(provider, stored) => large_set(core, provider, size.unwrap(), stored),
         };
