@@ -2,6 +2,7 @@
 
 mod conditions;
 mod counts;
+mod destroying;
 mod files;
 mod generated;
 mod generator;

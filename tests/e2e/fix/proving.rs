@@ -22,10 +22,10 @@ fn assert_restored(project: &Project, outcome: &Outcome) {
 #[ignore = "long: four cores"]
 fn equal_plans_keep_the_patch_and_write_no_state() {
     for core in Core::all() {
-        let project = Project::with(core, PAIR);
+        let project = Project::with(core, &PAIR.replace("{ default = 3 }", "{}"));
         let command = format!("fix --prove -- {} plan -detailed-exitcode", core.name());
         project
-            .tfrelay(&command)
+            .tfrelay(&format!("{command} -var=n=3"))
             .success()
             .says("too few instances");
         let outcome = project.tfrelay(&format!("{command} -var n=50"));

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tempfile::TempDir;
+use tfrelay_platform::process::own_umask;
 use tfrelay_platform::signals::{Signal, Signals};
 use tfrelay_platform::{Child, Environment, end_with_parent};
 
@@ -160,7 +161,7 @@ impl<'a> Runner<'a> {
         // In a group of its own core gets one interrupt, and lets go of its lock. Two would stop it dead.
         command.stdin(Stdio::null()).process_group(0);
         end_with_parent(&mut command);
-        let child = Child::spawn(command, 0o077).map_err(FixError::Proof)?;
+        let child = Child::spawn(command, own_umask()).map_err(FixError::Proof)?;
         let exit = tokio::select! {
             exit = child.exit() => exit,
             signal = self.signals.next() => {
