@@ -60,13 +60,38 @@ struct Account {
     any_kind: usize,
 }
 
+struct Kind {
+    account: AccountId,
+    counts: Counts,
+}
+
+struct Service {
+    account: AccountId,
+    name: String,
+    quota: Quota,
+}
+
+/// A running call's place in one service's quota.
+pub(crate) struct Place {
+    service: usize,
+    fare: Fare,
+}
+
+/// What to tell other runs of one service.
+pub struct ServiceReport {
+    pub id: QuotaId,
+    pub account: AccountId,
+    pub service: String,
+    pub report: QuotaReport,
+}
+
 #[derive(Default)]
 pub struct Accounts {
     accounts: Vec<Account>,
     /// When a kind last had its first call.
     newest_kind: f64,
-    kinds: Vec<(usize, Counts)>,
-    quotas: Vec<(AccountId, String, Quota)>,
+    kinds: Vec<Kind>,
+    services: Vec<Service>,
 }
 
 impl Accounts {
@@ -79,7 +104,7 @@ impl Accounts {
             remembered,
             kinds: HashMap::new(),
             quotas: BTreeMap::new(),
-            all_services: self.quotas.len(),
+            all_services: self.services.len(),
             any_kind: self.kinds.len(),
         });
         self.quota(id, ALL_SERVICES, now);
@@ -99,23 +124,28 @@ impl Accounts {
         account.kinds.insert(name.into(), kind);
         let resolve = |(service, count): (String, f64)| (self.quota(id, &service, now), count);
         let earlier = earlier.map(|it| it.into_iter().map(resolve).collect());
-        self.kinds.push((
-            id.0,
-            Counts {
-                earlier,
-                ..Counts::default()
-            },
-        ));
+        let counts = Counts {
+            earlier,
+            ..Counts::default()
+        };
+        self.kinds.push(Kind {
+            account: id,
+            counts,
+        });
         kind
     }
 
     fn quota(&mut self, id: AccountId, service: &str, now: f64) -> usize {
         let quotas = &mut self.accounts[id.0].quotas;
         if !quotas.contains_key(service) {
-            quotas.insert(service.into(), self.quotas.len());
-            self.quotas.push((id, service.into(), Quota::new(now)));
+            quotas.insert(service.into(), self.services.len());
+            self.services.push(Service {
+                account: id,
+                name: service.into(),
+                quota: Quota::new(now),
+            });
         }
-        self.quotas[quotas[service]].2.advance(now);
+        self.services[quotas[service]].quota.advance(now);
         quotas[service]
     }
 
@@ -125,10 +155,10 @@ impl Accounts {
         self.accounts[request.account.0].has_requests = true;
         if !request.is_retry {
             let kind = self.kind(request.account, request.kind, now);
-            *self.kinds[kind.0].1.requests.entry(own).or_default() += 1.0;
+            *self.kinds[kind.0].counts.requests.entry(own).or_default() += 1.0;
         }
         for quota in [own, all] {
-            self.quotas[quota].2.traffic.sent(request.is_retry);
+            self.services[quota].quota.traffic.sent(request.is_retry);
         }
     }
 
@@ -137,14 +167,20 @@ impl Accounts {
             let quota = self.quota(request.account, service, now);
             let by_all = matches!(reply, Reply::Refused { by_all: true, .. });
             let is_own = by_all == (service == ALL_SERVICES);
-            self.quotas[quota].2.answered(request, reply, is_own, now);
+            self.services[quota]
+                .quota
+                .answered(request, reply, is_own, now);
         }
+    }
+
+    fn account_of(&self, kind: KindId) -> &Account {
+        &self.accounts[self.kinds[kind.0].account.0]
     }
 
     /// A kind with no requests of its own may have made those that the log ties to no call.
     fn counts(&self, kind: KindId) -> Option<&Counts> {
-        let (account, own) = &self.kinds[kind.0];
-        let any = &self.kinds[self.accounts[*account].any_kind].1;
+        let own = &self.kinds[kind.0].counts;
+        let any = &self.kinds[self.account_of(kind).any_kind].counts;
         let has_requests = |it: &&Counts| it.per_call().is_some_and(|it| it.count() > 0);
         let counts = [own, any].into_iter().find(has_requests);
         counts.or(own.per_call().map(|_| own))
@@ -154,19 +190,19 @@ impl Accounts {
     fn costs(&self, kind: KindId) -> Option<impl Iterator<Item = (usize, f64)>> {
         let costs = self.counts(kind)?.per_call()?;
         let total = costs.clone().map(|(_, count)| count).reduce(|a, b| a + b);
-        let all_services = self.accounts[self.kinds[kind.0].0].all_services;
+        let all_services = self.account_of(kind).all_services;
         Some(costs.chain(total.map(|total| (all_services, total))))
     }
 
     /// Whether its refusals would be seen, and retried.
     pub(crate) fn is_watched(&self, kind: KindId) -> bool {
-        let account = &self.accounts[self.kinds[kind.0].0];
+        let account = self.account_of(kind);
         let makes_requests = self.costs(kind).is_some_and(|it| it.count() > 0);
         account.retries && account.has_requests && makes_requests
     }
 
     pub(crate) fn begin_round(&mut self, now: f64) {
-        for (.., quota) in &mut self.quotas {
+        for Service { quota, .. } in &mut self.services {
             quota.advance(now);
             quota.has_calls_waiting = false;
         }
@@ -175,9 +211,8 @@ impl Accounts {
     /// When such a call may start, beside so many whose services aren't known yet. It is starved if
     /// core waits for it, and none of its kind is in flight.
     pub(crate) fn due(&mut self, kind: KindId, unplaced: usize, is_starved: bool, now: f64) -> f64 {
-        let (account, counts) = &self.kinds[kind.0];
-        let account = &self.accounts[*account];
-        let all = &self.quotas[account.all_services].2;
+        let (account, counts) = (self.account_of(kind), &self.kinds[kind.0].counts);
+        let all = &self.services[account.all_services].quota;
         let busy = all.traffic.busy(now) + unplaced as f64;
         let Some(costs) = self.costs(kind).map(Vec::from_iter) else {
             return match account.has_requests {
@@ -188,7 +223,7 @@ impl Accounts {
         };
         let (mut due, mut overdue, mut held) = (now, f64::INFINITY, now);
         for (index, _) in &costs {
-            let quota = &self.quotas[*index].2;
+            let quota = &self.services[*index].quota;
             // Services that refuse together may have one quota, so their sleepers share the slots.
             let (awake, asleep) = match &quota.traffic {
                 _ if *index == account.all_services && quota.hits == 0 => (busy, 0.0),
@@ -208,60 +243,67 @@ impl Accounts {
         }
         let due = due.min(overdue).max(held);
         for (index, _) in costs {
-            self.quotas[index].2.has_calls_waiting |= due > now;
+            self.services[index].quota.has_calls_waiting |= due > now;
         }
         due
     }
 
     pub(crate) fn count_start(&mut self, kind: KindId, now: f64) {
-        let account = &self.accounts[self.kinds[kind.0].0];
-        let (any, own) = (account.any_kind, &mut self.kinds[kind.0].1);
+        let account = self.account_of(kind);
+        let (any, own) = (account.any_kind, &mut self.kinds[kind.0].counts);
         if own.started == 0.0 {
             (own.began, self.newest_kind) = (now, now);
         }
         own.started += 1.0;
         if own.per_call().is_none_or(|it| it.count() == 0) {
-            self.kinds[any].1.started += 1.0;
+            self.kinds[any].counts.started += 1.0;
         }
     }
 
     /// None until it is known which quotas such a call spends.
-    pub(crate) fn take_places(&mut self, kind: KindId, now: f64) -> Option<Vec<(usize, Fare)>> {
+    pub(crate) fn take_places(&mut self, kind: KindId, now: f64) -> Option<Vec<Place>> {
         let costs = Vec::from_iter(self.costs(kind)?);
         let take = |(index, requests): (usize, f64)| {
-            let quota = &mut self.quotas[index].2;
+            let quota = &mut self.services[index].quota;
             let (due, fare) = quota.due(now, 0.0, 0.0);
             let fare = if due > now + 1e-6 { Fare::Paid } else { fare };
             quota.start(fare, requests, now);
-            (index, fare)
+            Place {
+                service: index,
+                fare,
+            }
         };
         Some(costs.into_iter().map(take).collect())
     }
 
-    pub(crate) fn end(&mut self, kind: KindId, fares: &[(usize, Fare)]) {
-        self.kinds[kind.0].1.ended += 1.0;
-        for (quota, fare) in fares {
-            self.quotas[*quota].2.end(*fare);
+    pub(crate) fn end(&mut self, kind: KindId, places: &[Place]) {
+        self.kinds[kind.0].counts.ended += 1.0;
+        for Place { service, fare } in places {
+            self.services[*service].quota.end(*fare);
         }
     }
 
-    /// What to tell other runs, by account and service. Answer each with [`Self::hear`].
-    pub fn reports(&mut self) -> Vec<(QuotaId, AccountId, String, QuotaReport)> {
-        let quotas = self.quotas.iter_mut().enumerate();
-        let reports = quotas.map(|(index, (account, service, quota))| {
-            let report = quota.report()?;
-            Some((QuotaId(index), *account, service.clone(), report))
+    /// Answer each with [`Self::hear`].
+    pub fn reports(&mut self) -> Vec<ServiceReport> {
+        let services = self.services.iter_mut().enumerate();
+        let reports = services.map(|(index, service)| {
+            Some(ServiceReport {
+                report: service.quota.report()?,
+                id: QuotaId(index),
+                account: service.account,
+                service: service.name.clone(),
+            })
         });
         reports.flatten().collect()
     }
 
     /// Whether calls wait for the first answer to a report.
     pub fn lacks_news(&self) -> bool {
-        (self.quotas.iter()).any(|(.., quota)| quota.news.is_none())
+        self.services.iter().any(|it| it.quota.news.is_none())
     }
 
     pub fn hear(&mut self, id: QuotaId, report: QuotaReport, news: News, now: f64) {
-        let quota = &mut self.quotas[id.0].2;
+        let quota = &mut self.services[id.0].quota;
         quota.advance(now);
         quota.hear(report, news, now);
     }
@@ -272,18 +314,18 @@ impl Accounts {
         quotas.filter_map(|(service, it)| {
             Some((
                 service.as_str(),
-                self.quotas[*it].2.evidence.lasting_rate()?,
+                self.services[*it].quota.evidence.lasting_rate()?,
             ))
         })
     }
 
     /// What the next run should start from.
     pub fn learned_costs(&self, id: AccountId) -> Costs {
-        let name = |(quota, count): (usize, f64)| (self.quotas[quota].1.clone(), count);
+        let name = |(quota, count): (usize, f64)| (self.services[quota].name.clone(), count);
         let learned = |(kind, id): (&String, &KindId)| {
             Some((
                 kind.clone(),
-                self.kinds[id.0].1.per_call()?.map(name).collect(),
+                self.kinds[id.0].counts.per_call()?.map(name).collect(),
             ))
         };
         self.accounts[id.0]

@@ -24,7 +24,7 @@ mod scheduler;
 mod sharing;
 mod traffic;
 
-pub use accounts::{AccountId, Accounts, KindId, QuotaId, Reply, Request};
+pub use accounts::{AccountId, Accounts, KindId, QuotaId, Reply, Request, ServiceReport};
 pub use costs::Costs;
 pub use evidence::Rate;
 pub use limit::Bound;

@@ -2,9 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use crate::accounts::{Accounts, KindId};
+use crate::accounts::{Accounts, KindId, Place};
 use crate::limit::{Bound, Limit};
-use crate::quota::Fare;
 
 /// Of all providers and aliases together.
 const MOST_IN_FLIGHT: usize = 256;
@@ -38,8 +37,10 @@ struct Call {
     places: Option<Places>,
 }
 
-/// In limits, and in quotas.
-type Places = (Vec<usize>, Vec<(usize, Fare)>);
+struct Places {
+    limits: Vec<usize>,
+    quotas: Vec<Place>,
+}
 
 #[derive(Default)]
 struct Line {
@@ -106,7 +107,9 @@ impl Scheduler {
 
     /// Gives up a running call's place in one limit.
     pub fn release(&mut self, id: CallId, limit: usize) {
-        if let Some((limits, _)) = self.calls.get_mut(&id).and_then(|it| it.places.as_mut()) {
+        if let Some(Places { limits, .. }) =
+            self.calls.get_mut(&id).and_then(|it| it.places.as_mut())
+        {
             self.limits[limit].in_flight -= limits.extract_if(.., |it| *it == limit).count();
         }
     }
@@ -117,7 +120,7 @@ impl Scheduler {
             return;
         };
         let line = &mut self.lines[line];
-        let Some((limits, fares)) = places else {
+        let Some(Places { limits, quotas }) = places else {
             line.calls.remove(&(true, id));
             line.calls.remove(&(false, id));
             return;
@@ -127,7 +130,7 @@ impl Scheduler {
             self.limits[limit].in_flight -= 1;
         }
         if let Some(kind) = line.needs.kind {
-            self.accounts.end(kind, &fares);
+            self.accounts.end(kind, &quotas);
             self.unplaced.retain(|(other, _)| *other != id);
         }
     }
@@ -193,15 +196,15 @@ impl Scheduler {
     fn start(&mut self, id: CallId, line: usize, now: f64) {
         let limits = Vec::from_iter(self.limits_on(line));
         limits.iter().for_each(|it| self.limits[*it].start(now));
-        let mut fares = Vec::new();
+        let mut quotas = Vec::new();
         if let Some(kind) = self.lines[line].needs.kind {
             self.accounts.count_start(kind, now);
             match self.accounts.take_places(kind, now) {
-                Some(taken) => fares = taken,
+                Some(taken) => quotas = taken,
                 None => self.unplaced.push((id, kind)),
             }
         }
-        let places = Some((limits, fares));
+        let places = Some(Places { limits, quotas });
         self.calls.insert(id, Call { line, places });
     }
 
@@ -211,8 +214,8 @@ impl Scheduler {
                 self.unplaced.push((id, kind));
                 continue;
             };
-            if let Some((_, fares)) = self.calls.get_mut(&id).and_then(|it| it.places.as_mut()) {
-                *fares = taken;
+            if let Some(places) = self.calls.get_mut(&id).and_then(|it| it.places.as_mut()) {
+                places.quotas = taken;
             }
             if self.accounts.is_watched(kind) {
                 self.release(id, self.parallelism());

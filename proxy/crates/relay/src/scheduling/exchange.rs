@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use blake3::Hash;
 use futures_util::future::join_all;
-use tfrelay_schedule::SharedQuota;
+use tfrelay_schedule::{ServiceReport, SharedQuota};
 use tokio::sync::Notify;
 use tokio::time::timeout;
 
@@ -35,7 +35,13 @@ pub async fn once(queue: &Queue) {
     let mut exchanges = Vec::new();
     {
         let state = &mut *queue.state.lock();
-        for (id, account, service, report) in state.scheduler.accounts.reports() {
+        for ServiceReport {
+            id,
+            account,
+            service,
+            report,
+        } in state.scheduler.accounts.reports()
+        {
             let Some((_, names)) = state.accounts.values().find(|it| it.0 == account) else {
                 continue;
             };

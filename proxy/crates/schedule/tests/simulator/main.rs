@@ -124,11 +124,11 @@ fn generated(cases: u64, most_slower: usize, may_fail: &[u64]) {
 
 #[test]
 fn a_hundred_generated_plans() {
-    generated(110, 10, &[]);
+    generated(110, 6, &[]);
 }
 
 #[test]
 #[ignore = "ci: takes half a minute"]
 fn a_thousand_generated_plans() {
-    generated(1100, 90, &[345, 501, 842]);
+    generated(1100, 82, &[345, 501, 842]);
 }

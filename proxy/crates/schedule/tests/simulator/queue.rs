@@ -1,6 +1,8 @@
 //! The rules that need no whole plan to show.
 
-use tfrelay_schedule::{Bound, CallId, Needs, Reply, Request, Scheduler, SharedQuota};
+use tfrelay_schedule::{
+    Bound, CallId, Needs, Reply, Request, Scheduler, ServiceReport, SharedQuota,
+};
 
 fn started(scheduler: &mut Scheduler, now: f64) -> Vec<CallId> {
     let (started, _) = scheduler.poll(now);
@@ -175,7 +177,7 @@ fn reads_that_show_no_request_are_not_paced_whatever_was_learned() {
 #[test]
 fn a_clock_that_is_set_back_adds_no_wait() {
     let (mut scheduler, _) = remembered_reads();
-    for (id, _, _, report) in scheduler.accounts.reports() {
+    for ServiceReport { id, report, .. } in scheduler.accounts.reports() {
         let mut document = SharedQuota::default();
         document.exchange(1, report, 1e9);
         scheduler

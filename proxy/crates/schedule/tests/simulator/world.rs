@@ -5,7 +5,9 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap, HashMap, VecDeque};
 
 use fastrand::Rng;
-use tfrelay_schedule::{AccountId, CallId, Costs, Needs, Reply, Request, Scheduler, SharedQuota};
+use tfrelay_schedule::{
+    AccountId, CallId, Costs, Needs, Reply, Request, Scheduler, ServiceReport, SharedQuota,
+};
 
 use crate::api::{Api, Ledger};
 use crate::stack::Stack;
@@ -377,7 +379,13 @@ impl World<'_> {
         let (Some((scheduler, _)), Some(memory)) = (&mut state.scheduler, &mut self.memory) else {
             return;
         };
-        for (id, _, service, report) in scheduler.accounts.reports() {
+        for ServiceReport {
+            id,
+            service,
+            report,
+            ..
+        } in scheduler.accounts.reports()
+        {
             let document = memory.quotas.entry(service).or_default();
             let news = document.exchange(run as u64, report, memory.epoch + self.now);
             scheduler.accounts.hear(id, report, news, self.now);
