@@ -107,8 +107,15 @@ pub fn run(
         }
         Outcome::Direct(reason) => {
             let was_wanted = is_relayed || command_line.is_init();
-            if summarise && was_wanted && !matches!(reason, CannotRelay::Command) {
-                output::warn(format_args!("running direct: {reason}"));
+            let wants_fast_apply = !wrapper.options.fast.fast_apply.is_empty();
+            let is_missed = wants_fast_apply && command_line.command.applies_a_plan() && !quiet;
+            if (summarise || is_missed) && was_wanted && !matches!(reason, CannotRelay::Command) {
+                let without = if is_missed {
+                    ", without --fast-apply"
+                } else {
+                    ""
+                };
+                output::warn(format_args!("running direct{without}: {reason}"));
             }
             // What it reads or changes goes unseen, so any stored read may be out of date afterwards.
             if command_line.command.configures_providers() {

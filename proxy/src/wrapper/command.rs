@@ -136,7 +136,9 @@ impl Wrapper {
             spec.debugged = reachable(spec.debugged).await;
             let earlier_state = unlocked::read_state(&spec, &core.invocation, kind, &host).await;
             spec.workspace.add_earlier_state(earlier_state.as_ref());
-            spec.lift_parallelism(&mut core);
+            if let Err(reason) = spec.lift_parallelism(&mut core) {
+                let _ = events.send(reason.warning()).await;
+            }
             let opener = Opener {
                 server: self.server.clone(),
                 store: self.store.clone(),

@@ -9,9 +9,6 @@ use tfrelay_profile::Command;
 use super::flags::{self, Flag};
 use super::invocation::Invocation;
 
-/// What tfrelay gives core. It is written with a plus sign, which tells it from a user's.
-pub const LIFTED_PARALLELISM: u32 = 128;
-
 /// The arguments as core reads them, with `TF_CLI_ARGS*` merged in. Holds no variable's value.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CommandLine {
@@ -125,6 +122,14 @@ impl CommandLine {
         self.stages() == Stages::PlanThenApply && self.options.auto_approve
     }
 
+    /// What tfrelay would give core. It is written with a plus sign, which tells it from a user's.
+    pub fn lifted_parallelism(&self) -> u32 {
+        match self.command.applies_a_plan() {
+            true => 256,
+            false => 128,
+        }
+    }
+
     /// Whether core writes JSON, which a caller may read with standard error mixed in.
     pub fn writes_json(&self) -> bool {
         self.options.json
@@ -171,6 +176,7 @@ impl CommandLine {
     }
 
     fn add_flag(&mut self, name: &str, value: &str) {
+        let lifted = self.lifted_parallelism();
         let (command, options) = (self.command, &mut self.options);
         let is_true = matches!(value, "1" | "t" | "T" | "true" | "TRUE" | "True");
         let narrows = matches!(name, "target-file" | "exclude" | "exclude-file" | "invoke");
@@ -183,7 +189,7 @@ impl CommandLine {
         let exports = matches!(name, "json" | "json-into" | "generate-config-out");
         options.is_relied_on |= changes || checks || exports;
         match name {
-            "parallelism" if value == format!("+{LIFTED_PARALLELISM}") => self.is_lifted = true,
+            "parallelism" if value == format!("+{lifted}") => self.is_lifted = true,
             "parallelism" => {
                 self.parallelism = value.parse().unwrap_or(self.parallelism);
                 options.has_parallelism = true;

@@ -8,6 +8,7 @@ use tfrelay_profile::{Block, Command, Mode, ModuleCall, ProviderAddress};
 
 use super::arguments::{CommandLine, Stages};
 use super::changes::FilesRead;
+use super::lifting::NoLiftReason;
 use super::lock::Lock;
 use super::naming::ResourceIndex;
 use super::owners::{NoReadAheadReason, Owners};
@@ -34,7 +35,7 @@ pub struct Workspace {
     pub may_be_called: bool,
     /// Known only where the inspection ran.
     #[serde(skip)]
-    pub(super) may_lift: bool,
+    pub(super) no_lift: Option<NoLiftReason>,
     /// It stays on the side that core runs on.
     #[serde(skip)]
     pub modules: Vec<ModuleCall>,

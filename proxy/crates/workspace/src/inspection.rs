@@ -133,7 +133,7 @@ fn decide(
     let targets = target_arguments(invocation);
     Ok(Workspace {
         types: types(&command_line, &views, &state),
-        may_lift: lifting::is_safe(&command_line, &views, &blocks),
+        no_lift: lifting::obstacle(&command_line, &views, &blocks, changes.as_deref()),
         blocks,
         stages: command_line.stages(),
         owners: Owners::new(&command_line, targets, &views, &state),

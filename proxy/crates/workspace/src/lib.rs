@@ -31,11 +31,12 @@ mod tests;
 mod version;
 mod wiring;
 
-pub use self::arguments::{CommandLine, LIFTED_PARALLELISM, Stages};
+pub use self::arguments::{CommandLine, Stages};
 pub use self::decisions::{EarlierState, LockedProvider, Workspace};
 pub use self::init::{Installation, Places, WantedProvider};
 pub use self::inspection::{Choices, inspect};
 pub use self::invocation::Invocation;
+pub use self::lifting::NoLiftReason;
 pub use self::naming::{AddressResolver, Named};
 pub use self::owners::{LeftToCore, NoReadAheadReason, Owners};
 pub use self::reasons::{DirectReason, WholeReason};
