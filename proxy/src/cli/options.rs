@@ -68,6 +68,12 @@ pub struct GlobalOptions {
     /// Leave every provider to core's `init`, even with --fast
     #[arg(long, help_heading = SHORTCUTS)]
     no_fast_init: bool,
+    /// Start every change that is ready as soon as its service has quota for it; not part of --fast
+    #[arg(long, help_heading = SHORTCUTS)]
+    fast_apply: bool,
+    /// Keep all changes, or those of these providers or types, to core's ten at once
+    #[arg(long, value_name = "GLOB", value_parser = glob, help_heading = SHORTCUTS)]
+    no_fast_apply: Vec<String>,
 
     /// Bound a provider's or type's calls in flight (GLOB=N) or their rate (N/s, N/m, N/h); add :reads to count only those
     #[arg(long, value_name = "GLOB=N[/s]", help_heading = TEAM)]
@@ -238,6 +244,7 @@ impl GlobalOptions {
                 read_ahead: shortcut("read-ahead", &["*"]),
                 merge_reads: shortcut("merge-reads", &look_ups),
                 split_sets: shortcut("split-sets", &["*"]),
+                fast_apply: self.shortcut("fast-apply", &["*"], false),
                 relay_provisioners: !shortcut("relay-provisioners", &["*"]).is_empty(),
                 limits: self.limit.clone(),
                 shared_limits: self.shared_limit.clone(),

@@ -1,5 +1,6 @@
 //! `--fast` and `--limit`: the same plan as a direct run's, with every read made live and once.
 
+mod applying;
 mod aws;
 mod effects;
 mod faults;

@@ -6,10 +6,10 @@ use tfrelay_tests::{Core, Outcome, Project, Running, Signal};
 use super::APPLY;
 
 const PROVIDERS: [&str; 2] = ["sdk", "framework"];
-const CHANGE: &str = "ApplyResourceChange";
+pub const CHANGE: &str = "ApplyResourceChange";
 
 /// Each thing's label, name and value, for both fixtures.
-fn things(things: &[(&str, &str, &str)]) -> String {
+pub fn things(things: &[(&str, &str, &str)]) -> String {
     let of_provider = |provider: &str| {
         let block = |(label, name, value): &(&str, &str, &str)| {
             let first = *label == "replaced";
@@ -23,13 +23,13 @@ fn things(things: &[(&str, &str, &str)]) -> String {
     PROVIDERS.map(of_provider).concat()
 }
 
-fn resources(project: &Project) -> Vec<Value> {
+pub fn resources(project: &Project) -> Vec<Value> {
     let mut resources = project.state()["resources"].as_array().unwrap().clone();
     resources.retain(|it| it["instances"] != Value::Array(Vec::new()));
     resources
 }
 
-fn count(project: &Project, kind: &str, method: &str) -> usize {
+pub fn count(project: &Project, kind: &str, method: &str) -> usize {
     let profile = project.profile();
     profile
         .records(kind)

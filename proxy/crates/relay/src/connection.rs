@@ -46,6 +46,7 @@ pub(super) fn stack(
             queue,
             pacing,
             paced: run.options.read_ahead.clone(),
+            fast_apply: run.options.fast_apply.clone(),
             stopped: state.stopped.clone(),
             next,
         });

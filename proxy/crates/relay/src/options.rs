@@ -13,6 +13,7 @@ pub struct FastOptions {
     pub read_ahead: Selection,
     pub merge_reads: Selection,
     pub split_sets: Selection,
+    pub fast_apply: Selection,
     pub relay_provisioners: bool,
     pub limits: Vec<Limit>,
     pub shared_limits: Vec<Limit>,

@@ -86,7 +86,8 @@ impl Run {
             umask: spec.umask,
             served: services.processes.spares.is_some(),
             sees_requests,
-            turns_logging_on: sees_requests && !spec.options.fast.read_ahead.is_empty(),
+            turns_logging_on: sees_requests
+                && (spec.applies_fast() || !spec.options.fast.read_ahead.is_empty()),
         };
         let (processes, recorder) = (services.processes.clone(), self.recorder.clone());
         let api = self.context.api.clone();

@@ -14,7 +14,7 @@ use tfrelay_relay::{
     Reuse, RunContext, Scope, Upstream, Walks,
 };
 use tfrelay_telemetry::Telemetry;
-use tfrelay_workspace::{AddressResolver, LIFTED_PARALLELISM, NoReadAheadReason};
+use tfrelay_workspace::{AddressResolver, NoReadAheadReason};
 use tokio::net::UnixStream;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
@@ -77,8 +77,10 @@ impl Run {
             shared_limits: &fast.shared_limits,
             held_limits: environment.get(HELD_LIMITS).unwrap_or_default(),
             parallelism: command_line.parallelism as usize,
-            is_wide: !fast.read_ahead.is_empty() && command.is_operation(),
+            is_wide: command_line.is_lifted
+                || (!fast.read_ahead.is_empty() && command.is_operation()),
             is_lifted: command_line.is_lifted,
+            applies_fast: spec.applies_fast(),
         };
         let context = Arc::new(RunContext {
             options: fast.clone(),
@@ -121,7 +123,7 @@ impl Run {
             }
         }
         if command_line.is_lifted {
-            let parallelism = LIFTED_PARALLELISM;
+            let parallelism = command_line.lifted_parallelism();
             run.recorder.record(&Record::Lifted { parallelism });
         }
         // What is known of reading ahead before core makes any call.

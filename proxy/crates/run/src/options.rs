@@ -67,6 +67,7 @@ impl RunOptions {
         }
         for (key, selection) in [
             ("read-ahead", &self.fast.read_ahead),
+            ("fast-apply", &self.fast.fast_apply),
             ("merge-reads", &self.fast.merge_reads),
             ("split-sets", &self.fast.split_sets),
             ("trust-cache", &self.cache.trusted),

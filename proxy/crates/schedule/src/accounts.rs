@@ -46,11 +46,22 @@ pub enum Reply {
         /// The answer says that it is from a limit on all services together.
         by_all: bool,
     },
+    /// A change was refused because another is under way. That spends the quota as an acceptance does.
+    Overlapped,
     /// No answer, or a server's error.
     Failed,
 }
 
+/// What an account's calls do. Clouds give reads and changes quotas of their own.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Work {
+    #[default]
+    Reads,
+    Changes,
+}
+
 struct Account {
+    work: Work,
     retries: bool,
     has_requests: bool,
     remembered: Costs,
@@ -96,9 +107,10 @@ pub struct Accounts {
 
 impl Accounts {
     /// `retries` says that its provider is known to retry a refused request.
-    pub fn add(&mut self, remembered: Costs, retries: bool, now: f64) -> AccountId {
+    pub fn add(&mut self, work: Work, remembered: Costs, retries: bool, now: f64) -> AccountId {
         let id = AccountId(self.accounts.len());
         self.accounts.push(Account {
+            work,
             retries,
             has_requests: false,
             remembered,
@@ -136,13 +148,13 @@ impl Accounts {
     }
 
     fn quota(&mut self, id: AccountId, service: &str, now: f64) -> usize {
-        let quotas = &mut self.accounts[id.0].quotas;
+        let Account { quotas, work, .. } = &mut self.accounts[id.0];
         if !quotas.contains_key(service) {
             quotas.insert(service.into(), self.services.len());
             self.services.push(Service {
                 account: id,
                 name: service.into(),
-                quota: Quota::new(now),
+                quota: Quota::new(*work, now),
             });
         }
         self.services[quotas[service]].quota.advance(now);
@@ -227,11 +239,11 @@ impl Accounts {
             // Services that refuse together may have one quota, so their sleepers share the slots.
             let (awake, asleep) = match &quota.traffic {
                 _ if *index == account.all_services && quota.hits == 0 => (busy, 0.0),
-                own if own.asleep > 0.0 => (own.awake(), all.traffic.asleep),
+                own if own.asleep > 0.0 => (own.awake(now), all.traffic.asleep),
                 own if own.latency == 0.0 => {
-                    (own.awake(), all.traffic.asleep.min(FIRST_SLOTS - 1.0))
+                    (own.awake(now), all.traffic.asleep.min(FIRST_SLOTS - 1.0))
                 }
-                own => (own.awake(), 0.0),
+                own => (own.awake(now), 0.0),
             };
             // Without answers to learn from, nothing is paced.
             if account.has_requests || counts.ended == 0.0 {

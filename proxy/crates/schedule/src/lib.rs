@@ -13,18 +13,22 @@
 //! `quota` whether it has room. `traffic` counts what is under way, `evidence` reads the rate from the
 //! answers, and `sharing` is what runs tell each other.
 //!
+//! A change differs from a read in two ways. It takes no slot while it waits between its requests, and
+//! a service that refuses changes because they overlap gets fewer, by `overlap`.
+//!
 //! The simulator in `tests` holds all this to the rules.
 
 mod accounts;
 mod costs;
 mod evidence;
 mod limit;
+mod overlap;
 mod quota;
 mod scheduler;
 mod sharing;
 mod traffic;
 
-pub use accounts::{AccountId, Accounts, KindId, QuotaId, Reply, Request, ServiceReport};
+pub use accounts::{AccountId, Accounts, KindId, QuotaId, Reply, Request, ServiceReport, Work};
 pub use costs::Costs;
 pub use evidence::Rate;
 pub use limit::Bound;

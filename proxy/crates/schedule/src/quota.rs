@@ -7,8 +7,9 @@
 //! holds for a moment only. A hit ends the trials for a while.
 
 use crate::evidence::{Evidence, Rate};
+use crate::overlap::Overlap;
 use crate::traffic::Traffic;
-use crate::{News, QuotaReport, Reply, Request};
+use crate::{News, QuotaReport, Reply, Request, Work};
 
 /// Rule 1, with a little to spare.
 const LONGEST_IDLE: f64 = 1.8;
@@ -57,14 +58,16 @@ pub struct Quota {
     closed_since: f64,
     /// The share of recent hits that came only with many requests at once.
     crowded: f64,
+    overlap: Overlap,
     report: QuotaReport,
     /// The latest, with its counts as they will be if no other run adds to them.
     pub news: Option<News>,
 }
 
 impl Quota {
-    pub fn new(now: f64) -> Self {
+    pub fn new(work: Work, now: f64) -> Self {
         let mut quota = Self::default();
+        quota.traffic.work = work;
         (quota.born, quota.updated, quota.traffic.last_active) = (now, now, now);
         (quota.traffic.last_start, quota.is_fresh) = (now, true);
         quota
@@ -105,6 +108,9 @@ impl Quota {
     /// When the next call may start, and how, with so many slots taken by calls awake and asleep.
     pub fn due(&self, now: f64, awake: f64, asleep: f64) -> (f64, Fare) {
         let (traffic, share) = (&self.traffic, self.share());
+        if !self.overlap.has_room(traffic.running) {
+            return (f64::INFINITY, Fare::Paid);
+        }
         // Answers tell of the bucket a latency ago. Since then it has refilled, and more was sent.
         let refilled = share.map_or(0.0, |it| {
             (it.per_second * traffic.latency - UNSURE).max(0.0)
@@ -116,7 +122,7 @@ impl Quota {
         let slots = FIRST_SLOTS + self.extra_slots;
         let slots = share.map_or(slots, |it| slots.max(2.0 * it.per_second * call_time));
         if awake + asleep * f64::from(!is_full) + 1.0 > slots {
-            let is_changing = !traffic.was_answered || traffic.starting(now) > 0.0;
+            let is_changing = !traffic.was_answered || traffic.about_to_send(now) > 0.0;
             let may_fill = share.is_some() && asleep > 0.0;
             let wait = if is_changing || may_fill {
                 LOOK_AGAIN
@@ -145,8 +151,15 @@ impl Quota {
         let spare = (0.25 * share.burst).min(0.3 * share.per_second) * f64::from(self.hits > 0);
         let needed = (traffic.requests_per_call + spare).min(share.burst);
         let paid = now + (needed - self.credit) / share.per_second;
-        match self.trials_running + 1.0 <= self.trials(share) && paid > now.max(self.trials_from) {
+        // A change may sleep for minutes. Until a hit, that mustn't hold up the next trial.
+        let ends_early = self.is_fresh && traffic.work == Work::Changes;
+        let trials_running = match ends_early {
+            true => self.trials_running.min(traffic.awake(now)),
+            false => self.trials_running,
+        };
+        match trials_running + 1.0 <= self.trials(share) && paid > now.max(self.trials_from) {
             true => (self.trials_from, Fare::Trial(self.hits)),
+            false if ends_early => (paid.min(now + LOOK_AGAIN), Fare::Paid),
             false => (paid, Fare::Paid),
         }
     }
@@ -179,15 +192,20 @@ impl Quota {
 
     pub fn end(&mut self, fare: Fare) {
         self.traffic.end();
+        self.overlap.ended();
         self.trials_running -= f64::from(fare == Fare::Trial(self.hits));
     }
 
     /// `is_own` is false for a refusal by another quota that the request spends too.
     pub fn answered(&mut self, request: Request, reply: Reply, is_own: bool, now: f64) {
         let rate = self.evidence.lasting_rate();
-        (self.traffic).answered(reply == Reply::Accepted, request.sent_at, now);
+        let has_passed = matches!(reply, Reply::Accepted | Reply::Overlapped);
+        self.traffic.answered(has_passed, request.sent_at, now);
+        if reply == Reply::Overlapped && is_own && self.traffic.work == Work::Changes {
+            self.overlap.refused(self.traffic.running);
+        }
         match reply {
-            Reply::Accepted => self.accepted(request),
+            Reply::Accepted | Reply::Overlapped => self.accepted(request),
             Reply::Refused { retry_after, .. } if is_own => self.refused(request, retry_after, now),
             _ => {}
         }
@@ -253,7 +271,7 @@ impl Quota {
         }
         (self.hits, self.is_fresh) = (self.hits + 1, false);
         (self.trials_running, self.extra_slots, self.credit) = (0.0, 0.0, 0.0);
-        self.spend(self.traffic.awake() * (self.traffic.rest_of_a_call() - 1.0));
+        self.spend(self.traffic.awake(now) * (self.traffic.rest_of_a_call() - 1.0));
     }
 
     /// None if there is nothing to say or to ask.

@@ -62,6 +62,8 @@ pub struct Scheduler {
     calls: HashMap<CallId, Call>,
     /// Calls that started before it was known which services their kind uses.
     unplaced: Vec<(CallId, KindId)>,
+    /// Calls that have a place in `-parallelism` until the log shows that their kind can do without.
+    unwatched: Vec<(CallId, KindId)>,
     arrivals: u64,
 }
 
@@ -75,6 +77,7 @@ impl Scheduler {
             line_of: BTreeMap::new(),
             calls: HashMap::new(),
             unplaced: Vec::new(),
+            unwatched: Vec::new(),
             arrivals: 0,
         }
     }
@@ -132,6 +135,7 @@ impl Scheduler {
         if let Some(kind) = line.needs.kind {
             self.accounts.end(kind, &quotas);
             self.unplaced.retain(|(other, _)| *other != id);
+            self.unwatched.retain(|(other, _)| *other != id);
         }
     }
 
@@ -198,6 +202,9 @@ impl Scheduler {
         limits.iter().for_each(|it| self.limits[*it].start(now));
         let mut quotas = Vec::new();
         if let Some(kind) = self.lines[line].needs.kind {
+            if limits.contains(&self.parallelism()) {
+                self.unwatched.push((id, kind));
+            }
             self.accounts.count_start(kind, now);
             match self.accounts.take_places(kind, now) {
                 Some(taken) => quotas = taken,
@@ -217,9 +224,10 @@ impl Scheduler {
             if let Some(places) = self.calls.get_mut(&id).and_then(|it| it.places.as_mut()) {
                 places.quotas = taken;
             }
-            if self.accounts.is_watched(kind) {
-                self.release(id, self.parallelism());
-            }
+        }
+        let watched = (self.unwatched).extract_if(.., |(_, kind)| self.accounts.is_watched(*kind));
+        for (id, _) in Vec::from_iter(watched) {
+            self.release(id, self.parallelism());
         }
     }
 }

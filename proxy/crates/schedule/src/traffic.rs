@@ -2,12 +2,17 @@
 
 use std::collections::VecDeque;
 
+use crate::Work;
+
 /// A call that has sent nothing so long after its start is waiting for something else.
 const STARTING_FOR: f64 = 0.25;
+/// A change that sends nothing so long after an answer is waiting for the cloud to finish.
+const BETWEEN_REQUESTS: f64 = 0.05;
 const MOST_ACCEPTANCES: usize = 256;
 
 #[derive(Default)]
 pub struct Traffic {
+    pub work: Work,
     /// Calls that have started, and those of them that the provider has put to sleep before a retry.
     pub running: f64,
     pub asleep: f64,
@@ -20,21 +25,34 @@ pub struct Traffic {
     pub was_answered: bool,
     /// Calls that have sent no request yet.
     starting: f64,
+    /// When each change was answered that has neither sent another request since nor ended.
+    answered_changes: VecDeque<f64>,
     acceptances: VecDeque<f64>,
     most_accepted_at_once: f64,
 }
 
 impl Traffic {
-    pub fn awake(&self) -> f64 {
-        self.running - self.asleep
+    /// The calls that take a slot, other than those asleep after a refusal.
+    pub fn awake(&self, now: f64) -> f64 {
+        match self.work {
+            Work::Reads => self.running - self.asleep,
+            Work::Changes => self.busy(now),
+        }
     }
 
     /// Without the calls that send nothing, such as those behind a provider's lock.
     pub fn busy(&self, now: f64) -> f64 {
-        self.awake().min(self.requests + self.starting(now))
+        (self.running - self.asleep).min(self.requests + self.about_to_send(now))
     }
 
-    pub fn starting(&self, now: f64) -> f64 {
+    /// This falls with time alone.
+    pub fn about_to_send(&self, now: f64) -> f64 {
+        let answered = &self.answered_changes;
+        let waiting = answered.partition_point(|at| at + BETWEEN_REQUESTS <= now);
+        self.starting(now) + (answered.len() - waiting) as f64
+    }
+
+    fn starting(&self, now: f64) -> f64 {
         self.starting * f64::from(now < self.last_start + STARTING_FOR)
     }
 
@@ -61,12 +79,16 @@ impl Traffic {
     /// The log may miss a line, so no count outlasts its calls.
     pub fn end(&mut self) {
         self.running -= 1.0;
+        self.answered_changes.pop_back();
         self.asleep = self.asleep.min(self.running);
         self.requests = self.requests.min(self.running);
     }
 
     pub fn sent(&mut self, is_retry: bool) {
         self.requests += 1.0;
+        if self.starting < 1.0 && !is_retry {
+            self.answered_changes.pop_back();
+        }
         self.starting = (self.starting - 1.0).max(0.0);
         self.asleep = (self.asleep - f64::from(is_retry)).max(0.0);
     }
@@ -82,6 +104,11 @@ impl Traffic {
             self.acceptances.pop_front();
         }
         self.acceptances.push_back(now);
+        if self.work == Work::Changes {
+            self.answered_changes
+                .retain(|at| at + BETWEEN_REQUESTS > now);
+            self.answered_changes.push_back(now);
+        }
         self.most_accepted_at_once = self.most_accepted_at_once.max(self.accepted_since(sent_at));
         self.latency += (now - sent_at - self.latency) / self.acceptances.len().min(16) as f64;
     }

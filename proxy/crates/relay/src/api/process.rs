@@ -156,7 +156,7 @@ impl ProcessRequests {
             return;
         };
         let (mut open, at_us) = (self.open.remove(position), us_at(answer.at, recorder));
-        let record = &mut open.record;
+        let (record, overlaps) = (&mut open.record, answer.overlaps());
         record.duration_us = at_us.saturating_sub(record.start_us);
         (record.status, record.throttled, record.error) =
             (answer.status, answer.throttled, answer.code);
@@ -172,6 +172,7 @@ impl ProcessRequests {
                     || (record.error.is_empty()
                         && ![&*record.operation, "HEAD"].contains(&open.sent.http_method)),
             },
+            _ if overlaps => Reply::Overlapped,
             500.. => Reply::Failed,
             _ => Reply::Accepted,
         };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use http_body::Frame;
-use tfrelay_profile::{ProviderAddress, Selection};
+use tfrelay_profile::{Phase, ProviderAddress, Selection};
 use tfrelay_schedule::Needs;
 use tfrelay_wire::Observer;
 use tokio::sync::OnceCell;
@@ -21,21 +21,27 @@ pub struct ScheduleLayer {
     pub pacing: Option<Arc<Pacing>>,
     /// The types that may get more reads at once than core would send.
     pub paced: Selection,
+    /// The same for changes.
+    pub fast_apply: Selection,
     pub stopped: CancellationToken,
     pub next: Next,
 }
 
 impl ScheduleLayer {
     fn needs(&self, call: &Call) -> Option<Needs> {
-        // A run that is lifted changes nothing.
-        let method = call
-            .method
-            .filter(|_| call.may_wait || self.queue.is_lifted)?;
-        let (provider, type_name) = (&self.provider, call.type_name.as_str());
+        let (provider, method, type_name) = (&self.provider, call.method?, &*call.type_name);
+        let only_plans = self.queue.is_lifted && !self.queue.applies_fast;
+        if !call.may_wait && !only_plans {
+            return self.queue.needs_after_deposing(provider, call);
+        }
+        let chosen = match method.phase {
+            Phase::Applying => &self.fast_apply,
+            _ => &self.paced,
+        };
         let pacing = self
             .pacing
             .as_ref()
-            .filter(|_| self.paced.holds(provider, type_name));
+            .filter(|_| chosen.holds(provider, type_name));
         let kind = pacing.and_then(|it| it.kind(method.name(), type_name));
         self.queue.needs(provider, call, kind)
     }

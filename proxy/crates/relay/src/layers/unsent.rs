@@ -15,9 +15,9 @@ const DETAIL: &str = "tfrelay was still holding this change back when the run or
 
 /// Replaces the answer to a change that was never sent, whichever layer below held it.
 ///
-/// No answer can save one other call. For `create_before_destroy`, core deposes the old object and then
-/// plans the new one. If it is interrupted before that plan is answered, the old one stays deposed. So
-/// a call that may be such a plan is marked as one that must not wait.
+/// No answer can save two other calls. For `create_before_destroy`, core deposes the old object and then
+/// validates and plans the new one. If it is interrupted before that plan is answered, the old one stays
+/// deposed. So a call that may be one of those is marked as one that must not wait.
 pub struct UnsentLayer {
     pub state: Arc<ConnectionState>,
     pub walks: Arc<Walks>,
@@ -54,6 +54,9 @@ impl Layer for UnsentLayer {
         match call.method.map(|method| (method.name(), method)) {
             Some(("ApplyResourceChange", method)) => return Box::pin(self.change(method, call)),
             Some(("PlanResourceChange", _)) => call.may_wait = !self.may_follow_deposing(&call),
+            Some(("ValidateResourceConfig", _)) => {
+                call.may_wait = self.state.walk() != Walk::Unknown
+            }
             _ => {}
         }
         self.next.answer(call)

@@ -9,13 +9,15 @@ use tfrelay_cache::Store;
 use tfrelay_known_providers::KnownProvider;
 use tfrelay_platform::Environment;
 use tfrelay_profile::{ProviderAddress, ServiceRate};
-use tfrelay_schedule::{AccountId, Costs, KindId, Reply, Request};
+use tfrelay_schedule::{AccountId, Costs, KindId, Reply, Request, Work};
 use tokio_util::sync::CancellationToken;
 
 use super::exchange::QuotaNames;
 use super::queue::Queue;
 use crate::api::{ApiEvent, Attempt};
 use crate::state::ConnectionState;
+
+const CHANGE: &str = "ApplyResourceChange";
 
 /// What all the aliases of one provider share.
 pub struct ProviderQuotas {
@@ -24,6 +26,7 @@ pub struct ProviderQuotas {
     store: Option<Arc<Store>>,
     /// The values of the variables that say whose quota it spends.
     variables: Vec<Vec<u8>>,
+    /// Of reads and of changes, whose kinds have different names.
     remembered: Costs,
     accounts: Mutex<BTreeSet<AccountId>>,
 }
@@ -32,10 +35,12 @@ pub struct ProviderQuotas {
 pub struct Pacing {
     quotas: Arc<ProviderQuotas>,
     state: Arc<ConnectionState>,
-    /// Changes never wait, and their requests say little of what a plan's will meet.
+    /// The requests of changes say little of what a plan's will meet.
     applying: CancellationToken,
     /// From its first read on, by when the log has named the account if it ever does.
-    account: OnceLock<AccountId>,
+    reads: OnceLock<AccountId>,
+    /// From its first change that waits for a quota.
+    changes: OnceLock<AccountId>,
 }
 
 impl ProviderQuotas {
@@ -82,12 +87,13 @@ impl ProviderQuotas {
         rates
     }
 
-    fn account(&self, state: &ConnectionState) -> Option<AccountId> {
+    fn account(&self, work: Work, state: &ConnectionState) -> Option<AccountId> {
         let (known, configuration) = (KnownProvider::of(&self.provider), state.configuration()?);
         let (request, (arguments, _)) = (configuration.request.as_deref()?, known.quota_scope);
         // Both registries have the same provider.
         let mut parts = vec![self.provider.short_name().as_bytes()];
         parts.push(state.account().unwrap_or_default().as_bytes());
+        parts.extend((work == Work::Changes).then_some(&b"changes"[..]));
         let global = self.queue.ledger.name(&parts);
         let argument = |name: &&str| configuration.method.argument(request, name);
         parts.extend(
@@ -108,7 +114,7 @@ impl ProviderQuotas {
                 };
                 let accounts = &mut queue.scheduler.accounts;
                 (
-                    accounts.add(self.remembered.clone(), known.retries, now),
+                    accounts.add(work, self.remembered.clone(), known.retries, now),
                     names,
                 )
             };
@@ -129,21 +135,27 @@ impl Pacing {
             quotas: quotas.clone(),
             state: state.clone(),
             applying: applying.clone(),
-            account: OnceLock::new(),
+            reads: OnceLock::new(),
+            changes: OnceLock::new(),
         })
     }
 
     /// None for a call that waits for no quota.
     pub fn kind(&self, method: &str, type_name: &str) -> Option<KindId> {
-        let name = kind_name(method, type_name).filter(|_| !self.applying.is_cancelled())?;
-        let account = match self.account.get() {
+        let (name, queue) = (kind_name(method, type_name)?, &self.quotas.queue);
+        let (work, known) = match method {
+            CHANGE => queue
+                .applies_fast
+                .then_some((Work::Changes, &self.changes))?,
+            _ => (!self.applying.is_cancelled()).then_some((Work::Reads, &self.reads))?,
+        };
+        let account = match known.get() {
             Some(account) => *account,
             None => {
-                let account = self.quotas.account(&self.state)?;
-                *self.account.get_or_init(|| account)
+                let account = self.quotas.account(work, &self.state)?;
+                *known.get_or_init(|| account)
             }
         };
-        let queue = &self.quotas.queue;
         let accounts = &mut queue.state.lock().scheduler.accounts;
         Some(accounts.kind(account, &name, queue.now()))
     }
@@ -176,7 +188,8 @@ impl Pacing {
     }
 
     fn tell(&self, attempt: Attempt, reply: Option<Reply>) {
-        let Some(account) = self.account.get().filter(|_| !self.applying.is_cancelled()) else {
+        let reads = self.reads.get().filter(|_| !self.applying.is_cancelled());
+        let Some(account) = self.changes.get().or(reads) else {
             return;
         };
         let (method, type_name) = attempt.call;
@@ -203,11 +216,12 @@ fn costs_name(provider: &ProviderAddress) -> [&[u8]; 2] {
     [b"costs of reads 2", provider.as_str().as_bytes()]
 }
 
-/// Of a read. A data source may have the name of a resource type.
+/// Of a read or a change. A data source may have the name of a resource type.
 fn kind_name(method: &str, type_name: &str) -> Option<String> {
     match method {
         "ReadResource" => Some(type_name.into()),
         "ReadDataSource" => Some(format!("data.{type_name}")),
+        CHANGE => Some(format!("change.{type_name}")),
         _ => None,
     }
 }

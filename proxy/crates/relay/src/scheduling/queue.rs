@@ -31,6 +31,8 @@ pub struct QueueSettings<'a> {
     /// Whether more may reach the queue at once than that, by reading ahead or by lifting it.
     pub is_wide: bool,
     pub is_lifted: bool,
+    /// Whether it is lifted for a command that changes things.
+    pub applies_fast: bool,
 }
 
 /// One for a whole run, so that a limit or a quota holds across aliases.
@@ -41,6 +43,7 @@ pub struct Queue {
     shared: SharedLimits,
     pub is_wide: bool,
     pub is_lifted: bool,
+    pub applies_fast: bool,
     pub(super) ledger: Arc<Ledger>,
     pub(super) state: Mutex<QueueState>,
     began: Instant,
@@ -93,6 +96,7 @@ impl Queue {
             shared,
             is_wide: settings.is_wide,
             is_lifted: settings.is_lifted,
+            applies_fast: settings.applies_fast,
             ledger: ledger.clone(),
             state: state.into(),
             began: Instant::now(),
@@ -157,7 +161,9 @@ impl Queue {
         let covers = |index: &usize| self.limits[*index].covers(provider, type_name, method.phase);
         let mut limits = Vec::from_iter((0..self.limits.len()).filter(covers));
         let runs_code = method.role == Role::ReadData && runs_code(type_name);
-        let is_widened = !runs_code && limits.iter().any(|it| self.limits[*it].widens());
+        let is_change = method.phase == Phase::Applying;
+        let is_widened =
+            !runs_code && !is_change && limits.iter().any(|it| self.limits[*it].widens());
         limits.retain(|_| method.reaches_api);
         // Core bounds its own calls until it is lifted. Those that end a provider or a secret's lease
         // must never wait, and a piece counts with the call that it was cut from.
@@ -165,15 +171,16 @@ impl Queue {
             || method.name() == "CallFunction";
         let is_unbounded = self.is_lifted || call.own == Some(OwnCallKind::ReadAhead);
         let needs_bound = match method.reaches_api {
-            true => self.is_wide && method.phase != Phase::Applying,
+            true if is_change => self.is_lifted,
+            true => self.is_wide,
             false => is_work && is_unbounded && call.own != Some(OwnCallKind::Piece),
         };
         // A provider that doesn't retry may fail, or answer wrongly, with more than a direct run sends.
-        let is_read = matches!(method.role, Role::Read | Role::ReadData);
+        let is_watched = is_change || matches!(method.role, Role::Read | Role::ReadData);
         let is_cautious =
-            needs_bound && !is_widened && (is_read || !KnownProvider::of(provider).retries);
-        let is_computing = needs_bound && is_unbounded && !is_cautious && !is_read;
-        limits.extend(is_computing.then_some(2 * self.limits.len()));
+            needs_bound && !is_widened && (is_watched || !KnownProvider::of(provider).retries);
+        let is_computing = needs_bound && is_unbounded && !is_cautious && !is_watched;
+        limits.extend(is_computing.then_some(self.computing()));
         let kind = kind.filter(|_| !runs_code);
         let needs = Needs {
             limits,
@@ -182,6 +189,20 @@ impl Queue {
             turns: Vec::new(),
         };
         (needs != Needs::default()).then_some(needs)
+    }
+
+    /// For a check that core may make after it has deposed an object. In a lifted apply, core's slots no
+    /// longer bound the plans of a cautious provider. So those wait, but never for a change.
+    pub fn needs_after_deposing(&self, provider: &ProviderAddress, call: &Call) -> Option<Needs> {
+        let is_cautious = call.method?.reaches_api && !KnownProvider::of(provider).retries;
+        (self.applies_fast && is_cautious).then(|| Needs {
+            limits: vec![self.computing()],
+            ..Needs::default()
+        })
+    }
+
+    fn computing(&self) -> usize {
+        2 * self.limits.len()
     }
 
     /// `wanted` is a read ahead's, and is cancelled once core waits for it.

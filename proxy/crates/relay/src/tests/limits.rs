@@ -60,6 +60,46 @@ async fn a_lifted_run_gives_a_cautious_provider_no_more_than_core_would() {
     }
 }
 
+/// The applying walk of a lifted run, whose state has a `thing`.
+async fn applying_fast(limits: &str) -> Core {
+    let mut setup = Setup::new()
+        .limited(limits)
+        .with(|it| it.fast_apply = all());
+    (setup.stages, setup.is_lifted) = (Stages::Other, true);
+    setup.things = vec![("a", "old".into())];
+    let provider = setup.provider();
+    provider.run.scope.state_whenever().await.unwrap();
+    Core::configured(&provider, &Fake::echoing()).await
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_limit_gives_a_cautious_provider_more_than_ten_changes() {
+    for (limits, at_once) in [("", 10), ("fake=50", 10), ("fake=3", 3)] {
+        let calls: [Call; 40] = std::array::from_fn(|_| call(APPLY, &field(1, b"thing")));
+        let waits = waits(&applying_fast(limits).await, calls).await;
+        assert_eq!(
+            waits.iter().filter(|it| **it == 0).count(),
+            at_once,
+            "{limits}"
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_checks_of_a_replacement_wait_for_no_change() {
+    let (plan, change) = (promises::creation(&thing("a", 0)), field(1, b"thing"));
+    let calls: [Call; 60] = std::array::from_fn(|number| match number / 20 {
+        0 => call(APPLY, &change),
+        1 => call(VALIDATE, &change),
+        _ => call(PLAN, &plan),
+    });
+    let waits = waits(&applying_fast("").await, calls).await;
+    assert_eq!(
+        (&waits[20..50], &waits[50..]),
+        (&[0; 30][..], &[1000; 10][..])
+    );
+}
+
 #[tokio::test(start_paused = true)]
 async fn configure_and_validation_are_never_held() {
     let calls = [APPLY, CONFIGURE, VALIDATE, PLAN].map(|name| call(name, b""));

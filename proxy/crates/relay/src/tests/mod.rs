@@ -200,8 +200,9 @@ impl Setup {
             shared_limits: &self.options.shared_limits,
             held_limits: "",
             parallelism: self.parallelism,
-            is_wide: reads_ahead,
+            is_wide: reads_ahead || self.is_lifted,
             is_lifted: self.is_lifted,
+            applies_fast: self.is_lifted && self.stages != Stages::PlanOnly,
         };
         let recorder = Recorder::new(telemetry, Instant::now().into_std(), true).into();
         let scope = Scope::of(["thing".into()].into(), state);

@@ -37,6 +37,10 @@ pub enum Rule {
         seconds: f64,
     },
     Noise(f64),
+    /// For so long after a change's first request, another's is refused.
+    Overlap {
+        seconds: f64,
+    },
 }
 
 #[derive(Clone, Debug, Default)]
@@ -95,6 +99,11 @@ impl Ledger {
             }
             Rule::Outage { from, seconds } => (from..from + seconds).contains(&now).then_some(1.0),
             Rule::Noise(share) => (dice.f64() < share).then_some(1.0),
+            Rule::Overlap { .. } if now < self.at => Some(0.0),
+            Rule::Overlap { seconds } => {
+                self.at = now + seconds;
+                None
+            }
         }
     }
 
@@ -112,14 +121,20 @@ impl Api {
         &self,
         ledgers: &mut [Ledger],
         service: usize,
+        is_first: bool,
         now: f64,
         dice: &mut Rng,
     ) -> (Reply, f64) {
         let end = now + self.latency * (0.9 + 0.2 * dice.f64());
         for ((scope, rule), ledger) in self.rules.iter().zip(ledgers) {
+            let is_overlap = matches!(rule, Rule::Overlap { .. });
             if scope.is_none_or(|it| it == service)
+                && (is_first || !is_overlap)
                 && let Some(wait) = ledger.take(*rule, now, end, dice)
             {
+                if is_overlap {
+                    return (Reply::Overlapped, end);
+                }
                 let retry_after = if self.says_retry_after {
                     wait.ceil()
                 } else {

@@ -1,6 +1,7 @@
 //! A stack and an API from a seed.
 
 use fastrand::Rng;
+use tfrelay_schedule::Work;
 
 use crate::api::{Api, Rule};
 use crate::stack::{Block, Provider, Stack};
@@ -42,6 +43,7 @@ pub fn case(seed: u64) -> (&'static str, Stack, Api) {
         after: (index > 0 && dice.bool()).then(|| dice.usize(..index)),
         is_data: dice.f64() < 0.15,
         is_locked: dice.f64() < 0.08,
+        pause: 0.0,
     });
     let blocks = blocks.collect();
     let rule = |dice: &mut Rng| {
@@ -90,5 +92,28 @@ pub fn case(seed: u64) -> (&'static str, Stack, Api) {
         says_retry_after: provider == Provider::Azure && kind != "window",
         says_by_all: provider != Provider::Google && dice.bool(),
     };
-    (kind, Stack { provider, blocks }, api)
+    (
+        kind,
+        Stack {
+            work: Work::Reads,
+            provider,
+            blocks,
+        },
+        api,
+    )
+}
+
+/// The same stacks, created. Half of their types wait for the cloud between requests.
+pub fn apply(seed: u64) -> (&'static str, Stack, Api) {
+    let ((mut kind, mut stack, mut api), dice) = (case(seed), &mut Rng::with_seed(!seed));
+    stack.work = Work::Changes;
+    for block in &mut stack.blocks {
+        block.requests += dice.usize(1..5);
+        block.pause = f64::from(dice.bool()) * between(dice, 0.3, 10.0);
+    }
+    if kind == "healthy" && dice.bool() {
+        let seconds = between(dice, 0.05, 1.0);
+        (kind, api.rules) = ("overlap", vec![(Some(0), Rule::Overlap { seconds })]);
+    }
+    (kind, stack, api)
 }

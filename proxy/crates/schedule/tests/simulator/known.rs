@@ -1,5 +1,7 @@
 //! The stacks and APIs of the benchmarks.
 
+use tfrelay_schedule::Work;
+
 use crate::api::{Api, Rule};
 use crate::stack::{Block, Provider, Stack};
 use crate::world::{Memory, plan};
@@ -15,7 +17,11 @@ pub fn stack(provider: Provider, blocks: &[(usize, usize, usize, Option<usize>)]
         ..Block::default()
     };
     let blocks = blocks.iter().map(block).collect();
-    Stack { provider, blocks }
+    Stack {
+        work: Work::Reads,
+        provider,
+        blocks,
+    }
 }
 
 /// Its services are EC2, S3, CloudWatch Logs, IAM and SSM.
@@ -45,7 +51,7 @@ pub fn api(rules: impl IntoIterator<Item = (Option<usize>, Rule)>) -> Api {
     }
 }
 
-fn quotas() -> Api {
+pub fn quotas() -> Api {
     let rates = [(0, 20.0), (2, 5.0), (3, 10.0), (4, 6.0)];
     api(rates.map(|(service, rate)| (Some(service), Rule::Bucket { rate, burst: rate })))
 }

@@ -1,6 +1,7 @@
 //! Holds the scheduler to its rules, in plans that run on a virtual clock beside direct ones.
 
 mod api;
+mod changes;
 mod floors;
 mod generate;
 mod known;
@@ -81,10 +82,15 @@ struct Tally {
 
 /// Whatever sends more than core can meet a limit that core never reaches, and a provider's back-off
 /// is then out of its hands. So a few plans are slower, and this bounds how many.
-fn generated(cases: u64, most_slower: usize, may_fail: &[u64]) {
+fn generated(
+    case: fn(u64) -> (&'static str, Stack, Api),
+    cases: u64,
+    most_slower: usize,
+    may_fail: &[u64],
+) {
     let mut by_kind = BTreeMap::<_, Tally>::new();
     for seed in 0..cases {
-        let (kind, stack, api) = generate::case(seed);
+        let (kind, stack, api) = case(seed);
         let (it, tally) = (compare(&stack, &api, 1), by_kind.entry(kind).or_default());
         for (fast, direct) in [
             (it.first, it.direct),
@@ -124,11 +130,11 @@ fn generated(cases: u64, most_slower: usize, may_fail: &[u64]) {
 
 #[test]
 fn a_hundred_generated_plans() {
-    generated(110, 6, &[]);
+    generated(generate::case, 110, 6, &[]);
 }
 
 #[test]
 #[ignore = "ci: takes half a minute"]
 fn a_thousand_generated_plans() {
-    generated(1100, 82, &[345, 501, 842]);
+    generated(generate::case, 1100, 82, &[345, 501, 842]);
 }

@@ -1,7 +1,7 @@
 //! The rules that need no whole plan to show.
 
 use tfrelay_schedule::{
-    Bound, CallId, Needs, Reply, Request, Scheduler, ServiceReport, SharedQuota,
+    Bound, CallId, Needs, Reply, Request, Scheduler, ServiceReport, SharedQuota, Work,
 };
 
 fn started(scheduler: &mut Scheduler, now: f64) -> Vec<CallId> {
@@ -33,7 +33,9 @@ fn one_limit_holds_no_other() {
 /// How many reads are in flight after a minute in which the service accepted each one.
 fn in_flight(retries: bool, is_logged: bool) -> usize {
     let mut scheduler = Scheduler::new(&[], 10);
-    let account = scheduler.accounts.add(Default::default(), retries, 0.0);
+    let account = scheduler
+        .accounts
+        .add(Work::Reads, Default::default(), retries, 0.0);
     let kind = Some(scheduler.accounts.kind(account, "thing", 0.0));
     for _ in 0..20_000 {
         scheduler.arrive(
@@ -77,9 +79,12 @@ fn no_more_goes_than_core_would_send_unless_refusals_are_seen_and_retried() {
 fn reads_ahead_that_hang_never_keep_out_what_core_waits_for() {
     let mut scheduler = Scheduler::new(&[], 10);
     let cost = |kind: &str| (kind.into(), [("s".into(), 1.0)].into());
-    let account = scheduler
-        .accounts
-        .add([cost("stuck"), cost("tunnel")].into(), true, 0.0);
+    let account = scheduler.accounts.add(
+        Work::Reads,
+        [cost("stuck"), cost("tunnel")].into(),
+        true,
+        0.0,
+    );
     let mut arrive = |kind, is_urgent| {
         let kind = Some(scheduler.accounts.kind(account, kind, 0.0));
         scheduler.arrive(
@@ -122,7 +127,7 @@ fn reads_ahead_that_hang_never_keep_out_what_core_waits_for() {
 fn remembered_reads() -> (Scheduler, Request<'static>) {
     let mut scheduler = Scheduler::new(&[], 10);
     let costs = [("thing".into(), [("s".into(), 1.0)].into())].into();
-    let account = scheduler.accounts.add(costs, true, 0.0);
+    let account = scheduler.accounts.add(Work::Reads, costs, true, 0.0);
     let kind = Some(scheduler.accounts.kind(account, "thing", 0.0));
     for _ in 0..100 {
         scheduler.arrive(

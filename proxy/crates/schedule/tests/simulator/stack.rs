@@ -1,6 +1,7 @@
-//! What a plan reads, and how its provider retries.
+//! What a plan reads or an apply changes, and how its provider retries.
 
 use fastrand::Rng;
+use tfrelay_schedule::Work;
 
 #[derive(Clone, Debug, Default)]
 pub struct Block {
@@ -16,6 +17,8 @@ pub struct Block {
     pub is_data: bool,
     /// The provider reads one at a time.
     pub is_locked: bool,
+    /// Seconds between a change's requests, in which it waits for the cloud to finish.
+    pub pause: f64,
 }
 
 impl Block {
@@ -57,6 +60,13 @@ impl Provider {
 
 #[derive(Clone, Debug)]
 pub struct Stack {
+    pub work: Work,
     pub provider: Provider,
     pub blocks: Vec<Block>,
+}
+
+impl Stack {
+    pub fn reads_ahead(&self, block: &Block) -> bool {
+        self.work == Work::Reads && !block.is_data
+    }
 }

@@ -1,4 +1,4 @@
-//! Runs plans on a virtual clock: core's graph, the provider's requests and the API's answers.
+//! Runs plans and applies on a virtual clock: core's graph, the provider's requests and the API's answers.
 //! Core's own work takes no time, so a direct run is as quick here as it can ever be.
 
 use std::cmp::Reverse;
@@ -6,13 +6,15 @@ use std::collections::{BTreeMap, BinaryHeap, HashMap, VecDeque};
 
 use fastrand::Rng;
 use tfrelay_schedule::{
-    AccountId, CallId, Costs, Needs, Reply, Request, Scheduler, ServiceReport, SharedQuota,
+    AccountId, CallId, Costs, Needs, Reply, Request, Scheduler, ServiceReport, SharedQuota, Work,
 };
 
 use crate::api::{Api, Ledger};
 use crate::stack::Stack;
 
 const SLOTS: usize = 10;
+/// In an apply. A plan's reads are made ahead, and so need none.
+const LIFTED_SLOTS: usize = 256;
 /// From a call's start to its first request.
 const PROVIDER_TIME: f64 = 0.003;
 const EXCHANGE_INTERVAL: f64 = 0.05;
@@ -56,6 +58,8 @@ struct Read {
     first_try: f64,
     sent_at: f64,
     reply: Option<Reply>,
+    /// The log shows no retry after that.
+    has_overlapped: bool,
     was_repeated: bool,
 }
 
@@ -67,7 +71,7 @@ struct Run {
     unread: Vec<usize>,
     is_reached: Vec<bool>,
     locks: Vec<VecDeque<usize>>,
-    /// In a direct run.
+    /// Those that wait for one of core's slots.
     ready: Vec<usize>,
     free_slots: usize,
 }
@@ -139,9 +143,12 @@ impl World<'_> {
         let blocks = &self.stack.blocks;
         let scheduler = self.memory.as_ref().map(|memory| {
             let mut scheduler = Scheduler::new(&[], SLOTS);
-            let account = scheduler.accounts.add(memory.costs.clone(), true, 0.0);
+            let account = scheduler
+                .accounts
+                .add(self.stack.work, memory.costs.clone(), true, 0.0);
             (scheduler, account)
         });
+        let free_slots = scheduler.as_ref().map_or(SLOTS, |_| LIFTED_SLOTS);
         self.runs.push(Run {
             scheduler,
             by_call: HashMap::new(),
@@ -150,12 +157,16 @@ impl World<'_> {
             is_reached: vec![false; blocks.len()],
             locks: vec![VecDeque::new(); blocks.len()],
             ready: Vec::new(),
-            free_slots: SLOTS,
+            free_slots,
         });
         let mut ahead = Vec::new();
         for (block, it) in blocks.iter().enumerate() {
             for number in 0..it.count {
-                ahead.extend((!it.is_data).then_some((number, self.reads.len())));
+                ahead.extend(
+                    self.stack
+                        .reads_ahead(it)
+                        .then_some((number, self.reads.len())),
+                );
                 self.reads.push(Read {
                     run,
                     block,
@@ -178,7 +189,7 @@ impl World<'_> {
         let read = &mut self.reads[index];
         let run = &mut self.runs[read.run];
         let Some((scheduler, account)) = &mut run.scheduler else {
-            return run.ready.push(index);
+            return self.start(index);
         };
         let kind = Some(
             scheduler
@@ -191,7 +202,7 @@ impl World<'_> {
                 is_cautious: true,
                 ..Needs::default()
             },
-            false,
+            self.stack.work == Work::Changes,
         );
         run.by_call.insert(call, index);
         read.call = Some(call);
@@ -211,6 +222,10 @@ impl World<'_> {
                 state.is_reached[block] = true;
                 for index in 0..self.reads.len() {
                     if (self.reads[index].run, self.reads[index].block) == (run, block) {
+                        if self.memory.is_none() || self.stack.work == Work::Changes {
+                            self.runs[run].ready.push(index);
+                            continue;
+                        }
                         if self.reads[index].call.is_none() {
                             self.queue(index);
                         }
@@ -221,16 +236,16 @@ impl World<'_> {
                 }
             }
         }
+        while self.runs[run].free_slots > 0 && !self.runs[run].ready.is_empty() {
+            let Run {
+                free_slots, ready, ..
+            } = &mut self.runs[run];
+            *free_slots -= 1;
+            let read = ready.swap_remove(self.dice.usize(..ready.len()));
+            self.queue(read);
+        }
         let state = &mut self.runs[run];
         let Some((scheduler, _)) = &mut state.scheduler else {
-            while self.runs[run].free_slots > 0 && !self.runs[run].ready.is_empty() {
-                let state = &mut self.runs[run];
-                state.free_slots -= 1;
-                let read = state
-                    .ready
-                    .swap_remove(self.dice.usize(..state.ready.len()));
-                self.start(read);
-            }
             return;
         };
         let (started, next) = scheduler.poll(self.now);
@@ -272,7 +287,7 @@ impl World<'_> {
                 account: *account,
                 service: NAMES[self.stack.blocks[read.block].service_of(read.left)],
                 kind: NAMES[read.block],
-                is_retry: read.refusals > 0,
+                is_retry: read.refusals > 0 && !read.has_overlapped,
                 sent_at: read.sent_at,
             };
             match reply {
@@ -287,9 +302,16 @@ impl World<'_> {
             Event::Send(index) => {
                 self.wake(index).under_way += 1;
                 let read = &mut self.reads[index];
-                let service = self.stack.blocks[read.block].service_of(read.left);
-                let (reply, end) =
-                    (self.api).answer(&mut self.ledgers, service, self.now, &mut self.dice);
+                let block = &self.stack.blocks[read.block];
+                let (service, is_first) =
+                    (block.service_of(read.left), read.left == block.requests);
+                let (reply, end) = (self.api).answer(
+                    &mut self.ledgers,
+                    service,
+                    is_first,
+                    self.now,
+                    &mut self.dice,
+                );
                 (read.reply, read.sent_at) = (Some(reply), self.now);
                 if read.refusals == 0 {
                     read.first_try = self.now;
@@ -325,12 +347,18 @@ impl World<'_> {
         self.wake(index).under_way -= 1;
         self.tell(index, self.reads[index].reply);
         let read = &mut self.reads[index];
-        let Some(Reply::Refused { retry_after, .. }) = read.reply else {
-            (read.left, read.refusals) = (read.left - 1, 0);
-            return match read.left {
-                0 => self.finish(index, false),
-                _ => self.at(self.now, Event::Send(index)),
-            };
+        read.has_overlapped = read.reply == Some(Reply::Overlapped);
+        let retry_after = match read.reply {
+            Some(Reply::Refused { retry_after, .. }) => retry_after,
+            Some(Reply::Overlapped) => 0.0,
+            _ => {
+                (read.left, read.refusals) = (read.left - 1, 0);
+                let pause = self.stack.blocks[read.block].pause;
+                return match read.left {
+                    0 => self.finish(index, false),
+                    _ => self.at(self.now + pause, Event::Send(index)),
+                };
+            }
         };
         self.outcome.refusals += 1;
         if retry_after > 0.0 {
@@ -359,7 +387,8 @@ impl World<'_> {
             scheduler.end(read.call.unwrap());
         }
         // Core reads for itself what has failed ahead.
-        if failed && run.scheduler.is_some() && !block.is_data && !read.was_repeated {
+        if failed && run.scheduler.is_some() && self.stack.reads_ahead(block) && !read.was_repeated
+        {
             (read.left, read.refusals, read.was_repeated) = (block.requests, 0, true);
             self.queue(index);
         } else {

@@ -16,6 +16,16 @@ use std::time::{Duration, SystemTime};
 use serde::Deserialize;
 use tfrelay_known_providers::RequestLogForm;
 
+/// AWS's, without `Exception` at the end, then Azure's and Google's.
+const OVERLAP_CODES: [&str; 6] = [
+    "ConcurrentModification",
+    "OperationAborted",
+    "TooManyUpdates",
+    "AnotherOperationInProgress",
+    "operationInProgress",
+    "resourceNotReady",
+];
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum RequestEvent {
     Sent(Box<Sent>),
@@ -164,6 +174,11 @@ impl Answered {
             retry_after: None,
             account: None,
         }
+    }
+
+    /// Whether a change was refused because another one is under way.
+    pub fn overlaps(&self) -> bool {
+        OVERLAP_CODES.contains(&self.code.trim_end_matches("Exception"))
     }
 }
 
