@@ -71,6 +71,41 @@ fn summary_always_gives_plain_lines_and_json_gives_none() {
 }
 
 #[test]
+#[ignore = "long: a terminal is told after three seconds"]
+fn an_apply_counts_its_changes_and_recalls_how_long_one_took() {
+    let things = |count, value| {
+        format!(
+            "resource \"sdk_thing\" \"t\" {{\n count = {count}\n name = \"name${{count.index}}\"\n value = \"{value}\"\n}}"
+        )
+    };
+    let mut project = Project::with(Core::Terraform, &things(1, "old"));
+    project.relayed("apply -auto-approve").success();
+    project.write("main.tf", things(3, "new"));
+    // The first is an update, and only a creation has been seen before.
+    for (held, said) in [
+        (
+            "name0",
+            "sdk_thing.t[0]: _ s in ApplyResourceChange; 2 changes done",
+        ),
+        (
+            "name3",
+            "sdk_thing.t[3]: _ s in ApplyResourceChange; creating one took",
+        ),
+    ] {
+        project.env(
+            "FIXTURE_RULES",
+            format!("ApplyResourceChange@{held}:wait=../{held}"),
+        );
+        let mut apply =
+            Terminal::spawn(project.relayed_command("", "apply -auto-approve -no-color"));
+        said.split(" _ ").for_each(|part| _ = apply.expect(part));
+        project.write(format!("../{held}"), "");
+        apply.wait().success();
+        project.write("main.tf", things(4, "new"));
+    }
+}
+
+#[test]
 fn a_wait_for_the_lock_is_named_and_a_prompt_is_left_alone() {
     let project = Project::with(
         Core::Terraform,

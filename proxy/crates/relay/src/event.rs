@@ -35,6 +35,8 @@ pub struct Waiting {
     pub call: Option<(Duration, String)>,
     /// Those that are done, and the state's objects.
     pub reads: Option<(u64, u64)>,
+    /// Those that are done, once core has begun to make any.
+    pub changes: Option<u64>,
 }
 
 pub struct KnownCore {

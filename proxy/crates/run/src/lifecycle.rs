@@ -33,6 +33,8 @@ pub struct Run {
     pub(super) ledger: Arc<Ledger>,
     /// The root module, for a plan that is merely looked at.
     previewed: Option<PathBuf>,
+    /// The same for an apply.
+    applied: Option<PathBuf>,
     /// Closes the connections.
     ended: CancellationToken,
     /// Hands the events' sender back once the logs are through.
@@ -101,10 +103,14 @@ impl Run {
             context,
             ledger,
             previewed: command_line.is_preview().then(|| directory.clone()),
+            applied: command.applies_a_plan().then(|| directory.clone()),
             ended,
             messenger: Some(messenger).into(),
         };
 
+        if let (Some(cache), Some(directory)) = (&run.cache, &run.applied) {
+            run.recorder.changes.recall(&cache.store, directory);
+        }
         if let Err(reason) = run.attach_all(&spec, services, log).await {
             // Core is about to report the same fault, so this run's own messages are dropped.
             run.ended.cancel();
@@ -189,6 +195,9 @@ impl Run {
 
         for cache in self.providers.iter().flat_map(|provider| &provider.cache) {
             cache.finish();
+        }
+        if let (Some(cache), Some(directory)) = (&self.cache, &self.applied) {
+            recorder.changes.remember(&cache.store, directory);
         }
         self.finish_reads().await;
         end.at_us = recorder.now_us();

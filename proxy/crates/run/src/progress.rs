@@ -80,11 +80,16 @@ impl Progress {
         };
         self.said = Some(now);
         let reads = waiting.reads.filter(|(done, all)| (1..*all).contains(done));
-        let reads = reads.map(|(done, all)| format!("; {done} of {all} reads done"));
+        let done = match (waiting.changes, reads) {
+            (Some(1), _) => "; 1 change done".into(),
+            (Some(done), _) => format!("; {done} changes done"),
+            (None, Some((done, all))) => format!("; {done} of {all} reads done"),
+            (None, None) => String::new(),
+        };
         // An address holds the user's `for_each` keys.
         let is_unprintable = |it: char| !it.is_ascii_graphic() && !it.is_alphanumeric();
         let what = what.replace(is_unprintable, " ");
-        Some(format!("tfrelay: {what}{}\n", reads.unwrap_or_default()))
+        Some(format!("tfrelay: {what}{done}\n"))
     }
 }
 
@@ -116,6 +121,7 @@ mod tests {
                     quiet: seconds(quiet),
                     call,
                     reads: Some((1, 5)),
+                    changes: None,
                 },
                 Instant::now(),
             );

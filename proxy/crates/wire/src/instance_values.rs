@@ -34,3 +34,27 @@ impl<'a> InstanceValues<'a> {
         })
     }
 }
+
+/// What a change does to its object. A replacement is two changes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ChangeAction {
+    Create,
+    Update,
+    Delete,
+}
+
+impl ChangeAction {
+    /// None for any call but a change.
+    pub fn of(method: &Method, request: &[u8]) -> Option<Self> {
+        let is_null = |number| {
+            let value = fields::get(fields::get(request, number)?, 1)?;
+            Some(MsgpackReader(value).item() == Ok(Item::Null))
+        };
+        (method.name() == "ApplyResourceChange").then_some(())?;
+        Some(match (is_null(2)?, is_null(3)?) {
+            (true, _) => Self::Create,
+            (false, true) => Self::Delete,
+            (false, false) => Self::Update,
+        })
+    }
+}

@@ -20,7 +20,7 @@ mod value;
 
 pub use body::Observer;
 pub use digest::{digest_message, strings_in};
-pub use instance_values::InstanceValues;
+pub use instance_values::{ChangeAction, InstanceValues};
 pub use json::value_of_json;
 pub use leaves::{Leaf, leaves};
 pub use method::{Method, Protocol, Role, is_legacy_plan};

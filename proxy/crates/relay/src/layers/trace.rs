@@ -11,13 +11,13 @@ use parking_lot::Mutex;
 use tfrelay_profile::{self as profile, Mode, Phase, ReadAheadOutcome};
 use tfrelay_telemetry::OpenSpan;
 use tfrelay_wire::grpc::{self, Code, Response};
-use tfrelay_wire::{Method, Observer, is_legacy_plan, largest_set};
+use tfrelay_wire::{ChangeAction, Method, Observer, is_legacy_plan, largest_set};
 use tfrelay_workspace::{AddressResolver, Named};
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use crate::call::{Answer, Call, CallNotes, Layer, Next};
 use crate::catalog::Catalog;
-use crate::recorder::Recorder;
+use crate::recorder::{CallDescription, Recorder};
 use crate::scope::Scope;
 use crate::state::{ConnectionPhase, ConnectionState};
 
@@ -126,7 +126,10 @@ impl TracedCall {
                     tracer.name(&mut record, method, request);
                     method.prior_id(request)
                 });
-                (record, id)
+                let action = contents
+                    .as_ref()
+                    .and_then(|(method, request)| ChangeAction::of(method, request));
+                CallDescription { record, id, action }
             };
             recorder.in_flight.begin(&record, Box::new(describe));
         }
@@ -186,6 +189,13 @@ impl TracedCall {
         record.process = notes.process.filter(|_| !record.cache.is_cached());
     }
 
+    fn note_change(&self) -> Option<()> {
+        let (record, changes) = (&self.record, &self.tracer.recorder.changes);
+        let action = ChangeAction::of(self.method?, self.request.as_ref()?)?;
+        (record.status == Code::Ok as u32 && !record.failed)
+            .then(|| changes.note(action, &record.type_name, self.notes.lock().took))
+    }
+
     /// What the report needs to know of the request, none of which is a value.
     fn describe_request(&mut self) -> Option<()> {
         let (tracer, record) = (&self.tracer, &mut self.record);
@@ -221,6 +231,7 @@ impl Drop for TracedCall {
     fn drop(&mut self) {
         self.stop_clock();
         self.copy_notes();
+        self.note_change();
         let unframed = |bytes: u64| bytes.saturating_sub(grpc::FRAME_PREFIX as u64);
         if let Some(streamed) = &self.streamed_request {
             self.record.request_bytes = unframed(streamed.load(Relaxed));

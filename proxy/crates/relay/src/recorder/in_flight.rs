@@ -5,18 +5,27 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use tfrelay_profile::Call;
+use tfrelay_wire::ChangeAction;
 
 /// A call that has run this long has its start put on record.
 const LONG_CALL_US: u64 = 1_000_000;
 
-/// Gives a call's record as far as it is known, and the ID of its object. That takes a look into the
-/// request, which most calls never need.
-pub type Describe = Box<dyn Fn() -> (Call, Option<String>) + Send + Sync>;
+#[derive(Clone)]
+pub struct CallDescription {
+    /// As far as it is known.
+    pub record: Call,
+    /// Of its object.
+    pub id: Option<String>,
+    pub action: Option<ChangeAction>,
+}
+
+/// That takes a look into the request, which most calls never need.
+pub type Describe = Box<dyn Fn() -> CallDescription + Send + Sync>;
 
 struct RunningCall {
     start_us: u64,
     describe: Describe,
-    described: OnceLock<(Call, Option<String>)>,
+    described: OnceLock<CallDescription>,
 }
 
 #[derive(Default)]
@@ -79,12 +88,12 @@ impl CallsInFlight {
         };
         let long = Vec::from_iter(self.0.lock().running.values().filter(is_new).cloned());
         long.iter()
-            .map(|it| it.described.get_or_init(&it.describe).0.clone())
+            .map(|it| it.described.get_or_init(&it.describe).record.clone())
             .collect()
     }
 
     /// If it is a long one.
-    pub(super) fn oldest(&self) -> Option<(Call, Option<String>)> {
+    pub(super) fn oldest(&self) -> Option<CallDescription> {
         let calls = self.0.lock();
         calls.running.values().next()?.described.get().cloned()
     }

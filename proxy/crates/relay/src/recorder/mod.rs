@@ -1,5 +1,6 @@
 //! Collects all that a run has to say, until the run passes it on as [`Event`]s.
 
+mod changes;
 mod in_flight;
 mod messages;
 mod profile_buffer;
@@ -10,6 +11,8 @@ use std::time::{Duration, Instant};
 
 use tokio_util::task::TaskTracker;
 
+use self::changes::ChangeTimes;
+pub use self::in_flight::CallDescription;
 use self::in_flight::CallsInFlight;
 pub use self::messages::UserMessages;
 pub use self::profile_buffer::ProfileBuffer;
@@ -33,6 +36,7 @@ pub struct Recorder {
     pub profile: Arc<ProfileBuffer>,
     pub messages: Arc<UserMessages>,
     pub in_flight: CallsInFlight,
+    pub changes: ChangeTimes,
     /// Whatever still has a record to write.
     pub tasks: TaskTracker,
     began: Instant,
@@ -49,6 +53,7 @@ impl Recorder {
             profile: ProfileBuffer::new(wants_profile).into(),
             messages: Arc::default(),
             in_flight: CallsInFlight::default(),
+            changes: ChangeTimes::default(),
             tasks: TaskTracker::new(),
             began,
             connections: Numbering::default(),
@@ -101,21 +106,33 @@ impl Recorder {
         explain: impl FnOnce(&Call, Option<&str>) -> Option<String>,
     ) -> Waiting {
         let since = |at_us| Duration::from_micros(self.now_us().saturating_sub(at_us));
-        let call = self.in_flight.oldest().map(|(call, id)| {
-            let time = since(call.start_us);
-            let why = match explain(&call, id.as_deref()) {
-                Some(why) if !why.is_empty() => format!(", {why}"),
-                _ if call.type_name.is_empty() => String::new(),
-                _ => format!(" in {}", call.method),
-            };
-            let text = format!("{}: {} s{why}", subject(&call), time.as_secs());
-            (time, text)
-        });
+        let oldest = self.in_flight.oldest();
+        let is_changing = oldest.as_ref().is_some_and(|it| it.action.is_some());
+        let call = oldest.map(
+            |CallDescription {
+                 record: call,
+                 id,
+                 action,
+             }| {
+                let time = since(call.start_us);
+                let why = match explain(&call, id.as_deref()) {
+                    Some(why) if !why.is_empty() => format!(", {why}"),
+                    _ if call.type_name.is_empty() => String::new(),
+                    _ => format!(" in {}", call.method),
+                };
+                let earlier =
+                    action.and_then(|it| self.changes.describe_earlier(it, &call.type_name));
+                let earlier = earlier.map(|it| format!("; {it}")).unwrap_or_default();
+                let text = format!("{}: {} s{why}{earlier}", subject(&call), time.as_secs());
+                (time, text)
+            },
+        );
 
         Waiting {
             quiet: since(self.in_flight.changed_us()),
             call,
             reads: objects.map(|all| (self.in_flight.reads_done(), all)),
+            changes: Some(self.changes.done()).filter(|done| *done > 0 || is_changing),
         }
     }
 }
