@@ -1,5 +1,6 @@
 //! Memory: tfrelay's own, the whole process tree's, and that of a large report.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::process::Command;
 use std::time::{Duration, Instant};
@@ -7,11 +8,12 @@ use std::time::{Duration, Instant};
 use tfrelay_tests::{Core, Project, Running, Server, tfrelay_binary, write_large_profile};
 
 use crate::case::{Case, Workload, aliases, comparable};
-use crate::timing::{in_turns, seconds};
+use crate::timing::{against, in_turns, seconds};
 use crate::{Options, Row};
 
 const OWN: &[&str] = &["tfrelay's peak RSS, cold", "warm"];
 const TREE: &[&str] = &["peak PSS of all processes, direct", "relayed, warm"];
+const BOUNDED: &[&str] = &["direct", "relayed", "--max-processes 4", "its restarts"];
 const REPORT: &[&str] = &["calls", "time", "peak RSS"];
 
 pub fn rows() -> Vec<Row> {
@@ -27,6 +29,15 @@ pub fn rows() -> Vec<Row> {
     }
     rows.push(Row::new("tree-memory/apply-30-aliases", TREE, apply));
     rows.push(Row::new("tree-memory/test-20-runs", TREE, test));
+    for (name, count, shape) in [
+        ("30", 30, Shape::Apart),
+        ("100", 100, Shape::Apart),
+        ("chain", 30, Shape::Chain),
+        ("crosswise", 30, Shape::Crosswise),
+    ] {
+        let measure = move |options: &Options| bounded(options, options.scaled(count), shape);
+        rows.push(Row::new(format!("max-processes/{name}"), BOUNDED, measure));
+    }
     for format in ["text", "json", "markdown", "html"] {
         let measure = move |options: &Options| report(options, format);
         rows.push(Row::new(format!("report/{format}"), REPORT, measure));
@@ -101,6 +112,83 @@ fn apply(options: &Options) -> Vec<String> {
         project.restore(&before);
         moto.request("POST", "/moto-api/reset", "");
     })
+}
+
+/// How the aliases depend on each other.
+#[derive(Clone, Copy)]
+enum Shape {
+    Apart,
+    /// Each is configured from the resource of the one before.
+    Chain,
+    /// Each has a second resource, which waits for the first of all.
+    Crosswise,
+}
+
+/// Each cell has the time, and the peak of all processes' private memory.
+fn bounded(options: &Options, count: u64, shape: Shape) -> Vec<String> {
+    let mut main = aliases(count, ("aws_sqs_queue", r#"name = "queue""#));
+    let all = Vec::from_iter((0..count).map(|it| format!("aws_sqs_queue.a{it}")));
+    for number in 0..count as usize {
+        let alias = format!("= \"a{number}\"\n");
+        match shape {
+            Shape::Chain if number > 0 => {
+                let token = format!("{alias}  sts_region = {}.region\n", all[number - 1]);
+                main = main.replace(&alias, &token);
+            }
+            Shape::Crosswise => {
+                main += &format!(
+                    "resource \"aws_sqs_queue\" \"b{number}\" {{\n provider = aws.a{number}\n depends_on = [{}]\n}}\n",
+                    all.join(", ")
+                )
+            }
+            _ => {}
+        }
+    }
+    let project = Project::with(Core::Terraform, &main);
+    project.relayed("validate").success();
+    let private = |_| {
+        let processes = project.processes().into_iter();
+        processes
+            .map(|(pid, _)| figure(pid, "status", "RssAnon:"))
+            .sum()
+    };
+    let (mut peaks, mut expected, mut restarts) = ([0; 3], None, 0);
+    let times = in_turns(options, [0, 1, 2], |variant| {
+        let command = match variant {
+            0 => project.direct_command("plan -no-color"),
+            1 => project.relayed_command("", "plan -no-color"),
+            _ => project.relayed_command("--max-processes 4", "plan -no-color"),
+        };
+        let start = Instant::now();
+        let (peak, output) = watch(command, Duration::from_millis(100), private);
+        let (time, output) = (start.elapsed().as_secs_f64(), comparable(&output));
+        assert_eq!(expected.get_or_insert_with(|| output.clone()), &output);
+        peaks[variant] = peak.max(peaks[variant]);
+        if variant == 2 {
+            let profile = project.profile();
+            let calls = profile
+                .records("call")
+                .into_iter()
+                .filter(|it| it["configured"] == true || it["method"] == "Configure");
+            let processes = BTreeSet::from_iter(calls.filter_map(|it| it["process"].as_u64()));
+            restarts = restarts.max(processes.len() as u64 - count);
+        }
+        Some(time)
+    });
+    let cell = |variant: usize| {
+        let (memory, share) = (
+            mebibytes(peaks[variant]),
+            peaks[variant] as f64 / peaks[0] as f64,
+        );
+        match variant {
+            0 => format!("{}, {memory}", seconds(times[0])),
+            _ => format!(
+                "{}, {memory} ({share:.2} of direct)",
+                against(times[0], times[variant])
+            ),
+        }
+    };
+    vec![cell(0), cell(1), cell(2), restarts.to_string()]
 }
 
 fn test(options: &Options) -> Vec<String> {

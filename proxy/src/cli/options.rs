@@ -5,6 +5,7 @@
 #[cfg(test)]
 mod tests;
 
+use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -81,6 +82,9 @@ pub struct GlobalOptions {
     /// The same as --limit, across all runs that share the cache directory or a Redis
     #[arg(long, value_name = "GLOB=N[/s]", help_heading = TEAM)]
     shared_limit: Vec<Limit>,
+    /// While planning, keep at most so many configured processes of each known provider
+    #[arg(long, value_name = "N", value_parser = count, help_heading = TEAM)]
+    max_processes: Option<NonZero<usize>>,
     /// Leave these providers to core, named as aws, as hashicorp/aws or by full address
     #[arg(long, value_name = "PROVIDER", value_parser = glob, help_heading = TEAM)]
     bypass: Vec<String>,
@@ -139,6 +143,12 @@ pub struct GlobalOptions {
 
     #[arg(skip)]
     pub settings: SettingList,
+}
+
+fn count(text: &str) -> Result<NonZero<usize>, &'static str> {
+    text.trim()
+        .parse()
+        .or(Err("write a whole number, 1 or more"))
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -248,6 +258,7 @@ impl GlobalOptions {
                 relay_provisioners: !shortcut("relay-provisioners", &["*"]).is_empty(),
                 limits: self.limit.clone(),
                 shared_limits: self.shared_limit.clone(),
+                max_processes: self.max_processes,
                 reuse_reads: self.reuse_reads.unwrap_or_default(),
             },
             cache: CacheOptions {

@@ -11,6 +11,7 @@ mod limits;
 mod merging;
 mod overload;
 mod owners;
+mod processes;
 mod provisioners;
 mod reuse;
 mod scope;

@@ -246,6 +246,11 @@ static TABLE: &[KnownProvider] = &[
 ];
 
 impl KnownProvider {
+    /// False for the cautious values.
+    pub fn is_listed(&self) -> bool {
+        !self.names.is_empty()
+    }
+
     /// By the full address, so that a fork gets nothing by its name.
     pub fn of(address: &(impl Borrow<str> + ?Sized)) -> &'static Self {
         let name = match address.borrow().split('/').collect::<Vec<_>>()[..] {

@@ -9,10 +9,11 @@ use tokio::net::UnixStream;
 use super::ahead::WritingTypes;
 use super::call::{Call, Next, OwnCalls};
 use super::layers::{
-    CacheLayer, ForwardLayer, MergeLayer, ReadAheadLayer, RepeatLayer, ReuseLayer, ScheduleLayer,
-    SplitLayer, TraceLayer, Tracer, TrimLayer, UnsentLayer,
+    CacheLayer, ForwardLayer, MergeLayer, ReadAheadLayer, RepeatLayer, ResidentLayer, ReuseLayer,
+    ScheduleLayer, SplitLayer, TraceLayer, Tracer, TrimLayer, UnsentLayer,
 };
 use super::provider::Provider;
+use super::residents::{OwnProcess, Tenant};
 use super::route::Route;
 use super::scheduling::Pacing;
 use super::state::{ConnectionState, TrackLayer};
@@ -21,7 +22,7 @@ use super::state::{ConnectionState, TrackLayer};
 pub(super) fn stack(
     provider: &Provider,
     state: &Arc<ConnectionState>,
-    has_process: impl Fn() -> bool + Send + Sync + 'static,
+    process: Arc<dyn OwnProcess>,
     mut next: Next,
 ) -> Next {
     let (run, address, catalog) = (&provider.run, &provider.address, &provider.catalog);
@@ -51,6 +52,17 @@ pub(super) fn stack(
             next,
         });
     }
+    if let Some(residents) = &provider.residents {
+        next = Arc::new(ResidentLayer {
+            provider: address.clone(),
+            protocol: provider.protocol,
+            state: state.clone(),
+            tenant: Tenant::new(residents, state, process.clone()),
+            messages: run.recorder.messages.clone(),
+            reconfigured: Default::default(),
+            next,
+        });
+    }
     next = ReuseLayer::over(
         &run.reuse,
         address,
@@ -65,7 +77,7 @@ pub(super) fn stack(
             cache,
             protocol: provider.protocol,
             state: state.clone(),
-            has_process: Box::new(has_process),
+            has_process: Box::new(move || process.is_running()),
             next,
         });
     }
@@ -140,13 +152,12 @@ pub async fn serve(provider: Arc<Provider>, stream: UnixStream) {
     let (run, protocol) = (&provider.run, provider.protocol);
     let state = ConnectionState::new(run.recorder.connections.next(), &run.walks);
     let route = Arc::new(Route::new(provider.clone(), state.clone()));
-    let running = route.clone();
     let forward = Arc::new(ForwardLayer {
         route: route.clone(),
         connection: state.number,
         api: run.api.clone(),
     });
-    let top = stack(&provider, &state, move || running.has_process(), forward);
+    let top = stack(&provider, &state, route.clone(), forward);
     let answer = |request: Request| {
         let top = top.clone();
         async move {

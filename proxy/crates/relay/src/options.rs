@@ -1,5 +1,6 @@
 //! What the user asks for beyond the default promise.
 
+use std::num::NonZero;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -17,6 +18,7 @@ pub struct FastOptions {
     pub relay_provisioners: bool,
     pub limits: Vec<Limit>,
     pub shared_limits: Vec<Limit>,
+    pub max_processes: Option<NonZero<usize>>,
     /// How old a read may be for a plan to reuse it. Zero turns that off.
     pub reuse_reads: Duration,
 }

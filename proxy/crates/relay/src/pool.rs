@@ -129,15 +129,29 @@ impl Pool {
             worker.let_finish().await;
         }
         let mut workers = self.workers.lock();
-        let worker = match workers.unconfigured.iter().position(is_free) {
-            Some(index) => workers.unconfigured.remove(index),
-            None => self.start(&mut workers)?,
-        };
+        let worker = self.take_free(&mut workers)?;
         workers.configured.push((instance, worker.clone()));
         if workers.taken_for_planning == Some(workers.taken) && workers.unconfigured.is_empty() {
             self.add_unconfigured(&mut workers);
         }
         Ok(worker)
+    }
+
+    /// For an instance whose process was ended to make room for another's.
+    pub(super) fn take_again(&self, instance: u32) -> Result<Arc<Worker>, ProcessError> {
+        let mut workers = self.workers.lock();
+        let worker = self.take_free(&mut workers)?;
+        if let Some((_, ended)) = workers.configured.iter_mut().find(|it| it.0 == instance) {
+            *ended = worker.clone();
+        }
+        Ok(worker)
+    }
+
+    fn take_free(&self, workers: &mut Workers) -> Result<Arc<Worker>, ProcessError> {
+        match workers.unconfigured.iter().position(is_free) {
+            Some(index) => Ok(workers.unconfigured.remove(index)),
+            None => self.start(workers),
+        }
     }
 
     /// Graph walks follow one another, and none configures more than the most. So with one beyond

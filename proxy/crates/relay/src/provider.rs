@@ -15,6 +15,7 @@ use super::api::ApiRequests;
 use super::catalog::Catalog;
 use super::options::FastOptions;
 use super::recorder::Recorder;
+use super::residents::Residents;
 use super::reuse::Reuse;
 use super::scheduling::{ProviderQuotas, Queue};
 use super::scope::Scope;
@@ -44,6 +45,8 @@ pub struct Provider {
     pub upstream: Upstream,
     pub cache: Option<Arc<ProviderCache>>,
     pub quotas: Option<Arc<ProviderQuotas>>,
+    /// None unless `--max-processes` bounds it.
+    pub residents: Option<Arc<Residents>>,
     pub(super) trimming: Arc<Trimming>,
     pub(super) catalog: Arc<Catalog>,
     pub(super) read_ahead: Option<Arc<SharedReadAhead>>,
@@ -65,6 +68,7 @@ impl Provider {
             upstream,
             cache: None,
             quotas: None,
+            residents: None,
             trimming: Trimming::new(&run.scope, named_types).into(),
             catalog: Arc::default(),
             read_ahead: None,

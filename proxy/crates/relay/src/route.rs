@@ -1,14 +1,18 @@
 //! Which process a connection's calls go to.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
 use tfrelay_profile::ProviderAddress;
 use tfrelay_wire::Role;
 use tfrelay_wire::grpc::{self, Channel, Request, Response};
 use tokio::sync::OnceCell;
 
+use self::RouteProcess::{Own, Released, Shared};
 use super::provider::Provider;
+use super::residents::OwnProcess;
 use super::state::ConnectionState;
 use super::upstream::Upstream;
 use super::worker::{Lease, ProcessError, Worker};
@@ -26,9 +30,17 @@ pub enum RouteError {
 pub struct Route {
     provider: Arc<Provider>,
     state: Arc<ConnectionState>,
-    /// From Configure on.
-    own: OnceLock<Arc<Worker>>,
+    process: Mutex<RouteProcess>,
     debugged: OnceCell<Channel>,
+}
+
+#[derive(Clone)]
+enum RouteProcess {
+    Shared,
+    /// From Configure on.
+    Own(Arc<Worker>),
+    /// Only a Configure may come next.
+    Released,
 }
 
 /// The process that is ready for one call.
@@ -47,16 +59,26 @@ impl Route {
         Self {
             provider,
             state,
-            own: OnceLock::new(),
+            process: Shared.into(),
             debugged: OnceCell::new(),
         }
     }
 
-    pub fn has_process(&self) -> bool {
-        match &self.provider.upstream {
-            Upstream::Pool(pool) => self.own.get().is_some() || pool.has_unconfigured(),
-            Upstream::Debugged(_) => true,
+    fn own(&self) -> Option<Arc<Worker>> {
+        match &*self.process.lock() {
+            Own(worker) => Some(worker.clone()),
+            _ => None,
         }
+    }
+
+    /// The first of two Configure calls at once decides.
+    fn keep(&self, worker: Arc<Worker>) -> Lease {
+        let process = &mut *self.process.lock();
+        if let Own(first) = process {
+            return first.lease();
+        }
+        *process = Own(worker.clone());
+        worker.lease()
     }
 
     /// None for a Stop with nothing to stop.
@@ -76,16 +98,20 @@ impl Route {
             }
         };
         let began = Instant::now();
-        let lease = match (self.own.get(), role, self.state.phase()) {
-            (Some(worker), Role::Stop, _) if worker.is_retired() => return Ok(None),
-            (Some(worker), ..) => worker.lease(),
-            (None, Role::Configure, phase) if let Some(instance) = phase.instance() => {
-                let worker = pool.take(instance.number, &provider.run.walks).await?;
-                self.own.get_or_init(|| worker).lease()
+        let process = self.process.lock().clone();
+        let lease = match (process, role, self.state.phase().instance()) {
+            (Own(worker), Role::Stop, _) if worker.is_retired() => return Ok(None),
+            (Own(worker), ..) => worker.lease(),
+            (Shared, Role::Configure, Some(instance)) => {
+                self.keep(pool.take(instance.number, &provider.run.walks).await?)
             }
-            (None, Role::Stop, _) if let Some(lease) = pool.share_for_stop() => lease,
-            (None, Role::Stop, _) => return Ok(None),
-            (None, ..) => pool.share()?,
+            (Released, Role::Configure, Some(instance)) => {
+                self.keep(pool.take_again(instance.number)?)
+            }
+            (Shared, Role::Stop, _) if let Some(lease) = pool.share_for_stop() => lease,
+            (_, Role::Stop, _) => return Ok(None),
+            (Released, ..) => return Err(ProcessError::Stopped(provider.address.clone()).into()),
+            (Shared, ..) => pool.share()?,
         };
         let started = lease.worker.has_started();
         let handshake = lease.worker.handshake().await?;
@@ -108,7 +134,7 @@ impl Route {
             channel: handshake.channel,
             lease: Some(lease),
             role,
-            shared: self.own.get().is_none(),
+            shared: self.own().is_none(),
             waited,
         }))
     }
@@ -120,9 +146,25 @@ impl Route {
     }
 
     pub async fn close(&self) {
-        if let Some(worker) = self.own.get() {
+        if let Some(worker) = self.own() {
             worker.retire().await;
         }
+    }
+}
+
+impl OwnProcess for Route {
+    fn is_running(&self) -> bool {
+        let process = self.process.lock().clone();
+        match (&self.provider.upstream, process) {
+            (Upstream::Pool(pool), Shared | Released) => pool.has_unconfigured(),
+            _ => true,
+        }
+    }
+
+    fn release(&self) -> Option<BoxFuture<'static, ()>> {
+        let worker = self.own().filter(|it| it.is_sound())?;
+        *self.process.lock() = Released;
+        Some(Box::pin(async move { worker.retire().await }))
     }
 }
 

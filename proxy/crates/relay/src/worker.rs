@@ -129,7 +129,11 @@ impl Worker {
 
     /// Whether it is unfit for a connection that isn't using it yet.
     pub fn is_spoiled(&self) -> bool {
-        self.abandoned_call.load(SeqCst) || !self.process.as_ref().is_ok_and(Process::is_sound)
+        self.abandoned_call.load(SeqCst) || !self.is_sound()
+    }
+
+    pub fn is_sound(&self) -> bool {
+        self.process.as_ref().is_ok_and(Process::is_sound)
     }
 
     pub fn is_retired(&self) -> bool {

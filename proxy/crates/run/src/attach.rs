@@ -10,7 +10,9 @@ use tfrelay_platform::Environment;
 use tfrelay_platform::process::file_identity;
 use tfrelay_profile::{self as profile, PackageCheck, ProviderAddress, Record};
 use tfrelay_provider::Launch;
-use tfrelay_relay::{HELD_LIMITS, Pool, Provider, ProviderQuotas, Upstream, held_limits};
+use tfrelay_relay::{
+    HELD_LIMITS, Pool, Provider, ProviderQuotas, Residents, Upstream, held_limits,
+};
 use tfrelay_wire::Protocol;
 use tfrelay_workspace::LockedProvider;
 use tokio::sync::mpsc;
@@ -103,6 +105,8 @@ impl Run {
         let is_needed = !locked.named_types.is_empty()
             && cache.as_ref().is_some_and(|cache| cache.needs_process());
         let configurations = (locked.sure_configurations).min(command_line.parallelism as usize);
+        let most_processes = spec.most_processes(locked);
+        let configurations = configurations.min(most_processes.unwrap_or(usize::MAX));
         pool.start_ahead(configurations.max(is_needed.into()));
         if command_line.applies_at_once() {
             pool.expect_apply(locked.sure_configurations);
@@ -119,6 +123,8 @@ impl Run {
         let types = Some(locked.named_types.clone());
         let mut provider = Provider::new(&self.context, address, protocol, upstream, types);
         provider.cache = cache;
+        provider.residents =
+            most_processes.map(|it| Residents::new(it, locked.sure_configurations));
         if let Some(queue) = self.context.queue.as_ref().filter(|it| it.is_wide) {
             let cache = run_cache.filter(|_| sees_requests);
             let store = cache.map(|cache| cache.store.clone());

@@ -29,24 +29,21 @@ impl NoFastApplyReason {
 impl Spec {
     /// Adds it to the arguments of a core that is about to start, where that is safe and may pay.
     pub fn lift_parallelism(&mut self, core: &mut CoreProcess) -> Result<(), NoFastApplyReason> {
-        let (fast, applies) = (
-            &self.options.fast,
-            core.command_line.command.applies_a_plan(),
-        );
-        let chosen = if applies {
-            &fast.fast_apply
-        } else {
-            &fast.read_ahead
-        };
-        if chosen.is_empty() {
-            return Ok(());
+        let (fast, providers) = (&self.options.fast, &self.workspace.providers);
+        if core.command_line.command.applies_a_plan() {
+            if !fast.fast_apply.is_empty() {
+                self.may_pay(&fast.fast_apply)?;
+                self.workspace.lift_parallelism(&mut core.invocation)?;
+            }
+        } else if (!fast.read_ahead.is_empty() && self.may_pay(&fast.read_ahead).is_ok())
+            // Calls that wait for a process would fill core's slots, while those with one stood idle.
+            || providers.iter().any(|it| self.most_processes(it).is_some())
+        {
+            // A plan gains in other ways too, and so has nothing to explain.
+            let _ = self.workspace.lift_parallelism(&mut core.invocation);
         }
-        let outcome = self.may_pay(chosen);
-        let outcome =
-            outcome.and_then(|()| Ok(self.workspace.lift_parallelism(&mut core.invocation)?));
         core.command_line.is_lifted = self.workspace.command_line.is_lifted;
-        // A plan has gained from the rest of `--fast`, and so has nothing to explain.
-        outcome.or_else(|reason| if applies { Err(reason) } else { Ok(()) })
+        Ok(())
     }
 
     /// Not with only providers that stay within `-parallelism` anyway. But calls that wait for a limit

@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use tfrelay_cache::Store;
+use tfrelay_known_providers::KnownProvider;
 use tfrelay_platform::Environment;
 use tfrelay_profile::Header;
 use tfrelay_relay::ProcessSource;
-use tfrelay_workspace::{self as workspace, DirectReason, Invocation, Workspace};
+use tfrelay_workspace::{self as workspace, DirectReason, Invocation, LockedProvider, Stages, Workspace};
 
 use super::reattach::{Debugged, ReattachProviders};
 use super::{CannotRelay, CoreProcess, RunOptions};
@@ -78,6 +79,18 @@ impl Spec {
             umask: core.umask,
             began,
         })
+    }
+
+    /// None where `--max-processes` has nothing to bound. Another provider's process may hold
+    /// something that a new one wouldn't have.
+    pub(super) fn most_processes(&self, provider: &LockedProvider) -> Option<usize> {
+        let most = self.options.fast.max_processes?.get();
+        let plans = matches!(
+            self.workspace.stages,
+            Stages::PlanOnly | Stages::PlanThenApply
+        );
+        let may_have_more = provider.most_configurations.is_none_or(|it| it > most);
+        (plans && may_have_more && KnownProvider::of(&provider.address).is_listed()).then_some(most)
     }
 
     /// The same providers, with the variables and the umask of `core`.

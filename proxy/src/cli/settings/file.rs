@@ -78,11 +78,16 @@ pub fn read_nearest(definition: Command, directory: &Path) -> anyhow::Result<Vec
 /// The error's text follows the key's name.
 fn setting_value(option: &Arg, value: &Value) -> Result<SettingValue, String> {
     let is_switch = !option.get_action().takes_values();
+    let is_number = option.get_value_names().is_some_and(|names| names == ["N"]);
     let items = match value {
         Value::Boolean(truth) if is_switch || is_shortcut(option) => {
             return Ok(SettingValue::Switch(*truth));
         }
         _ if is_switch => return Err("must be true or false, without quotes".into()),
+        Value::Integer(number) if is_number => {
+            return Ok(SettingValue::Words(vec![number.to_string().into()]));
+        }
+        _ if is_number => return Err("must be a whole number, without quotes".into()),
         Value::Array(items) => items,
         _ => std::slice::from_ref(value),
     };

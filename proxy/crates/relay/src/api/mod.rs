@@ -42,7 +42,7 @@ pub type ApiListener = Arc<dyn Fn(ApiEvent) + Send + Sync>;
 pub struct ApiRequests {
     recorder: Arc<Recorder>,
     processes: Mutex<HashMap<u32, ProcessRequests>>,
-    /// By connection, until its Configure shows which process is its own.
+    /// By connection. Each of its Configure calls shows a process to be its own.
     listeners: Mutex<HashMap<u32, Vec<ApiListener>>>,
 }
 
@@ -97,7 +97,7 @@ impl ApiRequests {
         let number = call.number;
         if let Some(requests) = self.processes.lock().get_mut(&process) {
             if let Some(connection) = configures {
-                let listeners = self.listeners.lock().remove(&connection);
+                let listeners = self.listeners.lock().get(&connection).cloned();
                 requests.listeners = listeners.unwrap_or_default();
             }
             requests.callers.call_sent(call, self.recorder.now_us());

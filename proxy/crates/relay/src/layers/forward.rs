@@ -29,7 +29,8 @@ impl ForwardLayer {
             let mut notes = call.notes.lock();
             // One that was held back while its provider died never reaches it.
             notes.sent = notes.limited.is_zero() || !target.is_gone();
-            (notes.process, notes.waited) = (target.process(), target.waited);
+            notes.process = target.process();
+            notes.waited += target.waited;
         }
         let mut at_provider = target.process().map(|process| {
             let configures = (call.role() == Role::Configure).then_some(self.connection);

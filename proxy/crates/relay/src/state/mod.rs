@@ -120,6 +120,12 @@ impl ConnectionState {
         }
     }
 
+    /// Unlike [`Self::walk`], also while its Configure runs, and after that has failed.
+    pub fn is_of_planning_walk(&self) -> bool {
+        let instance = self.phase().instance();
+        instance.is_some_and(|it| self.walks.of(it.number) == Walk::Planning)
+    }
+
     /// Whether or not the cache answered.
     pub fn asked_for_schema(&self) -> bool {
         self.asked_for_schema.load(Relaxed)

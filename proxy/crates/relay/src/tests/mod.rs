@@ -4,8 +4,10 @@ mod ahead;
 mod layers;
 mod limits;
 mod promises;
+mod residents;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -22,6 +24,7 @@ use tokio::time::Instant;
 
 use super::call::{Answer, Call, Layer, Next};
 use super::connection::stack;
+use super::residents::OwnProcess;
 use super::state::ConnectionState;
 use super::{ApiRequests, ProviderQuotas, Queue, QueueSettings, Reuse, Upstream, Walks};
 use super::{DebugAddress, Event, FastOptions, Provider, Recorder, RunContext, Scope};
@@ -44,6 +47,7 @@ struct Fake {
     calls: Mutex<Vec<(&'static str, Bytes)>>,
     /// Has a clone for each call in flight that reaches the API.
     in_flight: Arc<()>,
+    releases: AtomicUsize,
 }
 
 impl Fake {
@@ -55,6 +59,7 @@ impl Fake {
             behaviour: Box::new(behaviour),
             calls: Mutex::default(),
             in_flight: Arc::default(),
+            releases: AtomicUsize::new(0),
         })
     }
 
@@ -69,6 +74,17 @@ impl Fake {
             .iter()
             .filter(|call| call.0 == method)
             .count()
+    }
+}
+
+impl OwnProcess for Fake {
+    fn is_running(&self) -> bool {
+        true
+    }
+
+    fn release(&self) -> Option<BoxFuture<'static, ()>> {
+        self.releases.fetch_add(1, SeqCst);
+        Some(Box::pin(async {}))
     }
 }
 
@@ -257,7 +273,7 @@ impl Core {
         let recorder = provider.run.recorder.clone();
         let state = ConnectionState::new(recorder.connections.next(), &provider.run.walks);
         Self {
-            top: stack(provider, &state, || true, fake.clone()),
+            top: stack(provider, &state, fake.clone(), fake.clone()),
             state,
             recorder,
             fake: fake.clone(),
