@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 
+use serde_json::Value;
 use tfrelay_tests::{Core, Project, Running, Server, Signal, signal, tools, wait_until};
 
 use super::APPLY;
@@ -41,6 +42,14 @@ fn outdated(core: Core) -> Project {
     project
 }
 
+/// The calls of core's that have run for a second and haven't ended.
+fn waiting(project: &Project) -> Vec<Value> {
+    let profile = project.profile();
+    let (mut started, ended) = (profile.records("call_start"), profile.records("call"));
+    started.retain(|it| ended.iter().all(|end| end["number"] != it["number"]));
+    started.into_iter().cloned().collect()
+}
+
 /// Returns once ten changes are at their providers, and tfrelay holds all others.
 fn held_apply(project: &Project, rules: &str) -> Running {
     project.clear_journal();
@@ -48,7 +57,14 @@ fn held_apply(project: &Project, rules: &str) -> Running {
     let mut running =
         Running::spawn(command.env("FIXTURE_RULES", format!("{CHANGE}:hold=../release;{rules}")));
     running.until("core has asked for all changes", |_| {
-        count(project, "call_start", CHANGE) == CHANGES && project.journal().count(CHANGE) >= 10
+        let waiting = waiting(project);
+        // An update's plan may be held too, but a replacement's never is.
+        let is_held = |it: &Value| {
+            it["method"] == CHANGE || it["address"].as_str().is_some_and(|it| it.contains(".u"))
+        };
+        waiting.len() == CHANGES
+            && waiting.iter().all(is_held)
+            && project.journal().count(CHANGE) >= 10
     });
     assert_eq!(project.journal().count(CHANGE), 10);
     running
@@ -79,7 +95,11 @@ fn assert_converges(project: &Project) {
 #[ignore = "long: four applies on each core"]
 fn the_result_is_a_direct_runs() {
     for core in Core::current() {
-        let project = outdated(core);
+        // A deposed object's key is random, and core prints it.
+        let in_turn = |version| stack(version).replace("destroy = true", "destroy = false");
+        let project = Project::with(core, &in_turn("old"));
+        project.direct(APPLY).success();
+        project.write("main.tf", in_turn("new"));
         for command in [APPLY, "destroy -no-color -auto-approve"] {
             let run = project.compare_with(FAST_APPLY, command);
             assert_eq!(run.profile.records("lifted").len(), 1);
@@ -97,7 +117,7 @@ fn ctrl_c_leaves_the_objects_of_held_changes_as_they_were() {
         let mut running = held_apply(&project, "");
         running.signal(Signal::INT);
         running.until("the held ones are given up", |_| {
-            count(&project, "call", CHANGE) == CHANGES - 10
+            waiting(&project).len() == 10
         });
         project.write("../release", "");
         running.wait().failure().says("The change was not made");
@@ -232,7 +252,7 @@ fn a_provider_whose_refusals_are_seen_gets_more_than_ten_changes() {
         requests("CreateQueue") == 30 && count(&project, "call", CHANGE) >= 30
     });
     let profile = project.profile();
-    let at = |call: &serde_json::Value, field: &str| {
+    let at = |call: &Value, field: &str| {
         call["start_us"].as_u64().unwrap() + call[field].as_u64().unwrap_or(0)
     };
     let changes = profile.calls(CHANGE);

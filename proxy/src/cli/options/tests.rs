@@ -114,7 +114,8 @@ fn the_docs_list_every_option() {
         let is_list = option.get_value_delimiter().is_some();
         let in_file = match file_keys(&definition).any(|key| key == key_of(option)) {
             false => "",
-            true if !is_list => "switch",
+            true if !option.get_action().takes_values() => "switch",
+            true if !is_list => "number",
             true if is_shortcut(option) => "list or switch",
             true => "list",
         };

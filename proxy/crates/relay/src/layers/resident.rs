@@ -38,7 +38,11 @@ impl ResidentLayer {
         let ready = if self.tenant.is_resident() {
             Some(self.ready(&call).await)
         } else {
-            let ready = self.state.stopped.run_until_cancelled(self.ready(&call)).await;
+            let ready = self
+                .state
+                .stopped
+                .run_until_cancelled(self.ready(&call))
+                .await;
             call.notes.lock().waited += began.elapsed();
             ready
         };
