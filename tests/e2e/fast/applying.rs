@@ -213,7 +213,7 @@ fn one_line_says_why_an_apply_goes_at_cores_pace() {
     );
     assert_eq!(
         said("--fast", APPLY),
-        because("a provisioner in more.tf may run")
+        because("a provisioner in terraform_data.a in more.tf may run")
     );
     assert!(
         said("", APPLY)

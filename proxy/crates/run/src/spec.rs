@@ -8,7 +8,9 @@ use tfrelay_known_providers::KnownProvider;
 use tfrelay_platform::Environment;
 use tfrelay_profile::Header;
 use tfrelay_relay::ProcessSource;
-use tfrelay_workspace::{self as workspace, DirectReason, Invocation, LockedProvider, Stages, Workspace};
+use tfrelay_workspace::{
+    self as workspace, DirectReason, Invocation, LockedProvider, Stages, Workspace,
+};
 
 use super::reattach::{Debugged, ReattachProviders};
 use super::{CannotRelay, CoreProcess, RunOptions};

@@ -65,7 +65,7 @@ impl Workspace {
             owners: Err(NoReadAheadReason::NoRefresh),
             reads_ahead: false,
             may_be_called,
-            may_lift: false,
+            no_lift: Some(NoLiftReason::Command),
             modules: Vec::new(),
             resource_index: ResourceIndex::default(),
             files: FilesRead::default(),

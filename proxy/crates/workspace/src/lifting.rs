@@ -61,8 +61,8 @@ pub(super) fn obstacle(
         Some(NoLiftReason::RemoteStates)
     } else if !line.command.applies_a_plan() {
         None
-    } else if let Some((_, file)) = views.iter().find_map(|it| provisioners::most(it, changes)) {
-        Some(NoLiftReason::Provisioner(file.into()))
+    } else if let Some((_, place)) = views.iter().find_map(|it| provisioners::most(it, changes)) {
+        Some(NoLiftReason::Provisioner(place))
     } else {
         // Core deposes an object before its actions, and leaves it so if one is held at Ctrl-C.
         let action = blocks.iter().find(|it| it.mode == Mode::Action);
