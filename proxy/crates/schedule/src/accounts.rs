@@ -137,6 +137,7 @@ impl Accounts {
         let resolve = |(service, count): (String, f64)| (self.quota(id, &service, now), count);
         let earlier = earlier.map(|it| it.into_iter().map(resolve).collect());
         let counts = Counts {
+            work: self.accounts[id.0].work,
             earlier,
             ..Counts::default()
         };

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use crate::Work;
+
 /// An estimate from a damaged cache can't be larger.
 const MOST_REQUESTS: f64 = 100.0;
 
@@ -11,6 +13,7 @@ pub type Costs = BTreeMap<String, BTreeMap<String, f64>>;
 /// One kind's calls in one account. Services are indices of the scheduler's quotas.
 #[derive(Default)]
 pub struct Counts {
+    pub work: Work,
     /// When the first started.
     pub began: f64,
     pub started: f64,
@@ -27,6 +30,10 @@ impl Counts {
         let (requests, calls) = match &self.earlier {
             Some(earlier) if self.ended <= 0.9 * self.started => (earlier, 1.0),
             _ if self.ended == 0.0 && self.requests.is_empty() => return None,
+            // An unfinished change has made about half of its requests.
+            _ if self.work == Work::Changes => {
+                (&self.requests, self.started.midpoint(self.ended).max(1.0))
+            }
             _ => (&self.requests, self.started.max(1.0)),
         };
         let each = move |count: f64| (count / calls).clamp(0.0, MOST_REQUESTS);

@@ -131,6 +131,11 @@ impl Quota {
             };
             return (now + wait, Fare::Paid);
         }
+        // A change's later requests can't be held, and would take the tokens that a sleeper needs.
+        if traffic.work == Work::Changes && traffic.asleep >= 1.0 && traffic.running >= FIRST_SLOTS
+        {
+            return (f64::INFINITY, Fare::Paid);
+        }
         if self.refused_in_a_row >= CLOSED_AFTER {
             let wait = (traffic.last_active - self.closed_since).max(SHORT_PAUSE);
             return (traffic.last_active + wait, Fare::Paid);
