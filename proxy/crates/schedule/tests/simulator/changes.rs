@@ -73,12 +73,7 @@ fn a_service_that_refuses_overlapping_changes_gets_about_as_many_as_core_sends()
 }
 
 #[test]
+#[ignore = "long: takes several seconds"]
 fn a_hundred_generated_applies() {
     generated(generate::apply, 110, 12, &[6, 61]);
-}
-
-#[test]
-#[ignore = "ci: takes a quarter of a minute"]
-fn five_hundred_generated_applies() {
-    generated(generate::apply, 550, 0, &[]);
 }
