@@ -98,7 +98,7 @@ fn an_apply_counts_its_changes_and_recalls_how_long_one_took() {
         );
         let mut apply =
             Terminal::spawn(project.relayed_command("", "apply -auto-approve -no-color"));
-        said.split(" _ ").for_each(|part| _ = apply.expect(part));
+        said.split(" _ ").for_each(|part| apply.expect(part));
         project.write(format!("../{held}"), "");
         apply.wait().success();
         project.write("main.tf", things(4, "new"));
