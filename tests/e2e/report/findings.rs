@@ -223,6 +223,13 @@ fn large_set() {
         // Only a slow call's request is searched for sets.
         project.env("FIXTURE_RULES", "PlanResourceChange:sleep=300ms");
         plan(0, &[("PlanResourceChange", 3000)])(&project);
+        // The sleep stands in for computing, so its process gets that time too.
+        assert_not_raised(&project, "large-set");
+        let ends = (1..=4).map(|process| {
+            format!("\n{{\"process_end\":{{\"process\":{process},\"cpu_us\":3000000}}}}\n")
+        });
+        let path = project.profile_path();
+        std::fs::write(&path, project.read(&path) + &ends.collect::<String>()).unwrap();
         let texts = [
             "framework_set.item",
             "framework_set.large (main.tf:1)",

@@ -15,6 +15,7 @@ use super::measure::activity::Slice;
 use super::measure::walks::Stage;
 use super::measure::{Measured, span};
 use super::recording::Recording;
+use super::scope::Scope;
 use super::shortcuts::Shortcuts;
 use super::totals::{ResourceTotal, Rpc, resources, rpcs, saved_us};
 use super::units::Time;
@@ -38,6 +39,11 @@ pub struct Analysis {
     pub parallelism: u32,
     #[serde(skip)]
     pub under_terragrunt: bool,
+    #[serde(skip)]
+    pub scope: Option<Scope>,
+    /// Whether core got a signal, and ended by itself.
+    #[serde(skip)]
+    pub stopped: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub init: Option<InitFacts>,
     /// Why core ran without the relay.
@@ -83,6 +89,9 @@ pub struct WalkAccount {
 #[derive(Serialize)]
 pub struct Concurrency {
     pub parallelism: u32,
+    /// What to call that number.
+    #[serde(skip)]
+    pub limit: String,
     pub peak: u32,
     pub mean: f64,
     pub at_limit_ms: Time,
@@ -162,6 +171,8 @@ impl Analysis {
             settings: header.settings.clone(),
             parallelism: recording.parallelism(),
             under_terragrunt: header.launcher.is_some(),
+            scope: Scope::of(&run),
+            stopped: recording.stopped_us().is_some(),
             init: header.init,
             other_commands: Vec::new(),
             unreadable: Vec::new(),
@@ -202,6 +213,7 @@ impl Analysis {
         match self.exit_code {
             _ if self.interrupted => Some("killed or still running"),
             Some(129..) => Some("killed"),
+            _ if self.stopped && self.failed() => Some("interrupted"),
             _ => self.failed().then_some("failed"),
         }
     }
@@ -232,6 +244,7 @@ fn concurrency(run: &Measured) -> Concurrency {
     let in_flight = steps.map(|step| run.activity.mean_in_flight(step));
     Concurrency {
         parallelism,
+        limit: run.recording.slots_name(),
         peak: slices.map(Slice::in_flight).max().unwrap_or(0),
         mean: rounded(run.activity.mean_in_flight(0..wall)),
         at_limit_ms: Time(full.map(Slice::length).sum()),

@@ -15,6 +15,7 @@ mod options;
 mod overview;
 mod recording;
 mod render;
+mod scope;
 mod selection;
 mod shortcuts;
 mod split_sets;

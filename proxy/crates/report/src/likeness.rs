@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::Serialize;
 
-use super::analysis::Analysis;
+use super::analysis::{Analysis, Warmth};
 use super::units::{Time, counted, duration};
 
 #[derive(Clone, Serialize)]
@@ -37,7 +37,8 @@ pub fn warnings(run: &Analysis, baseline: &Analysis) -> Vec<Warning> {
         differ("command", true, &run.command, &baseline.command);
     }
     let (now, then) = (run.cache.warmth, baseline.cache.warmth);
-    if now != then {
+    // A cold cache serves no more than an unused one. Starting to use it is a change like any other.
+    if then != Warmth::Unused && now.max(Warmth::Cold) != then {
         // A run that went direct is slower for a reason that its change may have given it.
         let excuses = now < then && run.direct.is_none();
         differ("warmth", excuses, &now, &then);
@@ -56,6 +57,14 @@ pub fn warnings(run: &Analysis, baseline: &Analysis) -> Vec<Warning> {
         warnings.push(Warning {
             differs: "outcome",
             text: format!("A run didn't do all its work: {this} now, and {that} in the baseline."),
+            excuses: true,
+        });
+    } else if let (Some(now), Some(then)) = (run.scope, baseline.scope)
+        && now != then
+    {
+        warnings.push(Warning {
+            differs: "scope",
+            text: format!("The runs differ in scope: {now} now, and {then} in the baseline."),
             excuses: true,
         });
     }

@@ -240,6 +240,26 @@ impl Recording {
         self.parallelism().max(self.lifted)
     }
 
+    /// Names `-parallelism` only with a number that the user knows.
+    pub fn slots_name(&self) -> String {
+        match self.slots() {
+            slots if slots == self.parallelism() => format!("-parallelism={slots}"),
+            slots => format!("tfrelay's bound of {slots}"),
+        }
+    }
+
+    /// Whether the user set a limit. Without one, `--fast` holds calls back too.
+    pub fn has_limits(&self) -> bool {
+        let mut settings = self.header.settings.iter();
+        settings.any(|it| !it.limits.is_empty() || !it.shared_limits.is_empty())
+    }
+
+    /// When core told its providers to stop, which it does when it gets a signal.
+    pub fn stopped_us(&self) -> Option<u64> {
+        let is_stop = |call: &&Call| matches!(&*call.method, "Stop" | "StopProvider");
+        self.calls.iter().find(is_stop).map(|call| call.start_us)
+    }
+
     /// The user's, or core's default.
     pub fn parallelism(&self) -> u32 {
         self.header.parallelism.max(1)

@@ -19,6 +19,8 @@ pub struct Shortcuts {
     pub reused_reads: ReusedReads,
     /// By type.
     pub limit_waits: BTreeMap<String, LimitWait>,
+    #[serde(skip)]
+    pub has_limits: bool,
 }
 
 #[derive(Serialize)]
@@ -49,6 +51,7 @@ impl Shortcuts {
         let mut all = Self {
             read_ahead: read_ahead(recording),
             split_sets: split_sets::of(recording),
+            has_limits: recording.has_limits(),
             ..Self::default()
         };
         for call in recording.calls.iter().chain(&recording.own_calls) {

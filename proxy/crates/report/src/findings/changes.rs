@@ -3,9 +3,29 @@
 use tfrelay_profile::{Call, Phase, Repetition};
 
 use super::{Finding, Kind, fast, grouped, matters, turns};
-use crate::measure::{Measured, provider_span, provider_us, span, work_us};
+use crate::measure::activity::CoreUse;
+use crate::measure::{Measured, held_span, provider_span, provider_us, span};
 use crate::sums::covered;
 use crate::units::{SECOND, Time, counted};
+
+/// Changes that core had sent, and that the user's limit kept from the provider.
+pub fn held(run: &Measured) -> Option<Finding> {
+    let by_type = grouped(&run.recording.calls, |call| {
+        let is_held = call.phase == Phase::Applying && call.was_held();
+        (is_held && run.recording.has_limits()).then_some(&call.type_name)
+    });
+    let held_us = |changes: &[&Call]| covered(changes.iter().map(|it| held_span(it)));
+    let (subject, _) = by_type.iter().max_by_key(|(_, it)| held_us(it))?;
+    let all = Vec::from_iter(by_type.values().flatten().copied());
+    let (changes, lost) = (counted(all.len() as u64, "change"), Time(held_us(&all)));
+    Some(Finding {
+        id: Kind::QueuedChanges,
+        subject: (*subject).clone(),
+        evidence: format!("A --limit held {changes} back for {lost}."),
+        advice: "Raise that limit, if the API allows more.".into(),
+        cost_ms: lost,
+    })
+}
 
 /// Changes that were ready while every slot was taken.
 pub fn queued(run: &Measured) -> Option<Finding> {
@@ -38,9 +58,10 @@ pub fn queued(run: &Measured) -> Option<Finding> {
         id: Kind::QueuedChanges,
         subject: longest[0].type_name.clone(),
         evidence: format!(
-            "Changes waited for a free slot for {}, because -parallelism={slots} allows no more at \
+            "Changes waited for a free slot for {}, because {} allows no more at \
              once. The {} of {} took {} each.",
             Time(lost),
+            run.recording.slots_name(),
             counted(longest.len() as u64, "change"),
             run.addresses
                 .block_of(longest[0])
@@ -62,7 +83,8 @@ pub fn slow(run: &Measured) -> impl Iterator<Item = Finding> {
     let calls = run.recording.calls.iter();
     let changes = calls.filter(|call| call.method == "ApplyResourceChange");
     let least = SECOND.max(run.active_us() / 10);
-    let long = changes.clone().filter(move |call| work_us(call) >= least);
+    // One that was held back runs alone because it is the last in line.
+    let long = (changes.clone()).filter(move |it| provider_us(it) >= least && !it.was_held());
     long.filter_map(move |call| {
         let slices = run.activity.during(provider_span(call)).iter();
         let alone = slices.filter(|slice| slice.in_flight() == 1);
@@ -78,27 +100,43 @@ pub fn slow(run: &Measured) -> impl Iterator<Item = Finding> {
         if alone < least || covered(waits.filter(|it| !it.is_empty())) >= alone / 2 {
             return None;
         }
-        let later = changes.clone().filter(|it| it.start_us >= span(call).end);
-        let later = later.count() as u64;
+        let later = changes.clone().filter(|it| it.start_us >= during.end);
+        // A provisioner makes no call. That of an earlier change may have run all along, if core
+        // goes on waiting afterwards.
+        let next = later.clone().next();
+        let next = next.map_or(run.recording.wall_us, |it| it.start_us);
+        let after = run.activity.during(during.end..next).iter();
+        let idle = after.filter(|slice| matches!(slice.core, CoreUse::Waiting));
+        let idle: u64 = idle.map(|slice| slice.length()).sum();
+        if matters(idle, run) && changes.clone().any(|it| span(it).end < during.end) {
+            return None;
+        }
+        let block = run.addresses.block_of(call);
+        let mut later = later.filter_map(|it| run.addresses.block_of(it));
+        let is_awaited =
+            block.is_some_and(|own| later.any(|it| it.refers_to.contains(&own.address)));
         let origin = run.addresses.origin(call);
         let subject = origin.place.as_ref().map(|place| place.address.clone());
         Some(Finding {
             id: Kind::SlowChange,
             subject: subject.unwrap_or(call.type_name.clone()),
             evidence: format!(
-                "One change took {}, and for {} nothing else was in flight: {origin}. {} began \
-                 after it.",
-                Time(work_us(call)),
+                "The change of {origin} {} {}, and for {} it was the only provider call.",
+                if call.unfinished {
+                    "had not ended after"
+                } else {
+                    "took"
+                },
+                Time(provider_us(call)),
                 Time(alone),
-                counted(later, "change"),
             ),
-            advice: advice(run, call, later),
+            advice: advice(call, is_awaited),
             cost_ms: Time(alone),
         })
     })
 }
 
-fn advice(run: &Measured, call: &Call, later: u64) -> String {
+fn advice(call: &Call, is_awaited: bool) -> String {
     let own = match call.type_name.as_str() {
         "time_sleep" => {
             "Shorten the wait, or remove it if what it waits for now retries by itself."
@@ -108,10 +146,9 @@ fn advice(run: &Measured, call: &Call, later: u64) -> String {
              that skips a wait, or move it to a configuration that is applied less often."
         }
     };
-    let others = match (later, run.recording.slots()) {
-        (0, _) => "",
-        (_, 1) => " With a -parallelism above 1, other changes could run beside it.",
-        _ => " Remove any dependency on it that later changes don't need.",
+    let others = match is_awaited {
+        true => " Remove any dependency on it that later changes don't need.",
+        false => "",
     };
     format!("{own}{others}")
 }

@@ -14,6 +14,14 @@ fn computes_only(call: &Call) -> bool {
         || call.method == "UpgradeResourceState"
 }
 
+/// A plan can wait for a network too, and then its process uses next to no CPU. A quarter leaves
+/// room for a busy machine.
+fn computed(run: &Measured, calls: &[&Call], wall_us: u64) -> bool {
+    let ends = run.recording.process_ends.iter();
+    let own = ends.filter(|end| calls.iter().any(|call| call.process == Some(end.process)));
+    own.map(|end| end.cpu_us).sum::<u64>() >= wall_us / 4
+}
+
 pub fn find(run: &Measured) -> impl Iterator<Item = Finding> {
     let groups = grouped(&run.recording.calls, |call| {
         let set = call.largest_set.as_ref()?;
@@ -27,7 +35,7 @@ pub fn find(run: &Measured) -> impl Iterator<Item = Finding> {
         let lost = covered_work_us(&calls);
         let slowest = calls.iter().max_by_key(|call| work_us(call))?;
         let elements = slowest.largest_set.as_ref()?.elements;
-        matters(lost, run).then(|| Finding {
+        (matters(lost, run) && computed(run, &calls, lost)).then(|| Finding {
             id: Kind::LargeSet,
             subject: format!("{type_name}.{set}"),
             evidence: format!(

@@ -12,6 +12,7 @@ mod overhead;
 mod provider_startup;
 mod read_cpu;
 mod read_limits;
+mod read_order;
 mod reads;
 mod size;
 mod slow_calls;
@@ -123,8 +124,13 @@ pub fn raise(run: &Measured) -> Vec<Finding> {
     findings.extend(cache_miss::untrusted(run));
     findings.extend(graph::find(run));
     findings.extend(size::find(run));
-    findings.extend(changes::queued(run));
-    findings.extend(changes::slow(run));
+    findings.extend(changes::held(run));
+    let queued = changes::queued(run).filter(|it| matters(it.cost_ms.0, run));
+    // With a single slot, each queued change runs alone, whatever it is.
+    if queued.is_none() || run.recording.slots() > 1 {
+        findings.extend(changes::slow(run));
+    }
+    findings.extend(queued);
     findings.extend(slow_calls::functions(run));
     findings.extend(overhead::imports(run));
     findings.extend(overhead::state_pull(run));

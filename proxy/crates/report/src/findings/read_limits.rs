@@ -3,9 +3,8 @@
 
 use tfrelay_profile::{Call, Mode, Phase, Shortcut};
 
-use super::{ReadLimit, fast, grouped, is_read, read_cpu, turns};
-use crate::measure::activity::Slice;
-use crate::measure::{Measured, covered_work_us, provider_us, total_work_us, work_us};
+use super::{ReadLimit, fast, grouped, is_read, read_cpu, read_order, turns};
+use crate::measure::{Measured, covered_work_us, held_span, provider_us, total_work_us, work_us};
 use crate::sums::covered;
 use crate::units::{SECOND, Time, counted, percent, ratio, short_provider};
 
@@ -38,17 +37,21 @@ impl<'a> Reads<'a> {
             .or_else(|| read_cpu::limit(self.run, ratio(self.total_us, self.wall_us)))
             .or_else(|| self.upgrades())
             .or_else(|| self.laggards());
-        if let Some(limit) = at_the_provider {
+        // Reading ahead lifts none of these.
+        if let Some(limit) = at_the_provider.or_else(|| self.held()) {
             return limit;
         }
-        let (evidence, advice) = (self.held())
-            .or_else(|| self.long())
+        let (evidence, advice) = (self.long())
             .or_else(|| self.paced())
             .or_else(|| self.made_ahead())
             .or_else(|| self.full_slots())
-            .unwrap_or_else(|| self.few_at_once());
+            .or_else(|| self.chain())
+            .unwrap_or_else(|| self.unexplained());
         match fast::read_ahead(self.run) {
-            Some(fast) => (evidence, format!("{fast} Without --fast: {advice}")),
+            Some(fast) => {
+                let advice = advice[..1].to_lowercase() + &advice[1..];
+                (evidence, format!("{fast} Without --fast, {advice}"))
+            }
             None => (evidence, advice),
         }
     }
@@ -112,19 +115,18 @@ impl<'a> Reads<'a> {
 
     fn held(&self) -> Option<ReadLimit> {
         let all = self.calls.iter().chain(&self.sent);
-        let span = |call: &&Call| call.start_us + call.paced_us..call.start_us + call.limited_us;
-        let held = covered(all.clone().map(span));
+        let held = covered(all.clone().map(|call| held_span(call)));
         let most_held = all.max_by_key(|call| call.limited_us - call.paced_us)?;
-        if held < self.wall_us / 2 {
-            return None;
+        let reads_ahead = !self.run.settings.read_ahead.is_empty();
+        if reads_ahead && fast::is_within_parallelism(self.run, most_held) {
+            return (held >= self.wall_us / 2).then(|| self.within_parallelism())?;
         }
-        let settings = &self.run.settings;
-        if !settings.read_ahead.is_empty() && fast::is_within_parallelism(self.run, most_held) {
-            return self.within_parallelism();
-        }
-        let evidence = format!("A limit held calls back for {}.", Time(held));
-        let has_limits = !settings.limits.is_empty() || !settings.shared_limits.is_empty();
-        has_limits.then(|| (evidence, "Raise that limit, if the API allows more.".into()))
+        // Nothing is held during the last turn of each wave, which can be half of the time.
+        let slowest = self.sent.iter().map(|call| provider_us(call)).max()?;
+        let is_the_limit = held >= self.wall_us / 4 && slowest < self.wall_us * 3 / 4;
+        let evidence = format!("A --limit held reads back for {}.", Time(held));
+        (is_the_limit && self.run.recording.has_limits())
+            .then(|| (evidence, "Raise that limit, if the API allows more.".into()))
     }
 
     /// Reads that tfrelay holds fill core's slots too, and more slots would only hold more.
@@ -174,7 +176,7 @@ impl<'a> Reads<'a> {
         }
         let evidence = match long.len() {
             1 => "One read is the limit.".into(),
-            count => format!("{count} reads are the limit, which waited side by side."),
+            count => format!("{count} reads ran side by side, each for most of that time."),
         };
         let remedy = match (slowest.mode, long.len()) {
             (Some(Mode::Data), 1) => "Narrow the slowest read's query, or move it",
@@ -213,21 +215,26 @@ impl<'a> Reads<'a> {
         })
     }
 
+    /// Chains side by side fill the slots too, so some read must have been ready meanwhile.
     fn full_slots(&self) -> Option<ReadLimit> {
         let slots = self.run.recording.slots();
         // Core holds a slot between an instance's calls too, so a full run shows a few calls fewer.
         let nearly_all = slots - slots / 4;
         let slices = self.run.slices().iter();
         let refreshing = slices.filter(|slice| slice.working[Phase::Refresh as usize] > 0);
+        let was_reached = refreshing.clone().any(|slice| slice.in_flight() >= slots);
         let full = refreshing.filter(|slice| slice.in_flight() >= nearly_all);
-        let full = full.map(Slice::length).sum::<u64>().min(self.wall_us);
-        if full < self.wall_us / 2 {
+        let full = full.map(|slice| slice.span.clone());
+        let ready = read_order::ready_spans(self.run, self.calls);
+        let either = covered(full.clone().chain(ready.clone()));
+        let both = (covered(full) + covered(ready) - either).min(self.wall_us);
+        if !was_reached || both < self.wall_us / 3 {
             return None;
         }
         let evidence = format!(
-            "Parallelism is the limit: the slots of -parallelism={slots} were full or nearly full \
-             for {} of that time.",
-            percent(Time(full), Time(self.wall_us)),
+            "Parallelism is the limit: for {} of that time, more reads were ready than {} allows.",
+            percent(Time(both), Time(self.wall_us)),
+            self.run.recording.slots_name(),
         );
         let advice = match self.run.services.iter().find(|it| it.has_quota()) {
             Some(service) => format!(
@@ -235,34 +242,33 @@ impl<'a> Reads<'a> {
                 service.name()
             ),
             None => format!(
-                "Raise it, for example to -parallelism={}, as far as the API's rate limit allows.",
+                "Try -parallelism={}, or as much as the API's rate limit allows.",
                 u64::from(slots) * 4,
             ),
         };
         Some((evidence, advice))
     }
 
-    /// Core starts whatever is ready while it has a free slot.
-    fn few_at_once(&self) -> ReadLimit {
-        let recording = self.run.recording;
-        let in_flight = format!(
-            "{:.1} in flight on average where -parallelism allows {}",
-            ratio(self.total_us, self.wall_us),
-            recording.slots(),
-        );
-        let held: u64 = self.calls.iter().map(|call| call.limited_us).sum();
-        let is_linked = !recording.modules.is_empty()
-            || recording.blocks.iter().any(|it| !it.refers_to.is_empty());
-        if !is_linked || held >= self.total_us / 4 {
-            let advice = "Split the root module, so that a plan reads less. A higher -parallelism \
-                          won't help.";
-            return (format!("There were {in_flight}."), advice.into());
-        }
+    fn chain(&self) -> Option<ReadLimit> {
+        let chain = read_order::chain_us(self.run, self.calls);
+        (chain >= self.wall_us * 3 / 4).then(|| {
+            let evidence = format!(
+                "A chain of dependencies is the limit: reads that each refer to the one before \
+                 took {} in a row.",
+                Time(chain.min(self.wall_us)),
+            );
+            let advice = "Remove any dependency between them that the reads don't need, so that \
+                          they run side by side. A higher -parallelism won't help.";
+            (evidence, advice.into())
+        })
+    }
+
+    fn unexplained(&self) -> ReadLimit {
         let evidence = format!(
-            "A chain of dependencies is the limit: reads waited for one another, with {in_flight}."
+            "There were {:.1} in flight on average, and the profile doesn't show why no more.",
+            ratio(self.total_us, self.wall_us),
         );
-        let advice = "Remove any dependency between them that the reads don't need, so that they \
-                      run side by side. A higher -parallelism won't help.";
+        let advice = "Split the root module if a plan should read less.";
         (evidence, advice.into())
     }
 }

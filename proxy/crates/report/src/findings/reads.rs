@@ -4,10 +4,11 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 
 use tfrelay_known_providers::KnownProvider;
-use tfrelay_profile::{Call, Phase};
+use tfrelay_profile::Call;
 
 use super::read_limits::Reads;
 use super::{Finding, Kind, fast, grouped, is_read};
+use crate::measure::account::Part;
 use crate::measure::addresses::ResourceKind;
 use crate::measure::{Measured, covered_work_us, provider_us, total_work_us, work_span, work_us};
 use crate::sums::covered;
@@ -21,7 +22,7 @@ pub fn slow(run: &Measured) -> Option<Finding> {
     let mut reads: Vec<_> = run.recording.calls.iter().filter(|c| is_read(c)).collect();
     let (count, reading) = (reads.len() as u64, covered_work_us(&reads));
     // The account leaves out the time in which a busy core was the limit.
-    let lost = reading.min(run.account.get(Phase::Refresh.into()).0);
+    let lost = reading.min(run.account.get(Part::Refresh).0 + run.account.get(Part::Held).0);
     if lost < SECOND || total_work_us(&reads) < count * SLOW_READ {
         return None;
     }

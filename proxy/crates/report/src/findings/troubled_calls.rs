@@ -15,16 +15,28 @@ const STUCK: u64 = 2 * SECOND;
 
 /// gRPC's status for a call that core gave up on.
 const CANCELLED: u32 = 1;
+const DEADLINE_EXCEEDED: u32 = 4;
 
 /// A call that hadn't ended when the profile did, or that only an interrupt or a deadline ended.
 pub fn stuck(run: &Measured) -> impl Iterator<Item = Finding> {
     let recording = run.recording;
     let least = STUCK.max((recording.wall_us / 4).min(30 * SECOND));
+    let stopped_us = recording.stopped_us();
     let stuck = recording.calls.iter().filter(move |call| {
-        let is_last = span(call).end + 2 * SECOND >= recording.wall_us;
-        let was_given_up = call.went_wrong() && call.phase == Phase::Refresh && is_last;
+        // A read that answers with an error by itself has failed, and isn't stuck.
+        let was_stopped = [CANCELLED, DEADLINE_EXCEEDED].contains(&call.status)
+            || stopped_us.is_some_and(|at_us| span(call).contains(&at_us));
+        let was_given_up = call.went_wrong() && call.phase == Phase::Refresh && was_stopped;
+        // A healthy change can take an hour, so its time alone says nothing.
+        let has_trouble = || {
+            recording
+                .requests_of(call)
+                .last()
+                .is_some_and(|it| it.failed())
+        };
+        let hangs = call.unfinished && (call.phase != Phase::Applying || has_trouble());
         // A call that is held back or refused isn't stuck: it waits for its turn.
-        (call.unfinished || was_given_up) && provider_us(call) >= least && !run.gave_up(call)
+        (hangs || was_given_up) && provider_us(call) >= least && !run.gave_up(call)
     });
     stuck.map(move |call| {
         let (provider, took) = (short_provider(&call.provider), Time(work_us(call)));
@@ -37,7 +49,7 @@ pub fn stuck(run: &Measured) -> impl Iterator<Item = Finding> {
         };
         let end = match call.unfinished {
             true => "and had not ended",
-            false => "until it was stopped or gave up",
+            false => "until it was stopped",
         };
         let (method, trouble) = (&call.method, trouble(recording.requests_of(call)));
         Finding {
@@ -59,15 +71,17 @@ pub fn failed_reads(run: &Measured) -> impl Iterator<Item = Finding> {
     });
     let requests = grouped(&run.recording.requests, |it| Some(&it.type_name));
     groups.into_iter().filter_map(move |(name, mut failed)| {
-        let reads = counted(failed.len() as u64, "read");
+        let all = failed.len() as u64;
+        let reads = counted(all, "read");
         failed.retain(|call| call.went_wrong() && call.status != CANCELLED && !run.gave_up(call));
         let requests = requests.get(name).cloned().unwrap_or_default();
         let is_retried =
             requests.iter().any(|it| it.failed()) && !requests.iter().any(|it| it.throttled);
         let retrying = if is_retried { backoff_us(&requests) } else { 0 };
         let what = match failed.first().map(|first| run.addresses.origin(first)) {
+            Some(only) if all == 1 => format!("The read of {only} failed."),
             Some(first) => format!(
-                "Of {name}, {} of {reads} failed, first for {first}.",
+                "{} of {reads} failed for {name}. The first was that of {first}.",
                 failed.len()
             ),
             None if matters(retrying, run) => {
@@ -92,7 +106,11 @@ pub fn slow_configure(run: &Measured) -> impl Iterator<Item = Finding> {
         (call.phase == Phase::Configuration && work_us(call) >= SECOND).then_some(&call.provider)
     });
     groups.into_iter().filter_map(|(provider, calls)| {
-        let lost = Time(run.activity.charged(calls.iter().map(|it| work_span(it))));
+        let charged = run.activity.charged(calls.iter().map(|it| work_span(it)));
+        let (took, lost) = (
+            Time(covered_work_us(&calls)),
+            Time(charged.max(delay_us(run, provider))),
+        );
         let requests = run.recording.requests.iter();
         let own =
             requests.filter(|it| it.provider == *provider && it.method.starts_with("Configure"));
@@ -111,11 +129,24 @@ pub fn slow_configure(run: &Measured) -> impl Iterator<Item = Finding> {
         matters(lost.0, run).then(|| Finding {
             id: Kind::SlowConfigure,
             subject: name.into(),
-            evidence: format!("{calls} to configure {name} took {lost}.{trouble}"),
+            evidence: format!("{calls} to configure {name} took {took}.{trouble}"),
             advice: advice.into(),
             cost_ms: lost,
         })
     })
+}
+
+/// How much sooner the walks could have ended, had this provider been configured at once.
+fn delay_us(run: &Measured, provider: &str) -> u64 {
+    let delays = run.calls_by_walk().into_iter().map(|calls| {
+        let calls = calls.iter().filter(|it| it.phase != Phase::Other);
+        let (own, others): (Vec<_>, Vec<_>) = calls.partition(|it| it.provider == provider);
+        let [own_end, others_end] =
+            [&own, &others].map(|calls| calls.iter().map(|it| span(it).end).max().unwrap_or(0));
+        let configuring = own.iter().filter(|it| it.phase == Phase::Configuration);
+        covered(configuring.map(|it| work_span(it))).min(own_end.saturating_sub(others_end))
+    });
+    delays.sum()
 }
 
 fn backoff_us(requests: &[&ApiRequest]) -> u64 {

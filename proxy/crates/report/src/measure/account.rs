@@ -31,6 +31,8 @@ pub enum Part {
     Tfrelay,
     #[strum(serialize = "state pull")]
     StatePull,
+    #[strum(serialize = "held by --limit")]
+    Held,
 }
 
 impl Part {
@@ -108,7 +110,13 @@ fn attribute(slice: &Slice, mut give: impl FnMut(Part, f64)) {
         CoreUse::Waiting => give(Part::CoreWaiting, 1.0),
         CoreUse::Working(share) => {
             give(Part::Core, share);
-            let each = (1.0 - share) / f64::from(slice.in_flight().max(1));
+            // A call that is held back waits for the others, so the time is theirs.
+            let held: u32 = slice.held.iter().sum();
+            let served = slice.in_flight() - held;
+            if held > 0 && served == 0 {
+                return give(Part::Held, 1.0 - share);
+            }
+            let each = (1.0 - share) / f64::from(served.max(1));
             give(awaited, each * f64::from(slice.waiting));
             for phase in PHASES {
                 // The schema is ready by then, and held back only until the pull ends.
@@ -116,7 +124,8 @@ fn attribute(slice: &Slice, mut give: impl FnMut(Part, f64)) {
                     Phase::Schema if slice.state_pulls > 0 => Part::StatePull,
                     _ => phase.into(),
                 };
-                give(part, each * f64::from(slice.working[phase as usize]));
+                let calls = slice.working[phase as usize] - slice.held[phase as usize];
+                give(part, each * f64::from(calls));
             }
         }
     }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use tfrelay_profile::Phase;
 
-use super::work_us;
+use super::{held_span, work_us};
 use crate::recording::Recording;
 use crate::units::{MILLISECOND, SECOND, ratio};
 
@@ -28,6 +28,8 @@ pub struct Slice {
     pub span: Range<u64>,
     /// Calls being answered, in the order of [`PHASES`].
     pub working: [u32; PHASES.len()],
+    /// Those of them that a `--limit` holds back.
+    pub held: [u32; PHASES.len()],
     /// Calls waiting for a process.
     pub waiting: u32,
     pub package_checks: u32,
@@ -59,6 +61,7 @@ impl Slice {
     fn counter(&mut self, counter: Ongoing) -> &mut u32 {
         match counter {
             Ongoing::Working(phase) => &mut self.working[phase as usize],
+            Ongoing::Held(phase) => &mut self.held[phase as usize],
             Ongoing::Waiting => &mut self.waiting,
             Ongoing::PackageChecks => &mut self.package_checks,
             Ongoing::ProcessStarts => &mut self.process_starts,
@@ -71,6 +74,7 @@ impl Slice {
 #[derive(Clone, Copy)]
 enum Ongoing {
     Working(Phase),
+    Held(Phase),
     Waiting,
     PackageChecks,
     ProcessStarts,
@@ -168,6 +172,10 @@ fn events(recording: &Recording) -> Vec<(u64, Boundary)> {
         let working = Ongoing::Working(call.phase);
         count(call.start_us, call.waited_us, Ongoing::Waiting);
         count(call.start_us + call.waited_us, work_us(call), working);
+        if call.was_held() && recording.has_limits() {
+            let held = held_span(call);
+            count(held.start, held.end - held.start, Ongoing::Held(call.phase));
+        }
         if work_us(call).max(call.waited_us) >= LONG_CALL {
             count(call.start_us, call.duration_us, Ongoing::LongCalls);
         }

@@ -106,6 +106,12 @@ pub fn provider_span(call: &Call) -> Range<u64> {
     work_span(call).start + call.limited_us..span(call).end
 }
 
+/// The part of the call in which a limit held it back.
+pub fn held_span(call: &Call) -> Range<u64> {
+    let start = work_span(call).start;
+    start + call.paced_us..start + call.limited_us
+}
+
 /// The time that a provider had the call. Zero if something else answered it.
 pub fn provider_us(call: &Call) -> u64 {
     u64::from(was_sent(call)) * (work_us(call) - call.limited_us)

@@ -42,8 +42,9 @@ pub fn find(units: &[Unit]) -> Vec<SharedFinding> {
         let outputs = named("output");
         let outputs = Vec::from_iter(outputs.iter().filter(|(_, run)| run.under_terragrunt));
         let why = " Terragrunt runs it to read the outputs of each dependency.";
-        let advice = "If the states are in S3, give Terragrunt \
-                      --dependency-fetch-output-from-state, so that it reads them itself.";
+        let advice = "There is often little to gain here. If the \
+                      states are in S3, Terragrunt's --dependency-fetch-output-from-state skips \
+                      them. On a fresh checkout, look at init first, which --fast shortens.";
         let kind = Kind::DependencyOutputs;
         findings.push(shared(kind, "output", &outputs, whole, why, advice));
     }

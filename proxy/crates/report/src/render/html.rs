@@ -1,6 +1,7 @@
 //! Writes a document as one page that needs no other file and no network.
 
 use askama::Template;
+use askama::filters::{Html, escape};
 
 use super::{Content, ReportDocument, timeline};
 use crate::analysis::Analysis;
@@ -44,5 +45,18 @@ fn script() -> String {
 impl Page<'_> {
     fn shown(&self, text: &str) -> String {
         printable(text)
+    }
+
+    /// Escaped, with each option marked so that no line ends at one of its hyphens.
+    fn prose(&self, text: &str) -> String {
+        let text = printable(text);
+        let words = text.split(' ').map(|word| {
+            let Ok(escaped) = escape(word, Html);
+            match word.starts_with('-') {
+                true => format!(r#"<span class="option">{escaped}</span>"#),
+                false => escaped.to_string(),
+            }
+        });
+        Vec::from_iter(words).join(" ")
     }
 }

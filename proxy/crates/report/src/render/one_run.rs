@@ -176,9 +176,9 @@ pub fn concurrency(run: &Analysis) -> [Content; 2] {
         time => format!("reached for {time}"),
     };
     let sentence = format!(
-        "{:.1} on average and {} at most, against -parallelism={}. The limit was {full}, and no \
+        "{:.1} on average and {} at most, against {}. The limit was {full}, and no \
          call was in flight for {}.",
-        concurrency.mean, concurrency.peak, concurrency.parallelism, run.core_ms,
+        concurrency.mean, concurrency.peak, concurrency.limit, run.core_ms,
     );
     let calls = sparkline(&concurrency.in_flight, concurrency.parallelism.into());
     let cpu = sparkline(&concurrency.core_cpus, 1.0);

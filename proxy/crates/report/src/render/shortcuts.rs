@@ -34,7 +34,10 @@ pub fn shortcuts(shortcuts: &Shortcuts, wall: Time) -> Vec<Content> {
     let rows = waits
         .iter()
         .map(|(name, it)| Row::new(*name, [number(it.calls), sum(it.total_ms, wall)]));
-    let columns = &["held back by a limit", "calls", "total wait"];
+    let columns = match shortcuts.has_limits {
+        true => &["held back by a limit", "calls", "total wait"],
+        false => &["held back by --fast", "calls", "total wait"],
+    };
     items.extend(short_table(columns, rows, waits.len(), "type"));
     items
 }

@@ -19,6 +19,7 @@ use crate::units::{printable, short_provider};
 struct Timeline<'a> {
     wall: u64,
     parallelism: u32,
+    limit: String,
     parts: Vec<&'static str>,
     walks: Vec<(&'static str, u64, u64)>,
     samples: &'a [(u64, u64)],
@@ -125,6 +126,10 @@ pub fn json(recording: &Recording, analysis: &Analysis) -> String {
         operations,
         wall: recording.wall_us.max(1),
         parallelism: recording.slots(),
+        limit: match recording.slots() {
+            slots if slots > recording.parallelism() => format!("bound of {slots}"),
+            _ => recording.slots_name(),
+        },
         parts: Part::iter().map(Into::into).collect(),
         walks: walks.collect(),
         samples: &recording.samples,
@@ -226,7 +231,7 @@ fn outcome(call: &Call) -> String {
         (None, None, None) => call.cache.into_str().into(),
     };
     let held = match (call.was_held(), call.paced_us >= 1_000) {
-        (true, _) => ", held back by a limit",
+        (true, _) => ", held back",
         (_, true) => ", paced",
         _ => "",
     };

@@ -58,6 +58,7 @@ fn outputs_are_named_by_their_share_and_only_under_terragrunt() {
         let text = report([output, command("b", "plan", 20_000, |_| ())]);
         let is_advised = text.contains("--dependency-fetch-output-from-state");
         assert_eq!(is_advised, is_named, "{text}");
+        assert_eq!(text.contains("often little to gain"), is_named, "{text}");
     }
 }
 

@@ -1,6 +1,6 @@
 //! Advice about `--fast` and `--limit` agrees with the run's own settings.
 
-use tfrelay_profile::{Call, Mode, OwnCallKind, Record, SetSize, Settings, Shortcut};
+use tfrelay_profile::{Call, Mode, OwnCallKind, Record, Settings, Shortcut};
 
 use super::{AWS, Run, assert_says};
 use crate::findings::Kind;
@@ -119,10 +119,7 @@ fn splitting_is_advised_until_it_is_decided() {
         (plan(|it| &mut it.split_sets), false),
         (plan(|it| &mut it.no_split_sets), false),
     ] {
-        run.call("PlanResourceChange", 0, 3000).largest_set = Some(SetSize {
-            attribute: "item".into(),
-            elements: 200,
-        });
+        run.large_set("PlanResourceChange", 3000);
         let advice = run.end(3000, 5).first("large-set");
         assert_eq!(advice.contains("Pass --fast"), is_advised, "{advice}");
     }
@@ -139,10 +136,7 @@ fn the_plan_cache_is_advised_only_where_it_would_serve() {
         (uncached, false),
         (Run::of("apply"), false),
     ] {
-        run.call("PlanResourceChange", 0, 3000).largest_set = Some(SetSize {
-            attribute: "item".into(),
-            elements: 200,
-        });
+        run.large_set("PlanResourceChange", 3000);
         let advice = run.end(3000, 5).first("large-set");
         assert_eq!(advice.contains("--cache-plan"), is_advised, "{advice}");
     }

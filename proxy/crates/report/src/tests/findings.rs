@@ -3,7 +3,7 @@
 use strum::IntoEnumIterator;
 use tfrelay_profile::{
     MissReason, ModuleCall, ProcessEnd, ProcessStart, Provider, Record, RemoteCache, RemoteState,
-    SetSize, Settings,
+    Settings,
 };
 
 use super::{AWS, PROVIDER, Run, assert_says};
@@ -34,14 +34,13 @@ fn findings_with_one_advice_become_one_and_none_is_small() {
     // It failed, but at once.
     run.call("ReadResource", 0, 10).failed = true;
     let report = run.end(10_000, 1);
-    // Nothing began after the last, so its advice is shorter.
-    assert_eq!(report.ids(), ["slow-change"; 2]);
+    assert_eq!(report.ids(), ["slow-change"]);
     assert_says(
         &report.first("slow-change"),
-        &["and 1 more:", "1 more case"],
+        &["and 2 more:", "2 more cases"],
         &[],
     );
-    assert_eq!(report.analysis.findings[0].cost_ms.0, 7_990_000);
+    assert_eq!(report.analysis.findings[0].cost_ms.0, 9_990_000);
 }
 
 #[test]
@@ -64,18 +63,14 @@ fn conditions_matter_only_for_unchanged_instances() {
 
 #[test]
 fn a_large_set_is_not_blamed_for_a_start_or_a_network() {
-    for (method, waited_us, raised) in [
-        ("PlanResourceChange", 0, 1),
-        ("PlanResourceChange", 2_900_000, 0),
-        ("ApplyResourceChange", 0, 0),
+    for (method, waited_us, cpu_ms, raised) in [
+        ("PlanResourceChange", 0, 3000, 1),
+        ("PlanResourceChange", 0, 180, 0),
+        ("PlanResourceChange", 2_900_000, 3000, 0),
+        ("ApplyResourceChange", 0, 3000, 0),
     ] {
         let mut run = Run::of("apply");
-        let call = run.call(method, 0, 3000);
-        call.waited_us = waited_us;
-        call.largest_set = Some(SetSize {
-            attribute: "item".into(),
-            elements: 200,
-        });
+        run.large_set(method, cpu_ms).waited_us = waited_us;
         assert_eq!(run.end(3000, 5).ids().contains(&"large-set"), raised == 1);
     }
 }

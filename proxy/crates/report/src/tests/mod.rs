@@ -4,6 +4,7 @@ mod chores;
 mod fast;
 mod findings;
 mod inside_core;
+mod look_alikes;
 mod many;
 mod measure;
 mod quotas;
@@ -88,6 +89,22 @@ impl Run {
             Some(Record::Call(call)) => call,
             _ => unreachable!(),
         }
+    }
+
+    /// A call of three seconds with a set of 200, in a process that used so much CPU time.
+    fn large_set(&mut self, method: &str, cpu: u64) -> &mut Call {
+        self.0.push(Record::ProcessEnd(profile::ProcessEnd {
+            process: 1,
+            cpu_us: cpu * 1000,
+            ..Default::default()
+        }));
+        let call = self.call(method, 0, 3000);
+        call.process = Some(1);
+        call.largest_set = Some(profile::SetSize {
+            attribute: "item".into(),
+            elements: 200,
+        });
+        call
     }
 
     /// Ends a run in which core used this percentage of a CPU throughout.

@@ -59,14 +59,14 @@ fn reads_that_time_out_after_a_refusal_are_throttled_and_make_no_retry() {
 }
 
 #[test]
-fn a_read_that_hangs_beside_a_refusal_that_was_retried_is_still_stuck() {
+fn a_read_that_hangs_beside_a_refusal_that_was_retried_is_not_throttled() {
     let mut run = Run::of("plan");
     run.refused("ReadResource", "Network", 1);
     run.azure("ReadResource", 0, 6000).failed = true;
     run.request("Network", 2, 0, 503, 0);
     run.request("Network", 2, 1100, 0, 1000);
     let report = run.end(6000, 1);
-    report.first("stuck-call");
+    report.first("failed-reads");
     assert_eq!(report.analysis.api_services[0].counts.requests, 4);
 }
 

@@ -9,8 +9,8 @@ fn reads_compute_when_their_process_is_on_a_cpu_or_in_line_for_one() {
     for (reads, cpu_ms, queued_percent, limit) in [
         (6, 7500, 0, "CPU is the limit"),
         (6, 1500, 400, "The machine was busy"),
-        (6, 1500, 0, "6 reads are the limit"),
-        (6, 100, 400, "6 reads are the limit"),
+        (6, 1500, 0, "6 reads ran side by side"),
+        (6, 100, 400, "6 reads ran side by side"),
         (1, 100, 0, "One read is the limit"),
     ] {
         let mut run = Run::of("plan");

@@ -147,7 +147,8 @@ function drawChart(name, totals, top, limit, limitName) {
   }
   write(faint, name, 0, top + 10);
   if (isNear) write(accent, limitName, 0, top + 25, GUTTER);
-  else write(faint, `up to ${Math.ceil(peak)}`, 0, top + 25);
+  // A rate is a difference of large sums, so 8 can come out as 8.0000001.
+  else write(faint, `up to ${Math.ceil(peak - 0.001)}`, 0, top + 25);
 }
 
 /** @param {Lane} lane @param {string[]} fills */
@@ -259,7 +260,7 @@ export function draw() {
   pen.textBaseline = "middle";
   drawAxis();
   drawChart("core's CPU", run.samples, CPU_TOP, 1, "one CPU");
-  drawChart("calls in flight", callTime, CALLS_TOP, run.parallelism, `-parallelism=${run.parallelism}`);
+  drawChart("calls in flight", callTime, CALLS_TOP, run.parallelism, run.limit);
   services.forEach(drawService);
   const fills = run.parts.map((_, part) => colour(`part-${part}`));
   for (const lane of lanes) drawLane(lane, fills);

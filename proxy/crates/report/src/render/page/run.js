@@ -8,6 +8,7 @@
  * @typedef {object} Timeline
  * @property {number} wall
  * @property {number} parallelism
+ * @property {string} limit what to call that number
  * @property {string[]} parts
  * @property {[name: string, start: number, duration: number][]} walks
  * @property {[at: number, cpu: number][]} samples
