@@ -80,8 +80,8 @@ fn fan_out_within_a_type_needs_the_later_instances_to_cost_more() {
         refers(block);
         block.depends_on = block.refers_to.clone();
     };
-    let cases: [(&dyn Fn(&mut Block), _, _, _); 4] = [
-        (&refers, 2, 5, 1),
+    let cases = [
+        (&refers as &dyn Fn(&mut Block), 2, 5, 1),
         (&refers, 5, 5, 0),
         (&counted, 2, 5, 0),
         (&awaits, 2, 5, 0),
