@@ -101,3 +101,51 @@ fn a_broken_condition_names_its_instance_and_holds_back_what_it_guards() {
         );
     }
 }
+
+const SECRETIVE: &str = r#"variable "secret" {
+  default   = "hunter2"
+  sensitive = true
+}
+variable "least" { default = 0 }
+
+resource "terraform_data" "a" {
+  count = var.secret == "" ? 0 : 2
+
+  lifecycle {
+    precondition {
+      condition     = length(var.secret) > var.least
+      error_message = "Too short."
+    }
+    precondition {
+      condition     = count.index >= var.least
+      error_message = "Too low."
+    }
+  }
+}
+"#;
+
+#[test]
+#[ignore = "long: three plans on each core"]
+fn a_secret_hides_no_message_but_one_that_holds_it() {
+    for core in Core::current() {
+        let project = Project::with(core, SECRETIVE);
+        project.tfrelay("fix --all --unsafe --write").success();
+        let passed = project.direct("plan -no-color");
+        assert!(
+            !passed.success().to_string().contains("Warning"),
+            "{passed}"
+        );
+        let failing = "plan -no-color -var=least=9";
+        let low = "terraform_data.a[0]: Too low.";
+        let failed = project.direct(failing);
+        failed
+            .failure()
+            .says("terraform_data.a[1]: Too short.")
+            .says(low);
+
+        project.write("main.tf", SECRETIVE.replace("Too short.", "${var.secret}"));
+        project.tfrelay("fix --all --unsafe --write").success();
+        let failed = project.direct(failing);
+        assert!(!failed.failure().says(low).to_string().contains("hunter2"));
+    }
+}

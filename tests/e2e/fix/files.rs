@@ -65,16 +65,15 @@ fn git_applies_the_diff_and_gets_what_write_writes() {
 #[test]
 fn modes_and_links_stay() {
     let project = Project::new(Core::Terraform);
-    let real = project
-        .write("shared/pair.txt", PAIR)
-        .path("shared/pair.txt");
+    let real = project.write("pair.txt", PAIR).path("pair.txt");
     fs::set_permissions(&real, Permissions::from_mode(0o640)).unwrap();
-    symlink("shared/pair.txt", project.path("main.tf")).unwrap();
+    symlink("pair.txt", project.path("main.tf")).unwrap();
+    let entries = project.path("").read_dir().unwrap().count();
     project.tfrelay("fix --all --write").success();
     assert!(project.path("main.tf").is_symlink());
-    assert!(project.read("shared/pair.txt").contains(CURED));
+    assert!(project.read("pair.txt").contains(CURED));
     assert_eq!(real.metadata().unwrap().permissions().mode() & 0o777, 0o640);
-    assert_eq!(project.path("shared").read_dir().unwrap().count(), 1);
+    assert_eq!(project.path("").read_dir().unwrap().count(), entries);
 
     fs::hard_link(&real, project.write(&real, PAIR).path("twin")).unwrap();
     project

@@ -30,6 +30,7 @@ fn equal_plans_keep_the_patch_and_write_no_state() {
             .says("too few instances");
         let outcome = project.tfrelay(&format!("{command} -var n=50"));
         outcome.success().says("are the same").says("s before and");
+        outcome.says("cold caches");
         assert!(project.read("main.tf").contains(CURED));
         assert!(!project.path("terraform.tfstate").exists());
         assert_eq!(project.root().join("tmp").read_dir().unwrap().count(), 0);
@@ -45,7 +46,8 @@ fn a_different_value_is_named_but_not_shown() {
     let outcome = prove_with(&project, "printf hunter2 >secret").wait();
     outcome
         .says("the change of terraform_data.c, in after.input")
-        .says("the output c");
+        .says("the output c")
+        .says("plantimestamp()");
     assert!(!outcome.to_string().contains("hunter"), "{outcome}");
     assert_restored(&project, &outcome);
 }

@@ -80,7 +80,7 @@ impl<'a> Draft<'a> {
     /// Whether it matters that each instance of one block visits every instance of another.
     pub fn pays(&mut self, visitor: &Block, visited: &Block) -> bool {
         let pays = self.scope.counts.is_none_or(|counts| {
-            self.module.prefixes.iter().any(|prefix| {
+            self.module.directory.prefixes.iter().any(|prefix| {
                 let [visitors, visited] =
                     [visitor, visited].map(|it| counts.of(&format!("{prefix}{}", it.address)));
                 visitors.min(visited) > 1 && visitors * visited >= LEAST_VISITS

@@ -27,6 +27,10 @@ pub enum FixError {
     NotRestored { cause: Box<Self>, files: String },
     #[error("--prove can't use {0}: it saves two plans of its own, with -refresh=false")]
     PlanOption(String),
+    #[error(
+        "--prove can't use {0}: such a plan leaves out blocks whose edits it would keep\nhint: prove with a whole plan, or pass --write"
+    )]
+    PartialPlan(String),
     #[error("--prove needs a plan\nhint: write `tfrelay fix --prove -- terraform plan`")]
     NotAPlan,
     #[error("can't run the proof: {0}")]

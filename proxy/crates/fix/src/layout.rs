@@ -47,6 +47,15 @@ pub fn line_from(text: &str, start: usize) -> &str {
     text[start..].lines().next().unwrap_or_default().trim()
 }
 
+/// The offsets after the line breaks in a span. To `terraform fmt`, one inside a comment is none.
+pub fn line_ends(file: File, span: &Span) -> Vec<usize> {
+    let comments = file.outline().comments(span);
+    let breaks = file.text(span).match_indices('\n');
+    let breaks = breaks.map(|(at, _)| span.start + at);
+    let outside = breaks.filter(|at| !comments.iter().any(|it| it.contains(at)));
+    outside.map(|at| at + 1).collect()
+}
+
 /// The edits that line up the comments at the ends of consecutive lines.
 fn alignment(text: &str, outline: &Outline) -> Vec<Edit> {
     struct Trailing {

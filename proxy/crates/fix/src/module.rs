@@ -95,7 +95,7 @@ pub struct Local<'a> {
 pub struct Module<'a> {
     pub blocks: Vec<Block<'a>>,
     pub locals: Vec<Local<'a>>,
-    pub prefixes: &'a [String],
+    pub directory: &'a ModuleDirectory,
     by_address: HashMap<String, usize>,
 }
 
@@ -104,7 +104,7 @@ impl<'a> Module<'a> {
         let mut module = Self {
             blocks: Vec::new(),
             locals: Vec::new(),
-            prefixes: &directory.prefixes,
+            directory,
             by_address: HashMap::new(),
         };
         for (index, (source, parsed)) in directory.files.iter().zip(parsed).enumerate() {

@@ -1,6 +1,6 @@
 //! The files of a root module and of the modules that it calls, as either core would read them.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs;
 use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
@@ -52,6 +52,13 @@ pub struct ModuleDirectory {
     pub files: Vec<SourceFile>,
     /// For each call of it, what stands before its blocks' addresses, such as `module.a.module.b.`.
     pub prefixes: Vec<String>,
+    /// Some call of it, or of a module above it, has `count` or `for_each`.
+    pub is_repeated: bool,
+    /// For each of its own calls whose module was found, whether that has a deprecated output.
+    pub deprecations: HashMap<String, bool>,
+    has_deprecated_output: bool,
+    /// The names of its own calls that have `count` or `for_each`.
+    repeated_calls: HashSet<String>,
     /// The names of its own calls, each with its source if that is a local path.
     calls: BTreeSet<(String, Option<String>)>,
 }
@@ -61,6 +68,15 @@ pub struct SourceTree {
     pub(crate) directories: Vec<ModuleDirectory>,
 }
 
+/// How a module is reached from the root.
+#[derive(Default)]
+struct Call {
+    /// Among the directories.
+    caller: Option<usize>,
+    is_downloaded: bool,
+    is_repeated: bool,
+}
+
 impl SourceTree {
     /// Local modules are found without `init`. `data_directory` is relative to the root.
     pub fn read(root: &Path, data_directory: &Path) -> Result<Self, FixError> {
@@ -68,10 +84,10 @@ impl SourceTree {
         let downloads = root.join(data_directory).join("modules");
         let downloads = downloads.canonicalize().unwrap_or(downloads);
         let installed = installed(&downloads);
-        let (mut directories, mut indexes) = (Vec::new(), HashMap::new());
-        let mut pending = vec![(root.clone(), Vec::<String>::new(), false)];
+        let (mut directories, mut indexes) = (Vec::<ModuleDirectory>::new(), HashMap::new());
+        let mut pending = vec![(root.clone(), Vec::<String>::new(), Call::default())];
         let mut calls = 0;
-        while let Some((path, names, is_downloaded)) = pending.pop() {
+        while let Some((path, names, call)) = pending.pop() {
             calls += 1;
             if calls > MOST_CALLS || names.len() > MOST_DEPTH {
                 return Err(FixError::TooManyCalls(MOST_CALLS));
@@ -81,20 +97,29 @@ impl SourceTree {
             if index == directories.len() {
                 directories.push(read_directory(&real, &root, &downloads)?);
             }
-            let directory: &mut ModuleDirectory = &mut directories[index];
+            if let Some((caller, name)) = call.caller.zip(names.last()) {
+                let is_deprecated = directories[index].has_deprecated_output;
+                let known = directories[caller].deprecations.entry(name.clone());
+                *known.or_default() |= is_deprecated;
+            }
+            let directory = &mut directories[index];
+            directory.is_repeated |= call.is_repeated;
             let prefix = names.iter().map(|name| format!("module.{name}."));
             directory.prefixes.push(prefix.collect());
-            for file in directory.files.iter_mut().filter(|_| is_downloaded) {
+            for file in directory.files.iter_mut().filter(|_| call.is_downloaded) {
                 file.frozen = Some(DOWNLOADED);
             }
             for (name, source) in directory.calls.iter().rev() {
                 let names = [&names[..], std::slice::from_ref(name)].concat();
+                let inner = Call {
+                    caller: Some(index),
+                    is_downloaded: call.is_downloaded || source.is_none(),
+                    is_repeated: call.is_repeated || directory.repeated_calls.contains(name),
+                };
                 match (source, installed.get(&names.join("."))) {
-                    (Some(source), _) => {
-                        pending.push((joined(&path, source), names, is_downloaded))
-                    }
+                    (Some(source), _) => pending.push((joined(&path, source), names, inner)),
                     (None, Some(path)) if root.join(path).is_dir() => {
-                        pending.push((root.join(path), names, true));
+                        pending.push((root.join(path), names, inner));
                     }
                     (None, _) => {}
                 }
@@ -103,7 +128,7 @@ impl SourceTree {
         if directories[0].files.is_empty() {
             return Err(FixError::NoConfiguration(root));
         }
-        freeze_shared(&mut directories);
+        freeze_shared(&mut directories, &indexes.into_keys().collect());
         Ok(Self { root, directories })
     }
 }
@@ -146,6 +171,7 @@ fn read_directory(path: &Path, root: &Path, downloads: &Path) -> Result<ModuleDi
     let entries = fs::read_dir(path).and_then(|it| it.map(|entry| Ok(entry?.path())).collect());
     let paths: BTreeSet<PathBuf> = entries.map_err(FixError::unreadable(path))?;
     let (mut files, mut calls) = (Vec::new(), BTreeSet::new());
+    let (mut repeated_calls, mut has_deprecated_output) = (HashSet::new(), false);
     for path in paths {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let stem = ENDINGS.iter().find_map(|ending| name.strip_suffix(ending));
@@ -156,7 +182,14 @@ fn read_directory(path: &Path, root: &Path, downloads: &Path) -> Result<ModuleDi
         let file = read_file(&path, is_override, root, downloads);
         let file = file.map_err(FixError::unreadable(&path))?;
         let parsed = HclFile::parse(&file.name, &file.text).map_err(FixError::Syntax)?;
+        for output in parsed.body().blocks::<1>("output") {
+            has_deprecated_output |= output.body.attribute("deprecated").is_some();
+        }
         for call in parsed.body().blocks::<1>("module") {
+            let has = |name| call.body.attribute(name).is_some();
+            if has("count") || has("for_each") {
+                repeated_calls.insert(call.labels[0].to_owned());
+            }
             if let Some(source) = call.body.attribute("source") {
                 let is_local = |it: &String| it.starts_with("./") || it.starts_with("../");
                 let source = source.text().map(String::from).filter(is_local);
@@ -168,6 +201,10 @@ fn read_directory(path: &Path, root: &Path, downloads: &Path) -> Result<ModuleDi
     Ok(ModuleDirectory {
         files,
         prefixes: Vec::new(),
+        is_repeated: false,
+        deprecations: HashMap::new(),
+        has_deprecated_output,
+        repeated_calls,
         calls,
     })
 }
@@ -210,8 +247,9 @@ fn read_file(
     })
 }
 
-/// Each module would want edits and names of its own in such a file.
-fn freeze_shared(directories: &mut [ModuleDirectory]) {
+/// Each module would want edits and names of its own in such a file. Nothing says who else links to
+/// a file outside the directories that were `read`.
+fn freeze_shared(directories: &mut [ModuleDirectory], read: &HashSet<PathBuf>) {
     let mut uses = HashMap::<_, u32>::new();
     for file in directories.iter().flat_map(|it| &it.files) {
         *uses.entry(file.real_path.clone()).or_default() += 1;
@@ -219,6 +257,9 @@ fn freeze_shared(directories: &mut [ModuleDirectory]) {
     for file in directories.iter_mut().flat_map(|it| &mut it.files) {
         if uses[&file.real_path] > 1 {
             let reason = "it is in a file that several modules share through a link";
+            file.frozen.get_or_insert(reason);
+        } else if !file.real_path.parent().is_some_and(|it| read.contains(it)) {
+            let reason = "it is in a link to a file outside these modules' directories, which other modules may share";
             file.frozen.get_or_insert(reason);
         }
     }

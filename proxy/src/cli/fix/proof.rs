@@ -65,6 +65,7 @@ pub fn run(arguments: &FixArguments, environment: Environment) -> anyhow::Result
     warn(format_args!(
         "changed {changed}; the plan took {before:.1} s before and {after:.1} s after"
     ));
+    warn("the first plan may have met cold caches, which overstates the gain");
     Ok(ExitCode::SUCCESS)
 }
 
@@ -74,7 +75,7 @@ fn detail(error: FixError) -> anyhow::Error {
         FixError::NotRestored { cause, .. } => (&**cause, ""),
         FixError::Differs(_) => (
             &error,
-            ", so the files are as they were\nhint: a value that changes on every plan, such as a data source's, also does this",
+            ", so the files are as they were\nhint: a value that changes on every plan, such as plantimestamp() or a data source's, also does this; if that is all, pass --write",
         ),
         FixError::CoreFailed { .. } | FixError::Interrupted(_) => {
             (&error, ", so the files are as they were")

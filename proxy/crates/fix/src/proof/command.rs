@@ -18,6 +18,15 @@ use tfrelay_platform::{Child, Environment, end_with_parent};
 use crate::FixError;
 
 const REFUSED: [&str; 4] = ["out", "refresh-only", "generate-config-out", "json"];
+/// With these, core doesn't evaluate every block.
+const PARTIAL: [&str; 6] = [
+    "target",
+    "target-file",
+    "exclude",
+    "exclude-file",
+    "destroy",
+    "invoke",
+];
 
 /// The user's `terraform plan ...`.
 pub struct PlanCommand {
@@ -39,10 +48,15 @@ impl PlanCommand {
             .filter(|it| arguments[*it] == "plan")
             .ok_or(FixError::NotAPlan)?;
         let options = arguments[plan + 1..].to_vec();
-        for (name, value) in options.iter().filter_map(flag) {
-            if REFUSED.contains(&name) || (name == "refresh" && value != Some("false")) {
-                return Err(FixError::PlanOption(format!("-{name}")));
-            }
+        refuse(&options, "")?;
+        for variable in ["TF_CLI_ARGS", "TF_CLI_ARGS_plan"] {
+            let text = environment.get_os(variable).unwrap_or_default();
+            // Core stops at an open quote.
+            let words = shell_words::split(&text.to_string_lossy()).unwrap_or_default();
+            let mut words = Vec::from_iter(words.into_iter().map(OsString::from));
+            // The proof's own options override these.
+            words.retain(|it| !matches!(flag(it), Some(("out" | "refresh", _))));
+            refuse(&words, &format!(" from {variable}"))?;
         }
         Ok(Self {
             program,
@@ -65,6 +79,18 @@ impl PlanCommand {
         }
         variables
     }
+}
+
+fn refuse(options: &[OsString], origin: &str) -> Result<(), FixError> {
+    for (name, value) in options.iter().filter_map(flag) {
+        if PARTIAL.contains(&name) {
+            return Err(FixError::PartialPlan(format!("-{name}{origin}")));
+        }
+        if REFUSED.contains(&name) || (name == "refresh" && value != Some("false")) {
+            return Err(FixError::PlanOption(format!("-{name}{origin}")));
+        }
+    }
+    Ok(())
 }
 
 fn flag(word: &OsString) -> Option<(&str, Option<&str>)> {

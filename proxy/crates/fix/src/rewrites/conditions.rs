@@ -11,12 +11,12 @@
 //!   error_message = "It has no ARN."
 //! }
 //! ```
-//! becomes a local that lists the failures, and one `terraform_data` that wants none:
+//! becomes a list of failures in a local, and one `terraform_data` that wants each such list empty:
 //! ```hcl
 //! [
 //!   for key, item in aws_sqs_queue.jobs :
 //!   format("aws_sqs_queue.jobs[%s]: %s", jsonencode(key), "It has no ARN.")
-//!   if !(item.arn != "")
+//!   if !nonsensitive(sensitive(item.arn != ""))
 //! ]
 //! ```
 //! The block waits for the check of its preconditions, and its dependents for that of its
@@ -37,7 +37,7 @@ use crate::module::{Block, File, reference_to};
 pub const UNSAFE_DIFFERENCES: &str = "the rewrite of conditions is unsafe. The next apply creates \
     a terraform_data for each check, and a failure is reported there, with each instance's key. If \
     one instance's condition is unknown in the plan, all are checked in the apply. A -target that \
-    leaves the check out skips it. A condition on a sensitive value hides its message.";
+    leaves the check out skips it. A sensitive message or an ephemeral value hides the keys and messages of its condition.";
 
 const RULE: &str = "no-op-conditions";
 const KINDS: [&str; 2] = ["precondition", "postcondition"];
@@ -45,8 +45,8 @@ const KINDS: [&str; 2] = ["precondition", "postcondition"];
 /// The conditions of one kind on one block.
 struct Check<'a> {
     kind: &'static str,
-    /// The lines of the lists of failures.
-    lists: Vec<String>,
+    /// For each condition, the lines of its list of failures.
+    lists: Vec<Vec<String>>,
     waiting: Vec<&'a Block<'a>>,
 }
 
@@ -112,7 +112,7 @@ fn checks<'a>(
     for kind in KINDS {
         let mut lists = Vec::new();
         for condition in lifecycle.section.blocks.iter().filter(|it| it.kind == kind) {
-            lists.extend(failures(draft, block, native, condition)?);
+            lists.push(failures(draft, block, native, condition)?);
         }
         let waiting = match kind {
             _ if lists.is_empty() => continue,
@@ -206,7 +206,7 @@ fn failures(
             "      format({pattern}, jsonencode({key}), {})",
             rename(message)?
         ),
-        format!("      if !{}", operand(file, test, &rename(test)?)),
+        format!("      if !{}", revealed(&rename(test)?)),
         "    ],".into(),
     ]);
     Ok(lines)
@@ -236,9 +236,16 @@ fn iteration(
         _ => {
             let low = unused(file, &repetition.span, "low");
             let part = format!("range({low}, min({low} + 1000, {text}))");
-            format!("{key} in flatten([for {low} in range(0, {text}, 1000) : {part}])")
+            let all = format!("flatten([for {low} in range(0, {text}, 1000) : {part}])");
+            format!("{key} in {}", revealed(&all))
         }
     })
+}
+
+/// Core shows which instances exist and which fail, even if a secret decides that, but a list that
+/// a secret filters would be hidden. Older cores refuse `nonsensitive` of what isn't sensitive.
+fn revealed(text: &str) -> String {
+    format!("nonsensitive(sensitive({text}))")
 }
 
 /// An attribute's text, in parentheses if it has an operator outside all brackets.
@@ -266,19 +273,24 @@ fn add_checker(draft: &mut Draft, block: &Block, native: &NativeBlock, check: &C
     let local = draft.new_name("local", &format!("{stem}_failed_{kind}s"));
     let name = draft.new_name("terraform_data", &format!("{stem}_{kind}s"));
     let newline = file.source.newline();
-    let lists = format!("concat({newline}{}{newline}  )", check.lists.join(newline));
+    // Joined into one, the lists would all be hidden or unknown if one is.
+    let lists = check.lists.concat().join(newline);
+    let lists = format!("[{newline}{lists}{newline}  ]");
     let why = "For speed: an apply visits every instance that has a condition, so one check covers them all.";
     draft.add_local(file, native, why, &local, &lists);
-    let lines = [
+    let mut lines = vec![
         format!("resource \"terraform_data\" \"{name}\" {{"),
         "  lifecycle {".into(),
-        "    precondition {".into(),
-        format!("      condition     = length(local.{local}) == 0"),
-        format!("      error_message = join(\"\\n\", local.{local})"),
-        "    }".into(),
-        "  }".into(),
-        "}".into(),
     ];
+    for index in 0..check.lists.len() {
+        lines.extend([
+            "    precondition {".into(),
+            format!("      condition     = length(local.{local}[{index}]) == 0"),
+            format!("      error_message = join(\"\\n\", local.{local}[{index}])"),
+            "    }".into(),
+        ]);
+    }
+    lines.extend(["  }".into(), "}".into()]);
     draft.add_after(file, native, &lines);
     let address = format!("terraform_data.{name}");
     draft
@@ -303,11 +315,13 @@ fn remove_conditions(draft: &mut Draft, file: File, lifecycle: &NativeBlock) {
         let (line, before) = (line_start(text, span.start), line_before(text, span.start));
         let (previous, next) = (file.text(&before).trim(), line_from(text, span.end));
         let is_followed = !next.is_empty() && !next.starts_with('}');
+        let is_first = previous.ends_with('{') && !previous.contains('=');
+        let may_assign = next.contains('=') || next.starts_with("/*");
         // One blank line stays between the neighbours, whose `=` would otherwise have to line up.
         let (start, left) = match previous {
             _ if !text[line..span.start].trim().is_empty() => (span.start, file.source.newline()),
             "" if !is_followed => (before.start, ""),
-            _ if previous.contains('=') && next.contains('=') => (line, file.source.newline()),
+            _ if may_assign && !is_first && !previous.is_empty() => (line, file.source.newline()),
             _ => (line, ""),
         };
         draft.replace(file, start..span.end, left);

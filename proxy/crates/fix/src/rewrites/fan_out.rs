@@ -20,12 +20,16 @@
 //! # Safety
 //! Safe. The local has the value and the dependencies of the reference that it replaces, so it
 //! makes no cycle. Only the name moves, and core resolves names before it evaluates anything, so
-//! whatever `try` or a conditional guards is still guarded. [`check`] has the exceptions.
+//! whatever `try` or a conditional guards is still guarded. [`check`] and [`check_target`] have the
+//! exceptions.
+//!
+//! Unsafe in a module that has several instances: see [`ordering`].
 
 use std::collections::{BTreeMap, HashMap};
 
 use tfrelay_hcl::{NativeAttribute, NativeBlock, NativeBody, Span, Traversal};
 
+use super::ordering;
 use crate::draft::Draft;
 use crate::module::{Block, File, reference_to};
 
@@ -55,10 +59,11 @@ pub fn rewrite(draft: &mut Draft) {
             for (line, span) in uses {
                 let outcome = span.and_then(|span| {
                     let beside = target.editable()?;
+                    let caveat = check_target(draft, target)?;
                     let local =
                         (locals.entry(address)).or_insert_with(|| local_for(draft, target, beside));
                     draft.replace(block.file, span, format!("local.{local}"));
-                    Ok(format!("Use local.{local}"))
+                    Ok(format!("Use local.{local}{caveat}"))
                 });
                 if !told.contains(&outcome) {
                     told.push(outcome.clone());
@@ -192,6 +197,21 @@ fn check(
         return Ok(span);
     };
     Err(reason.into())
+}
+
+/// Whether a local may name this block at all. Gives what to add to the remark.
+fn check_target(draft: &Draft, target: &Block) -> Result<String, String> {
+    let (directory, address) = (draft.module.directory, &target.address);
+    let call = address.strip_prefix("module.");
+    match call.map(|name| directory.deprecations.get(name)) {
+        Some(Some(true)) => Err(format!(
+            "{address} has a deprecated output, and a local that holds it would cause a warning"
+        )),
+        Some(None) => Err(format!(
+            "{address} may have a deprecated output, which a local would warn of; run init first"
+        )),
+        _ => ordering::check(draft),
+    }
 }
 
 /// One that an earlier run wrote is used again. In the target's own file, it exists for just the

@@ -21,12 +21,14 @@
 //! Safe. The whole expression moves, with any `try` around its parts, and core evaluates it for the
 //! same module instances as before. The map has the keys and values that the set had. Core refuses a
 //! set of numbers or booleans, but takes their map. [`hoist`] has the exceptions.
+//!
+//! Unsafe if it names a block, in a module that has several instances: see [`ordering`].
 
-use tfrelay_hcl::NativeAttribute;
+use tfrelay_hcl::{NativeAttribute, NativeBlock};
 
-use super::purity;
+use super::{ordering, purity};
 use crate::draft::Draft;
-use crate::layout::{line_before, line_from};
+use crate::layout::line_ends;
 use crate::module::{Block, File};
 
 const RULE: &str = "for-each-expression";
@@ -74,6 +76,12 @@ fn hoist<'a>(
         return Err("the expression has several lines, in a block that is written on one".into());
     }
 
+    let mut references = file.references(attribute);
+    let caveat = match references.any(|it| draft.module.named_by(it).is_some()) {
+        true => ordering::check(draft)?,
+        false => String::new(),
+    };
+
     let call = file.outline().calls(&span).first();
     let value = match call.is_some_and(|it| it.span == span && GIVE_SETS.contains(&it.name)) {
         true => format!("{{ for key in {text} : key => key }}"),
@@ -82,26 +90,22 @@ fn hoist<'a>(
     let name = draft.new_name("local", &format!("{}_for_each", block.stem()));
     draft.add_local(file, native, WHY, &name, &value);
     draft.replace(file, span, format!("local.{name}"));
-    if text.contains('\n') {
-        set_apart(draft, file, attribute);
+    if !line_ends(file, &attribute.span).is_empty() {
+        set_apart(draft, file, native, attribute);
     }
-    let cure = format!("Use local.{name}");
+    let cure = format!("Use local.{name}{caveat}");
     draft.hoisted.insert(&block.address, name);
     Ok(cure)
 }
 
 /// `terraform fmt` lines up the `=` of neighbouring attributes that have one line each, as this one
 /// now has. A blank line saves the others from moving.
-fn set_apart(draft: &mut Draft, file: File, attribute: &NativeAttribute) {
-    let (text, span) = (&file.source.text, &attribute.span);
-    let is_assignment = |line: &str| line.contains('=') && !line.starts_with(['#', '/']);
-    let before = line_before(text, span.start);
-    if is_assignment(file.text(&before).trim()) {
-        draft.replace(file, before.end..before.end, file.source.newline());
-    }
-    if let Some(after) = text[span.end..].find('\n').map(|it| span.end + it + 1)
-        && is_assignment(line_from(text, after))
-    {
-        draft.replace(file, after..after, file.source.newline());
+fn set_apart(draft: &mut Draft, file: File, block: &NativeBlock, attribute: &NativeAttribute) {
+    for pair in block.section.attributes.windows(2) {
+        if pair.iter().any(|it| it.span == attribute.span)
+            && let [end] = line_ends(file, &(pair[0].span.end..pair[1].span.start))[..]
+        {
+            draft.replace(file, end..end, file.source.newline());
+        }
     }
 }

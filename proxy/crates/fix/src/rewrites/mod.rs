@@ -5,6 +5,7 @@ mod conditions;
 mod dependents;
 mod fan_out;
 mod for_each;
+mod ordering;
 mod purity;
 
 pub use self::conditions::UNSAFE_DIFFERENCES;

@@ -1,5 +1,9 @@
 //! Each rewrite's text, and each reason to leave a match alone.
 
+mod layout;
+mod proof;
+mod surroundings;
+
 use std::fs;
 
 use tempfile::TempDir;
@@ -10,12 +14,18 @@ const ALL: Scope = Scope {
     counts: None,
     with_unsafe: true,
 };
+const SAFE: Scope = Scope {
+    with_unsafe: false,
+    ..ALL
+};
 const TARGET: &str = "resource \"t\" \"a\" { count = 2 }\n";
 
 fn tree(files: &[(&str, &str)]) -> (TempDir, SourceTree) {
     let root = tempfile::tempdir().unwrap();
     for (name, text) in files {
-        fs::write(root.path().join(name), text).unwrap();
+        let path = root.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
     }
     let tree = SourceTree::read(root.path(), ".terraform".as_ref()).unwrap();
     (root, tree)
@@ -175,18 +185,14 @@ fn conditions_stay_if_a_dependent_could_not_wait() {
     let text = fixed(&format!("{checked}output \"b\" {{ value = local.l }}\n"));
     assert!(
         text.starts_with("resource \"t\" \"a\" {\ncount = 2\n}\n")
-            && text.contains("if !item.ok\n")
+            && text.contains("if !nonsensitive(sensitive(item.ok))\n")
     );
     assert!(
         text.ends_with("  depends_on = [terraform_data.t_a_postconditions]\n}\n"),
         "{text}"
     );
-    let safe = Scope {
-        with_unsafe: false,
-        ..ALL
-    };
     assert_eq!(
-        Patch::of(&tree(&[("main.tf", checked)]).1, safe)
+        Patch::of(&tree(&[("main.tf", checked)]).1, SAFE)
             .unwrap()
             .files(),
         0
