@@ -41,6 +41,8 @@ pub(super) struct Options {
     pub generates: bool,
     pub has_parallelism: bool,
     pub no_refresh: bool,
+    /// `-destroy`.
+    pub destroys: bool,
     pub auto_approve: bool,
     pub no_lock: bool,
     pub lock_timeout: bool,
@@ -122,6 +124,23 @@ impl CommandLine {
         self.stages() == Stages::PlanThenApply && self.options.auto_approve
     }
 
+    fn destroys(&self) -> bool {
+        self.stages() == Stages::PlanThenApply
+            && (self.command == Command::Destroy || self.options.destroys)
+    }
+
+    /// Whether it refreshes in one walk, and then plans in another to destroy all that it has found.
+    pub fn plans_twice(&self) -> bool {
+        let options = &self.options;
+        let is_whole = options.targets.is_empty() && options.narrows_refresh.is_none();
+        self.destroys() && !options.no_refresh && is_whole
+    }
+
+    /// Whether its planning leaves out the configurations that have no object in the state.
+    pub fn plans_only_the_state(&self) -> bool {
+        self.destroys() && self.options.no_refresh
+    }
+
     /// What tfrelay would give core. It is written with a plus sign, which tells it from a user's.
     pub fn lifted_parallelism(&self) -> u32 {
         match self.command.applies_a_plan() {
@@ -198,6 +217,7 @@ impl CommandLine {
             "config" if command == Command::Import => options.configuration = Some(value.into()),
             "plan" if command != Command::Console => options.files = vec![value.into()],
             "refresh" => options.no_refresh = !is_true,
+            "destroy" => options.destroys = is_true,
             "lock" => options.no_lock = !is_true,
             "lock-timeout" => options.lock_timeout = !matches!(value, "0" | "0s"),
             "auto-approve" => options.auto_approve = is_true,

@@ -151,13 +151,16 @@ pub fn sure(
         let targeted =
             users.filter(|(address, _)| is_targeted(&options.targets, place.prefix(), address));
         let names: BTreeSet<_> = targeted.map(|(_, resource)| resource.provider()).collect();
-        used.extend(names.iter().map(|name| place.resolve(name).0));
+        let resolved = names.iter().map(|name| place.resolve(name));
+        used.extend(resolved.map(|(it, key)| (it, key.is_some())));
     });
 
-    let mut counts = BTreeMap::new();
-    for Resolved { address, .. } in used {
-        *counts.entry(address).or_default() += 1;
+    let mut counts = BTreeMap::<_, usize>::new();
+    // A block's `for_each` may be empty. If that leaves no instance, no later walk has one either.
+    for (Resolved { address, .. }, has_keys) in used {
+        *counts.entry(address).or_default() += usize::from(!has_keys);
     }
+    counts.values_mut().for_each(|count| *count = 1.max(*count));
     if command == Command::Test {
         // Which run comes first, and with what, depends on the core; a mock is never configured.
         counts.values_mut().for_each(|count| *count = 1);

@@ -40,6 +40,15 @@ fn counts_the_blocks_in_use_and_leaves_room_for_the_implied_default() {
 }
 
 #[test]
+fn a_block_whose_for_each_may_be_empty_is_not_counted_beside_others() {
+    let keyed = "provider \"aws\" {\nalias = \"k\"\nfor_each = var.k\n}\n\
+        resource \"aws_a\" \"k\" {\nfor_each = var.k\nprovider = aws.k[each.key]\n}\n";
+    for main in [keyed.to_owned(), format!("{keyed}{RESOURCE}")] {
+        assert_eq!(bounds(&Scratch::new(&main), "plan"), (1, None), "{main}");
+    }
+}
+
+#[test]
 fn follows_providers_through_module_calls() {
     let calls = "module \"inherits\" {}\nmodule \"given\" { providers = { aws = aws.a } }\n\
         module \"own\" {}\nmodule \"own_again\" {}\n";
@@ -125,5 +134,21 @@ fn a_provider_may_be_named_by_a_keyword() {
             bounds(scratch.install(&[("child", "child")]), "plan"),
             (1, Some(2))
         );
+    }
+}
+
+#[test]
+fn only_a_destroy_of_everything_is_known_to_plan_twice() {
+    for (arguments, expected) in [
+        ("destroy", (true, false)),
+        ("apply -destroy", (true, false)),
+        ("apply", (false, false)),
+        ("apply -refresh=false", (false, false)),
+        ("destroy -target=aws_a.x", (false, false)),
+        ("destroy -refresh=false", (false, true)),
+    ] {
+        let line = CommandLine::parse(&Scratch::new(RESOURCE).invocation(arguments));
+        let found = (line.plans_twice(), line.plans_only_the_state());
+        assert_eq!(found, expected, "{arguments}");
     }
 }
