@@ -80,6 +80,14 @@ pub fn code(response: &Response) -> Option<Code> {
     code_in(response.body().trailers().unwrap_or(response.headers()))
 }
 
+/// A status with its text, as core would print it.
+pub fn status_text(response: &Response) -> Option<String> {
+    let headers = response.body().trailers().unwrap_or(response.headers());
+    let status = tonic::Status::from_header_map(headers)?;
+    let (code, text) = (status.code(), status.message());
+    Some(format!("rpc error: code = {code:?} desc = {text}"))
+}
+
 /// The one message of a call that succeeded.
 pub fn message(response: &Response) -> Option<bytes::Bytes> {
     let message = response.body().message()?;
