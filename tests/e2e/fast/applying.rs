@@ -173,7 +173,7 @@ fn after_kill_9_the_next_apply_converges() {
 }
 
 #[test]
-#[ignore = "long: eleven applies"]
+#[ignore = "long: twelve applies"]
 fn one_line_says_why_an_apply_goes_at_cores_pace() {
     let project = Project::with(Core::Terraform, &things(&[("a", "a", "v")]));
     let said = |options: &str, command: &str| {
@@ -195,6 +195,10 @@ fn one_line_says_why_an_apply_goes_at_cores_pace() {
     assert_eq!(
         said(FAST_APPLY, "apply -auto-approve -parallelism=50"),
         because("-parallelism is given")
+    );
+    assert_eq!(
+        said("--fast-apply --limit *=100 --no-api-requests", APPLY),
+        because("--no-api-requests hides the API's refusals")
     );
     let left = because("registry.terraform.io/hashicorp/sdk stays with core");
     assert_eq!(said("--fast-apply --limit *=100 --bypass sdk", APPLY), left);

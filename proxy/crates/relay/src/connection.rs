@@ -143,6 +143,9 @@ pub(super) fn stack(
         next,
     });
     own_calls.first_layer.get_or_init(|| Arc::downgrade(&next));
+    if let Some(residents) = &provider.residents {
+        next = residents.planning.layer(state, next);
+    }
     let (state, cache) = (state.clone(), provider.cache.clone());
     Arc::new(TrackLayer { state, cache, next })
 }

@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Mutex as AsyncMutex, Notify};
 use tokio::time::{Instant, sleep_until};
 
+use super::planning::PlanningProof;
 use super::state::ConnectionState;
 
 /// Core computes between a resource's calls, and an eviction then costs a restart. So a resident may
@@ -30,8 +31,7 @@ pub trait OwnProcess: Send + Sync {
 
 pub struct Residents {
     most: usize,
-    /// So many instances, the first, are sure to be of the planning walk.
-    sure_to_plan: Mutex<usize>,
+    pub(crate) planning: Arc<PlanningProof>,
     all: Mutex<Vec<Arc<Tenant>>>,
     /// Those that wait get their processes in order.
     turn: AsyncMutex<()>,
@@ -51,7 +51,6 @@ pub struct Usage {
     calls: usize,
     idle_since: Option<Instant>,
     is_resident: bool,
-    is_sure_to_plan: Option<bool>,
     was_evicted: bool,
     pub start_time: Duration,
     pub open_ephemerals: usize,
@@ -63,10 +62,10 @@ pub struct Usage {
 pub struct Visit(Arc<Tenant>);
 
 impl Residents {
-    pub fn new(most: usize, sure_to_plan: usize) -> Arc<Self> {
+    pub fn new(most: usize, planning: Arc<PlanningProof>) -> Arc<Self> {
         Arc::new(Self {
             most,
-            sure_to_plan: sure_to_plan.into(),
+            planning,
             all: Mutex::default(),
             turn: AsyncMutex::default(),
             changed: Notify::new(),
@@ -129,8 +128,7 @@ impl Tenant {
     }
 
     fn counts(&self, usage: &Usage) -> bool {
-        let is_planning = usage.is_sure_to_plan == Some(true) || self.state.is_of_planning_walk();
-        is_planning
+        self.residents.planning.covers(&self.state)
             && !usage.is_kept
             && usage.open_ephemerals == 0
             && !self.state.stopped.is_cancelled()
@@ -138,14 +136,7 @@ impl Tenant {
 
     /// From now on, a resident stays one.
     pub fn visit(self: &Arc<Self>) -> Visit {
-        self.change(|usage| {
-            usage.calls += 1;
-            usage.is_sure_to_plan.get_or_insert_with(|| {
-                let mut left = self.residents.sure_to_plan.lock();
-                let fewer = left.saturating_sub(1);
-                std::mem::replace(&mut *left, fewer) > 0
-            });
-        });
+        self.change(|usage| usage.calls += 1);
         Visit(self.clone())
     }
 

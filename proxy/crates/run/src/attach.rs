@@ -11,7 +11,7 @@ use tfrelay_platform::process::file_identity;
 use tfrelay_profile::{self as profile, PackageCheck, ProviderAddress, Record};
 use tfrelay_provider::Launch;
 use tfrelay_relay::{
-    HELD_LIMITS, Pool, Provider, ProviderQuotas, Residents, Upstream, held_limits,
+    HELD_LIMITS, PlanningProof, Pool, Provider, ProviderQuotas, Residents, Upstream, held_limits,
 };
 use tfrelay_wire::Protocol;
 use tfrelay_workspace::LockedProvider;
@@ -123,8 +123,12 @@ impl Run {
         let types = Some(locked.named_types.clone());
         let mut provider = Provider::new(&self.context, address, protocol, upstream, types);
         provider.cache = cache;
-        provider.residents =
-            most_processes.map(|it| Residents::new(it, locked.sure_configurations));
+        let sure_to_plan = match command_line.plans_only_the_state() {
+            true => locked.sure_configurations.min(1),
+            false => locked.sure_configurations,
+        };
+        let planning = || PlanningProof::new(sure_to_plan, command_line.plans_twice());
+        provider.residents = most_processes.map(|it| Residents::new(it, planning()));
         if let Some(queue) = self.context.queue.as_ref().filter(|it| it.is_wide) {
             let cache = run_cache.filter(|_| sees_requests);
             let store = cache.map(|cache| cache.store.clone());

@@ -83,6 +83,7 @@ impl Run {
                 || (!fast.read_ahead.is_empty() && command.is_operation()),
             is_lifted: command_line.is_lifted,
             applies_fast: spec.applies_fast(),
+            reads_ahead: !fast.read_ahead.is_empty(),
         };
         let context = Arc::new(RunContext {
             options: fast.clone(),

@@ -32,6 +32,9 @@ impl Spec {
         let (fast, providers) = (&self.options.fast, &self.workspace.providers);
         if core.command_line.command.applies_a_plan() {
             if !fast.fast_apply.is_empty() {
+                if self.options.no_api_requests {
+                    return Err(NoFastApplyReason::Unseen);
+                }
                 self.may_pay(&fast.fast_apply)?;
                 self.workspace.lift_parallelism(&mut core.invocation)?;
             }

@@ -18,7 +18,7 @@ use crate::state::{ConnectionPhase, ConnectionState};
 
 const SUMMARY: &str = "The provider could not be configured again";
 
-/// The error has the provider's answer, which is empty if it gave none.
+/// The error has the provider's answer, or its status as a diagnostic. It is empty if it gave neither.
 type Reconfigured = Shared<BoxFuture<'static, Result<(), Bytes>>>;
 
 pub struct ResidentLayer {
@@ -98,9 +98,16 @@ impl ResidentLayer {
             let (_visit, configure) = (visit, configure.ok_or_else(Bytes::new)?);
             let method = configure.method;
             let answer = next.answer(configure).await;
+            let status_as_diagnostic = || {
+                let Answer::Response(response) = &answer else {
+                    return None;
+                };
+                let text = grpc::status_text(response)?;
+                Some(method?.error_answer("Plugin error", &text)?.into())
+            };
             // Core has had the warnings of the first.
             match answer.is_error(method) {
-                true => Err(answer.message().unwrap_or_default()),
+                true => Err((answer.message().or_else(status_as_diagnostic)).unwrap_or_default()),
                 false => Ok(()),
             }
         });

@@ -32,7 +32,7 @@ impl ScheduleLayer {
         let (provider, method, type_name) = (&self.provider, call.method?, &*call.type_name);
         let only_plans = self.queue.is_lifted && !self.queue.applies_fast;
         if !call.may_wait && !only_plans {
-            return self.queue.needs_after_deposing(provider, call);
+            return self.queue.needs_after_deposing(call);
         }
         let chosen = match method.phase {
             Phase::Applying => &self.fast_apply,

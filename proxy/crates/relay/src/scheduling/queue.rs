@@ -33,6 +33,7 @@ pub struct QueueSettings<'a> {
     pub is_lifted: bool,
     /// Whether it is lifted for a command that changes things.
     pub applies_fast: bool,
+    pub reads_ahead: bool,
 }
 
 /// One for a whole run, so that a limit or a quota holds across aliases.
@@ -44,6 +45,8 @@ pub struct Queue {
     pub is_wide: bool,
     pub is_lifted: bool,
     pub applies_fast: bool,
+    /// It is lifted only for `--max-processes`, so all calls share `-parallelism` as in a direct run.
+    keeps_cores_pace: bool,
     pub(super) ledger: Arc<Ledger>,
     pub(super) state: Mutex<QueueState>,
     began: Instant,
@@ -97,6 +100,7 @@ impl Queue {
             is_wide: settings.is_wide,
             is_lifted: settings.is_lifted,
             applies_fast: settings.applies_fast,
+            keeps_cores_pace: settings.is_lifted && !settings.applies_fast && !settings.reads_ahead,
             ledger: ledger.clone(),
             state: state.into(),
             began: Instant::now(),
@@ -177,8 +181,8 @@ impl Queue {
         };
         // A provider that doesn't retry may fail, or answer wrongly, with more than a direct run sends.
         let is_watched = is_change || matches!(method.role, Role::Read | Role::ReadData);
-        let is_cautious =
-            needs_bound && !is_widened && (is_watched || !KnownProvider::of(provider).retries);
+        let may_suffer = !is_widened && (is_watched || !KnownProvider::of(provider).retries);
+        let is_cautious = needs_bound && (may_suffer || self.keeps_cores_pace);
         let is_computing = needs_bound && is_unbounded && !is_cautious && !is_watched;
         limits.extend(is_computing.then_some(self.computing()));
         let kind = kind.filter(|_| !runs_code);
@@ -192,10 +196,9 @@ impl Queue {
     }
 
     /// For a check that core may make after it has deposed an object. In a lifted apply, core's slots no
-    /// longer bound the plans of a cautious provider. So those wait, but never for a change.
-    pub fn needs_after_deposing(&self, provider: &ProviderAddress, call: &Call) -> Option<Needs> {
-        let is_cautious = call.method?.reaches_api && !KnownProvider::of(provider).retries;
-        (self.applies_fast && is_cautious).then(|| Needs {
+    /// longer bound these plans, and no quota paces their requests. So they wait, but never for a change.
+    pub fn needs_after_deposing(&self, call: &Call) -> Option<Needs> {
+        (self.applies_fast && call.method?.reaches_api).then(|| Needs {
             limits: vec![self.computing()],
             ..Needs::default()
         })

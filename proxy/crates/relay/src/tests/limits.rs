@@ -62,10 +62,14 @@ async fn a_lifted_run_gives_a_cautious_provider_no_more_than_core_would() {
 
 /// The applying walk of a lifted run, whose state has a `thing`.
 async fn applying_fast(limits: &str) -> Core {
+    applying_fast_with(Setup::new().address, limits).await
+}
+
+async fn applying_fast_with(address: &'static str, limits: &str) -> Core {
     let mut setup = Setup::new()
         .limited(limits)
         .with(|it| it.fast_apply = all());
-    (setup.stages, setup.is_lifted) = (Stages::Other, true);
+    (setup.address, setup.stages, setup.is_lifted) = (address, Stages::Other, true);
     setup.things = vec![("a", "old".into())];
     let provider = setup.provider();
     provider.run.scope.state_whenever().await.unwrap();
@@ -98,6 +102,29 @@ async fn the_checks_of_a_replacement_wait_for_no_change() {
         (&waits[20..50], &waits[50..]),
         (&[0; 30][..], &[1000; 10][..])
     );
+}
+
+const RETRYING: &str = "registry.terraform.io/hashicorp/aws";
+
+#[tokio::test(start_paused = true)]
+async fn a_provider_that_retries_gets_only_ten_plans_of_possible_replacements() {
+    let plan = promises::creation(&thing("a", 0));
+    let calls: [Call; 40] = std::array::from_fn(|_| call(PLAN, &plan));
+    let waits = waits(&applying_fast_with(RETRYING, "aws=2").await, calls).await;
+    assert_eq!(waits.iter().filter(|it| **it == 0).count(), 10);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_plan_that_is_lifted_only_for_its_processes_makes_ten_calls_at_once() {
+    for (limits, methods) in [("aws=30", [READ, READ]), ("", [READ, PLAN])] {
+        let mut setup = Setup::new().limited(limits);
+        (setup.address, setup.is_lifted) = (RETRYING, true);
+        let core = Core::configured(&setup.provider(), &Fake::echoing()).await;
+        let calls: [Call; 40] = std::array::from_fn(|it| call(methods[it % 2], &field(1, b"a")));
+        let waits = waits(&core, calls).await;
+        let unheld = waits.iter().filter(|it| **it == 0).count();
+        assert_eq!(unheld, 10, "{limits} {methods:?}");
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -3,6 +3,7 @@
 mod ahead;
 mod layers;
 mod limits;
+mod overlap;
 mod promises;
 mod residents;
 
@@ -219,6 +220,7 @@ impl Setup {
             is_wide: reads_ahead || self.is_lifted,
             is_lifted: self.is_lifted,
             applies_fast: self.is_lifted && self.stages != Stages::PlanOnly,
+            reads_ahead,
         };
         let recorder = Recorder::new(telemetry, Instant::now().into_std(), true).into();
         let scope = Scope::of(["thing".into()].into(), state);

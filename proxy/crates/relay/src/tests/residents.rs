@@ -4,15 +4,19 @@ use futures_util::future::join_all;
 use tokio::time::timeout;
 
 use super::*;
-use crate::Residents;
+use crate::{PlanningProof, Residents};
 
 fn bounded(most: usize, stages: Stages, sure_to_plan: usize) -> Provider {
+    bounded_by(most, stages, PlanningProof::new(sure_to_plan, false))
+}
+
+fn bounded_by(most: usize, stages: Stages, planning: Arc<PlanningProof>) -> Provider {
     let mut provider = Setup {
         stages,
         ..Setup::new()
     }
     .provider();
-    provider.residents = Some(Residents::new(most, sure_to_plan));
+    provider.residents = Some(Residents::new(most, planning));
     provider
 }
 
@@ -69,8 +73,78 @@ async fn only_the_planning_walk_of_an_apply_is_bounded() {
     for _ in 0..4 {
         cores.push(Core::configured(&provider, &quiet()).await);
     }
-    let releases = cores.iter().map(|it| it.fake.releases.load(SeqCst));
-    assert_eq!(Vec::from_iter(releases), [1, 1, 0, 0]);
+    assert_eq!(releases(&cores), [1, 1, 0, 0]);
+}
+
+fn releases(cores: &[Core]) -> Vec<usize> {
+    Vec::from_iter(cores.iter().map(|it| it.fake.releases.load(SeqCst)))
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_keys_of_a_for_each_are_bounded_while_they_plan_and_not_while_they_apply() {
+    let (provider, mut cores) = (bounded(1, Stages::PlanThenApply, 1), Vec::new());
+    for expected in [&[1, 1, 0][..], &[1, 1, 1, 0, 0, 0]] {
+        let walk = [(); 3].map(|()| Core::connect(&provider, &quiet()));
+        for core in walk {
+            core.ask(CONFIGURE, b"").await;
+            cores.push(core);
+        }
+        assert_eq!(releases(&cores), expected);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_destroys_second_walk_is_bounded_as_far_as_the_refresh_has_found_objects() {
+    let found = field(1, &encoded(&thing("a", 0)));
+    let gone = field(1, &encoded(&rmpv::Value::Nil));
+    // The third configuration's object is gone, so the later walks have two instances each.
+    for (plans_twice, expected) in [(true, [1, 1, 0, 0]), (false, [0; 4])] {
+        let provider = bounded_by(1, Stages::PlanThenApply, PlanningProof::new(3, plans_twice));
+        let mut cores = Vec::new();
+        for answer in [found.clone(), found.clone(), gone.clone()] {
+            let fake = Fake::new(move |call, _| match call.method.unwrap().name() {
+                READ => (SECOND, answer.clone()),
+                _ => (SECOND, Vec::new()),
+            });
+            let core = Core::connect(&provider, &fake);
+            core.ask(CONFIGURE, &[cores.len() as u8]).await;
+            join_all([READ; 2].map(|method| core.ask(method, b""))).await;
+            cores.push(core);
+        }
+        for _ in 0..4 {
+            cores.push(Core::configured(&provider, &quiet()).await);
+        }
+        assert_eq!(releases(&cores[3..]), expected);
+    }
+}
+
+/// Fails each Configure but the first with a status.
+struct OneLogin(Arc<Fake>);
+
+impl Layer for OneLogin {
+    fn answer(&self, call: Call) -> BoxFuture<'_, Answer> {
+        match self.0.count(CONFIGURE) {
+            0 => self.0.answer(call),
+            _ => Box::pin(async { Answer::failure(grpc::Code::Internal, "the token is spent") }),
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_status_of_a_second_configure_reaches_the_user() {
+    let provider = bounded(1, Stages::PlanOnly, 0);
+    let mut first = Core::connect(&provider, &quiet());
+    let below = Arc::new(OneLogin(first.fake.clone()));
+    first.top = stack(&provider, &first.state, first.fake.clone(), below);
+    first.ask(CONFIGURE, b"").await;
+    let _second = Core::configured(&provider, &quiet()).await;
+    let answer = first.ask(READ, b"").await.unwrap();
+    let text = String::from_utf8_lossy(&answer);
+    assert!(text.contains("could not be configured again"), "{text}");
+    assert!(
+        text.contains("Internal desc = the token is spent"),
+        "{text}"
+    );
 }
 
 #[tokio::test(start_paused = true)]
