@@ -1,8 +1,10 @@
 //! A `--shared-limit` whose store fails, and one that a run would have to share with itself.
 
+use std::collections::BTreeSet;
 use std::fs;
 
 use tfrelay_tests::{Core, Project, Running, SharedStore, tfrelay_binary, wait_until};
+use walkdir::WalkDir;
 
 const PLAN: &str = "plan -no-color -lock=false";
 const LIMIT: &str = "--shared-limit sdk=2";
@@ -46,6 +48,15 @@ fn a_count_survives_the_deletion_of_the_cache() {
         |_| LIMIT.into(),
         |project| {
             let cache = project.cache_directory();
+            // A run that came to an empty directory first would have no way to know of the others.
+            // Each has a call in line, but for one that holds both places.
+            let journal = project.journal();
+            let holders = BTreeSet::from_iter(journal.events("waiting").iter().map(|it| it.pid));
+            wait_until("all runs are in the ledger", || {
+                let files = WalkDir::new(&cache).into_iter().flatten();
+                let mut texts = files.flat_map(|file| fs::read_to_string(file.path()));
+                texts.any(|text| text.matches("is_in_flight").count() == 3 + holders.len())
+            });
             fs::rename(&cache, project.root().join("deleted")).unwrap();
             wait_until("the runs have found each other again", || cache.exists());
         },
