@@ -4,7 +4,7 @@ use tfrelay_profile::{Block, Mode, ProviderAddress, Repetition};
 
 use super::address::BUILT_IN;
 use super::arguments::CommandLine;
-use super::configuration::{Backend, Configuration};
+use super::configuration::Configuration;
 use super::decisions::Workspace;
 use super::invocation::Invocation;
 use super::provisioners;
@@ -38,10 +38,6 @@ pub(super) fn obstacle(
     blocks: &[Block],
     changes: Option<&[PlannedChange]>,
 ) -> Option<NoLiftReason> {
-    let runs_remotely = |view: &Configuration| {
-        matches!(&view.root.module.backend,
-            Some(Backend::Named { name, .. }) if name == "cloud" || name == "remote")
-    };
     // Core reads these by itself, so they must be few whatever the variables are.
     let is_remote_state = |it: &&Block| it.provider == BUILT_IN && it.type_name != "terraform_data";
     let remote_states = Vec::from_iter(blocks.iter().filter(is_remote_state));
@@ -53,7 +49,7 @@ pub(super) fn obstacle(
         Some(NoLiftReason::Given)
     } else if line.options.unknown_argument {
         Some(NoLiftReason::UnknownArgument)
-    } else if views.iter().any(runs_remotely) {
+    } else if views.iter().any(|view| view.root.module.is_in_cloud()) {
         Some(NoLiftReason::Remote)
     } else if remote_states.len() > line.parallelism as usize
         || !remote_states.iter().all(is_single)
