@@ -3,6 +3,7 @@
 mod deployment;
 mod findings;
 mod forms;
+mod hedging;
 mod pacing;
 mod sharing;
 mod waiting;

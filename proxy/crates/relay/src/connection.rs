@@ -9,8 +9,8 @@ use tokio::net::UnixStream;
 use super::ahead::WritingTypes;
 use super::call::{Call, Next, OwnCalls};
 use super::layers::{
-    CacheLayer, ForwardLayer, MergeLayer, ReadAheadLayer, RepeatLayer, ResidentLayer, ReuseLayer,
-    ScheduleLayer, SplitLayer, TraceLayer, Tracer, TrimLayer, UnsentLayer,
+    CacheLayer, ForwardLayer, Hedging, MergeLayer, ReadAheadLayer, RepeatLayer, ResidentLayer,
+    ReuseLayer, ScheduleLayer, SplitLayer, TraceLayer, Tracer, TrimLayer, UnsentLayer,
 };
 use super::provider::Provider;
 use super::residents::{OwnProcess, Tenant};
@@ -36,7 +36,10 @@ pub(super) fn stack(
         state.number,
         Arc::new(move |event| listening.note_api_event(event)),
     );
+    let writes = Arc::<WritingTypes>::default();
     if let Some(queue) = run.queue.clone() {
+        let listening = writes.clone();
+        (run.api).listen(state.number, Arc::new(move |event| listening.note(event)));
         let quotas = provider.quotas.as_ref();
         let pacing = quotas.map(|it| Pacing::new(it, state, &run.walks.applying));
         if let Some(pacing) = pacing.clone() {
@@ -48,6 +51,11 @@ pub(super) fn stack(
             pacing,
             paced: run.options.read_ahead.clone(),
             fast_apply: run.options.fast_apply.clone(),
+            hedging: Hedging {
+                writes: writes.clone(),
+                stopped: state.stopped.clone(),
+                applying: run.walks.applying.clone(),
+            },
             stopped: state.stopped.clone(),
             next,
         });
@@ -104,9 +112,6 @@ pub(super) fn stack(
         });
     }
     if let Some(read_ahead) = &provider.read_ahead {
-        let writes = Arc::<WritingTypes>::default();
-        let listening = writes.clone();
-        (run.api).listen(state.number, Arc::new(move |event| listening.note(event)));
         next = Arc::new(RepeatLayer {
             provider: address.clone(),
             merged: run.options.merge_reads.clone(),

@@ -3,13 +3,15 @@
 use std::collections::{BTreeMap, HashMap};
 
 use crate::costs::{Costs, Counts};
-use crate::quota::{FIRST_SLOTS, Fare, Quota};
+use crate::quota::Quota;
 use crate::{News, QuotaReport, Rate};
 
 /// How long a service's first calls wait to hear what other runs know of it.
 const FIRST_NEWS: f64 = 0.1;
 /// How long a new kind's other calls wait for its first to show which services it uses.
 const FIRST_REQUEST: f64 = 0.25;
+/// So many calls run at once in an account, whatever rates are remembered.
+const UNPACED: f64 = 6.0;
 /// Stands for a service in the quota of all of them together.
 const ALL_SERVICES: &str = "";
 /// The kind of the requests that the log ties to no call.
@@ -80,12 +82,6 @@ struct Service {
     account: AccountId,
     name: String,
     quota: Quota,
-}
-
-/// A running call's place in one service's quota.
-pub(crate) struct Place {
-    service: usize,
-    fare: Fare,
 }
 
 /// What to tell other runs of one service.
@@ -230,25 +226,27 @@ impl Accounts {
         let Some(costs) = self.costs(kind).map(Vec::from_iter) else {
             return match account.has_requests {
                 true if counts.started > 0.0 => counts.began + FIRST_REQUEST,
-                true => (all.due(now, busy, 0.0).0).min(self.newest_kind + FIRST_REQUEST),
+                true => (all.slot_at(busy, 0.0, now)).min(self.newest_kind + FIRST_REQUEST),
                 false => now,
             };
         };
+        let quotas = account.quotas.values().map(|it| &self.services[*it].quota);
+        let throttled = quotas.filter(|it| it.hits > 0 && it.traffic.last_active + 1.0 > now);
+        let throttled = throttled.count() as f64;
         let (mut due, mut overdue, mut held) = (now, f64::INFINITY, now);
-        for (index, _) in &costs {
+        for (index, requests) in &costs {
             let quota = &self.services[*index].quota;
-            // Services that refuse together may have one quota, so their sleepers share the slots.
-            let (awake, asleep) = match &quota.traffic {
-                _ if *index == account.all_services && quota.hits == 0 => (busy, 0.0),
-                own if own.asleep > 0.0 => (own.awake(now), all.traffic.asleep),
-                own if own.latency == 0.0 => {
-                    (own.awake(now), all.traffic.asleep.min(FIRST_SLOTS - 1.0))
-                }
-                own => (own.awake(now), 0.0),
+            let (awake, asleep) = match *index == account.all_services && quota.hits == 0 {
+                true => (busy, 0.0),
+                false => (quota.traffic.awake(now), quota.traffic.asleep),
             };
             // Without answers to learn from, nothing is paced.
             if account.has_requests || counts.ended == 0.0 {
-                due = due.max(quota.due(now, awake, asleep).0);
+                due = due.max(quota.slot_at(awake, asleep, now));
+                // The quota may have been lifted, so an old rate alone never holds core's own pace.
+                if !quota.is_untested() || all.traffic.running >= UNPACED {
+                    due = due.max(quota.paced_at(awake, *requests, throttled, now));
+                }
             }
             overdue = overdue.min(quota.overdue(is_starved));
             let news = quota.news.map_or(quota.born + FIRST_NEWS, |_| now);
@@ -274,25 +272,30 @@ impl Accounts {
     }
 
     /// None until it is known which quotas such a call spends.
-    pub(crate) fn take_places(&mut self, kind: KindId, now: f64) -> Option<Vec<Place>> {
+    pub(crate) fn take_places(&mut self, kind: KindId, now: f64) -> Option<Vec<QuotaId>> {
         let costs = Vec::from_iter(self.costs(kind)?);
         let take = |(index, requests): (usize, f64)| {
-            let quota = &mut self.services[index].quota;
-            let (due, fare) = quota.due(now, 0.0, 0.0);
-            let fare = if due > now + 1e-6 { Fare::Paid } else { fare };
-            quota.start(fare, requests, now);
-            Place {
-                service: index,
-                fare,
-            }
+            self.services[index].quota.start(requests, now);
+            QuotaId(index)
         };
         Some(costs.into_iter().map(take).collect())
     }
 
-    pub(crate) fn end(&mut self, kind: KindId, places: &[Place]) {
+    /// When a copy may go of such a call that started then. Calls that wait come first.
+    pub(crate) fn copy_at(&self, kind: KindId, started: f64) -> f64 {
+        let all = self.account_of(kind).all_services;
+        let costs = self.costs(kind).into_iter().flatten();
+        let own = costs.filter(|it| it.0 != all && self.is_watched(kind));
+        let quotas = own.map(|(index, requests)| (&self.services[index].quota, requests));
+        let free = quotas.filter(|(quota, _)| !quota.has_calls_waiting);
+        let times = free.map(|(quota, requests)| quota.traffic.copy_at(started, requests));
+        times.fold(f64::INFINITY, f64::min)
+    }
+
+    pub(crate) fn end(&mut self, kind: KindId, places: &[QuotaId]) {
         self.kinds[kind.0].counts.ended += 1.0;
-        for Place { service, fare } in places {
-            self.services[*service].quota.end(*fare);
+        for id in places {
+            self.services[id.0].quota.end();
         }
     }
 

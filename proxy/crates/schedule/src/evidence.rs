@@ -12,10 +12,8 @@ use serde::{Deserialize, Serialize};
 const HIT_SCORE: f64 = 1.5;
 /// With a larger share of lone refusals, they come at any speed.
 const NOISY: f64 = 0.04;
-/// With a larger share of refusals at the known rate, keeping to it doesn't help.
-const FUTILE: f64 = 0.18;
 /// Two hits must be so many seconds apart to show a rate.
-const SHORTEST_SPAN: f64 = 0.4;
+const SHORTEST_SPAN: f64 = 0.25;
 const MOST_HITS: usize = 24;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -50,9 +48,6 @@ pub struct Evidence {
     /// Refusals since the score was zero, and those whose score fell back to zero without a hit.
     suspect: f64,
     lone: f64,
-    refused_while_paced: f64,
-    /// After a rate was given up, no other is believed until so many requests have been accepted.
-    unpaced_until: f64,
 }
 
 impl Evidence {
@@ -92,9 +87,15 @@ impl Evidence {
     pub fn accept(&mut self, count: f64, sent_at: f64) {
         self.refill(sent_at);
         self.accepted += count;
+        // Answers overtake each other.
+        let hits = self.hits.iter_mut().chain(&mut self.first_hit);
+        hits.filter(|it| sent_at <= it.0)
+            .for_each(|it| it.1 += count);
+        if self.hits.back().is_some_and(|it| sent_at <= it.0) {
+            return;
+        }
         self.surplus += (count - self.tokens).max(0.0);
         self.tokens = (self.tokens - count).max(0.0);
-        self.refused_while_paced *= 0.98;
         self.score = (self.score - count * (0.2 + self.noise())).max(0.0);
         if self.score == 0.0 {
             self.lone += std::mem::take(&mut self.suspect);
@@ -115,28 +116,22 @@ impl Evidence {
         was_foretold || self.score >= hit_score
     }
 
-    /// For a refusal that is no retry's and no outage's, and so a fault of the pace.
-    pub fn doubt_rate(&mut self) {
-        self.refused_while_paced += 0.02 * f64::from(self.rate.is_some());
-        if self.refused_while_paced > FUTILE {
-            (self.rate, self.refused_while_paced) = (None, 0.0);
-            self.unpaced_until = 2.0 * self.accepted + 50.0;
-        }
-    }
-
     /// The counts may be off by `doubt` requests. Only a hit that `shows_a_rate` gives the first.
-    pub fn hit(&mut self, sent_at: f64, doubt: f64, shows_a_rate: bool) {
+    pub fn hit(&mut self, sent_at: f64, doubt: f64, shows_a_rate: bool, latency: f64) {
         self.refill(sent_at);
         let now = (self.at, self.accepted);
         let first = *self.first_hit.get_or_insert(now);
-        if self.rate.is_some() || (shows_a_rate && self.accepted >= self.unpaced_until) {
+        if self.rate.is_some() || shows_a_rate {
             self.rate = self.measure(doubt).map(|per_second| {
                 let refilled = per_second * (first.0 - self.began.unwrap_or_default());
                 let burst = (first.1 - refilled).max(self.remembered_burst).max(2.0);
                 Rate { per_second, burst }
             });
         }
-        let is_apart = |last: &(f64, f64)| now.1 > last.1 && now.0 > last.0 + SHORTEST_SPAN / 2.0;
+        // What takes hardly more at once than is in flight at its rate is a bound on requests at once.
+        self.rate
+            .take_if(|it| it.burst < 1.5 * it.per_second * latency);
+        let is_apart = |last: &(f64, f64)| now.1 > last.1 && now.0 > last.0 + SHORTEST_SPAN;
         if self.hits.back().is_none_or(is_apart) {
             self.hits.push_back(now);
         }

@@ -13,8 +13,11 @@
 //! `quota` whether it has room. `traffic` counts what is under way, `evidence` reads the rate from the
 //! answers, and `sharing` is what runs tell each other.
 //!
-//! A change differs from a read in two ways. It takes no slot while it waits between its requests, and
-//! a service that refuses changes because they overlap gets fewer, by `overlap`.
+//! A provider may sleep long after a quota has recovered. So once no call waits for a service and no
+//! request is under way there, a read that is still running is *hedged*: a copy of it may start.
+//!
+//! A change is never copied. It takes no slot while it waits between its requests, and a service that
+//! refuses changes because they overlap gets fewer, by `overlap`.
 //!
 //! The simulator in `tests` holds all this to the rules.
 

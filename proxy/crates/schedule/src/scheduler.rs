@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use crate::accounts::{Accounts, KindId, Place};
+use crate::accounts::{Accounts, KindId, QuotaId};
 use crate::limit::{Bound, Limit};
 
 /// Of all providers and aliases together.
@@ -23,10 +23,14 @@ pub struct Needs {
     /// Whether it stays within core's `-parallelism`. Where its provider retries, that holds only
     /// until the log has shown what such a call requests.
     pub is_cautious: bool,
+    /// Whether it has no effect, so that a copy may go while it sleeps after a refusal.
+    pub may_repeat: bool,
 }
 
 pub struct Start {
     pub call: CallId,
+    /// The running call that it repeats. A call gets one copy at most, and a copy gets none.
+    pub copy_of: Option<CallId>,
     /// When a limit last held it back. The rest of its wait was for a quota.
     pub limited_until: f64,
 }
@@ -39,7 +43,7 @@ struct Call {
 
 struct Places {
     limits: Vec<usize>,
-    quotas: Vec<Place>,
+    quotas: Vec<QuotaId>,
 }
 
 #[derive(Default)]
@@ -49,6 +53,8 @@ struct Line {
     calls: BTreeSet<(bool, CallId)>,
     /// The line with the fewest goes first, so that calls which are stuck leave room for others.
     running: usize,
+    /// The running calls that may be copied, each with its start.
+    repeatable: BTreeMap<CallId, f64>,
     limited_until: f64,
     is_limited: bool,
 }
@@ -129,6 +135,7 @@ impl Scheduler {
             return;
         };
         line.running -= 1;
+        line.repeatable.remove(&id);
         for limit in limits {
             self.limits[limit].in_flight -= 1;
         }
@@ -145,12 +152,21 @@ impl Scheduler {
         self.place_early_calls(now);
         let (mut started, mut next) = (Vec::new(), f64::INFINITY);
         let head = |(index, line): (usize, &Line)| {
-            let (is_ahead, call) = *line.calls.first()?;
-            Some((is_ahead, line.running, call, index))
+            let to_copy = line.repeatable.keys().next().map(|call| (true, *call));
+            let (is_ahead, call) = line.calls.first().copied().or(to_copy)?;
+            Some((line.calls.is_empty(), is_ahead, line.running, call, index))
         };
         let mut heads = BTreeSet::from_iter(self.lines.iter().enumerate().filter_map(head));
-        while let Some((is_ahead, _, call, index)) = heads.pop_first() {
-            let turns = &self.lines[index].needs.turns;
+        while let Some((is_copy, is_ahead, _, mut call, index)) = heads.pop_first() {
+            let line = &self.lines[index];
+            if let Some(kind) = line.needs.kind.filter(|_| is_copy)
+                && let due = self.accounts.copy_at(kind, line.repeatable[&call])
+                && due > now + 1e-6
+            {
+                next = next.min(due);
+                continue;
+            }
+            let turns = &line.needs.turns;
             let due = |it: usize| self.limits[it].due(!is_ahead || turns.contains(&it));
             let due = self.limits_on(index).map(due);
             let (mut due, line) = (due.fold(now, f64::max), &mut self.lines[index]);
@@ -167,15 +183,22 @@ impl Scheduler {
                 next = next.min(due);
                 continue;
             }
-            let limited_until = line.limited_until;
+            let (limited_until, copy_of) = (line.limited_until, is_copy.then_some(call));
+            line.calls.pop_first();
+            if is_copy {
+                line.repeatable.remove(&call);
+                self.arrivals += 1;
+                call = CallId(self.arrivals);
+            } else if line.needs.may_repeat && line.needs.kind.is_some() {
+                line.repeatable.insert(call, now);
+            }
             started.push(Start {
                 call,
+                copy_of,
                 limited_until,
             });
-            line.calls.pop_first();
-            line.running += 1;
-            heads.extend(head((index, line)));
             self.start(call, index, now);
+            heads.extend(head((index, &self.lines[index])));
         }
         (started, next)
     }
@@ -190,6 +213,7 @@ impl Scheduler {
             turns,
             kind,
             is_cautious,
+            ..
         } = &self.lines[line].needs;
         let is_watched = kind.is_some_and(|kind| self.accounts.is_watched(kind));
         let cores = (*is_cautious && !is_watched).then_some(self.parallelism());
@@ -211,6 +235,7 @@ impl Scheduler {
                 None => self.unplaced.push((id, kind)),
             }
         }
+        self.lines[line].running += 1;
         let places = Some(Places { limits, quotas });
         self.calls.insert(id, Call { line, places });
     }

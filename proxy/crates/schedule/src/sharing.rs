@@ -13,7 +13,6 @@ pub struct QuotaReport {
     pub(crate) accepted: u64,
     pub(crate) hits: u64,
     pub(crate) has_calls_waiting: bool,
-    pub(crate) asleep: f64,
     pub(crate) is_first: bool,
     /// If it has changed. The inner none forgets the rate.
     pub(crate) rate: Option<Option<Rate>>,
@@ -26,7 +25,6 @@ pub struct News {
     pub(crate) accepted: u64,
     pub(crate) hits: u64,
     pub(crate) others_waiting: usize,
-    pub(crate) others_asleep: f64,
     /// One run makes the trials for all.
     pub(crate) leads: bool,
     pub(crate) rate: Option<Rate>,
@@ -65,7 +63,6 @@ struct ActiveRun {
     id: u64,
     reported: f64,
     has_calls_waiting: bool,
-    asleep: f64,
 }
 
 impl SharedQuota {
@@ -77,7 +74,6 @@ impl SharedQuota {
             accepted: self.accepted,
             hits: self.hits,
             others_waiting: waiting().count(),
-            others_asleep: self.runs.iter().map(|it| it.asleep.clamp(0.0, 256.0)).sum(),
             leads: waiting().all(|it| it.id > run),
             rate: self.rate.filter(Rate::is_sound),
             was_clean: self.is_clean,
@@ -87,7 +83,6 @@ impl SharedQuota {
             id: run,
             reported: now,
             has_calls_waiting: report.has_calls_waiting,
-            asleep: report.asleep,
         });
         self.accepted = self.accepted.wrapping_add(report.accepted);
         self.hits = self.hits.wrapping_add(report.hits);

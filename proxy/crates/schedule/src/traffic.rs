@@ -8,7 +8,12 @@ use crate::Work;
 const STARTING_FOR: f64 = 0.25;
 /// A change that sends nothing so long after an answer is waiting for the cloud to finish.
 const BETWEEN_REQUESTS: f64 = 0.05;
-const MOST_ACCEPTANCES: usize = 256;
+/// With no request under way for so long, all running reads are asleep.
+const QUIET: f64 = 0.02;
+/// A service counts as open once it has accepted so many requests since its last refusal.
+const OPEN_AFTER: f64 = 2.0;
+/// Seconds from a refusal to the next call that only asks whether the service is open again.
+const FIRST_PROBE: f64 = 1.0;
 
 #[derive(Default)]
 pub struct Traffic {
@@ -19,16 +24,21 @@ pub struct Traffic {
     pub requests: f64,
     pub last_active: f64,
     pub last_start: f64,
-    /// Of recent requests and calls, on average.
+    /// Of recent requests, on average.
     pub latency: f64,
-    pub requests_per_call: f64,
     pub was_answered: bool,
+    /// Whether the last refusal had a `Retry-After`.
+    pub is_told_to_wait: bool,
+    /// The requests that were accepted since then.
+    streak: f64,
+    /// Of the last refusal, and of the first in that row.
+    refused_at: f64,
+    closed_since: f64,
     /// Calls that have sent no request yet.
     starting: f64,
     /// When each change was answered that has neither sent another request since nor ended.
     answered_changes: VecDeque<f64>,
-    acceptances: VecDeque<f64>,
-    most_accepted_at_once: f64,
+    acceptances: f64,
 }
 
 impl Traffic {
@@ -56,24 +66,27 @@ impl Traffic {
         self.starting * f64::from(now < self.last_start + STARTING_FOR)
     }
 
-    /// The requests that a call has left to make, from a random one on.
-    pub fn rest_of_a_call(&self) -> f64 {
-        self.requests_per_call.midpoint(1.0)
+    /// When a read may go although sleepers have all the slots. The longer a service has refused
+    /// everything, the later that is.
+    pub fn probe_at(&self) -> f64 {
+        let wait = FIRST_PROBE.max(0.6 * (self.refused_at - self.closed_since));
+        self.last_active + wait * f64::from(self.streak == 0.0)
     }
 
-    /// Whether a request went beside about as many as the service has ever accepted at once.
-    pub fn was_crowded(&self, sent_at: f64) -> bool {
-        self.accepted_since(sent_at) + self.requests > 0.6 * self.most_accepted_at_once
+    /// When a copy may go of a read that started then, and takes so many requests.
+    pub fn copy_at(&self, started: f64, requests: f64) -> f64 {
+        let is_open = self.streak >= OPEN_AFTER;
+        if self.asleep == 0.0 || self.requests > 0.0 || (self.is_told_to_wait && !is_open) {
+            return f64::INFINITY;
+        }
+        let late = started + requests * self.latency + STARTING_FOR;
+        let calm = self.refused_at + FIRST_PROBE * f64::from(!is_open);
+        late.max(calm).max(self.last_active + QUIET)
     }
 
-    fn accepted_since(&self, time: f64) -> f64 {
-        (self.acceptances.len() - self.acceptances.partition_point(|at| *at <= time)) as f64
-    }
-
-    pub fn start(&mut self, requests: f64, now: f64) {
+    pub fn start(&mut self, now: f64) {
         (self.running, self.starting) = (self.running + 1.0, self.starting(now) + 1.0);
         (self.last_active, self.last_start) = (now, now);
-        self.requests_per_call += (requests - self.requests_per_call) / self.running.min(4.0);
     }
 
     /// The log may miss a line, so no count outlasts its calls.
@@ -98,18 +111,19 @@ impl Traffic {
         (self.last_active, self.was_answered) = (now, true);
         if !was_accepted {
             self.asleep = (self.asleep + 1.0).min(self.running);
+            if self.streak > 0.0 || self.refused_at == 0.0 {
+                self.closed_since = now;
+            }
+            (self.refused_at, self.streak) = (now, 0.0);
             return;
         }
-        if self.acceptances.len() == MOST_ACCEPTANCES {
-            self.acceptances.pop_front();
-        }
-        self.acceptances.push_back(now);
+        self.acceptances += 1.0;
+        // An answer that was overtaken by a refusal says nothing of the time since.
+        self.streak += f64::from(sent_at + self.latency > self.refused_at);
         if self.work == Work::Changes {
-            self.answered_changes
-                .retain(|at| at + BETWEEN_REQUESTS > now);
+            (self.answered_changes).retain(|at| at + BETWEEN_REQUESTS > now);
             self.answered_changes.push_back(now);
         }
-        self.most_accepted_at_once = self.most_accepted_at_once.max(self.accepted_since(sent_at));
-        self.latency += (now - sent_at - self.latency) / self.acceptances.len().min(16) as f64;
+        self.latency += (now - sent_at - self.latency) / self.acceptances.min(16.0);
     }
 }

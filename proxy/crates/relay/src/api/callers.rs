@@ -24,6 +24,8 @@ struct CandidateCall {
     call: ProviderCall,
     sent_us: u64,
     ended_us: Option<u64>,
+    /// A hedged read has several at once.
+    tries: u32,
     /// A cancelled call may go on in the provider.
     answered: bool,
     is_taken: bool,
@@ -69,6 +71,7 @@ impl LogCallers {
             call,
             sent_us: first_try.map_or(sent_us, |it| it.sent_us),
             ended_us: None,
+            tries: first_try.map_or(0, |it| it.tries) + 1,
             answered: false,
             is_taken: false,
         };
@@ -77,7 +80,8 @@ impl LogCallers {
 
     pub fn call_ended(&mut self, number: u32, answered: bool, at_us: u64) {
         if let Some(call) = self.calls.get_mut(&number) {
-            (call.ended_us, call.answered) = (Some(at_us), answered);
+            call.tries = call.tries.saturating_sub(1);
+            (call.ended_us, call.answered) = ((call.tries == 0).then_some(at_us), answered);
         }
     }
 

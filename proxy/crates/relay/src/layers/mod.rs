@@ -3,6 +3,7 @@
 mod ahead;
 mod cache;
 mod forward;
+mod hedge;
 mod merge;
 mod repeat;
 mod resident;
@@ -16,6 +17,7 @@ mod unsent;
 pub use ahead::ReadAheadLayer;
 pub use cache::CacheLayer;
 pub use forward::ForwardLayer;
+pub use hedge::Hedging;
 pub use merge::MergeLayer;
 pub use repeat::RepeatLayer;
 pub use resident::ResidentLayer;

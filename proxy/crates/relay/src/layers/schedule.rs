@@ -12,6 +12,7 @@ use tokio::sync::OnceCell;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use super::hedge::Hedging;
 use crate::call::{Answer, Call, Layer, Next};
 use crate::scheduling::{Pacing, Queue, Ticket};
 
@@ -23,6 +24,7 @@ pub struct ScheduleLayer {
     pub paced: Selection,
     /// The same for changes.
     pub fast_apply: Selection,
+    pub hedging: Hedging,
     pub stopped: CancellationToken,
     pub next: Next,
 }
@@ -43,11 +45,14 @@ impl ScheduleLayer {
             .as_ref()
             .filter(|_| chosen.holds(provider, type_name));
         let kind = pacing.and_then(|it| it.kind(method.name(), type_name));
-        self.queue.needs(provider, call, kind)
+        let mut needs = self.queue.needs(provider, call, kind)?;
+        needs.may_repeat = kind.is_some() && self.hedging.allows(call);
+        Some(needs)
     }
 
     async fn hold(&self, needs: Needs, mut call: Call) -> Answer {
         let (ticket, began) = (call.ticket.clone(), Instant::now());
+        let may_repeat = needs.may_repeat;
         let admitted = ticket.get_or_init(|| self.queue.admit(needs, call.wanted.as_ref()));
         let paced = tokio::select! {
             biased;
@@ -63,7 +68,11 @@ impl ScheduleLayer {
             return Answer::stopped();
         }
         call.place = None;
-        match self.next.answer(call).await {
+        let answer = match may_repeat {
+            true => self.hedging.race(call, &self.next).await,
+            false => self.next.answer(call).await,
+        };
+        match answer {
             Answer::Response(mut response) if !response.body().is_whole() => {
                 response
                     .body_mut()

@@ -53,11 +53,14 @@ pub struct Queue {
     /// When to ask the scheduler again.
     alarm: watch::Sender<f64>,
     pub(super) needs_news: Arc<Notify>,
+    has_copies: Notify,
 }
 
 pub(super) struct QueueState {
     pub scheduler: Scheduler,
     waiting: HashMap<CallId, oneshot::Sender<f64>>,
+    /// By the call that each repeats, until that has taken it.
+    copies: HashMap<CallId, CallId>,
     pub accounts: HashMap<Hash, (AccountId, QuotaNames)>,
 }
 
@@ -92,6 +95,7 @@ impl Queue {
         let state = QueueState {
             scheduler: Scheduler::new(&bounds, settings.parallelism),
             waiting: HashMap::new(),
+            copies: HashMap::new(),
             accounts: HashMap::new(),
         };
         let queue = Arc::new(Self {
@@ -106,6 +110,7 @@ impl Queue {
             began: Instant::now(),
             alarm: watch::Sender::new(f64::INFINITY),
             needs_news: Arc::default(),
+            has_copies: Notify::new(),
         });
         queue.keep_time();
         if settings.is_wide {
@@ -143,7 +148,10 @@ impl Queue {
         let result = change(state, now);
         let (started, next) = state.scheduler.poll(now);
         for start in started {
-            if let Some(call) = state.waiting.remove(&start.call) {
+            if let Some(original) = start.copy_of {
+                state.copies.insert(original, start.call);
+                self.has_copies.notify_waiters();
+            } else if let Some(call) = state.waiting.remove(&start.call) {
                 let _ = call.send(now - start.limited_until);
             }
         }
@@ -190,7 +198,7 @@ impl Queue {
             limits,
             kind,
             is_cautious,
-            turns: Vec::new(),
+            ..Needs::default()
         };
         (needs != Needs::default()).then_some(needs)
     }
@@ -224,19 +232,15 @@ impl Queue {
         // While it waits for other runs, a call takes places here. So only one of its kind does.
         let turns = Vec::from_iter(shared.iter().map(|index| index + self.limits.len()));
         needs.turns.clone_from(&turns);
+        // A copy would have no turn among the other runs.
+        needs.may_repeat &= shared.is_empty();
         let ((sender, mut started), began) = (oneshot::channel(), Instant::now());
         let call = self.change(|state, _| {
             let call = state.scheduler.arrive(needs, wanted.is_none());
             state.waiting.insert(call, sender);
             call
         });
-        let (queue, paced, shared_places) = (self.clone(), Duration::ZERO, Vec::new());
-        let mut ticket = Ticket {
-            queue,
-            call,
-            paced,
-            shared_places,
-        };
+        let mut ticket = Ticket::new(self, call);
         let early = match wanted {
             Some(wanted) => wanted.run_until_cancelled(&mut started).await,
             None => started.try_recv().ok().map(Ok),
@@ -269,11 +273,40 @@ impl Queue {
     }
 }
 
+impl Ticket {
+    fn new(queue: &Arc<Queue>, call: CallId) -> Self {
+        Self {
+            queue: queue.clone(),
+            call,
+            paced: Duration::ZERO,
+            shared_places: Vec::new(),
+        }
+    }
+
+    /// Waits until the scheduler lets a copy of its call go.
+    pub async fn copy(&self) -> Self {
+        loop {
+            let has_copies = self.queue.has_copies.notified();
+            if let Some(call) = self.queue.state.lock().copies.remove(&self.call) {
+                return Self::new(&self.queue, call);
+            }
+            has_copies.await;
+        }
+    }
+}
+
 impl Drop for Ticket {
     fn drop(&mut self) {
         self.queue.change(|state, _| {
             state.waiting.remove(&self.call);
-            state.scheduler.end(self.call);
+            for call in state
+                .copies
+                .remove(&self.call)
+                .into_iter()
+                .chain([self.call])
+            {
+                state.scheduler.end(call);
+            }
         });
     }
 }

@@ -1,6 +1,7 @@
 //! The whole stack, on a paused clock, with a fake provider below it and the test in core's place.
 
 mod ahead;
+mod hedging;
 mod layers;
 mod limits;
 mod overlap;

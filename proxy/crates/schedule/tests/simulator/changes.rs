@@ -75,5 +75,5 @@ fn a_service_that_refuses_overlapping_changes_gets_about_as_many_as_core_sends()
 #[test]
 #[ignore = "long: takes several seconds"]
 fn a_hundred_generated_applies() {
-    generated(generate::apply, 110, 12, &[6, 61]);
+    generated(generate::apply, 110, 9, &[6, 61]);
 }

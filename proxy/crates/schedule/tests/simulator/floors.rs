@@ -104,6 +104,6 @@ fn a_neighbour_who_takes_half_leaves_the_other_half() {
 fn runs_share_a_quota_evenly() {
     let it = compare(&reads(40, 3), &api([(Some(0), TEN)]), 4);
     assert!(it.later.soonest > 35.0, "{it:?}");
-    assert_near(it.first, 48.0, 250);
-    assert_near(it.later, 48.0, 60);
+    assert_near(it.first, 48.0, it.direct.refusals);
+    assert_near(it.later, 48.0, 75);
 }

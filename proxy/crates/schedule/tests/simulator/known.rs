@@ -72,7 +72,8 @@ fn token_buckets_are_spent_side_by_side_with_few_refusals() {
 fn four_plans_share_the_quotas() {
     let it = compare(&services(), &quotas(), 4);
     assert!(
-        it.later.seconds < 1.1 * 48.0 && it.later.refusals < it.direct.refusals / 4,
+        it.first.seconds.max(it.later.seconds) < 1.1 * 48.0
+            && it.later.refusals < it.direct.refusals / 3,
         "{it:?}"
     );
 }

@@ -16,12 +16,14 @@ use self::stack::Stack;
 use self::world::{Memory, Outcome, plan};
 
 /// Back-off is random, so each figure is a median.
-const REPEATS: u64 = 5;
+const REPEATS: u64 = 9;
 
 /// The same plan direct, with `--fast` twice, and then both ways once the API is healthy.
 #[derive(Debug)]
 struct Comparison {
     direct: Outcome,
+    /// With other dice, to show what chance alone does.
+    direct_again: Outcome,
     first: Outcome,
     later: Outcome,
     healthy_direct: Outcome,
@@ -37,6 +39,7 @@ fn compare(stack: &Stack, api: &Api, runs: usize) -> Comparison {
         let memory = &mut Memory::default();
         [
             plan(stack, api, None, runs, seed),
+            plan(stack, api, None, runs, seed + REPEATS),
             plan(stack, api, Some(memory), runs, seed),
             plan(stack, api, Some(memory), runs, seed + REPEATS),
             plan(stack, &healthy, None, runs, seed),
@@ -44,18 +47,20 @@ fn compare(stack: &Stack, api: &Api, runs: usize) -> Comparison {
         ]
     };
     let repeats = Vec::from_iter((0..REPEATS).map(repeat));
-    let [direct, first, later, healthy_direct, healthy] = std::array::from_fn(|column| {
-        let all = || repeats.iter().map(|it| it[column]);
-        Outcome {
-            seconds: median(all().map(|it| it.seconds)),
-            soonest: median(all().map(|it| it.soonest)),
-            refusals: median(all().map(|it| it.refusals as f64)) as usize,
-            failed: all().any(|it| it.failed),
-            longest_idle: all().map(|it| it.longest_idle).fold(0.0, f64::max),
-        }
-    });
+    let [direct, direct_again, first, later, healthy_direct, healthy] =
+        std::array::from_fn(|column| {
+            let all = || repeats.iter().map(|it| it[column]);
+            Outcome {
+                seconds: median(all().map(|it| it.seconds)),
+                soonest: median(all().map(|it| it.soonest)),
+                refusals: median(all().map(|it| it.refusals as f64)) as usize,
+                failed: all().any(|it| it.failed),
+                longest_idle: all().map(|it| it.longest_idle).fold(0.0, f64::max),
+            }
+        });
     Comparison {
         direct,
+        direct_again,
         first,
         later,
         healthy_direct,
@@ -88,10 +93,11 @@ fn generated(
     most_slower: usize,
     may_fail: &[u64],
 ) {
-    let mut by_kind = BTreeMap::<_, Tally>::new();
+    let (mut by_kind, mut by_chance) = (BTreeMap::<_, Tally>::new(), 0);
     for seed in 0..cases {
         let (kind, stack, api) = case(seed);
         let (it, tally) = (compare(&stack, &api, 1), by_kind.entry(kind).or_default());
+        by_chance += usize::from(!it.direct.failed && is_slower(it.direct_again, it.direct));
         for (fast, direct) in [
             (it.first, it.direct),
             (it.later, it.direct),
@@ -123,6 +129,7 @@ fn generated(
         assert!(mean > 1.0, "{kind}");
         assert!(failed.iter().all(|seed| may_fail.contains(seed)), "{kind}");
     }
+    println!("by chance, {by_chance} of {cases} direct runs are slower than themselves");
     assert_eq!(by_kind["healthy"].slower, 0);
     let slower: usize = by_kind.values().map(|it| it.slower).sum();
     assert!(slower <= most_slower, "{slower} plans are slower");
@@ -130,11 +137,11 @@ fn generated(
 
 #[test]
 fn a_hundred_generated_plans() {
-    generated(generate::case, 110, 6, &[]);
+    generated(generate::case, 110, 1, &[]);
 }
 
 #[test]
 #[ignore = "ci: takes half a minute"]
 fn a_thousand_generated_plans() {
-    generated(generate::case, 1100, 82, &[345, 501, 842]);
+    generated(generate::case, 1100, 28, &[345, 501]);
 }

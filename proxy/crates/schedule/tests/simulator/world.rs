@@ -6,11 +6,12 @@ use std::collections::{BTreeMap, BinaryHeap, HashMap, VecDeque};
 
 use fastrand::Rng;
 use tfrelay_schedule::{
-    AccountId, CallId, Costs, Needs, Reply, Request, Scheduler, ServiceReport, SharedQuota, Work,
+    AccountId, CallId, Costs, Needs, Reply, Request, Scheduler, ServiceReport, SharedQuota, Start,
+    Work,
 };
 
 use crate::api::{Api, Ledger};
-use crate::stack::Stack;
+use crate::stack::{Provider, Stack};
 
 const SLOTS: usize = 10;
 /// In an apply. A plan's reads are made ahead, and so need none.
@@ -60,7 +61,15 @@ struct Read {
     reply: Option<Reply>,
     /// The log shows no retry after that.
     has_overlapped: bool,
+    /// As the log shows the request that is under way.
+    is_retry: bool,
+    /// Of an original: which of its requests was refused last, in any of its tries.
+    refused: Option<usize>,
     was_repeated: bool,
+    /// The index of the read that it is a copy of, or its own.
+    original: usize,
+    /// Of an original: whether core has its answer.
+    is_read: bool,
 }
 
 struct Run {
@@ -125,7 +134,16 @@ pub fn plan(
         world.now = micros as f64 / 1e6;
         assert!(world.now < 20_000.0, "the plan hangs");
         world.handle(event);
+        if world
+            .runs
+            .iter()
+            .flat_map(|it| &it.unread)
+            .all(|count| *count == 0)
+        {
+            break;
+        }
     }
+    (0..runs).for_each(|run| world.exchange(run));
     if let (Some(memory), Some((scheduler, account))) = (world.memory, &world.runs[0].scheduler) {
         memory.costs = scheduler.accounts.learned_costs(*account);
         memory.epoch += world.now + 60.0;
@@ -171,6 +189,7 @@ impl World<'_> {
                     run,
                     block,
                     left: it.requests,
+                    original: self.reads.len(),
                     ..Read::default()
                 });
             }
@@ -200,6 +219,7 @@ impl World<'_> {
             Needs {
                 kind,
                 is_cautious: true,
+                may_repeat: self.stack.reads_ahead(&self.stack.blocks[read.block]),
                 ..Needs::default()
             },
             self.stack.work == Work::Changes,
@@ -221,7 +241,8 @@ impl World<'_> {
             if !state.is_reached[block] && it.after.is_none_or(is_done) {
                 state.is_reached[block] = true;
                 for index in 0..self.reads.len() {
-                    if (self.reads[index].run, self.reads[index].block) == (run, block) {
+                    let read = &self.reads[index];
+                    if (read.run, read.block, read.original) == (run, block, index) {
                         if self.memory.is_none() || self.stack.work == Work::Changes {
                             self.runs[run].ready.push(index);
                             continue;
@@ -249,13 +270,31 @@ impl World<'_> {
             return;
         };
         let (started, next) = scheduler.poll(self.now);
-        let started = Vec::from_iter(started.iter().map(|it| state.by_call[&it.call]));
         if next < state.poll_at {
             state.poll_at = next;
             self.at(next, Event::Poll(run));
         }
-        for read in started {
-            self.wake(read).waiting -= 1;
+        for Start { call, copy_of, .. } in started {
+            let by_call = &mut self.runs[run].by_call;
+            let mut read = by_call[&copy_of.unwrap_or(call)];
+            let Read {
+                block, original, ..
+            } = self.reads[read];
+            if copy_of.is_some() {
+                read = self.reads.len();
+                by_call.insert(call, read);
+                let (call, left) = (Some(call), self.stack.blocks[block].requests);
+                self.reads.push(Read {
+                    run,
+                    block,
+                    original,
+                    call,
+                    left,
+                    ..Read::default()
+                });
+            } else {
+                self.wake(read).waiting -= 1;
+            }
             self.start(read);
         }
     }
@@ -287,7 +326,7 @@ impl World<'_> {
                 account: *account,
                 service: NAMES[self.stack.blocks[read.block].service_of(read.left)],
                 kind: NAMES[read.block],
-                is_retry: read.refusals > 0 && !read.has_overlapped,
+                is_retry: read.is_retry,
                 sent_at: read.sent_at,
             };
             match reply {
@@ -301,7 +340,15 @@ impl World<'_> {
         let run = match event {
             Event::Send(index) => {
                 self.wake(index).under_way += 1;
+                let Read { original, left, .. } = self.reads[index];
+                let was_refused = self.reads[original].refused.take_if(|it| *it == left);
                 let read = &mut self.reads[index];
+                // Google's log knows a retry only by its URL, so it mistakes a copy for one.
+                read.is_retry = !read.has_overlapped
+                    && match self.stack.provider {
+                        Provider::Google => was_refused.is_some(),
+                        _ => read.refusals > 0,
+                    };
                 let block = &self.stack.blocks[read.block];
                 let (service, is_first) =
                     (block.service_of(read.left), read.left == block.requests);
@@ -360,6 +407,9 @@ impl World<'_> {
                 };
             }
         };
+        let (original, left) = (read.original, read.left);
+        self.reads[original].refused = Some(left);
+        let read = &mut self.reads[index];
         self.outcome.refusals += 1;
         if retry_after > 0.0 {
             self.held_until = self.held_until.max(self.now + retry_after);
@@ -380,18 +430,25 @@ impl World<'_> {
     fn finish(&mut self, index: usize, failed: bool) {
         let read = &mut self.reads[index];
         let (run, block) = (&mut self.runs[read.run], &self.stack.blocks[read.block]);
-        run.free_slots += 1;
         run.locks[read.block].pop_front();
         let next = run.locks[read.block].front().copied();
         if let Some((scheduler, _)) = &mut run.scheduler {
             scheduler.end(read.call.unwrap());
         }
-        // Core reads for itself what has failed ahead.
-        if failed && run.scheduler.is_some() && self.stack.reads_ahead(block) && !read.was_repeated
-        {
+        let (original, is_ahead) = (
+            read.original,
+            run.scheduler.is_some() && self.stack.reads_ahead(block),
+        );
+        let read = &mut self.reads[original];
+        // A copy's failure is ignored.
+        let counts = !read.is_read && (!failed || index == original);
+        if counts && failed && is_ahead && !read.was_repeated {
+            // Core reads for itself what has failed ahead.
             (read.left, read.refusals, read.was_repeated) = (block.requests, 0, true);
-            self.queue(index);
-        } else {
+            self.queue(original);
+        } else if counts {
+            read.is_read = true;
+            run.free_slots += 1;
             run.unread[read.block] -= 1;
             self.outcome.failed |= failed;
             self.outcome.seconds = self.now;
