@@ -54,7 +54,6 @@ pub(super) fn stack(
             hedging: Hedging {
                 writes: writes.clone(),
                 stopped: state.stopped.clone(),
-                applying: run.walks.applying.clone(),
             },
             stopped: state.stopped.clone(),
             next,

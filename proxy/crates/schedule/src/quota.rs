@@ -174,7 +174,9 @@ impl Quota {
         match reply {
             Reply::Accepted | Reply::Overlapped => self.accepted(request),
             Reply::Refused { retry_after, .. } => {
-                self.traffic.is_told_to_wait = retry_after > 0.0;
+                if retry_after > 0.0 {
+                    self.traffic.told_until = self.traffic.told_until.max(now + retry_after);
+                }
                 if is_own {
                     self.refused(request, retry_after, now);
                 }
@@ -196,7 +198,7 @@ impl Quota {
             0 if is_known => KNOWN_GROWTH,
             0 if self.traffic.work == Work::Changes => FIRST_GROWTH_OF_CHANGES,
             0 => FIRST_GROWTH,
-            _ => GROWTH_AFTER_A_HIT * f64::from(!self.traffic.is_told_to_wait),
+            _ => GROWTH_AFTER_A_HIT * f64::from(self.traffic.told_until == 0.0),
         };
     }
 

@@ -27,9 +27,9 @@ pub struct Traffic {
     /// Of recent requests, on average.
     pub latency: f64,
     pub was_answered: bool,
-    /// Whether the last refusal had a `Retry-After`.
-    pub is_told_to_wait: bool,
-    /// The requests that were accepted since then.
+    /// When every `Retry-After` so far has passed.
+    pub told_until: f64,
+    /// The requests that were accepted since the last refusal.
     streak: f64,
     /// Of the last refusal, and of the first in that row.
     refused_at: f64,
@@ -75,12 +75,11 @@ impl Traffic {
 
     /// When a copy may go of a read that started then, and takes so many requests.
     pub fn copy_at(&self, started: f64, requests: f64) -> f64 {
-        let is_open = self.streak >= OPEN_AFTER;
-        if self.asleep == 0.0 || self.requests > 0.0 || (self.is_told_to_wait && !is_open) {
+        if self.asleep == 0.0 || self.requests > 0.0 {
             return f64::INFINITY;
         }
-        let late = started + requests * self.latency + STARTING_FOR;
-        let calm = self.refused_at + FIRST_PROBE * f64::from(!is_open);
+        let late = (started + requests * self.latency).max(self.told_until) + STARTING_FOR;
+        let calm = self.refused_at + FIRST_PROBE * f64::from(self.streak < OPEN_AFTER);
         late.max(calm).max(self.last_active + QUIET)
     }
 

@@ -13,7 +13,7 @@ const LONGEST_DRAIN: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub struct AheadLoad {
-    /// No further read ahead reaches the provider.
+    /// No further read ahead begins.
     pub halted: CancellationToken,
     /// How many are in flight, and when the last one ended.
     load: watch::Sender<(usize, Option<Instant>)>,

@@ -24,11 +24,12 @@ struct CandidateCall {
     call: ProviderCall,
     sent_us: u64,
     ended_us: Option<u64>,
-    /// A hedged read has several at once.
+    /// Under way. A hedged read has two.
     tries: u32,
     /// A cancelled call may go on in the provider.
     answered: bool,
-    is_taken: bool,
+    /// Its tries that no caller is known to be.
+    untaken: u32,
 }
 
 impl CandidateCall {
@@ -73,7 +74,7 @@ impl LogCallers {
             ended_us: None,
             tries: first_try.map_or(0, |it| it.tries) + 1,
             answered: false,
-            is_taken: false,
+            untaken: first_try.map_or(0, |it| it.untaken) + 1,
         };
         self.calls.insert(candidate.call.number, candidate);
     }
@@ -106,7 +107,7 @@ impl LogCallers {
                 first.method.starts_with(&it.call.method) && first.type_name == it.call.type_name;
             at_us > self.forgotten_until_us
                 && it.was_running(at_us)
-                && (!is_marked || (is_alike && !it.is_taken))
+                && (!is_marked || (is_alike && it.untaken > 0))
         };
         let mut candidates = Vec::from_iter(self.calls.values().filter(fits).map(|it| &it.call));
         let is_named =
@@ -157,8 +158,10 @@ impl LogCallers {
         };
         let candidate = self.calls.get_mut(&only)?;
         caller.call = Some((only, candidate.call.span.clone()));
-        candidate.is_taken |= caller.is_whole_call;
-        caller.is_whole_call.then_some(only)
+        candidate.untaken = candidate
+            .untaken
+            .saturating_sub(caller.is_whole_call.into());
+        (caller.is_whole_call && candidate.untaken == 0).then_some(only)
     }
 
     /// Forgets the calls that ended long ago, and returns the callers that will write no more.

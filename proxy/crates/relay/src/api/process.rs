@@ -78,7 +78,11 @@ impl ProcessRequests {
     }
 
     fn position(&self, exchange: u64) -> Option<usize> {
-        self.open.iter().position(|it| it.sent.exchange == exchange)
+        let alike = self.open.iter().enumerate();
+        let alike = alike.filter(|(_, it)| it.sent.exchange == exchange);
+        // Azure announces a retry, and a copy of its read may ask for the same URL before that is sent.
+        let now = SystemTime::now();
+        Some(alike.min_by_key(|(_, it)| it.sent.at > now)?.0)
     }
 
     fn sent(&mut self, mut sent: Box<Sent>, recorder: &Recorder) {
@@ -164,8 +168,9 @@ impl ProcessRequests {
             self.tell(ApiEvent::Account(&account));
             self.has_named_account = true;
         }
+        let asks_to_wait = answer.status >= 500 && answer.retry_after.is_some();
         let reply = match answer.status {
-            _ if answer.throttled => Reply::Refused {
+            _ if answer.throttled || asks_to_wait => Reply::Refused {
                 retry_after: answer.retry_after.unwrap_or_default().as_secs_f64(),
                 // It lacks the code that each service gives, so it is from something before them all.
                 by_all: answer.is_subscription_wide

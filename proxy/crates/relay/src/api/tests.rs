@@ -166,3 +166,35 @@ async fn a_flood_of_requests_leaves_nothing_behind() {
     api.sweep(false);
     assert_eq!(api.processes.lock()[&1].callers.by_mark.len(), 1);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_copys_answer_is_not_that_of_a_retry_which_is_only_announced() {
+    let api = watching();
+    pass(1).await;
+    for (attempt, wait) in [(2, 30), (1, 0)] {
+        let sent = Sent {
+            at: SystemTime::now() + Duration::from_secs(wait),
+            call: None,
+            invocation: None,
+            ..request(1, attempt, "url")
+        };
+        api.note_request(1, RequestEvent::Sent(sent.into()));
+    }
+    answer(&api, 1, 200);
+    let (requests, _) = recorded(&api);
+    let seen = Vec::from_iter(requests.iter().map(|it| (it.attempt, it.status)));
+    assert_eq!(seen, [(1, 200)]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_copys_requests_are_given_to_no_other_call() {
+    let api = watching();
+    let _tries = (
+        read(&api, 7, "role-1").await,
+        read(&api, 8, "role-2").await,
+        read(&api, 7, "role-1").await,
+    );
+    send(&api, 1, 1, "");
+    send(&api, 2, 1, "role-1");
+    assert_eq!(recorded(&api).1, [(2, 7)]);
+}

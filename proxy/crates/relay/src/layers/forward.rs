@@ -1,4 +1,4 @@
-//! The last step: sends the call to its process, once and never again.
+//! The last step: sends the call to its process, and never retries.
 
 use std::sync::Arc;
 

@@ -3,7 +3,6 @@
 
 use std::sync::Arc;
 
-use futures_util::future::{BoxFuture, Either, select};
 use tfrelay_wire::{Role, grpc};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -14,7 +13,6 @@ use crate::call::{Answer, Call, Next};
 pub struct Hedging {
     pub writes: Arc<WritingTypes>,
     pub stopped: CancellationToken,
-    pub applying: CancellationToken,
 }
 
 impl Hedging {
@@ -28,45 +26,28 @@ impl Hedging {
     }
 
     /// For a call that has its ticket. Any answer of its own counts, and so does a copy's that is no
-    /// error. So it fails only when it would have failed alone, and no later.
+    /// error. The loser is cancelled.
     pub async fn race(&self, call: Call, next: &Next) -> Answer {
         let (method, message) = (call.method, call.message().unwrap_or_default());
         let (number, span, uri) = (call.number, call.span.clone(), call.request.uri().clone());
         let (ticket, notes, began) = (call.ticket.clone(), call.notes.clone(), Instant::now());
-        let (type_name, mut original) = (call.type_name.clone(), send(call, next));
-        let copy_ticket = async { Some(ticket.get()?.copy().await) };
-        let ticket = tokio::select! {
+        let type_name = call.type_name.clone();
+        let copy = async {
+            let _ticket = ticket.get()?.copy().await;
+            if !self.is_harmless(&type_name) || self.stopped.is_cancelled() {
+                return None;
+            }
+            let mut copy = Call::new(method, grpc::request(uri.path(), &message));
+            (copy.number, copy.span) = (number, span);
+            Some(next.answer(copy).await).filter(|it| !it.is_error(method))
+        };
+        tokio::select! {
             biased;
-            answer = &mut original => return answer,
-            Some(ticket) = copy_ticket => ticket,
-        };
-        if !self.is_harmless(&type_name) || self.stopped.is_cancelled() {
-            drop(ticket);
-            return original.await;
+            answer = next.answer(call) => answer,
+            Some(answer) = copy => {
+                notes.lock().took = began.elapsed();
+                answer
+            }
         }
-        let mut copy = Call::new(method, grpc::request(uri.path(), &message));
-        (copy.number, copy.span) = (number, span);
-        copy.ticket = Arc::new(ticket.into());
-        let (answer, loser) = match select(original, send(copy, next)).await {
-            Either::Right((answer, original)) if answer.is_error(method) => return original.await,
-            raced => raced.into_inner(),
-        };
-        // Some providers retry even a cancelled read, so the loser keeps its places until it ends.
-        let (stopped, applying) = (self.stopped.clone(), self.applying.clone());
-        tokio::spawn(async move {
-            let loser = applying.run_until_cancelled(loser);
-            stopped.run_until_cancelled(loser).await;
-        });
-        let mut notes = notes.lock();
-        notes.took = began.elapsed().saturating_sub(notes.waited);
-        answer
     }
-}
-
-fn send(call: Call, next: &Next) -> BoxFuture<'static, Answer> {
-    let (next, ticket) = (next.clone(), call.ticket.clone());
-    Box::pin(async move {
-        let _ticket = ticket;
-        next.answer(call).await
-    })
 }

@@ -46,7 +46,8 @@ impl ScheduleLayer {
             .filter(|_| chosen.holds(provider, type_name));
         let kind = pacing.and_then(|it| it.kind(method.name(), type_name));
         let mut needs = self.queue.needs(provider, call, kind)?;
-        needs.may_repeat = kind.is_some() && self.hedging.allows(call);
+        // Some providers go on with a cancelled read, which no limit would count.
+        needs.may_repeat = kind.is_some() && needs.limits.is_empty() && self.hedging.allows(call);
         Some(needs)
     }
 

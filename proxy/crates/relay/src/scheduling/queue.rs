@@ -232,8 +232,6 @@ impl Queue {
         // While it waits for other runs, a call takes places here. So only one of its kind does.
         let turns = Vec::from_iter(shared.iter().map(|index| index + self.limits.len()));
         needs.turns.clone_from(&turns);
-        // A copy would have no turn among the other runs.
-        needs.may_repeat &= shared.is_empty();
         let ((sender, mut started), began) = (oneshot::channel(), Instant::now());
         let call = self.change(|state, _| {
             let call = state.scheduler.arrive(needs, wanted.is_none());

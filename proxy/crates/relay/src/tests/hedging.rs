@@ -43,7 +43,7 @@ struct Outcome {
 }
 
 impl Case {
-    async fn start(self) -> (Provider, Core, Outcome) {
+    async fn start(self) -> (Core, Outcome) {
         let mut setup = Setup::new().limited(self.limits).with(|it| {
             it.read_ahead = all();
             it.shared_limits = Vec::from_iter(self.shared_limit.map(|it| it.parse().unwrap()));
@@ -72,7 +72,7 @@ impl Case {
             seconds: began.elapsed().as_secs(),
             tries: fake.count(self.method),
         };
-        (provider, core, outcome)
+        (core, outcome)
     }
 
     fn log(self, api: &ApiRequests, connection: u32) {
@@ -115,38 +115,47 @@ async fn the_first_answer_counts_unless_it_is_a_copys_error() {
         ([(60, true), (1, false)], outcome(Some(0), 60, 2)),
         ([(5, false), (60, true)], outcome(None, 5, 2)),
     ] {
-        assert_eq!(Case { tries, ..SLEEPER }.start().await.2, expected);
+        assert_eq!(Case { tries, ..SLEEPER }.start().await.1, expected);
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn no_copy_goes_where_it_could_have_an_effect_or_break_a_limit() {
-    let changes: [fn(&mut Case); 8] = [
+    let changes: [fn(&mut Case); 7] = [
         |it| it.method = READ_DATA,
         |it| it.type_name = "aws_iam_instance_profile",
         |it| it.operation = "IAM/DeleteRole",
         |it| it.status = 200,
-        |it| it.retry_after = "30",
-        |it| it.limits = "aws=1",
+        |it| it.limits = "aws=5",
         |it| it.limits = "aws=1/h",
         |it| it.shared_limit = Some("aws=5"),
     ];
     for (index, change) in changes.into_iter().enumerate() {
         let mut case = SLEEPER;
         change(&mut case);
-        assert_eq!(case.start().await.2, outcome(Some(0), 60, 1), "{index}");
+        assert_eq!(case.start().await.1, outcome(Some(0), 60, 1), "{index}");
     }
 }
 
 #[tokio::test(start_paused = true)]
-async fn the_loser_runs_until_a_stop_or_the_first_change() {
-    for ending in [STOP, APPLY] {
-        let (_provider, core, _) = SLEEPER.start().await;
-        let in_flight = || Arc::strong_count(&core.fake.in_flight) - 1;
-        sleep(SECOND).await;
-        assert_eq!(in_flight(), 1);
-        core.ask(ending, &field(1, b"thing")).await;
-        sleep(SECOND).await;
-        assert_eq!(in_flight(), 0, "{ending}");
+async fn the_loser_is_cancelled() {
+    for tries in [[(60, true), (1, true)], [(5, true), (60, true)]] {
+        let (core, outcome) = Case { tries, ..SLEEPER }.start().await;
+        assert_eq!(
+            (outcome.tries, Arc::strong_count(&core.fake.in_flight)),
+            (2, 1)
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_copy_waits_for_retry_after() {
+    for status in [429, 500] {
+        let case = Case {
+            status,
+            retry_after: "30",
+            ..SLEEPER
+        };
+        assert_eq!(case.start().await.1, outcome(Some(1), 31, 2), "{status}");
     }
 }

@@ -68,8 +68,10 @@ struct Read {
     was_repeated: bool,
     /// The index of the read that it is a copy of, or its own.
     original: usize,
-    /// Of an original: whether core has its answer.
-    is_read: bool,
+    /// The other try of a hedged read.
+    rival: Option<usize>,
+    /// It has lost to that.
+    is_cancelled: bool,
 }
 
 struct Run {
@@ -282,12 +284,14 @@ impl World<'_> {
             } = self.reads[read];
             if copy_of.is_some() {
                 read = self.reads.len();
+                self.reads[original].rival = Some(read);
                 by_call.insert(call, read);
                 let (call, left) = (Some(call), self.stack.blocks[block].requests);
                 self.reads.push(Read {
                     run,
                     block,
                     original,
+                    rival: Some(original),
                     call,
                     left,
                     ..Read::default()
@@ -338,6 +342,12 @@ impl World<'_> {
 
     fn handle(&mut self, event: Event) {
         let run = match event {
+            // The other providers' reads don't notice.
+            Event::Send(index)
+                if self.reads[index].is_cancelled && self.stack.provider == Provider::Aws =>
+            {
+                return self.unlock(index);
+            }
             Event::Send(index) => {
                 self.wake(index).under_way += 1;
                 let Read { original, left, .. } = self.reads[index];
@@ -428,36 +438,51 @@ impl World<'_> {
     }
 
     fn finish(&mut self, index: usize, failed: bool) {
-        let read = &mut self.reads[index];
-        let (run, block) = (&mut self.runs[read.run], &self.stack.blocks[read.block]);
-        run.locks[read.block].pop_front();
-        let next = run.locks[read.block].front().copied();
+        self.unlock(index);
+        let Read {
+            run,
+            block,
+            original,
+            call,
+            rival,
+            is_cancelled,
+            ..
+        } = self.reads[index];
+        let run = &mut self.runs[run];
         if let Some((scheduler, _)) = &mut run.scheduler {
-            scheduler.end(read.call.unwrap());
+            scheduler.end(call.unwrap());
         }
-        let (original, is_ahead) = (
-            read.original,
-            run.scheduler.is_some() && self.stack.reads_ahead(block),
-        );
-        let read = &mut self.reads[original];
-        // A copy's failure is ignored.
-        let counts = !read.is_read && (!failed || index == original);
-        if counts && failed && is_ahead && !read.was_repeated {
+        if is_cancelled || (failed && index != original) {
+            return;
+        }
+        if let (Some(rival), Some((scheduler, _))) = (rival, &mut run.scheduler) {
+            scheduler.end(self.reads[rival].call.unwrap());
+            self.reads[rival].is_cancelled = true;
+        }
+        let read = &mut self.reads[index];
+        let is_ahead = run.scheduler.is_some() && self.stack.reads_ahead(&self.stack.blocks[block]);
+        if failed && is_ahead && !read.was_repeated {
             // Core reads for itself what has failed ahead.
-            (read.left, read.refusals, read.was_repeated) = (block.requests, 0, true);
-            self.queue(original);
-        } else if counts {
-            read.is_read = true;
-            run.free_slots += 1;
-            run.unread[read.block] -= 1;
-            self.outcome.failed |= failed;
-            self.outcome.seconds = self.now;
-            if self.outcome.soonest == 0.0 && run.unread.iter().all(|count| *count == 0) {
-                self.outcome.soonest = self.now;
-            }
+            (read.left, read.refusals, read.was_repeated) =
+                (self.stack.blocks[block].requests, 0, true);
+            return self.queue(index);
         }
-        next.into_iter()
-            .for_each(|next| self.at(self.now, Event::Send(next)));
+        run.free_slots += 1;
+        run.unread[block] -= 1;
+        self.outcome.failed |= failed;
+        self.outcome.seconds = self.now;
+        if self.outcome.soonest == 0.0 && run.unread.iter().all(|count| *count == 0) {
+            self.outcome.soonest = self.now;
+        }
+    }
+
+    fn unlock(&mut self, index: usize) {
+        let Read { run, block, .. } = self.reads[index];
+        let lock = &mut self.runs[run].locks[block];
+        lock.pop_front();
+        if let Some(next) = lock.front().copied() {
+            self.at(self.now, Event::Send(next));
+        }
     }
 
     fn exchange(&mut self, run: usize) {
