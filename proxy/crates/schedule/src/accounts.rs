@@ -236,9 +236,11 @@ impl Accounts {
         let (mut due, mut overdue, mut held) = (now, f64::INFINITY, now);
         for (index, requests) in &costs {
             let quota = &self.services[*index].quota;
-            let (awake, asleep) = match *index == account.all_services && quota.hits == 0 {
-                true => (busy, 0.0),
-                false => (quota.traffic.awake(now), quota.traffic.asleep),
+            let (awake, asleep) = match &quota.traffic {
+                _ if *index == account.all_services && quota.hits == 0 => (busy, 0.0),
+                // Services that refuse together may have one quota, so their sleepers share the slots.
+                own if own.asleep > 0.0 => (own.awake(now), all.traffic.asleep),
+                own => (own.awake(now), 0.0),
             };
             // Without answers to learn from, nothing is paced.
             if account.has_requests || counts.ended == 0.0 {

@@ -66,11 +66,14 @@ impl Traffic {
         self.starting * f64::from(now < self.last_start + STARTING_FOR)
     }
 
-    /// When a read may go although sleepers have all the slots. The longer a service has refused
-    /// everything, the later that is.
+    /// The longer a service has refused everything, the longer it is left alone.
+    fn rest(&self) -> f64 {
+        FIRST_PROBE.max(self.refused_at - self.closed_since)
+    }
+
+    /// When a read may go although sleepers have all the slots.
     pub fn probe_at(&self) -> f64 {
-        let wait = FIRST_PROBE.max(0.6 * (self.refused_at - self.closed_since));
-        self.last_active + wait * f64::from(self.streak == 0.0)
+        self.last_active + self.rest() * f64::from(self.streak == 0.0)
     }
 
     /// When a copy may go of a read that started then, and takes so many requests.
@@ -79,7 +82,9 @@ impl Traffic {
             return f64::INFINITY;
         }
         let late = (started + requests * self.latency).max(self.told_until) + STARTING_FOR;
-        let calm = self.refused_at + FIRST_PROBE * f64::from(self.streak < OPEN_AFTER);
+        // Where refusals spend the quota, a copy that comes too soon keeps all the sleepers out.
+        let rest = self.rest().max(self.asleep * FIRST_PROBE);
+        let calm = self.refused_at + rest * f64::from(self.streak < OPEN_AFTER);
         late.max(calm).max(self.last_active + QUIET)
     }
 

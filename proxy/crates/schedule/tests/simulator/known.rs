@@ -141,6 +141,24 @@ fn a_limit_that_does_not_say_what_it_covers_costs_no_time() {
 }
 
 #[test]
+fn copies_keep_no_sleeper_out_where_refusals_spend_a_low_quota() {
+    for (provider, count) in [
+        (Provider::Azure, 10),
+        (Provider::Google, 12),
+        (Provider::Aws, 16),
+    ] {
+        for rate in [1.0, 2.0] {
+            let penalty = api([(Some(0), Rule::Penalty { rate, burst: 4.0 })]);
+            let it = compare(&stack(provider, &[(count, 0, 1, None)]), &penalty, 1);
+            assert!(
+                !is_slower(it.first, it.direct) && !it.first.failed,
+                "{provider:?} {rate}: {it:?}"
+            );
+        }
+    }
+}
+
+#[test]
 fn an_outage_and_noise_are_not_remembered() {
     let logs = stack(Provider::Aws, &[(150, 0, 2, None)]);
     let unharmed = plan(&logs, &api([]), Some(&mut Memory::default()), 1, 0);

@@ -137,7 +137,7 @@ fn generated(
 
 #[test]
 fn a_hundred_generated_plans() {
-    generated(generate::case, 110, 1, &[]);
+    generated(generate::case, 110, 2, &[]);
 }
 
 #[test]
