@@ -76,14 +76,15 @@ impl Traffic {
         self.last_active + self.rest() * f64::from(self.streak == 0.0)
     }
 
-    /// When a copy may go of a read that started then, and takes so many requests.
-    pub fn copy_at(&self, started: f64, requests: f64) -> f64 {
+    /// When a copy may go of a read that started then, and takes so many requests, while so
+    /// many sleep in the whole account.
+    pub fn copy_at(&self, started: f64, requests: f64, all_asleep: f64) -> f64 {
         if self.asleep == 0.0 || self.requests > 0.0 {
             return f64::INFINITY;
         }
         let late = (started + requests * self.latency).max(self.told_until) + STARTING_FOR;
         // Where refusals spend the quota, a copy that comes too soon keeps all the sleepers out.
-        let rest = self.rest().max(self.asleep * FIRST_PROBE);
+        let rest = self.rest().max(all_asleep * FIRST_PROBE);
         let calm = self.refused_at + rest * f64::from(self.streak < OPEN_AFTER);
         late.max(calm).max(self.last_active + QUIET)
     }

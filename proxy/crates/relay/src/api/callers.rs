@@ -44,6 +44,8 @@ pub struct LogCaller {
     pub number: u32,
     /// False where the log has no marks, so that this is one request and its retries.
     pub is_whole_call: bool,
+    /// The log numbers no attempts, so only this record shows its next request to be a retry.
+    counts_attempts: bool,
     candidates: Vec<u32>,
     pub call: Option<(u32, SpanParent)>,
     /// Whether the profile has been told of `call`.
@@ -119,6 +121,7 @@ impl LogCallers {
         let caller = LogCaller {
             number,
             is_whole_call: is_marked,
+            counts_attempts: first.attempt.is_none(),
             candidates: candidates.iter().map(|call| call.number).collect(),
             ..LogCaller::default()
         };
@@ -174,10 +177,12 @@ impl LogCallers {
         });
         let is_done = |(mark, caller): &(&u64, &LogCaller)| {
             let candidates = &caller.candidates;
+            let may_run = candidates.iter().any(|it| self.calls.contains_key(it));
+            let will_retry = caller.counts_attempts && caller.refusals > 0 && may_run;
             caller.seen_us < long_ago
                 && match caller.is_whole_call && !candidates.is_empty() {
-                    true => !candidates.iter().any(|it| self.calls.contains_key(it)),
-                    false => !is_waiting(**mark),
+                    true => !may_run,
+                    false => !is_waiting(**mark) && !will_retry,
                 }
         };
         let done = self.by_mark.iter().filter(is_done);

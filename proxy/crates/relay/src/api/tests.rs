@@ -198,3 +198,23 @@ async fn a_copys_requests_are_given_to_no_other_call() {
     send(&api, 2, 1, "role-1");
     assert_eq!(recorded(&api).1, [(2, 7)]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_retry_that_only_its_url_shows_is_known_after_a_long_sleep() {
+    let api = watching();
+    let _call = read(&api, 7, "role-1").await;
+    for status in [429, 429, 200] {
+        let sent = Sent {
+            call: None,
+            invocation: None,
+            attempt: None,
+            ..request(1, 1, "url")
+        };
+        api.note_request(1, RequestEvent::Sent(sent.into()));
+        answer(&api, 1, status);
+        pass(20).await;
+        api.sweep(false);
+    }
+    let attempts = Vec::from_iter(recorded(&api).0.iter().map(|it| it.attempt));
+    assert_eq!(attempts, [1, 2, 3]);
+}
