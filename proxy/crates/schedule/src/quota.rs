@@ -19,7 +19,7 @@ pub const FIRST_SLOTS: f64 = 10.0;
 const UNPAID_SLOTS: f64 = 4.0;
 /// How many more slots each accepted request earns. All that are in flight when a quota runs out are
 /// refused, and their retries then compete for long. So only a service with a clean record earns many.
-const KNOWN_GROWTH: f64 = 0.7;
+const KNOWN_GROWTH: f64 = 1.0;
 const FIRST_GROWTH: f64 = 0.22;
 const FIRST_GROWTH_OF_CHANGES: f64 = 0.1;
 const GROWTH_AFTER_A_HIT: f64 = 0.04;
@@ -135,8 +135,14 @@ impl Quota {
         let paid = now + ((requests + spare).min(0.9 * burst) - self.credit) / per_second;
         let proven = (self.evidence.surplus - 1.0).max(0.0) / self.runs();
         let may_try = proven > 0.0 || self.news.is_none_or(|news| news.leads);
-        let growth = if self.hits == 0 { 1.0 } else { 0.5 };
-        if !may_try || awake > self.slots_for_rate() + proven * growth {
+        // The sooner reads empty the remembered bucket, the sooner they know whether it still exists.
+        let unspent = f64::from(self.is_untested()) * self.evidence.tokens_at(now);
+        let extra = match (self.hits, self.traffic.work) {
+            (0, Work::Reads) => 2.0 * proven + 0.3 * unspent,
+            (0, Work::Changes) => proven,
+            _ => 0.5 * proven,
+        };
+        if !may_try || awake > self.slots_for_rate() + extra {
             return paid;
         }
         // A trial ends in refusals, and in more of them at a high rate. So a run rations them.

@@ -143,5 +143,5 @@ fn a_hundred_generated_plans() {
 #[test]
 #[ignore = "ci: takes half a minute"]
 fn a_thousand_generated_plans() {
-    generated(generate::case, 1100, 29, &[345, 501]);
+    generated(generate::case, 1100, 31, &[345, 501]);
 }
