@@ -3,7 +3,7 @@
 use serde_json::Value;
 use tfrelay_tests::{Core, Project, Server, tool, tools};
 
-use super::{PLAN, TIGHT, aws, report, services, sum};
+use super::{PLAN, TIGHT, aws, google, report, services, sum};
 
 #[track_caller]
 fn assert_no_canary(project: &Project, stderr: &str) {
@@ -186,16 +186,7 @@ fn kubernetes_shows_its_requests_with_fast() {
 #[test]
 #[ignore = "ci: needs the google provider"]
 fn google_shows_its_refusals_and_with_fast_all_requests_but_not_in_the_users_log() {
-    tools("google");
-    let main = r#"variable "google_url" {}
-    provider "google" {
-      project                = "canary"
-      access_token           = "canary"
-      pubsub_custom_endpoint = "${var.google_url}/pubsub/v1/"
-    }
-    data "google_pubsub_topic" "a" { name = "canary" }"#;
-    let mut project = Project::with(Core::Terraform, main);
-    let api = project.use_clouds("-delay 0s");
+    let (mut project, api) = google(r#"data "google_pubsub_topic" "a" { name = "canary" }"#);
     api.request("PUT", "/pubsub/v1/projects/canary/topics/canary", "{}");
     // The provider doesn't look at this variable, so a direct run's log has no dumps.
     project.env("TF_LOG_PROVIDER", "debug");

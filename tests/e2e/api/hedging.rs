@@ -1,25 +1,16 @@
 //! Copies of reads that sleep in a real provider's back-off.
 
-use tfrelay_tests::{Core, Project, Running, tools};
+use tfrelay_tests::Running;
 
-use super::PLAN;
+use super::{PLAN, google};
 
 #[test]
 #[ignore = "ci: needs the google provider"]
 fn a_read_that_is_sent_twice_gives_the_plan_of_a_direct_run() {
-    tools("google");
-    let main = r#"variable "google_url" {}
-    provider "google" {
-      project                = "p"
-      access_token           = "dummy"
-      pubsub_custom_endpoint = "${var.google_url}/pubsub/v1/"
-    }
-    resource "google_pubsub_topic" "a" { name = "topic" }"#;
-    let mut project = Project::with(Core::Terraform, main);
-    let api = project.use_clouds("-delay 0s");
+    let (mut project, api) = google(r#"resource "google_pubsub_topic" "a" { name = "topic" }"#);
     project.relayed("apply -auto-approve").success();
     let drift = r#"{"labels": {"drifted": "yes"}}"#;
-    api.request("PUT", "/pubsub/v1/projects/p/topics/topic", drift);
+    api.request("PUT", "/pubsub/v1/projects/canary/topics/topic", drift);
     let direct = project.direct(PLAN);
     direct.success().says("update in-place");
 

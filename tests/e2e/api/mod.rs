@@ -9,7 +9,7 @@ mod sharing;
 mod waiting;
 
 use serde_json::Value;
-use tfrelay_tests::{Core, Project};
+use tfrelay_tests::{Core, Project, Server};
 
 pub use self::deployment::services;
 
@@ -50,4 +50,18 @@ fn aws(version: &str, url: &str, arguments: &str, rest: &str) -> Project {
     );
     project.write("main.tf", main).init();
     project
+}
+
+/// The google provider for the project `canary`, with Pub/Sub on a mock that answers at once.
+fn google(rest: &str) -> (Project, Server) {
+    tfrelay_tests::tools("google");
+    let provider = r#"variable "google_url" {}
+    provider "google" {
+      project                = "canary"
+      access_token           = "canary"
+      pubsub_custom_endpoint = "${var.google_url}/pubsub/v1/"
+    }"#;
+    let mut project = Project::with(Core::Terraform, &format!("{provider}\n{rest}"));
+    let api = project.use_clouds("-delay 0s");
+    (project, api)
 }

@@ -125,6 +125,17 @@ impl Call {
         self.method.zip(self.message())
     }
 
+    /// Makes another try of it, under the same number and span. None if it has no whole message.
+    pub fn repeater(&self) -> Option<impl FnOnce() -> Self + use<>> {
+        let (method, message, uri) = (self.method, self.message()?, self.request.uri().clone());
+        let (number, span) = (self.number, self.span.clone());
+        Some(move || Self {
+            number,
+            span,
+            ..Self::new(method, grpc::request(uri.path(), &message))
+        })
+    }
+
     /// As it is on the wire, without the service.
     pub fn method_name(&self) -> &str {
         let path = self.request.uri().path();

@@ -285,10 +285,13 @@ impl Accounts {
 
     /// When a copy may go of such a call that started then. Calls that wait come first.
     pub(crate) fn copy_at(&self, kind: KindId, started: f64) -> f64 {
+        if !self.is_watched(kind) {
+            return f64::INFINITY;
+        }
         let all = self.account_of(kind).all_services;
         let asleep = self.services[all].quota.traffic.asleep;
         let costs = self.costs(kind).into_iter().flatten();
-        let own = costs.filter(|it| it.0 != all && self.is_watched(kind));
+        let own = costs.filter(|it| it.0 != all);
         let quotas = own.map(|(index, requests)| (&self.services[index].quota, requests));
         let free = quotas.filter(|(quota, _)| !quota.has_calls_waiting);
         let times = free.map(|(quota, requests)| quota.traffic.copy_at(started, requests, asleep));

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use tfrelay_wire::{Role, grpc};
+use tfrelay_wire::Role;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
@@ -28,8 +28,7 @@ impl Hedging {
     /// For a call that has its ticket. Any answer of its own counts, and so does a copy's that is no
     /// error. The loser is cancelled.
     pub async fn race(&self, call: Call, next: &Next) -> Answer {
-        let (method, message) = (call.method, call.message().unwrap_or_default());
-        let (number, span, uri) = (call.number, call.span.clone(), call.request.uri().clone());
+        let (method, repeat) = (call.method, call.repeater());
         let (ticket, notes, began) = (call.ticket.clone(), call.notes.clone(), Instant::now());
         let type_name = call.type_name.clone();
         let copy = async {
@@ -37,9 +36,7 @@ impl Hedging {
             if !self.is_harmless(&type_name) || self.stopped.is_cancelled() {
                 return None;
             }
-            let mut copy = Call::new(method, grpc::request(uri.path(), &message));
-            (copy.number, copy.span) = (number, span);
-            Some(next.answer(copy).await).filter(|it| !it.is_error(method))
+            Some(next.answer(repeat?()).await).filter(|it| !it.is_error(method))
         };
         tokio::select! {
             biased;

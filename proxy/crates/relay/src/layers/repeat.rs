@@ -4,11 +4,10 @@
 use std::pin::pin;
 use std::sync::Arc;
 
-use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use tfrelay_known_providers::KnownProvider;
 use tfrelay_profile::{OwnCallKind, ProviderAddress, Record, Selection};
-use tfrelay_wire::{Role, grpc};
+use tfrelay_wire::Role;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
@@ -49,9 +48,8 @@ impl RepeatLayer {
         answer
     }
 
-    async fn try_twice(&self, call: Call, message: Bytes) -> Answer {
+    async fn try_twice(&self, call: Call, repeat: impl FnOnce() -> Call) -> Answer {
         let (method, notes, began) = (call.method, call.notes.clone(), Instant::now());
-        let (number, span, uri) = (call.number, call.span.clone(), call.request.uri().clone());
         let type_name = call.type_name.clone();
         let answer = self.next.answer(call).await;
         if !answer.is_error(method) || !self.load.was_beside(began) {
@@ -64,9 +62,7 @@ impl RepeatLayer {
         {
             return answer;
         }
-        let mut again = Call::new(method, grpc::request(uri.path(), &message));
-        (again.number, again.span, again.notes) = (number, span, notes);
-        self.next.answer(again).await
+        self.next.answer(Call { notes, ..repeat() }).await
     }
 
     fn halt(&self) {
@@ -96,13 +92,14 @@ impl RepeatLayer {
 
 impl Layer for RepeatLayer {
     fn answer(&self, call: Call) -> BoxFuture<'_, Answer> {
-        match (call.own, call.message()) {
-            (Some(OwnCallKind::ReadAhead), _) if call.role() == Role::Read => {
+        match call.own {
+            Some(OwnCallKind::ReadAhead) if call.role() == Role::Read => {
                 Box::pin(self.read_ahead(call))
             }
-            (None, Some(message)) if self.may_repeat(&call) => {
-                Box::pin(self.try_twice(call, message))
-            }
+            None if self.may_repeat(&call) => match call.repeater() {
+                Some(repeat) => Box::pin(self.try_twice(call, repeat)),
+                None => self.next.answer(call),
+            },
             _ => self.next.answer(call),
         }
     }

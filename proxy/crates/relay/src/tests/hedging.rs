@@ -5,13 +5,12 @@ use tfrelay_provider::logs::requests::RequestLog;
 use tokio::time::sleep;
 
 use super::*;
-use crate::api::ProviderCall;
-
-const AWS: &str = "registry.terraform.io/hashicorp/aws";
 
 /// One read, whose first request is refused.
 #[derive(Clone, Copy)]
 struct Case {
+    address: &'static str,
+    is_stopped: bool,
     method: &'static str,
     type_name: &'static str,
     operation: &'static str,
@@ -24,6 +23,8 @@ struct Case {
 }
 
 const SLEEPER: Case = Case {
+    address: "registry.terraform.io/hashicorp/aws",
+    is_stopped: false,
     method: READ,
     type_name: "thing",
     operation: "IAM/GetRole",
@@ -48,7 +49,7 @@ impl Case {
             it.read_ahead = all();
             it.shared_limits = Vec::from_iter(self.shared_limit.map(|it| it.parse().unwrap()));
         });
-        setup.address = AWS;
+        setup.address = self.address;
         let (provider, sent) = (setup.provider(), AtomicUsize::new(0));
         let fake = Fake::new(move |call, _| {
             if call.method_name() != self.method {
@@ -61,10 +62,14 @@ impl Case {
             }
         });
         let core = Core::configured(&provider, &fake).await;
+        core.watch_log(&provider);
         let (request, began) = (field(1, self.type_name.as_bytes()), Instant::now());
         let (answer, ()) = tokio::join!(core.ask(self.method, &request), async {
             sleep(SECOND / 10).await;
-            self.log(&provider.run.api, core.state.number);
+            self.log(&provider.run.api);
+            if self.is_stopped {
+                core.ask(STOP, b"").await;
+            }
         });
         let answer = answer.filter(|it| !method(self.method).failed(it));
         let outcome = Outcome {
@@ -75,16 +80,7 @@ impl Case {
         (core, outcome)
     }
 
-    fn log(self, api: &ApiRequests, connection: u32) {
-        api.watch(1, AWS);
-        let configure = ProviderCall {
-            number: 1,
-            method: CONFIGURE.into(),
-            type_name: String::new(),
-            id: None,
-            span: Default::default(),
-        };
-        drop(api.call_sent(1, Some(connection), configure));
+    fn log(self, api: &ApiRequests) {
         let mut log = RequestLog::new(RequestLogForm::Aws, "p");
         for message in ["HTTP Request Sent", "HTTP Response Received"] {
             let line = json!({"@message": message, "@level": "debug", "@timestamp": "2026-01-02T03:04:05.000006Z",
@@ -121,7 +117,9 @@ async fn the_first_answer_counts_unless_it_is_a_copys_error() {
 
 #[tokio::test(start_paused = true)]
 async fn no_copy_goes_where_it_could_have_an_effect_or_break_a_limit() {
-    let changes: [fn(&mut Case); 7] = [
+    let changes: [fn(&mut Case); 9] = [
+        |it| it.address = "host/example/unknown",
+        |it| it.is_stopped = true,
         |it| it.method = READ_DATA,
         |it| it.type_name = "aws_iam_instance_profile",
         |it| it.operation = "IAM/DeleteRole",

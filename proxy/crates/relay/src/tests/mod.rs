@@ -24,6 +24,7 @@ use tfrelay_wire::{Method, Protocol, grpc, reads};
 use tfrelay_workspace::{Owners, Stages, StateSummary};
 use tokio::time::Instant;
 
+use super::api::ProviderCall;
 use super::call::{Answer, Call, Layer, Next};
 use super::connection::stack;
 use super::residents::OwnProcess;
@@ -287,6 +288,20 @@ impl Core {
         let core = Self::connect(provider, fake);
         core.ask(CONFIGURE, b"").await;
         core
+    }
+
+    /// From now on, the log of process 1 is this connection's.
+    fn watch_log(&self, provider: &Provider) {
+        let api = &provider.run.api;
+        api.watch(1, provider.address.as_str());
+        let configure = ProviderCall {
+            number: 1,
+            method: CONFIGURE.into(),
+            type_name: String::new(),
+            id: None,
+            span: Default::default(),
+        };
+        drop(api.call_sent(1, Some(self.state.number), configure));
     }
 
     /// None for a call that failed by its status.

@@ -6,7 +6,6 @@ use tfrelay_provider::logs::requests::RequestLog;
 use tokio::time::sleep;
 
 use super::*;
-use crate::api::ProviderCall;
 
 /// A request and its answer, as the provider logs them.
 fn exchange(form: RequestLogForm, number: u32, code: &str, body: &str) -> [String; 2] {
@@ -41,15 +40,7 @@ async fn started(address: &'static str, form: RequestLogForm, code: &str, body: 
     let provider = setup.provider();
     let fake = Fake::new(|_, _| (SECOND * 100, Vec::new()));
     let (core, api) = (Core::configured(&provider, &fake).await, &provider.run.api);
-    api.watch(1, address);
-    let configure = ProviderCall {
-        number: 1,
-        method: CONFIGURE.into(),
-        type_name: String::new(),
-        id: None,
-        span: Default::default(),
-    };
-    drop(api.call_sent(1, Some(core.state.number), configure));
+    core.watch_log(&provider);
     let change = field(1, b"thing");
     let answering = async {
         let mut log = RequestLog::new(form, "p");

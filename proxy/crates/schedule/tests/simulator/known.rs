@@ -91,6 +91,7 @@ fn one_limit_over_all_services_is_kept_full() {
         )]),
         1,
     );
+    println!("{it:?}");
     assert!(
         it.first.seconds.max(it.later.seconds) < 16.0 && it.later.refusals <= 25,
         "{it:?}"
